@@ -1,0 +1,1 @@
+"""A terminal playground for multilayer perceptrons."""

@@ -1,0 +1,19 @@
+"""Mistakes that the user can mend, as opposed to faults in mlplab."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Shown as its message alone, with exit code 2. `key` is the setting at fault, if one is."""
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing if no known word is close."""
+    by_lowercase = {candidate.lower(): candidate for candidate in known}
+    close = get_close_matches(word.lower(), by_lowercase, n=1)
+    return f" Did you mean {by_lowercase[close[0]]}?" if close else ""

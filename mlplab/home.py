@@ -1,0 +1,28 @@
+"""Where mlplab keeps its files, and how it writes them."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def home() -> Path:
+    chosen = os.environ.get("MLPLAB_HOME")
+    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("mlplab")
+
+
+def private_folder(name: str) -> Path:
+    """A folder in the home that other users of the machine cannot enter, made if need be."""
+    folder = home() / name
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or the new one, whenever the writer dies."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,111 @@
+"""Changing settings by dotted key, with a clear message for each kind of mistake."""
+
+import json
+import tomllib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from mlplab.errors import InputError, did_you_mean
+from mlplab.settings.keys import keys
+from mlplab.settings.schema import Settings
+
+
+def change(settings: Settings, changes: Mapping[str, Any], origin: str = "") -> Settings:
+    """A validated copy. `origin`, a file or an option, opens the message of any InputError."""
+    try:
+        return _validated(settings.flat() | dict(changes))
+    except InputError as error:
+        raise InputError(f"{origin}: {error}" if origin else str(error), error.key) from None
+
+
+def differences(before: Settings, after: Settings) -> dict[str, tuple[Any, Any]]:
+    old, new = before.flat(), after.flat()
+    return {key: (old[key], new[key]) for key in old if old[key] != new[key]}
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """The changes in some `KEY=VALUE` arguments."""
+    changes = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"{assignment} should be KEY=VALUE, as in optimizer.lr=0.01.")
+        changes[key.strip()] = parse_value(key.strip(), text)
+    return changes
+
+
+def parse_value(key: str, text: str) -> Any:
+    """What a person typed for a setting: a TOML value, a bare word, or a list of bare words."""
+    types = keys()[key].types if key in keys() else frozenset()
+    text = text.strip()
+    if "null" in types and text.lower() in ("", "none"):
+        return None
+    if types == {"string"} and not text.startswith(('"', "'")):
+        return text
+    value = _toml_or_word(text)
+    if "array" in types and value == text and (not text or "," in text or text[0] == "["):
+        return [_toml_or_word(item.strip()) for item in text.strip("[]").split(",") if item.strip()]
+    return value
+
+
+def format_value(value: Any) -> str:
+    """The inverse of `parse_value`."""
+    if isinstance(value, list | tuple):
+        return json.dumps(list(value), ensure_ascii=False)
+    if isinstance(value, bool) or value is None:
+        return str(value).lower()
+    return str(value)
+
+
+def _toml_or_word(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return float(text)  # TOML wants a digit before the point, and people type .5
+    except ValueError:
+        return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _validated(flat: Mapping[str, Any]) -> Settings:
+    known = Settings().flat()
+    sections: dict[str, dict[str, Any]] = {}
+    for key, value in flat.items():
+        if key not in known:
+            raise _unknown_key(key)
+        section, name = key.split(".")
+        # TOML has no null, so a file switches such a setting off with the word.
+        unset = known[key] is None and value == "none"
+        sections.setdefault(section, {})[name] = None if unset else value
+    try:
+        return Settings.model_validate(sections)
+    except ValidationError as error:
+        key = ".".join(map(str, error.errors()[0]["loc"][:2]))
+        raise _bad_value(key, flat[key]) from None
+
+
+def _unknown_key(key: str) -> InputError:
+    section, _, name = key.rpartition(".")
+    same_name = [known for known in keys() if known.endswith(f".{name.lower()}")]
+    # A short name's help opens by spelling it out, which leads from learning_rate to lr.
+    spelt_out = name.lower().replace("_", " ") + ":"
+    meant = [known.name for known in keys().values() if known.help.lower().startswith(spelt_out)]
+    close = same_name or meant
+    hint = f" Did you mean {' or '.join(close)}?" if close else did_you_mean(key, keys())
+    siblings = [known.split(".")[1] for known in keys() if known.startswith(f"{section}.")]
+    allowed = f"[{section}] has" if siblings else "The sections are"
+    names = ", ".join(siblings or Settings.model_fields)
+    return InputError(f"{key} is not a setting.{hint} {allowed}: {names}.", key)
+
+
+def _bad_value(key: str, value: Any) -> InputError:
+    choices = keys()[key].choices
+    words = value if isinstance(value, list) else [value]
+    wrong = [word for word in words if isinstance(word, str) and word.lower() not in choices]
+    hint = did_you_mean(wrong[0], choices) if wrong else ""
+    shown = json.dumps(value, ensure_ascii=False, default=str)
+    shown = shown if len(shown) <= 60 else f"{shown[:60]}…"
+    return InputError(f"{key} cannot be {shown}.{hint} Allowed: {keys()[key].allowed}.", key)

@@ -1,0 +1,104 @@
+"""Preset files: the ones that ship with mlplab, the user's own, and any given by path."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlplab.errors import InputError, did_you_mean
+from mlplab.home import home, private_folder, write_atomically
+from mlplab.settings.edit import change
+from mlplab.settings.schema import Settings
+
+MAX_PRESET_BYTES = 1_000_000
+
+_PACKAGE = Path(__file__).parent.parent
+# A wheel carries the presets inside the package; a checkout has them beside it.
+BUILT_IN = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "presets"
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    description: str
+    settings: Settings
+    path: Path | None = None
+
+
+def preset_paths() -> dict[str, Path]:
+    """Every preset by the name that opens it. The user's own hide built-in ones of that name."""
+    folders = (BUILT_IN, home() / "presets")
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
+
+
+def find_preset(name_or_path: str) -> Preset:
+    known = preset_paths()
+    path = Path(name_or_path).expanduser()
+    if name_or_path in known and not (path.suffix == ".toml" and path.is_file()):
+        return read_preset(known[name_or_path])
+    if path.exists():
+        return read_preset(path)
+    raise InputError(
+        f"{name_or_path} is neither a file nor a preset.{did_you_mean(path.stem, known)}"
+        " `mlplab presets` lists the presets."
+    )
+
+
+def read_preset(path: Path) -> Preset:
+    document = _read_toml(path)
+    name, description = document.pop("name", path.stem), document.pop("description", "")
+    if not isinstance(name, str) or not isinstance(description, str):
+        raise InputError(f"{path}: name and description must be text in quotes.")
+    values = dotted(document)
+    folder = values.get("data.folder")
+    if folder and isinstance(folder, str):
+        values["data.folder"] = str((path.parent / Path(folder).expanduser()).absolute())
+    return Preset(name, description.strip(), change(Settings(), values, str(path)), path)
+
+
+def dotted(document: dict[str, Any]) -> dict[str, Any]:
+    """The values of a TOML document under dotted keys, however its tables were written."""
+    values: dict[str, Any] = {}
+    for key, value in document.items():
+        if isinstance(value, dict):
+            values |= {f"{key}.{inner}": item for inner, item in dotted(value).items()}
+        else:
+            values[key] = value
+    return values
+
+
+def save_preset(preset: Preset, overwrite: bool = False) -> Path:
+    """Add to the user's presets. Raises FileExistsError rather than replace one unasked."""
+    if not re.fullmatch(r"\w[\w .-]{0,59}", preset.name):
+        raise InputError(
+            "A preset's name is up to 60 letters, digits, spaces, dots, dashes or underscores."
+        )
+    path = private_folder("presets") / f"{preset.name}.toml"
+    if path.exists() and not overwrite:
+        raise FileExistsError(path)
+    write_atomically(path, preset_text(preset).encode())
+    return path
+
+
+def preset_text(preset: Preset) -> str:
+    """Defaults are written out too, so that the file means the same if they ever change."""
+    import tomlkit  # only writing needs it, and it is slow to load
+
+    sections = preset.settings.model_dump(mode="json", exclude_none=True)
+    return tomlkit.dumps({"name": preset.name, "description": preset.description, **sections})
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_PRESET_BYTES:
+            raise InputError(f"{path} is over {MAX_PRESET_BYTES:,} bytes, too large for a preset.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f'{path} is not valid TOML: {error}. Lines look like lr = 0.01 or name = "adam".'
+        ) from None
