@@ -1,0 +1,146 @@
+"""What a worker reports, one JSON line each. Stored runs are made of these, so fields stay put."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+Status = Literal["running", "finished", "stopped", "interrupted", "diverged", "failed"]
+Task = Literal["classification", "regression"]
+
+
+class Record(BaseModel):
+    # By default NaN would be written as null, which hides a divergence.
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants", defer_build=True)
+
+
+class Score(Record):
+    loss: float
+    score: float  # accuracy, or R² for regression
+
+
+class DataSummary(Record):
+    """The data as the network sees it, after scaling. Statistics are of training rows."""
+
+    task: Task
+    inputs: int
+    outputs: int
+    classes: list[str]
+    class_shares: list[float]
+    image_shape: tuple[int, int] | None
+    train_rows: int
+    validation_rows: int
+    test_rows: int
+    input_rms: float
+    input_max: float  # the largest magnitude
+    target_mean: float | None  # regression only
+    target_std: float | None
+
+
+class LayerProbe(Record):
+    """One layer on some fixed training rows, without dropout. Sizes are root mean squares."""
+
+    weight: float
+    gradient: float  # of the loss by this layer's weights
+    backflow: float  # of each row's loss by this layer's sums: what backpropagation delivers here
+    update_ratio: float | None  # the latest step over the weights; None before any step
+    drift: float  # distance from the first weights, over their size
+    activation: float  # size of the layer's outputs
+    spread: float  # how much each output varies from row to row
+    dead: float  # share of the units whose slope is nil for every row
+    saturated: float  # share of the outputs in the flat ends of sigmoid or tanh
+
+
+class Preparing(Record):
+    """Work before training, such as a download. `done` and `total` are bytes, where known."""
+
+    kind: Literal["preparing"] = "preparing"
+    message: str
+    done: int = 0
+    total: int | None = None
+
+
+class Notice(Record):
+    """Something the user should know, such as a fallback to a slower path."""
+
+    kind: Literal["notice"] = "notice"
+    message: str
+
+
+class Started(Record):
+    kind: Literal["started"] = "started"
+    device: str  # cpu, cuda:0 or mps
+    device_name: str  # for people, such as "CPU, 2 threads"
+    parameters: int
+    steps_per_epoch: int
+    data: DataSummary
+
+
+class Progress(Record):
+    """Training loss and score since the last point. Sent by the clock, so only for display."""
+
+    kind: Literal["progress"] = "progress"
+    step: int
+    loss: float
+    score: float
+
+
+class Probe(Record):
+    """Sent at step 0 and after some epochs, the first and the last among them."""
+
+    kind: Literal["probe"] = "probe"
+    epoch: int
+    loss: float  # on the probe's rows
+    layers: list[LayerProbe]  # the hidden layers, then the output layer
+
+
+class Epoch(Record):
+    kind: Literal["epoch"] = "epoch"
+    epoch: int
+    train_loss: float  # the mean over the epoch's batches, dropout and all
+    train_score: float
+    val_loss: float
+    val_score: float
+    seconds: float
+    lr: float  # at the epoch's last step
+    batch_loss_std: float
+    batch_loss_max: float
+
+
+class Baselines(Record):
+    """Simple models on the same validation rows. Sent after the first epoch."""
+
+    kind: Literal["baselines"] = "baselines"
+    trivial: Score  # always the commonest class, or the mean
+    linear: Score
+    neighbours: Score  # a vote of the nearest training rows: a cheap model that can bend
+
+
+class Blowup(Record):
+    """The loss stopped being a finite number."""
+
+    kind: Literal["blowup"] = "blowup"
+    epoch: int
+    step: int
+    losses: list[float]  # of the last few batches, ending with the one that was not finite
+
+
+class Ended(Record):
+    kind: Literal["ended"] = "ended"
+    status: Status
+    message: str = ""
+    best_epoch: int | None = None  # the lowest validation loss; its weights are the ones kept
+    test: Score | None = None
+    refused: bool = False  # bad input, found before any training
+    key: str | None = None  # the setting that a refusal blames
+
+
+Event = Preparing | Notice | Started | Progress | Probe | Epoch | Baselines | Blowup | Ended
+EVENT: TypeAdapter[Event] = TypeAdapter(
+    Annotated[Event, Field(discriminator="kind")], config=ConfigDict(defer_build=True)
+)
+
+
+class Command(Record):
+    """What a reader can ask of the worker."""
+
+    kind: Literal["stop"]

@@ -1,0 +1,122 @@
+"""The files of one run, and finding runs by name."""
+
+import secrets
+import shutil
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from mlplab.errors import InputError
+from mlplab.home import home, private_folder, write_atomically
+from mlplab.runs import journal
+from mlplab.runs.events import Command, Event
+from mlplab.settings.schema import Settings
+
+FORMAT = 1
+
+
+class Header(BaseModel):
+    """What was asked for, written once when the run is made."""
+
+    format: int = FORMAT
+    name: str
+    created: datetime
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def create(cls, settings: Settings, name: str, worker: str = "") -> "RunFolder":
+        """A new folder, never an old one. `worker` is the name of the worker that will train it."""
+        header = Header(name=name, created=datetime.now().astimezone(), settings=settings)
+        while True:
+            # Random rather than dated, so that the first few characters tell runs apart.
+            folder = cls(private_folder("runs") / secrets.token_hex(4))
+            try:
+                folder.path.mkdir(mode=0o700)
+                break
+            except FileExistsError:
+                continue
+        folder.worker_file.write_text(worker)
+        write_atomically(folder.header_file, header.model_dump_json(indent=2).encode())
+        return folder
+
+    @property
+    def id(self) -> str:
+        return self.path.name
+
+    @property
+    def header_file(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def events_file(self) -> Path:
+        return self.path / "events.jsonl"
+
+    @property
+    def commands_file(self) -> Path:
+        return self.path / "commands.jsonl"
+
+    @property
+    def weights_file(self) -> Path:
+        return self.path / "weights.safetensors"
+
+    @property
+    def worker_file(self) -> Path:
+        return self.path / "worker"
+
+    def header(self) -> Header:
+        try:
+            header = Header.model_validate_json(self.header_file.read_bytes())
+        except (OSError, ValidationError):
+            raise InputError(
+                f"Run {self.id} is damaged, or from a newer mlplab: cannot read {self.header_file}."
+            ) from None
+        if header.format > FORMAT:
+            raise InputError(f"Run {self.id} is from a newer mlplab. Upgrade to open it.")
+        return header
+
+    def record(self, *events: Event) -> None:
+        journal.append(self.events_file, events)
+
+    def send(self, command: Command) -> None:
+        journal.append(self.commands_file, [command])
+
+    def delete(self) -> None:
+        shutil.rmtree(self.path)
+
+
+def run_folders() -> list[RunFolder]:
+    """Newest first. Damaged runs come last, so that they can still be named and deleted."""
+
+    def created(folder: RunFolder) -> float:
+        try:
+            return folder.header().created.timestamp()
+        except InputError:
+            return 0
+
+    return sorted(_unsorted(), key=created, reverse=True)
+
+
+def find_run(reference: str) -> RunFolder:
+    """By id, by a unique prefix of one, or `last`."""
+    if reference == "last":
+        matches = run_folders()[:1]
+    else:
+        matches = [folder for folder in _unsorted() if folder.id.startswith(reference)]
+    if not matches or not reference:
+        missing = "There are no runs yet." if reference == "last" else f"No run is '{reference}'."
+        raise InputError(f"{missing} `mlplab runs` lists the runs.")
+    if len(matches) > 1:
+        some = ", ".join(sorted(folder.id for folder in matches)[:5])
+        raise InputError(f"{reference} begins {len(matches)} runs ({some}). Type more of the id.")
+    return matches[0]
+
+
+def _unsorted() -> list[RunFolder]:
+    return [RunFolder(header.parent) for header in home().glob("runs/*/run.json")]
