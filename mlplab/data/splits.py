@@ -1,0 +1,44 @@
+"""Dividing rows between training, validation and test."""
+
+import numpy as np
+from numpy.random import Generator
+
+from mlplab.data.rows import Array, Rows, Source
+from mlplab.errors import InputError
+from mlplab.settings.schema import Data
+
+
+def split(source: Source, data: Data, random: Generator) -> tuple[Rows, Rows, Rows | None]:
+    """Training, validation and test rows. There is no test set if it is the one being watched."""
+    rows, test = source.rows, source.test
+    order = _stratified(rows.y, random) if source.classes else random.permutation(len(rows))
+    if test is None and data.test:
+        order, held = _hold_out(order, data.test, "data.test")
+        test = rows.take(held)
+    if data.validation == "test":
+        assert test is not None  # the settings see to it
+        validation, test = test, None
+    else:
+        order, held = _hold_out(order, data.validation, "data.validation")
+        validation = rows.take(held)
+    return rows.take(order[: data.train_size]), validation, test
+
+
+def _stratified(labels: Array, random: Generator) -> Array:
+    """A shuffled order in which any stretch holds the classes in their overall proportions.
+
+    It opens with one row of each class, so that even the rarest is trained on.
+    """
+    shuffled = random.permutation(len(labels))
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    counts = np.bincount(labels)
+    rank = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
+    position = (rank + random.random(len(labels))) / np.repeat(counts, counts) * (rank > 0)
+    return by_class[np.argsort(position)]
+
+
+def _hold_out(order: Array, share: float, key: str) -> tuple[Array, Array]:
+    kept = len(order) - max(1, round(share * len(order)))
+    if kept < 1:
+        raise InputError(f"{key} = {share} leaves none of {len(order)} rows for training.", key)
+    return order[:kept], order[kept:]
