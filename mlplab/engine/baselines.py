@@ -1,0 +1,82 @@
+"""Simple models to measure a network against, each fitted in a fraction of a second."""
+
+import torch
+from torch import Tensor
+
+from mlplab.engine.evaluation import Scorer
+from mlplab.engine.examples import Examples
+from mlplab.runs.events import Baselines, DataSummary
+
+_LINEAR_VALUES = 4_000_000  # rows × inputs that the linear model is fitted on
+_LINEAR_ITERATIONS = 60
+_NEIGHBOUR_ROWS = 2000
+_NEIGHBOUR_QUERIES = 1000
+
+
+def fit_baselines(
+    train: Examples, validation: Examples, data: DataSummary, scorer: Scorer
+) -> Baselines:
+    """They standardise the inputs for themselves, so a badly scaled run is still judged fairly."""
+    rows = max(_NEIGHBOUR_ROWS, _LINEAR_VALUES // (data.inputs + data.outputs))
+    x, labels = train.inputs[:rows, :-1].float(), train.labels[:rows]
+    spread, mean = torch.std_mean(x, None if data.image_shape else 0, correction=0)
+    spread = torch.where(spread > 1e-6 * mean.abs(), spread, torch.inf)
+    x = (x - mean) / spread
+    centre = x.mean(0)
+    x -= centre
+
+    def standardized(inputs: Tensor) -> Tensor:
+        return (inputs[:, :-1].float() - mean) / spread - centre
+
+    classes = data.task == "classification"
+    y = torch.nn.functional.one_hot(labels, data.outputs).float() if classes else labels[:, None]
+    y = y.float()
+    prior = y.mean(0)
+
+    def as_outputs(predictions: Tensor) -> Tensor:
+        return predictions.clamp_min(1e-6).log() if classes else predictions
+
+    weights, bias = _fit_logistic(x, y, as_outputs(prior)) if classes else _fit_line(x, y)
+    linear = torch.cat([standardized(piece) @ weights for piece in validation.inputs.split(4096)])
+    trivial = as_outputs(prior).expand(len(linear), -1)
+    trivial_score, linear_score = scorer(torch.stack([trivial.T, (linear + bias).T]))
+
+    queries = validation.head(_NEIGHBOUR_QUERIES)
+    queries = queries._replace(label_variance=queries.labels.float().var(correction=0).item())
+    votes = _vote(x[:_NEIGHBOUR_ROWS], y[:_NEIGHBOUR_ROWS], standardized(queries.inputs), prior)
+    [neighbours] = Scorer(scorer.objective, queries, data.outputs)(as_outputs(votes).T[None])
+    return Baselines(trivial=trivial_score, linear=linear_score, neighbours=neighbours)
+
+
+def _inverse_gram(x: Tensor, scale: float, ridge: float) -> Tensor:
+    """Inverted on the CPU in doubles: columns may be nearly alike, and MPS has no doubles."""
+    gram = (x.T @ x).cpu().double().nan_to_num() * scale
+    gram.diagonal().add_(ridge + 1e-6 * gram.diagonal().max())
+    return gram.inverse().float().to(x.device)
+
+
+def _fit_line(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Least squares, lightly damped."""
+    return _inverse_gram(x, 1, ridge=1) @ (x.T @ (y - y.mean(0))), y.mean(0)
+
+
+def _fit_logistic(x: Tensor, y: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    """Softmax regression. Its curvature never exceeds xᵀx / 2 (Böhning's bound), so Newton steps
+    against that one matrix are always safe, and momentum makes them quick."""
+    ridge = max(1.0, x.shape[1] / 10)
+    inverse = _inverse_gram(x, 0.5, ridge)
+    now = ahead = torch.cat([x.new_zeros(x.shape[1], y.shape[1]), bias[None]]).T.contiguous()
+    for iteration in range(_LINEAR_ITERATIONS):
+        weights = ahead[:, :-1]
+        errors = torch.addmm(ahead[:, -1:], weights, x.T).softmax(0) - y.T
+        step = (errors @ x + ridge * weights) @ inverse
+        before, now = now, ahead - torch.cat([step, 2 * errors.mean(1, keepdim=True)], 1)
+        ahead = now + (now - before) * (iteration / (iteration + 3))
+    return now[:, :-1].T, now[:, -1]
+
+
+def _vote(x: Tensor, y: Tensor, queries: Tensor, prior: Tensor) -> Tensor:
+    """The mean answer of the nearest rows, with a little of the prior so that none is certain."""
+    count = min(10, max(1, len(x) // 20))
+    nearest = torch.cdist(queries, x).topk(count, largest=False).indices
+    return (y[nearest].sum(1) + 0.1 * prior) / (count + 0.1)

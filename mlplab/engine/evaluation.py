@@ -1,0 +1,43 @@
+"""Running a network without training it."""
+
+import torch
+from torch import Tensor
+
+from mlplab.engine.examples import Examples
+from mlplab.engine.network import Network, Pass, Scratch
+from mlplab.engine.objectives import Objective, prepared
+from mlplab.engine.sizes import EVALUATION_ROWS
+from mlplab.runs.events import Score
+
+
+class Predictor:
+    """The outputs for fixed rows, [networks, outputs, rows], at whatever the weights now are."""
+
+    def __init__(self, network: Network, inputs: Tensor) -> None:
+        # Fewer rows at a time for a larger stack, so that its signals stay in the cache.
+        pieces = inputs.split(max(256, EVALUATION_ROWS // network.networks))
+        scratches = {rows: Scratch(network, rows) for rows in {len(piece) for piece in pieces}}
+        self.passes = [
+            Pass(scratches[len(piece)], piece.T.expand(network.networks, -1, -1))
+            for piece in pieces
+        ]
+
+    def __call__(self) -> Tensor:
+        return torch.cat([layers.forward().clone() for layers in self.passes], dim=2)
+
+
+class Scorer:
+    """Loss and score of any outputs against fixed labels."""
+
+    def __init__(self, objective: Objective, examples: Examples, outputs: int) -> None:
+        self.objective, self.variance = objective, examples.label_variance
+        self.labels = examples.labels.view(1, 1, -1)
+        self.targets, _ = prepared(objective, self.labels, outputs)
+
+    def __call__(self, outputs: Tensor) -> list[Score]:
+        labels, targets = (t.expand(len(outputs), -1, -1) for t in (self.labels, self.targets))
+        losses, merits = torch.stack(self.objective.measure(outputs, labels, targets)).tolist()
+        return [
+            Score(loss=loss, score=self.objective.score(merit, self.variance))
+            for loss, merit in zip(losses, merits, strict=True)
+        ]

@@ -1,0 +1,35 @@
+"""A data set on the device, in the form that the layers read."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from mlplab.data.dataset import Dataset
+from mlplab.data.rows import Array, Rows
+from mlplab.data.scaling import Scaler
+
+
+class Examples(NamedTuple):
+    inputs: Tensor  # [rows, inputs + 1], scaled, with a last column of ones for the bias
+    labels: Tensor  # [rows]
+    label_variance: float  # what R² is measured against
+
+    def head(self, rows: int) -> "Examples":
+        return self._replace(inputs=self.inputs[:rows], labels=self.labels[:rows])
+
+
+def upload(rows: Rows, dataset: Dataset, device: torch.device, dtype: torch.dtype) -> Examples:
+    labels = torch.from_numpy(rows.y)
+    if dataset.summary.task == "regression":
+        labels = torch.from_numpy(dataset.target_scaler.apply(rows.y)).to(torch.get_default_dtype())
+    variance = labels.double().var(correction=0).item()
+    inputs = scaled_with_ones(rows.x, dataset.input_scaler)
+    return Examples(inputs.to(device, dtype), labels.to(device), variance)
+
+
+def scaled_with_ones(x: Array, scaler: Scaler) -> Tensor:
+    inputs = torch.empty(len(x), x.shape[1] + 1, dtype=torch.float32)
+    scaler.apply(x, out=inputs.numpy()[:, :-1])
+    inputs[:, -1] = 1
+    return inputs

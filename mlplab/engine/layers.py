@@ -1,0 +1,160 @@
+"""Each layer's forward pass beside its backward pass.
+
+A layer is wired once to the signal it reads, `x`, and the one it writes, `y`. `forward` fills
+y.value from x.value; `backward` fills x.grad, and its own weights' gradients, from y.grad.
+Nothing is allocated and no shape is worked out on the way, which is most of the speed.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from mlplab.engine.activations import Activation
+from mlplab.engine.parameters import Parameter
+
+
+class Signal(NamedTuple):
+    """What flows between two layers: [networks, units, rows]."""
+
+    value: Tensor
+    grad: Tensor  # of the loss by `value`
+    with_ones: Tensor  # `value` above one more unit that is always 1, to multiply the bias
+
+
+class Layer(Protocol):
+    def forward(self) -> None: ...
+    def backward(self) -> None: ...
+
+
+class Linear:
+    """y = Wᵀx + b. The bias is the last row of W, so one product does both, in each direction."""
+
+    def __init__(self, x: Signal, y: Signal, weights: Parameter, first: bool) -> None:
+        self.x, self.y, self.first = x, y, first
+        self.weights_grad = weights.grad
+        self.transposed = weights.value.mT
+        self.without_bias = weights.value[:, :-1]
+        self.y_grad_transposed = y.grad.mT
+
+    def forward(self) -> None:
+        torch.bmm(self.transposed, self.x.with_ones, out=self.y.value)
+
+    def backward(self) -> None:
+        torch.bmm(self.x.with_ones, self.y_grad_transposed, out=self.weights_grad)
+        if not self.first:  # nothing needs the gradient of the data
+            torch.bmm(self.without_bias, self.y.grad, out=self.x.grad)
+
+
+@dataclass
+class Activate:
+    x: Signal
+    y: Signal
+    function: Activation
+
+    def forward(self) -> None:
+        self.function.forward(self.x.value, self.y.value)
+
+    def backward(self) -> None:
+        self.function.backward(self.x.value, self.y.value, self.y.grad, self.x.grad)
+
+
+@dataclass
+class PReLU:
+    """A leaky ReLU that learns its slope, one for the whole layer."""
+
+    x: Signal
+    y: Signal
+    slope: Parameter
+    negative: Tensor  # scratch, shaped like x
+
+    def forward(self) -> None:
+        torch.clamp_max(self.x.value, 0, out=self.negative)
+        torch.addcmul(self.x.value, self.negative, self.slope.value - 1, out=self.y.value)
+
+    def backward(self) -> None:
+        torch.sum(self.negative.mul_(self.y.grad), (1, 2), keepdim=True, out=self.slope.grad)
+        leaked = torch.le(self.x.value, 0, out=self.negative).mul_(self.y.grad)
+        torch.addcmul(self.y.grad, leaked, self.slope.value - 1, out=self.x.grad)
+
+
+@dataclass
+class Dropout:
+    x: Signal
+    y: Signal
+    mask: Tensor  # 0 where dropped and 1 / (1 − rate) where kept, so that the mean is unchanged
+
+    def forward(self) -> None:
+        torch.mul(self.x.value, self.mask, out=self.y.value)
+
+    def backward(self) -> None:
+        torch.mul(self.y.grad, self.mask, out=self.x.grad)
+
+
+class Statistics(NamedTuple):
+    mean: Tensor
+    variance: Tensor
+
+
+@dataclass
+class BatchNorm:
+    """y = gain · (x − mean) / √variance + shift, for each unit over the rows."""
+
+    MOMENTUM = 0.1
+    EPSILON = 1e-5
+
+    x: Signal
+    y: Signal
+    gain: Parameter
+    shift: Parameter
+    running: Statistics
+    from_batch: bool  # otherwise the running statistics stand in for the batch's
+    normalized: Tensor  # scratch, shaped like x, in full precision
+    product: Tensor  # likewise
+
+    def forward(self) -> None:
+        rows = self.x.value.shape[2]
+        centred = self.normalized.copy_(self.x.value)
+        mean = centred.mean(2, keepdim=True) if self.from_batch else self.running.mean
+        centred.sub_(mean)
+        variance = self.running.variance
+        if self.from_batch:
+            variance = torch.mul(centred, centred, out=self.product).mean(2, keepdim=True)
+            self.running.mean.lerp_(mean, self.MOMENTUM)
+            self.running.variance.lerp_(variance * (rows / (rows - 1)), self.MOMENTUM)
+        self.inverse_std = (variance + self.EPSILON).rsqrt_()
+        centred.mul_(self.inverse_std)
+        torch.mul(self.normalized, self.gain.value, out=self.y.value).add_(self.shift.value)
+
+    def backward(self) -> None:
+        grad, rows = self.y.grad, self.x.value.shape[2]
+        torch.sum(grad, 2, keepdim=True, out=self.shift.grad)
+        torch.mul(grad, self.normalized, out=self.product)
+        self.gain.grad.copy_(self.product.sum(2, keepdim=True))
+        if self.from_batch:
+            # Each row also moved the batch's mean and variance, and through them every other row.
+            along = torch.mul(self.normalized, self.gain.grad, out=self.product)
+            grad = torch.sub(grad, along.add_(self.shift.grad), alpha=1 / rows, out=self.product)
+        torch.mul(grad, self.inverse_std * self.gain.value, out=self.x.grad)
+
+
+@dataclass
+class Residual:
+    """y = x + branch(x). The gradient reaches x both through the branch and around it."""
+
+    x: Signal
+    y: Signal
+    branch: list[Layer]
+    branch_end: Signal
+
+    def forward(self) -> None:
+        for layer in self.branch:
+            layer.forward()
+        torch.add(self.x.value, self.branch_end.value, out=self.y.value)
+
+    def backward(self) -> None:
+        self.branch_end.grad.copy_(self.y.grad)
+        for layer in reversed(self.branch):
+            layer.backward()
+        self.x.grad.add_(self.y.grad)

@@ -1,0 +1,138 @@
+"""SGD, Adam and AdamW as `torch.optim` defines them, with each network at its own settings."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from mlplab.engine.parameters import Parameters
+from mlplab.settings import schema
+
+
+class Pace(NamedTuple):
+    """Where one step stands. These are tensors so that a replayed CUDA graph sees them change."""
+
+    number: Tensor  # counted from 1
+    rates: Tensor  # [networks, 1]
+    first_rate: Tensor  # a view of rates[0, 0]
+
+
+class Optimizer:
+    """What the rules share: clipping, and weight decay as a pull added to the gradient."""
+
+    def __init__(self, parameters: Parameters, members: Sequence[schema.Optimizer]) -> None:
+        self.parameters = parameters
+        self.values = parameters.by_network(parameters.values)
+        self.grads = parameters.by_network(parameters.grads)
+        self.state: list[Tensor] = []
+        self.clip_norm = self._column([member.clip_norm for member in members])
+        if self.clip_norm is not None:
+            self.clip_norm.masked_fill_(self.clip_norm == 0, torch.inf)
+        self.decay = self._column([member.weight_decay for member in members])
+
+    def step(self, pace: Pace) -> None:
+        if self.clip_norm is not None:
+            self._clip(self.clip_norm)
+        if self.decay is not None:
+            self._decay(self.decay, pace)
+        self._move(pace)
+        self.parameters.publish_values()
+
+    def _clip(self, limit: Tensor) -> None:
+        squares = sum(torch.linalg.vecdot(grad, grad) for grad in self.grads)
+        factor = (limit / (squares**0.5 + 1e-6).view(-1, 1)).clamp_(max=1)
+        for grad in self.grads:
+            grad.mul_(factor)
+
+    def _decay(self, decay: Tensor, pace: Pace) -> None:
+        for value, grad in zip(self.values, self.grads, strict=True):
+            grad.addcmul_(value, decay)
+
+    def _move(self, pace: Pace) -> None:
+        raise NotImplementedError
+
+    def _descend(self, directions: list[Tensor], pace: Pace) -> None:
+        for value, direction in zip(self.values, directions, strict=True):
+            value.addcmul_(direction, pace.rates, value=-1)
+
+    def _column(self, numbers: list[float]) -> Tensor | None:
+        """One number for each network; None if it is off for all, so that the work is skipped."""
+        device = self.parameters.values.device
+        return torch.tensor(numbers, device=device).view(-1, 1) if any(numbers) else None
+
+    def _new_state(self) -> Tensor:
+        self.state.append(torch.zeros_like(self.parameters.values))
+        return self.state[-1]
+
+
+class SGD(Optimizer):
+    """velocity = momentum · velocity + gradient, then weight −= rate · velocity."""
+
+    def __init__(self, parameters: Parameters, members: Sequence[schema.Optimizer]) -> None:
+        super().__init__(parameters, members)
+        self.momentum = self._column([member.momentum for member in members])
+        self.velocities = self.grads
+        if self.momentum is not None:
+            self.velocities = parameters.by_network(self._new_state())
+
+    def _move(self, pace: Pace) -> None:
+        if self.momentum is not None:
+            for velocity, grad in zip(self.velocities, self.grads, strict=True):
+                torch.addcmul(grad, velocity, self.momentum, out=velocity)
+        self._descend(self.velocities, pace)
+
+
+class Adam(Optimizer):
+    """weight −= rate · m / (√v + ε), where m and v are running means of the gradient and of its
+    square, corrected for starting at zero.
+
+    Written as separate operations that is six passes over every weight, which costs as much as
+    the network itself. So this calls the one-pass kernel behind `torch.optim.Adam(fused=True)`.
+    """
+
+    def __init__(self, parameters: Parameters, members: Sequence[schema.Optimizer]) -> None:
+        super().__init__(parameters, members)
+        self.moments = [self._new_state()], [self._new_state()]
+        may_part = len(members) > 1 and members[0].schedule == "plateau"
+        self.one_rate = len({member.lr for member in members}) == 1 and not may_part
+        if not self.one_rate:
+            self.direction = torch.zeros_like(parameters.values)
+            self.directions = parameters.by_network(self.direction)
+            self.uphill = torch.tensor(-1.0, device=parameters.values.device)
+
+    def _move(self, pace: Pace) -> None:
+        if self.one_rate:
+            self._kernel(self.parameters.values, pace.first_rate, pace.number)
+        else:
+            # The kernel takes one rate. A step of −1 from zero yields the bare direction.
+            self._kernel(self.direction.zero_(), self.uphill, pace.number)
+            self._descend(self.directions, pace)
+
+    def _kernel(self, values: Tensor, rate: Tensor, number: Tensor) -> None:
+        torch._fused_adam_(
+            [values],
+            [self.parameters.grads],
+            *self.moments,
+            [],
+            [number],
+            lr=rate,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=0.0,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+
+
+class AdamW(Adam):
+    """Shrinks the weights directly, so that Adam's rescaling does not distort the decay."""
+
+    def _decay(self, decay: Tensor, pace: Pace) -> None:
+        kept = 1 - pace.rates * decay
+        for value in self.values:
+            value.mul_(kept)
+
+
+OPTIMIZERS: dict[str, type[Optimizer]] = {"sgd": SGD, "adam": Adam, "adamw": AdamW}

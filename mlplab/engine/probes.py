@@ -1,0 +1,118 @@
+"""Looking inside each layer: one extra forward and backward pass, on the same rows each time."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.linalg import vector_norm
+
+from mlplab.engine.layers import Activate
+from mlplab.engine.network import Pass, Scratch, Tap
+from mlplab.engine.objectives import prepared
+from mlplab.engine.sizes import PROBE_ROWS
+from mlplab.engine.stack import Stack
+from mlplab.runs.events import LayerProbe, Probe
+
+DEAD_SLOPE = 1e-4  # under leaky ReLU's 0.01, over what is left in the tails of GELU and SiLU
+SATURATED_SLOPE = 0.05  # of the peak: sigmoid beyond ±4.4, tanh beyond ±2.2
+_MOST_PROBES = 50  # evenly spread over a run, beside the first few epochs
+
+
+def is_probed(epoch: int, epochs: int) -> bool:
+    return epoch <= 3 or epoch % math.ceil(epochs / _MOST_PROBES) == 0
+
+
+class Prober:
+    """Probing changes nothing that training goes on to use."""
+
+    def __init__(self, stack: Stack) -> None:
+        self.stack = stack
+        network, parameters = stack.network, stack.network.parameters
+        inputs, labels, _ = stack.train.head(PROBE_ROWS)
+        self.rows = len(labels)
+        self.labels = labels.expand(network.networks, 1, -1)
+        self.targets, self.shares = prepared(stack.objective, self.labels, network.outputs)
+        batch = inputs.T.expand(network.networks, -1, -1)
+        self.layers = Pass(Scratch(network, self.rows), batch, training=True)
+        self.first_values = parameters.values.clone()
+        self.difference = torch.empty_like(parameters.values)
+        self.weights, self.grads, self.differences = (
+            [view[:, :-1] for name, view in parameters.named(flat).items() if "linear" in name]
+            for flat in (parameters.values, parameters.grads, self.difference)
+        )
+        self.first_sizes = _norms(self.weights).tolist()
+
+    def __call__(self, epoch: int) -> list[Probe]:
+        stack, values = self.stack, self.stack.network.parameters.values
+        loss = self._forward_and_backward()
+        columns = [_norms(self.weights), _norms(self.grads)]
+        for earlier in (stack.before_last_step, self.first_values):
+            torch.sub(values, earlier, out=self.difference)
+            columns.append(_norms(self.differences))
+        taps = self.layers.taps
+        columns += [_norms([tap.sums.grad for tap in taps])]
+        columns += [_norms([tap.output.value for tap in taps])]
+        columns += [_norms([t.output.value - t.output.value.mean(2, keepdim=True) for t in taps])]
+        columns += [torch.stack(shares, 1) for shares in zip(*map(_stuck, taps), strict=True)]
+        table = torch.stack(columns, 2).tolist()  # [networks, layers, columns]
+        return [
+            Probe(
+                epoch=epoch,
+                loss=loss,
+                layers=[self._layer(epoch, member, *row) for row in enumerate(table[member])],
+            )
+            for member, loss in enumerate(loss.tolist())
+        ]
+
+    def _forward_and_backward(self) -> Tensor:
+        objective = self.stack.objective
+        running = [tensor for pair in self.stack.network.running.values() for tensor in pair]
+        saved = [tensor.clone() for tensor in running]
+        outputs = self.layers.forward()
+        objective.gradient(outputs, self.targets, self.shares, out=self.layers.output.grad)
+        self.layers.backward()
+        for tensor, value in zip(running, saved, strict=True):
+            tensor.copy_(value)
+        return objective.measure(outputs, self.labels, self.targets)[0]
+
+    def _layer(self, epoch: int, member: int, index: int, row: list[float]) -> LayerProbe:
+        weight, gradient, update, drift, backflow, activation, spread, dead, saturated = row
+        _, inputs, units = self.weights[index].shape
+        per_weight, per_output = math.sqrt(inputs * units), math.sqrt(units * self.rows)
+        return LayerProbe(
+            weight=weight / per_weight,
+            gradient=gradient / per_weight,
+            backflow=backflow * self.rows / per_output,
+            update_ratio=_ratio(update, weight) if epoch else None,
+            drift=_ratio(drift, self.first_sizes[member][index]),
+            activation=activation / per_output,
+            spread=spread / per_output,
+            dead=dead,
+            saturated=saturated,
+        )
+
+
+def _norms(tensors: list[Tensor]) -> Tensor:
+    """[networks, layers]"""
+    return torch.stack([vector_norm(t, dim=(1, 2), dtype=_precise(t)) for t in tensors], 1)
+
+
+def _precise(tensor: Tensor) -> torch.dtype:
+    return torch.promote_types(tensor.dtype, torch.float32)
+
+
+def _stuck(tap: Tap) -> tuple[Tensor, Tensor]:
+    """The dead and saturated shares. Sending ones back through an activation yields its slope."""
+    none = torch.zeros(len(tap.sums.value), device=tap.sums.value.device)
+    if not isinstance(tap.activation, Activate):
+        return none, none
+    tap.activation.y.grad.fill_(1)
+    tap.activation.backward()
+    slopes, peak = tap.activation.x.grad.abs_(), tap.activation.function.peak_slope
+    if peak is None:
+        return slopes.amax(2).lt_(DEAD_SLOPE).mean(1, dtype=none.dtype), none
+    return none, slopes.lt_(SATURATED_SLOPE * peak).mean((1, 2), dtype=none.dtype)
+
+
+def _ratio(change: float, size: float) -> float:
+    return change / size if size else math.inf if change else 0.0

@@ -1,0 +1,64 @@
+"""How much work and memory a run takes, and the choices that follow from that.
+
+These depend on the settings alone, never on timing, so that a seed gives the same run again.
+"""
+
+from mlplab.runs.events import DataSummary
+from mlplab.settings.schema import Settings
+
+PROBE_ROWS = 256
+EVALUATION_ROWS = 2048
+
+_MAX_BLOCK_STEPS = 256
+_BLOCK_VALUES = 2_000_000  # a block's rows and masks should stay in the processor's cache
+_BLOCK_WORK = 2_000_000_000  # multiply-adds: a few hundredths of a second, so a stop is prompt
+_PARALLEL_WORK = 1_000_000  # below this, waking a second thread costs more than it saves
+
+
+def parameter_count(settings: Settings, data: DataSummary) -> int:
+    return sum(settings.model.parameter_counts(data.inputs, data.outputs))
+
+
+def batch_rows(settings: Settings, data: DataSummary) -> int:
+    return min(settings.train.batch_size, data.train_rows)
+
+
+def block_steps(settings: Settings, data: DataSummary) -> int:
+    rows = batch_rows(settings, data)
+    by_memory = _BLOCK_VALUES // (rows * _units(settings, data))
+    by_time = _BLOCK_WORK // (3 * max(rows, 32) * parameter_count(settings, data))
+    by_depth = 4 * _MAX_BLOCK_STEPS // (len(settings.model.hidden) + 1)
+    return max(1, min(_MAX_BLOCK_STEPS, by_memory, by_time, by_depth))
+
+
+def is_worth_threads(settings: Settings, data: DataSummary, networks: int) -> bool:
+    work = networks * max(batch_rows(settings, data), 16) * parameter_count(settings, data)
+    return work >= _PARALLEL_WORK
+
+
+def data_bytes(data: DataSummary) -> int:
+    rows = data.train_rows + data.validation_rows + data.test_rows
+    return rows * (4 * (data.inputs + 1) + 8)
+
+
+def weight_bytes(settings: Settings, data: DataSummary) -> int:
+    """For one network: weights, gradients, optimizer state, and the copies kept to compare."""
+    return 4 * 10 * parameter_count(settings, data)
+
+
+def batch_bytes(settings: Settings, data: DataSummary) -> int:
+    """For one network: every layer's signals and their gradients, and the rows of two blocks."""
+    batch = batch_rows(settings, data)
+    rows = 3 * batch + PROBE_ROWS + 2 * min(EVALUATION_ROWS, data.validation_rows)
+    tensors = 6 + 4 * settings.model.batch_norm + 2 * settings.model.residual
+    signals = rows * tensors * sum(settings.model.hidden)
+    block_rows = 2 * min(block_steps(settings, data) * batch, data.train_rows)
+    copies = 5 if settings.data.augment else 2
+    scores = 4 * data.outputs * (data.validation_rows + block_rows)
+    return (
+        4 * (signals + block_rows * copies * _units(settings, data) + scores) + 8 * data.train_rows
+    )
+
+
+def _units(settings: Settings, data: DataSummary) -> int:
+    return data.inputs + sum(settings.model.hidden) + data.outputs

@@ -1,0 +1,47 @@
+"""The worker process: reads jobs from standard input, one JSON line each, until it closes."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+
+from mlplab.data.images import load_images, local_copy
+from mlplab.engine.training import train
+from mlplab.errors import InputError
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.workers import log_file
+
+
+def train_runs(paths: list[str]) -> None:
+    train([RunFolder(Path(path)) for path in paths])
+
+
+def preload_images(source: str, folder: str) -> None:
+    """Unpack an image set before it is asked for. Never downloads; the run reports any problem."""
+    with suppress(InputError):
+        if local_copy(source, folder):
+            load_images(source, folder, lambda event: None)
+
+
+JOBS: dict[str, Callable[..., None]] = {"train": train_runs, "preload_images": preload_images}
+
+
+def main(name: str) -> None:
+    # Fading gradients reach numbers so small that processors handle them a hundred times slower.
+    # Threads inherit this mode, so it is set before torch starts any.
+    torch.set_flush_denormal(True)
+    for line in sys.stdin:
+        job, arguments = json.loads(line)
+        JOBS[job](**arguments)
+    sys.stderr.flush()
+    if not os.fstat(sys.stderr.fileno()).st_size:
+        log_file(name).unlink(missing_ok=True)
+    os._exit(0)  # taking torch apart would keep a core busy for a while, to no purpose
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
