@@ -1,0 +1,1 @@
+"""Pure functions from a run to what is wrong with it and how to mend it."""

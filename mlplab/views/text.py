@@ -1,0 +1,57 @@
+"""Words and numbers as people read them."""
+
+import math
+import re
+
+from rich.text import Text
+
+from mlplab.runs.events import Status
+
+# Control characters other than a newline, and the marks that reverse the direction of text.
+_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+STATUS_STYLES: dict[Status, str] = {
+    "running": "cyan",
+    "finished": "green",
+    "stopped": "yellow",
+    "interrupted": "yellow",
+    "diverged": "red",
+    "failed": "red",
+}
+
+
+def printable(text: str) -> str:
+    """Text from a user, with nothing left in it that a terminal would obey."""
+    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n").replace("\t", " "))
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Text from a user, safe from the terminal and from being read as markup."""
+    return Text(printable(text), style)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "–"
+    return f"{value:.4f}" if value == 0 or 0.001 <= abs(value) < 100 else f"{value:.3g}"
+
+
+def score(value: float | None, metric: str) -> str:
+    if value is None or math.isnan(value):
+        return "–"
+    if metric == "accuracy":
+        return f"{value:.1%}"
+    return f"{value:.3f}" if value > -10 else f"{value:.2g}"
+
+
+def metric_name(metric: str) -> str:
+    return "R²" if metric == "r2" else metric
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
