@@ -50,11 +50,16 @@ def read_preset(path: Path) -> Preset:
     name, description = document.pop("name", path.stem), document.pop("description", "")
     if not isinstance(name, str) or not isinstance(description, str):
         raise InputError(f"{path}: name and description must be text in quotes.")
-    values = dotted(document)
+    values = anchored(dotted(document), path.parent)
+    return Preset(name, description.strip(), change(Settings(), values, str(path)), path)
+
+
+def anchored(values: dict[str, Any], base: Path) -> dict[str, Any]:
+    """With paths made absolute, so that a run means the same from any working folder."""
     folder = values.get("data.folder")
     if folder and isinstance(folder, str):
-        values["data.folder"] = str((path.parent / Path(folder).expanduser()).absolute())
-    return Preset(name, description.strip(), change(Settings(), values, str(path)), path)
+        return values | {"data.folder": str((base / Path(folder).expanduser()).absolute())}
+    return values
 
 
 def dotted(document: dict[str, Any]) -> dict[str, Any]:

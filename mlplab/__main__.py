@@ -1,0 +1,3 @@
+from mlplab.cli.main import main
+
+main(prog_name="mlplab")

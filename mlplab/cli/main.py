@@ -1,0 +1,79 @@
+"""The `mlplab` command: finds the subcommand, and turns mistakes into messages and exit codes."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mlplab.errors import InputError, did_you_mean
+
+# Each command's module is imported only when it is called, so no command pays for another.
+COMMANDS = {
+    "play": "play",
+    "run": "train",
+    "attach": "train",
+    "presets": "listing",
+    "runs": "listing",
+    "show": "listing",
+    "stop": "control",
+    "delete": "control",
+}
+
+FAILED, BAD_INPUT, DIVERGED, INTERRUPTED = 1, 2, 3, 130
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f"mlplab.cli.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`mlplab [PRESET]` is short for `mlplab play [PRESET]`."""
+        if not args or args[0] not in (*COMMANDS, "-h", "--help", "--version"):
+            _catch_misspelt_command(args)
+            args = ["play", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            _complain(str(error))
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            raise  # the reader has seen enough, and click leaves quietly
+        except OSError as error:
+            _complain(f"Cannot use {error.filename or 'the disk'}: {error.strerror or error}.")
+            ctx.exit(FAILED)
+
+
+def _catch_misspelt_command(args: list[str]) -> None:
+    if args and (hint := did_you_mean(args[0], COMMANDS)) and not Path(args[0]).exists():
+        from mlplab.settings.presets import preset_paths
+
+        if args[0] not in preset_paths() and not did_you_mean(args[0], preset_paths()):
+            raise click.UsageError(f"{args[0]!r} is neither a command nor a preset.{hint}")
+
+
+def _complain(message: str) -> None:
+    from mlplab.views.text import printable
+
+    click.echo(f"Error: {printable(message)}", err=True)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="mlplab")
+def main() -> None:
+    """A terminal playground for multilayer perceptrons.
+
+    `mlplab [PRESET]` opens the playground. A RUN is an id, the start of one, or `last`.
+    """

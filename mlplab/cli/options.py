@@ -1,0 +1,27 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from mlplab.settings.edit import change, parse_assignments
+from mlplab.settings.presets import Preset, anchored, find_preset
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+run_argument = click.argument("reference", metavar="RUN")
+set_option = click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a setting, as in optimizer.lr=0.01. May be repeated.",
+)
+
+
+def chosen_preset(name_or_path: str, assignments: Sequence[str]) -> Preset:
+    preset = find_preset(name_or_path)
+    changes = anchored(parse_assignments(assignments), Path())
+    origin = f"{name_or_path} with --set"
+    return replace(preset, settings=change(preset.settings, changes, origin))

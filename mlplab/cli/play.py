@@ -1,0 +1,23 @@
+"""`mlplab [PRESET]`"""
+
+import sys
+
+import click
+
+from mlplab.cli.options import chosen_preset, set_option
+from mlplab.errors import InputError
+
+
+@click.command()
+@click.argument("preset", default="spirals")
+@set_option
+def play(preset: str, assignments: tuple[str, ...]) -> None:
+    """Open the playground. This is the default command."""
+    chosen = chosen_preset(preset, assignments)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InputError(
+            f"The playground needs a terminal: over SSH, use ssh -t. Or try `mlplab run {preset}`."
+        )
+    import mlplab.tui.app  # `mlplab --help` loads this module, and should not load Textual
+
+    mlplab.tui.app.play(chosen)

@@ -1,0 +1,45 @@
+"""Findings, written out in full."""
+
+import shlex
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from mlplab.diagnosis.findings import Finding, Remedy, Severity
+from mlplab.settings.edit import format_value
+from mlplab.views.text import plain
+
+SEVERITY_STYLES: dict[Severity, str] = {"info": "cyan", "warning": "yellow", "error": "red"}
+
+
+def findings_text(findings: Sequence[Finding]) -> Text:
+    if not findings:
+        return Text("No problems found.", "green")
+    return Text("\n\n").join(finding_text(finding) for finding in findings)
+
+
+def finding_text(finding: Finding) -> Text:
+    style = f"bold {SEVERITY_STYLES[finding.severity]}"
+    since = f"from epoch {finding.epoch}" if finding.epoch else "from the start"
+    lines = [
+        Text.assemble(
+            plain(f"{finding.severity}: {finding.title}", style),
+            (f"  [{finding.code}, {since}]", "dim"),
+        ),
+        _labelled("Seen", finding.evidence),
+        _labelled("Why", finding.cause),
+    ]
+    if finding.symptoms:
+        lines.append(_labelled("Also explains", "; ".join(s.title for s in finding.symptoms)))
+    for remedy in finding.remedies:
+        lines.append(_labelled("Try", remedy.title) + plain(f"  {_options(remedy)}", "dim"))
+    return Text("\n").join(lines)
+
+
+def _labelled(label: str, text: str) -> Text:
+    return Text.assemble((f"{label}: ", "bold"), plain(text))
+
+
+def _options(remedy: Remedy) -> str:
+    assignments = (f"{key}={format_value(value)}" for key, value in remedy.changes.items())
+    return " ".join(f"--set {shlex.quote(assignment)}" for assignment in assignments)

@@ -1,0 +1,48 @@
+"""A run as the plain values that `--json` prints."""
+
+from typing import Any
+
+from mlplab.diagnosis.diagnose import diagnose
+from mlplab.diagnosis.findings import Finding
+from mlplab.runs.events import Record
+from mlplab.runs.run import Run
+
+
+def brief_record(run: Run) -> dict[str, Any]:
+    best = run.best
+    return {
+        "id": run.id,
+        "name": run.name,
+        "created": run.created.isoformat(timespec="seconds"),
+        "status": run.status,
+        "message": run.ended.message if run.ended else "",
+        "metric": run.metric,
+        "epochs_done": len(run.epochs),
+        "best_epoch": best.epoch if best else None,
+        "val_score": best.val_score if best else None,
+    }
+
+
+def run_record(run: Run) -> dict[str, Any]:
+    return brief_record(run) | {
+        "device": run.started.device if run.started else None,
+        "parameters": run.started.parameters if run.started else None,
+        "notices": run.notices,
+        "settings": run.settings.model_dump(mode="json"),
+        "data": _fields(run.started.data if run.started else None),
+        "epochs": [_fields(epoch) for epoch in run.epochs],
+        "baselines": _fields(run.baselines),
+        "test": _fields(run.ended.test if run.ended else None),
+        "findings": [_finding(finding) for finding in diagnose(run)],
+    }
+
+
+def _fields(record: Record | None) -> dict[str, Any] | None:
+    return record.model_dump(exclude={"kind"}) if record else None
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return vars(finding) | {
+        "remedies": [{"title": r.title, "set": r.changes} for r in finding.remedies],
+        "symptoms": [_finding(symptom) for symptom in finding.symptoms],
+    }

@@ -1,0 +1,87 @@
+"""A run in words and tables: what it is, its epochs, and how it came out."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from mlplab.runs.events import Epoch
+from mlplab.runs.run import Run
+from mlplab.views.text import STATUS_STYLES, duration, metric_name, number, plain, score
+
+_TABLE_ROWS = 20
+
+
+def heading(run: Run) -> Text:
+    text = Text.assemble(plain(run.name, "bold"), (f"  run {run.id}", "dim"))
+    if started := run.started:
+        data = started.data
+        widths = " → ".join(map(str, (data.inputs, *run.settings.model.hidden, data.outputs)))
+        text += plain(
+            f"\n{widths}, {started.parameters:,} parameters, on {started.device_name}"
+            f"\n{run.settings.data.source}: {data.train_rows:,} training rows,"
+            f" {data.validation_rows:,} validation, {data.test_rows:,} test"
+        )
+    return text
+
+
+def epoch_line(epoch: Epoch, metric: str) -> str:
+    names = ("epoch", "train_loss", f"train_{metric}", "val_loss", f"val_{metric}", "time")
+    return "  ".join(map(" ".join, zip(names, _cells(epoch, metric), strict=True)))
+
+
+def epoch_table(run: Run, epochs: Sequence[Epoch]) -> Table:
+    metric, best = metric_name(run.metric), run.best
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in ("Epoch", "Train loss", f"Train {metric}", "Val loss", f"Val {metric}", "Time"):
+        table.add_column(column, justify="right")
+    table.add_column()
+    for epoch in epochs:
+        mark, style = ("best", "bold") if epoch is best else ("", "")
+        table.add_row(*_cells(epoch, run.metric), mark, style=style)
+    return table
+
+
+def telling_epochs(run: Run) -> list[Epoch]:
+    """Few enough for one screen: evenly spaced, with the first, the best and the last."""
+    every, best = -(-len(run.epochs) // _TABLE_ROWS), run.best
+    ends = (1, len(run.epochs))
+    return [e for e in run.epochs if e.epoch % every == 0 or e.epoch in ends or e is best]
+
+
+def outcome(run: Run) -> Text:
+    metric, count = run.metric, len(run.epochs)
+    name, seconds = metric_name(metric), sum(epoch.seconds for epoch in run.epochs)
+    text = Text.assemble((run.status.capitalize(), f"bold {STATUS_STYLES[run.status]}"))
+    text += f": {count:,} epoch{'s' * (count != 1)} in {duration(seconds)}." if count else "."
+    if run.ended and run.ended.message:
+        text += plain(f" {run.ended.message}")
+    if best := run.best:
+        text += Text.assemble(
+            f"\nValidation {name} ",
+            (score(best.val_score, metric), "bold"),
+            f", loss {number(best.val_loss)}, at the best epoch ({best.epoch}).",
+        )
+    if baselines := run.baselines:
+        guess = "the commonest class" if metric == "accuracy" else "the mean"
+        text += (
+            f"\nTo compare: {score(baselines.linear.score, metric)} for a linear model,"
+            f" {score(baselines.trivial.score, metric)} for always guessing {guess}."
+        )
+    if test := run.ended and run.ended.test:
+        text += Text.assemble(
+            f"\nTest {name} ", (score(test.score, metric), "bold"), f", loss {number(test.loss)}."
+        )
+    return text
+
+
+def _cells(epoch: Epoch, metric: str) -> list[str]:
+    return [
+        str(epoch.epoch),
+        number(epoch.train_loss),
+        score(epoch.train_score, metric),
+        number(epoch.val_loss),
+        score(epoch.val_score, metric),
+        duration(epoch.seconds),
+    ]
