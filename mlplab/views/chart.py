@@ -1,0 +1,154 @@
+"""Line charts as Rich text.
+
+plotext draws the lines and nothing else. It raises or hangs on Inf, on an empty series, on zero
+under a logarithm and on a point far outside its limits, and it miscounts wide characters in a
+legend. So it is only ever given a few points inside the unit square, and the axes and the legend
+are written here. Its figure is global: draw from one thread.
+"""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from mlplab.views.axes import Axis
+from mlplab.views.text import plain
+
+Point = tuple[float, float]
+
+# Blue and orange from the 256-colour palette. They differ under every kind of colour blindness,
+# and both show on light and dark backgrounds.
+BLUE, ORANGE = 33, 208
+
+_GUTTER = 6  # for the labels of the vertical axis; fixed, so that the curves never shift sideways
+_DOTS_ACROSS, _DOTS_DOWN = 2, 4  # in one braille character
+_MARKERS_WITHOUT_COLOUR = ("braille", "•", "x", "o", "+", "*", "#", "@")
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    points: Sequence[Point]  # from left to right
+    colour: int  # in the 256-colour palette
+    value: str = ""  # shown after the label
+
+
+def tick_label(value: float) -> str:
+    if value == 0 or 1e-3 <= abs(value) < 1e5:
+        return f"{value:.5g}"
+    digits, exponent = f"{value:.1e}".split("e")
+    return f"{digits.removesuffix('.0')}e{int(exponent)}"
+
+
+def gaps_down(height: int) -> int:
+    """How many steps the vertical axis of a chart this high has room for."""
+    return min(max((height - 3) // 2, 2), 6)
+
+
+def gaps_across(width: int) -> int:
+    return max((width - _GUTTER) // 8, 1)
+
+
+def line_chart(
+    title: str,
+    series: Sequence[Series],
+    x: Axis,
+    y: Axis,
+    width: int,
+    height: int,
+    y_label: Callable[[float], str] = tick_label,
+) -> Text:
+    """At most `width` by `height` cells. Points that are not finite are left out."""
+    columns, rows = width - _GUTTER - 1, height - 3
+    lines = [_heading(title, series, width)]
+    if columns >= 2 and rows >= 1:
+        labels = {_cell(1 - y.share(tick), rows, _DOTS_DOWN): y_label(tick) for tick in y.ticks}
+        for row, curves in enumerate(_canvas(series, x, y, columns, rows)):
+            edge = f"{labels[row]:>{_GUTTER}}┤" if row in labels else f"{'':{_GUTTER}}│"
+            lines.append(Text.assemble((edge, "dim"), curves))
+        lines += _lower_axis(x, columns)
+    for line in lines:
+        line.truncate(max(width, 0))
+    return Text("\n", no_wrap=True, overflow="crop").join(lines[: max(height, 0)])
+
+
+def thinned(points: Sequence[Point], columns: int) -> list[Point]:
+    """Of points in the unit square, the lowest and the highest in each column, so peaks survive."""
+    by_column: dict[int, list[Point]] = {}
+    for point in points:
+        by_column.setdefault(round(point[0] * (columns - 1)), []).append(point)
+    kept = []
+    for column in by_column.values():
+        by_height = sorted(column, key=lambda point: point[1])
+        kept += sorted({by_height[0], by_height[-1]})
+    return kept
+
+
+def _marker(index: int) -> str:
+    markers = _MARKERS_WITHOUT_COLOUR if os.environ.get("NO_COLOR") else ("braille",)
+    return markers[index % len(markers)]
+
+
+def _heading(title: str, series: Sequence[Series], width: int) -> Text:
+    """The title, and a legend that is as full as fits."""
+    heading = plain(title, "bold")
+    for letters, with_values in ((None, True), (5, True), (3, True), (5, False)):
+        legend = Text()
+        for index, one in enumerate(series):
+            swatch = _marker(index).replace("braille", "━")
+            label = one.label if letters is None or len(one.label) <= letters else one.label[:3]
+            legend.append("  ").append(swatch, f"color({one.colour})").append(" ")
+            legend.append(plain(label.replace("\n", " "), "dim"))
+            legend.append(f" {one.value}" if with_values and one.value else "")
+        if (room := width - heading.cell_len - legend.cell_len) >= 0:
+            break
+    return Text.assemble(heading, " " * room, legend)
+
+
+def _canvas(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int) -> list[Text]:
+    drawn = []
+    for index, one in enumerate(series):
+        inside = [
+            (x.share(across), y.share(up))
+            for across, up in one.points
+            if math.isfinite(across) and math.isfinite(up)
+        ]
+        if inside:
+            drawn.append((thinned(inside, columns * _DOTS_ACROSS), _marker(index), one.colour))
+    if not drawn:
+        return [Text()] * rows
+
+    import plotext  # slow to load, and the playground's first frame has no curves
+
+    plotext.clear_figure()
+    plotext.limit_size(False, False)
+    plotext.plot_size(columns, rows)
+    plotext.theme("default")
+    plotext.canvas_color("default")
+    plotext.axes_color("default")
+    plotext.frame(False)
+    plotext.xticks([])
+    plotext.yticks([])
+    plotext.xlim(0, 1)
+    plotext.ylim(0, 1)
+    for points, marker, colour in drawn:
+        plotext.plot(*zip(*points, strict=True), marker=marker, color=colour)
+    return [Text.from_ansi(line) for line in plotext.build().splitlines()]
+
+
+def _lower_axis(x: Axis, columns: int) -> list[Text]:
+    rule, labels = ["─"] * columns, ""
+    for tick in x.ticks:
+        column, label = _cell(x.share(tick), columns, _DOTS_ACROSS), tick_label(tick)
+        start = _GUTTER + 1 + min(column - len(label) // 2, columns - len(label))
+        if start > len(labels):
+            rule[column] = "┬"
+            labels = labels.ljust(start) + label
+    return [Text(f"{'':{_GUTTER}}└{''.join(rule)}", "dim"), Text(labels, "dim")]
+
+
+def _cell(share: float, cells: int, dots: int) -> int:
+    """The cell in which plotext puts a point this far along."""
+    return round(share * (cells * dots - 1)) // dots
