@@ -1,0 +1,132 @@
+"""Random architectures, beside torch.nn, autograd and torch.optim, in double precision."""
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from mlplab.engine.epochs import Epochs
+from mlplab.engine.evaluation import Predictor
+from mlplab.engine.probes import Prober
+from mlplab.settings.edit import change
+from tests.support.oracle import ACTIVATIONS, Oracle, torch_loss, torch_optimizer
+from tests.support.runs import configured
+from tests.support.stacks import EVERYTHING, stack_of
+
+CLOSE = {"rtol": 1e-5, "atol": 1e-6}
+
+
+@pytest.fixture
+def doubles():
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
+@st.composite
+def stacks(draw):
+    def one_of(*values):
+        return draw(st.sampled_from(values))
+
+    hidden = draw(st.lists(st.sampled_from([3, 7, 7]), max_size=4))
+    shared = {
+        "data.source": one_of("blobs", "moons", "peaks"),
+        "data.train_size": one_of(13, 25),
+        "model.hidden": hidden,
+        "model.activation": [one_of(*ACTIVATIONS) for _ in hidden],
+        "model.batch_norm": one_of(False, True),
+        "model.residual": one_of(False, True),
+        "optimizer.name": one_of("sgd", "adam", "adamw"),
+        "optimizer.schedule": one_of("constant", "cosine"),
+        "train.batch_size": one_of(6, 8, 100),
+        "train.epochs": 2,
+        "train.label_smoothing": one_of(0.0, 0.1),
+        "train.class_weights": one_of(False, True),
+    }
+    members = []
+    for seed in range(one_of(1, 3)):
+        own = {
+            "train.seed": seed,
+            "model.init": "torch",
+            "model.dropout": [one_of(0.0, 0.3) for _ in hidden],
+            "optimizer.lr": one_of(0.01, 0.03),
+            "optimizer.momentum": one_of(0.0, 0.9),
+            "optimizer.weight_decay": one_of(0.0, 0.1),
+            "optimizer.clip_norm": one_of(0.0, 0.2),
+        }
+        members.append(change(configured("data.samples=60"), shared | own))
+    return members
+
+
+def oracle_steps(oracle, optimizer, stack, member, block, rates):
+    """Train the oracle on the rows and the dropout masks that the block has just used."""
+    own, losses = stack.members[member], []
+    for step, rows in enumerate(block.chosen[member].split(block.rows)):
+        masks = {layer: masks.of_step(step)[member].T for layer, masks in block.masks.items()}
+        outputs = oracle(stack.train.inputs[rows, :-1], masks)
+        assert_close(block.outputs[step, member].T, outputs, **CLOSE)
+        loss = torch_loss(outputs, stack.train.labels[rows], own.train, stack.data)
+        optimizer.zero_grad()
+        loss.backward()
+        if own.optimizer.clip_norm:
+            torch.nn.utils.clip_grad_norm_(oracle.parameters(), own.optimizer.clip_norm)
+        optimizer.param_groups[0]["lr"] = rates[step]
+        optimizer.step()
+        losses.append(loss.item())
+    return losses
+
+
+@pytest.mark.usefixtures("doubles")
+@settings(max_examples=100)
+@given(stacks())
+def test_training_matches_step_for_step(members):
+    stack = stack_of(*members)
+    oracles = [Oracle(stack.network, index) for index in range(len(members))]
+    optimizers = [
+        torch_optimizer(member.optimizer, oracle.parameters())
+        for member, oracle in zip(members, oracles, strict=True)
+    ]
+    epochs = Epochs(stack, pytest.fail)
+    for epoch in (1, 2):
+        for block, done in zip(epochs.blocks, epochs.train(epoch), strict=True):
+            for index, pair in enumerate(zip(oracles, optimizers, strict=True)):
+                losses = oracle_steps(*pair, stack, index, block, done.rates[:, index])
+                assert done.losses[:, index] == pytest.approx(losses, rel=1e-5)
+
+    predictions, state = Predictor(stack.network, stack.train.inputs)(), stack.network.state()
+    for index, oracle in enumerate(oracles):
+        for name, expected in oracle.in_engine_layout().items():
+            assert_close(state[name][index], expected, **CLOSE)
+        assert_close(predictions[index].T, oracle.eval()(stack.train.inputs[:, :-1]), **CLOSE)
+
+
+@pytest.mark.usefixtures("doubles")
+@given(stacks())
+def test_gradients_match_autograd(members):
+    stack = stack_of(*members)
+    probes = Prober(stack)(0)
+    parameters = stack.network.parameters
+    for index, member in enumerate(members):
+        oracle = Oracle(stack.network, index)
+        outputs = oracle(stack.train.inputs[:, :-1])
+        torch_loss(outputs, stack.train.labels, member.train, stack.data).backward()
+        for name, expected in oracle.in_engine_layout(lambda parameter: parameter.grad).items():
+            assert_close(parameters.named(parameters.grads)[name][index], expected, **CLOSE)
+        sizes = [linear.weight.grad.square().mean().sqrt().item() for linear in oracle.linears]
+        assert [layer.gradient for layer in probes[index].layers] == pytest.approx(sizes)
+        counts = member.model.parameter_counts(stack.data.inputs, stack.data.outputs)
+        assert sum(counts) == sum(parameter.numel() for parameter in oracle.parameters())
+
+
+@pytest.mark.parametrize("task", ["data.source=blobs", "data.source=peaks"])
+def test_bf16_follows_fp32_and_keeps_full_weights(task):
+    losses = {}
+    for dtype in (torch.float32, torch.bfloat16):
+        stack = stack_of(configured(f"{EVERYTHING} {task} optimizer.lr=0.01"), dtype=dtype)
+        epochs = Epochs(stack, pytest.fail)
+        losses[dtype] = [next(iter(list(epochs.train(n)))).losses.mean() for n in (1, 2, 3)]
+        assert Prober(stack)(3)[0].layers[0].gradient > 0
+        assert stack.network.parameters.values.dtype == torch.float32
+    assert losses[torch.bfloat16] == pytest.approx(losses[torch.float32], rel=0.05)
+    assert losses[torch.bfloat16] != losses[torch.float32]

@@ -1,0 +1,113 @@
+"""Initialisation, schedules, dropout and augmentation, against their definitions."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from mlplab.engine.augmentation import pixel_moves
+from mlplab.engine.epochs import Epochs
+from mlplab.engine.schedules import Schedule
+from tests.support.runs import configured
+from tests.support.stacks import stack_of
+
+
+@pytest.mark.parametrize(
+    ("line", "std"),
+    [
+        ("model.init=torch", math.sqrt(1 / 3 / 300)),
+        ("model.init=kaiming", math.sqrt(2 / 300)),
+        ("model.init=xavier", math.sqrt(2 / 500)),
+        ("model.init=normal model.init_std=0.5", 0.5),
+        ("model.init=zeros", 0),
+        ("model.init=auto model.activation=swish", math.sqrt(2 / 300)),
+        ("model.init=auto model.activation=tanh", math.sqrt(2 / 500)),
+    ],
+)
+def test_first_weights(line, std):
+    matrix = stack_of(configured(f"model.hidden=300,200 {line}")).network.state()["1.linear"][0]
+    assert matrix[:-1].std().item() == pytest.approx(std, rel=0.02)
+    assert matrix[-1].any() == ("torch" in line)
+
+
+@pytest.mark.parametrize(
+    ("kind", "scheduler"),
+    [
+        ("cosine", lambda sgd: torch.optim.lr_scheduler.CosineAnnealingLR(sgd, 100)),
+        ("step", lambda sgd: torch.optim.lr_scheduler.MultiStepLR(sgd, [50, 75])),
+    ],
+)
+def test_schedules_match_torch(kind, scheduler):
+    sgd = torch.optim.SGD([torch.zeros(1)], lr=0.001)
+    theirs, expected = scheduler(sgd), []
+    for _ in range(100):
+        expected += theirs.get_last_lr()
+        sgd.step()
+        theirs.step()
+    ours = Schedule(configured(f"optimizer.schedule={kind}").optimizer, 100)
+    assert ours.rates(np.arange(100)) == pytest.approx(expected)
+
+
+def test_warmup_rises_to_the_rate_and_hands_over_to_the_schedule():
+    optimizer = configured("optimizer.lr=1 optimizer.warmup=0.2 optimizer.schedule=cosine").optimizer
+    rates = Schedule(optimizer, 20).rates(np.array([0, 1, 3, 4, 12]))
+    assert rates == pytest.approx([0.25, 0.5, 1, 1, 0.5])
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.93])
+def test_dropout_meets_its_rate_keeps_the_mean_and_is_fresh_each_step(rate):
+    epochs = Epochs(stack_of(configured(f"model.hidden=333 model.dropout={rate}")), pytest.fail)
+    next(epochs.train(1))
+    masks = epochs.blocks[0].masks[0].values[0]
+    assert (masks == 0).float().mean().item() == pytest.approx(rate, abs=0.003)
+    assert masks.mean().item() == pytest.approx(1, abs=0.02)
+    assert not torch.equal(masks[0], masks[1])
+
+
+def test_an_epoch_visits_every_row_once_in_a_new_order():
+    epochs = Epochs(stack_of(configured("data.train_size=1000 train.batch_size=3")), pytest.fail)
+    first, second = (
+        [
+            row
+            for block, _ in zip(epochs.blocks, epochs.train(epoch), strict=True)
+            for row in block.chosen[0].tolist()
+        ]
+        for epoch in (1, 2)
+    )
+    assert sorted(first) == sorted(second) == list(range(1000))
+    assert first != second
+
+
+def moved(kind, image):
+    with_one = torch.cat([image.flatten(), torch.tensor([-1.0])])
+    results = with_one[pixel_moves([kind], 28, 28)]
+    assert (results[:, -1] == -1).all()
+    return results[:, :-1].view(-1, 28, 28)
+
+
+def test_flips_shifts_and_turns_move_pixels_as_named():
+    dot = torch.zeros(28, 28)
+    dot[2, 13] = 1
+
+    def places(kind):
+        return {tuple(place) for place in moved(kind, dot).nonzero()[:, 1:].tolist()}
+
+    assert places("flip") == {(2, 13), (2, 14)}
+    assert places("shift") == {(y, x) for y in (1, 2, 3) for x in (12, 13, 14)}
+    assert places("rotate") == {(2, x) for x in range(11, 16)}
+
+
+@pytest.mark.fashion
+def test_augmentation_changes_the_batch_and_not_the_data():
+    line = "data.source=fashion-mnist data.train_size=256 data.augment=flip data.normalize=unit"
+    stack = stack_of(configured(line))
+    before, epochs = stack.train.inputs.clone(), Epochs(stack, pytest.fail)
+    next(epochs.train(1))
+    block = epochs.blocks[0]
+    originals = before[block.chosen[0], :-1].view(-1, 28, 28)
+    seen = block.inputs[0, :, :-1].view(-1, 28, 28)
+    flipped = (seen == originals.flip(2)).flatten(1).all(1)
+    assert (flipped | (seen == originals).flatten(1).all(1)).all()
+    assert 0.35 < flipped.float().mean() < 0.65
+    assert torch.equal(stack.train.inputs, before)

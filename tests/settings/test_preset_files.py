@@ -1,0 +1,68 @@
+import pytest
+
+from mlplab.errors import InputError
+from mlplab.settings.presets import Preset, find_preset, read_preset, save_preset
+from tests.support.runs import configured
+
+CLEAN = 'name = "é"\n[model]\nhidden = [8, 4]\n[optimizer]\nlr = 0.5\n'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace("\n", "\r\n").encode(),
+        'name = "é"\nmodel.hidden = [8, 4]\noptimizer = { lr = 5e-1 }'.encode(),
+        'name = "é"\n"model.hidden" = [8, 4]\n"optimizer.lr" = 0.5'.encode(),
+    ],
+)
+def test_a_preset_reads_the_same_however_it_was_saved(tmp_path, content):
+    (tmp_path / "p.toml").write_bytes(content)
+    preset = find_preset(str(tmp_path / "p.toml"))
+    assert preset.name == "é"
+    assert preset.settings == configured("model.hidden=8,4 optimizer.lr=0.5 train.device=auto")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"[optimizer]\nname = adam\n", "line 2"),
+        (CLEAN.encode("utf-16"), "Save it as UTF-8"),
+        (b"name = 3", "must be text"),
+        (b"[modle]\nhidden = [3]", "Did you mean model.hidden?"),
+        (b"a = " + b"[" * 5000, "not valid TOML"),
+        (b"#" * 1_000_001, "too large"),
+    ],
+    ids=["bare word", "utf-16", "name", "section", "nesting", "size"],
+)
+def test_a_bad_file_is_named_with_its_cause(tmp_path, content, words):
+    (tmp_path / "p.toml").write_bytes(content)
+    with pytest.raises(InputError, match="p.toml") as caught:
+        read_preset(tmp_path / "p.toml")
+    assert words in str(caught.value)
+
+
+def test_an_unknown_preset_suggests_the_nearest():
+    with pytest.raises(InputError, match=r"Did you mean spirals\?"):
+        find_preset("spirlas")
+
+
+def test_a_folder_is_relative_to_its_preset(tmp_path):
+    (tmp_path / "p.toml").write_text('data.folder = "images"')
+    assert read_preset(tmp_path / "p.toml").settings.data.folder == str(tmp_path / "images")
+
+
+def test_a_saved_preset_comes_back_whole_and_is_not_replaced_unasked():
+    mine = Preset("my own", 'Two "lines"\n[here]', configured("model.dropout=0.1,0.2"))
+    save_preset(mine)
+    with pytest.raises(FileExistsError):
+        save_preset(Preset("my own", "", configured()))
+    found = find_preset("my own")
+    assert (found.description, found.settings) == (mine.description, mine.settings)
+
+
+@pytest.mark.parametrize("name", ["", "../escape", "a/b", ".hidden", "x" * 61, "a\n"])
+def test_a_name_cannot_leave_the_presets_folder(name):
+    with pytest.raises(InputError):
+        save_preset(Preset(name, "", configured()))
