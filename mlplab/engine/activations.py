@@ -54,7 +54,8 @@ ACTIVATIONS = {
     ),
     # f = z·Φ(z) with Φ the normal distribution, so f′ = Φ(z) + z·φ(z)
     "gelu": Activation(
-        lambda z, a: aten.gelu.out(z, out=a),
+        # Copied, because the CPU kernel ignores the strides of an `out` tensor.
+        lambda z, a: a.copy_(torch.nn.functional.gelu(z)),
         lambda z, a, da, dz: aten.gelu_backward.grad_input(da, z, grad_input=dz),
     ),
     # f′ = 1

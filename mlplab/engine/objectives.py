@@ -40,7 +40,8 @@ class CrossEntropy:
         if self.class_weights is None:
             shares.fill_(1 / rows)
         else:
-            mean_weight = self.class_weights[labels].mean(-1, keepdim=True)
+            weights = self.class_weights.index_select(0, labels.flatten())
+            mean_weight = weights.view(labels.shape).mean(-1, keepdim=True)
             targets.mul_(self.class_weights[:, None]).div_(mean_weight)
             torch.sum(targets, -2, keepdim=True, out=shares).neg_()
 

@@ -18,7 +18,9 @@ LABELS = (np.arange(700) % 10).astype(np.uint8)
 
 
 def idx(array):
-    return struct.pack(f">3sB{array.ndim}I", b"\0\0\x08", array.ndim, *array.shape) + array.tobytes()
+    return (
+        struct.pack(f">3sB{array.ndim}I", b"\0\0\x08", array.ndim, *array.shape) + array.tobytes()
+    )
 
 
 UNPACKED = dict(zip(FILES, map(idx, (PIXELS, LABELS, PIXELS[:20], LABELS[:20])), strict=True))

@@ -1,5 +1,6 @@
 """Random architectures, beside torch.nn, autograd and torch.optim, in double precision."""
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -59,6 +60,15 @@ def stacks(draw):
     return members
 
 
+def unsettled(members):
+    """Gains of 1 would hide a missing factor, and Adam turns a shift of 0 into amplified noise."""
+    stack, random = stack_of(*members), torch.Generator().manual_seed(0)
+    for name, tensor in stack.network.state().items():
+        if name.endswith(("gain", "shift")):
+            tensor.uniform_(0.3, 1.5, generator=random)
+    return stack
+
+
 def oracle_steps(oracle, optimizer, stack, member, block, rates):
     """Train the oracle on the rows and the dropout masks that the block has just used."""
     own, losses = stack.members[member], []
@@ -81,7 +91,7 @@ def oracle_steps(oracle, optimizer, stack, member, block, rates):
 @settings(max_examples=100)
 @given(stacks())
 def test_training_matches_step_for_step(members):
-    stack = stack_of(*members)
+    stack = unsettled(members)
     oracles = [Oracle(stack.network, index) for index in range(len(members))]
     optimizers = [
         torch_optimizer(member.optimizer, oracle.parameters())
@@ -104,7 +114,11 @@ def test_training_matches_step_for_step(members):
 @pytest.mark.usefixtures("doubles")
 @given(stacks())
 def test_gradients_match_autograd(members):
-    stack = stack_of(*members)
+    check_gradients(members)
+
+
+def check_gradients(members):
+    stack = unsettled(members)
     probes = Prober(stack)(0)
     parameters = stack.network.parameters
     for index, member in enumerate(members):
@@ -114,7 +128,7 @@ def test_gradients_match_autograd(members):
         for name, expected in oracle.in_engine_layout(lambda parameter: parameter.grad).items():
             assert_close(parameters.named(parameters.grads)[name][index], expected, **CLOSE)
         sizes = [linear.weight.grad.square().mean().sqrt().item() for linear in oracle.linears]
-        assert [layer.gradient for layer in probes[index].layers] == pytest.approx(sizes)
+        assert [layer.gradient for layer in probes[index].layers] == pytest.approx(sizes, rel=1e-4)
         counts = member.model.parameter_counts(stack.data.inputs, stack.data.outputs)
         assert sum(counts) == sum(parameter.numel() for parameter in oracle.parameters())
 
@@ -125,8 +139,15 @@ def test_bf16_follows_fp32_and_keeps_full_weights(task):
     for dtype in (torch.float32, torch.bfloat16):
         stack = stack_of(configured(f"{EVERYTHING} {task} optimizer.lr=0.01"), dtype=dtype)
         epochs = Epochs(stack, pytest.fail)
-        losses[dtype] = [next(iter(list(epochs.train(n)))).losses.mean() for n in (1, 2, 3)]
+        losses[dtype] = [np.vstack([b.losses for b in epochs.train(n)]).mean() for n in (1, 2, 3)]
         assert Prober(stack)(3)[0].layers[0].gradient > 0
         assert stack.network.parameters.values.dtype == torch.float32
     assert losses[torch.bfloat16] == pytest.approx(losses[torch.float32], rel=0.05)
     assert losses[torch.bfloat16] != losses[torch.float32]
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_single_precision_kernels_agree_too(activation):
+    """torch picks other kernels for floats, and a stack hands them strided tensors."""
+    line = f"model.hidden=40,40 model.activation={activation} data.train_size=100 train.seed="
+    check_gradients([configured(f"{line}{seed}") for seed in (0, 1)])

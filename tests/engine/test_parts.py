@@ -50,7 +50,9 @@ def test_schedules_match_torch(kind, scheduler):
 
 
 def test_warmup_rises_to_the_rate_and_hands_over_to_the_schedule():
-    optimizer = configured("optimizer.lr=1 optimizer.warmup=0.2 optimizer.schedule=cosine").optimizer
+    optimizer = configured(
+        "optimizer.lr=1 optimizer.warmup=0.2 optimizer.schedule=cosine"
+    ).optimizer
     rates = Schedule(optimizer, 20).rates(np.array([0, 1, 3, 4, 12]))
     assert rates == pytest.approx([0.25, 0.5, 1, 1, 0.5])
 

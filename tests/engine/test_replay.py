@@ -121,7 +121,9 @@ def test_cuda_agrees_with_the_cpu(optimizer):
     line = f"optimizer.name={optimizer} optimizer.schedule=cosine train.batch_size=9999"
     curves = {}
     for device in ("cpu", "cuda"):
-        members = [configured(f"{line} optimizer.lr={r} train.device={device}") for r in (0.01, 0.02)]
+        members = [
+            configured(f"{line} optimizer.lr={r} train.device={device}") for r in (0.01, 0.02)
+        ]
         curves[device] = [e.val_loss for run in train_stack(members) for e in run.epochs]
     assert len(curves["cpu"]) == 60
     assert curves["cuda"] == pytest.approx(curves["cpu"], rel=1e-2)

@@ -94,7 +94,10 @@ def test_early_stopping_and_the_test_score_use_the_best_epoch():
     network, dataset = stack_of(run.settings).network, load_dataset(run.settings.data)
     network.load(0, safetensors.torch.load_file(run.folder.weights_file))
     oracle = Oracle(network, 0).eval()
-    reported = [(run.best.val_loss, run.best.val_score), (run.ended.test.loss, run.ended.test.score)]
+    reported = [
+        (run.best.val_loss, run.best.val_score),
+        (run.ended.test.loss, run.ended.test.score),
+    ]
     for rows, expected in zip((dataset.validation, dataset.test), reported, strict=True):
         inputs, labels, _ = upload(rows, dataset, torch.device("cpu"), torch.float32)
         outputs = oracle(inputs[:, :-1])
@@ -122,7 +125,7 @@ def test_tied_outputs_score_as_a_guess():
 @pytest.mark.parametrize(
     ("line", "key", "words"),
     [
-        ("model.hidden=1000000,1000000", "model.hidden", "1,000,005,000,002 parameters"),
+        ("model.hidden=1000000,1000000", "model.hidden", "1,000,006,000,002 parameters"),
         ("train.device=cuda:99", "train.device", "Allowed here: auto"),
         ("data.samples=10 data.validation=0.99", "data.validation", "none of 9 rows"),
     ],

@@ -38,7 +38,7 @@ def test_a_preset_reads_the_same_however_it_was_saved(tmp_path, content):
 )
 def test_a_bad_file_is_named_with_its_cause(tmp_path, content, words):
     (tmp_path / "p.toml").write_bytes(content)
-    with pytest.raises(InputError, match="p.toml") as caught:
+    with pytest.raises(InputError, match=r"p\.toml") as caught:
         read_preset(tmp_path / "p.toml")
     assert words in str(caught.value)
 

@@ -31,6 +31,9 @@ class Oracle(nn.Module):
         for layer in self.hidden:
             self.norms.append(nn.BatchNorm1d(layer.width) if network.batch_norm else nn.Identity())
             self.bends.append(ACTIVATIONS[layer.activation]())
+        for index, norm in enumerate(self.norms if network.batch_norm else []):
+            norm.weight.data = state[f"{index}.gain"][:, 0]
+            norm.bias.data = state[f"{index}.shift"][:, 0]
 
     def forward(self, x, masks=None):
         for index, layer in enumerate(self.hidden):
@@ -58,11 +61,15 @@ def torch_optimizer(settings, parameters):
     shared = {"lr": settings.lr, "weight_decay": settings.weight_decay}
     if settings.name == "sgd":
         return torch.optim.SGD(parameters, momentum=settings.momentum, **shared)
-    return {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[settings.name](parameters, **shared)
+    return {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[settings.name](
+        parameters, **shared
+    )
 
 
 def torch_loss(outputs, labels, train, data):
     if data.task == "regression":
         return nn.functional.mse_loss(outputs[:, 0], labels)
     weights = 1 / torch.tensor(data.class_shares) if train.class_weights else None
-    return nn.functional.cross_entropy(outputs, labels, weights, label_smoothing=train.label_smoothing)
+    return nn.functional.cross_entropy(
+        outputs, labels, weights, label_smoothing=train.label_smoothing
+    )
