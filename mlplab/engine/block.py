@@ -67,8 +67,8 @@ class Block:
     ) -> None:
         """Set all that differs from one block to the next: the rows, the rates and the dice."""
         self.chosen.copy_(chosen)
-        self.numbers.copy_(torch.from_numpy(steps + 1))
-        self.rates.copy_(torch.from_numpy(rates).unsqueeze(2))
+        self.numbers.copy_(torch.tensor(steps + 1, dtype=self.numbers.dtype))
+        self.rates.copy_(torch.tensor(rates[:, :, None], dtype=self.rates.dtype))
         for member, random in enumerate(streams):
             self.augmentation.draw(member, random)
             for masks in self.masks.values():

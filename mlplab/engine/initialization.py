@@ -26,7 +26,9 @@ def initialize(network: Network, member: int, model: Model, seed: int) -> None:
         scheme = scheme if model.init == "auto" else model.init
         if scheme == "torch":
             bound = 1 / math.sqrt(inputs)
-            tensor.copy_(torch.from_numpy(random.uniform(-bound, bound, tuple(tensor.shape))))
+            tensor.copy_(
+                torch.from_numpy(random.uniform(-bound, bound, tuple(tensor.shape))).float()
+            )
             continue
         std = {
             "kaiming": math.sqrt(2 / inputs),  # ReLU discards half the variance, so double it

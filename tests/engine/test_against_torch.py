@@ -135,15 +135,20 @@ def check_gradients(members):
 
 @pytest.mark.parametrize("task", ["data.source=blobs", "data.source=peaks"])
 def test_bf16_follows_fp32_and_keeps_full_weights(task):
-    losses = {}
+    results = []
     for dtype in (torch.float32, torch.bfloat16):
-        stack = stack_of(configured(f"{EVERYTHING} {task} optimizer.lr=0.01"), dtype=dtype)
-        epochs = Epochs(stack, pytest.fail)
-        losses[dtype] = [np.vstack([b.losses for b in epochs.train(n)]).mean() for n in (1, 2, 3)]
-        assert Prober(stack)(3)[0].layers[0].gradient > 0
-        assert stack.network.parameters.values.dtype == torch.float32
-    assert losses[torch.bfloat16] == pytest.approx(losses[torch.float32], rel=0.05)
-    assert losses[torch.bfloat16] != losses[torch.float32]
+        line = f"{EVERYTHING} {task} optimizer.name=sgd optimizer.lr=0.02"
+        stack = stack_of(configured(line), dtype=dtype)
+        epochs, parameters = Epochs(stack, pytest.fail), stack.network.parameters
+        Prober(stack)(0)
+        first_gradient = parameters.grads.clone()
+        losses = [np.vstack([b.losses for b in epochs.train(n)]).mean() for n in (1, 2, 3)]
+        results.append((first_gradient, losses))
+        assert parameters.values.dtype == torch.float32
+    (exact, exact_losses), (rough, rough_losses) = results
+    assert 0 < (rough - exact).norm() / exact.norm() < 0.1
+    assert rough_losses == pytest.approx(exact_losses, rel=0.02)
+    assert exact_losses[-1] < 0.9 * exact_losses[0]
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
