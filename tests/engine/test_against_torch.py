@@ -137,7 +137,7 @@ def check_gradients(members):
 def test_bf16_follows_fp32_and_keeps_full_weights(task):
     results = []
     for dtype in (torch.float32, torch.bfloat16):
-        line = f"{EVERYTHING} {task} optimizer.name=sgd optimizer.lr=0.02"
+        line = f"{EVERYTHING} {task} data.augment=[] optimizer.name=sgd optimizer.lr=0.02"
         stack = stack_of(configured(line), dtype=dtype)
         epochs, parameters = Epochs(stack, pytest.fail), stack.network.parameters
         Prober(stack)(0)

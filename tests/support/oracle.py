@@ -57,8 +57,8 @@ class Oracle(nn.Module):
         return named
 
 
-def torch_optimizer(settings, parameters):
-    shared = {"lr": settings.lr, "weight_decay": settings.weight_decay}
+def torch_optimizer(settings, parameters, fused=None):
+    shared = {"lr": settings.lr, "weight_decay": settings.weight_decay, "fused": fused}
     if settings.name == "sgd":
         return torch.optim.SGD(parameters, momentum=settings.momentum, **shared)
     return {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[settings.name](

@@ -1,0 +1,1 @@
+"""Speed and memory goals. Run each from the checkout, as `python -m benchmarks.NAME`."""
