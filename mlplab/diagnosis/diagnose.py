@@ -1,21 +1,86 @@
 """Applying the rules to a run."""
 
-from mlplab.diagnosis.findings import Finding
+from dataclasses import replace
+
+from mlplab.diagnosis.findings import Finding, Remedy
+from mlplab.diagnosis.moments import Case, Moment
+from mlplab.diagnosis.remedies import Offer, combined
+from mlplab.diagnosis.rules import fit, layers, notes, stability
+from mlplab.diagnosis.rules.rule import Rule
 from mlplab.runs.run import Run
+
+# Each fault can bring on those below it, so the first that stands is the root.
+FAULTS: tuple[Rule, ...] = (
+    layers.ExplodingGradients(),
+    stability.NonFinite(),
+    stability.Diverging(),
+    layers.SaturatedUnits(),
+    layers.VanishingGradients(),
+    stability.Oscillation(),
+    layers.DeadUnits(),
+    fit.Overfitting(),
+    fit.Underfitting(),
+)
+NOTES: tuple[Rule, ...] = (
+    notes.UnscaledData(),
+    notes.LinearStack(),
+    notes.WeakFeatures(),
+    notes.ValidationAhead(),
+)
+
+# A finding is raised at a strength of 1 and stands until it falls under this, as a thermostat
+# works, so that evidence near a threshold cannot make it flicker.
+RELEASE = 0.6
 
 
 def diagnose(run: Run) -> list[Finding]:
-    """The findings that stand now, root cause first."""
-    if run.blowup is None:
+    """The findings that stand now: the root fault with its symptoms, or else any notes."""
+    if not (run.started and run.probes):
         return []
-    losses = ", ".join(f"{loss:.3g}" for loss in run.blowup.losses)
-    return [
-        Finding(
-            code="non_finite",
-            severity="error",
-            epoch=run.blowup.epoch,
-            title="The loss is no longer a number",
-            evidence=f"The last batch losses, up to step {run.blowup.step}, were {losses}.",
-            cause="Each step overshot further than the last, until the numbers overflowed.",
-        )
-    ]
+    moments = Case(run, run.started.data).moments()
+    if faults := _standing(FAULTS, moments):
+        return [replace(faults[0], symptoms=tuple(faults[1:]))]
+    return _standing(NOTES, moments)
+
+
+def _standing(rules: tuple[Rule, ...], moments: list[Moment]) -> list[Finding]:
+    onsets = [(rule, _onset(rule, moments)) for rule in rules]
+    return [_finding(rule, onset, moments[-1]) for rule, onset in onsets if onset]
+
+
+def _onset(rule: Rule, moments: list[Moment]) -> Moment | None:
+    """Where the finding was raised, if it has not been released since."""
+    onset = None
+    for moment in reversed(moments):
+        strength = rule.strength(moment)
+        if not strength >= RELEASE:  # NaN is no evidence
+            break
+        if strength >= 1:
+            onset = moment
+    return onset
+
+
+def _finding(rule: Rule, onset: Moment, now: Moment) -> Finding:
+    causes = [cause for suspect in rule.suspects if (cause := suspect(now))]
+    causes = causes or [rule.usual_cause(now)]
+    # With several causes at work, mending one would leave the symptom standing.
+    cure = combined(*(next(filter(None, cause.offers), None) for cause in causes))
+    offers = [cure, *(offer for cause in causes for offer in cause.offers), *rule.offers(now)]
+    blowup = now.case.run.blowup if isinstance(rule, stability.NonFinite) else None
+    return Finding(
+        code=rule.code,
+        severity=rule.severity,
+        epoch=blowup.epoch if blowup else max(onset.epoch, 1),
+        title=f"{causes[0].name}: {rule.effect}",
+        evidence=rule.evidence(now),
+        cause=" ".join(cause.why for cause in causes),
+        remedies=_distinct(offers),
+    )
+
+
+def _distinct(offers: list[Offer]) -> tuple[Remedy, ...]:
+    remedies: list[Remedy] = []
+    for offer in offers:
+        if offer and all(offer.changes != remedy.changes for remedy in remedies):
+            remedies.append(offer)
+    return tuple(remedies)

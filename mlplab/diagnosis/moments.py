@@ -1,0 +1,138 @@
+"""A run as it stood at each checkpoint, in the terms that the rules reason in."""
+
+import math
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+
+from mlplab.runs.events import Baselines, DataSummary, Epoch, Probe
+from mlplab.runs.run import Run
+from mlplab.settings.schema import HiddenLayer
+
+# Rules look at every early epoch, then each time the run is a tenth older. The checkpoints never
+# move, so what was found stays found, and a run of any length has few of them.
+CHECKPOINT_GROWTH = 1.1
+
+
+def ratio(top: float, bottom: float) -> float:
+    return top / bottom if bottom > 0 else math.inf if top > 0 else 0.0
+
+
+class Case:
+    """What holds for the whole run."""
+
+    def __init__(self, run: Run, data: DataSummary) -> None:
+        self.run, self.data, self.settings = run, data, run.settings
+        self.layers: list[HiddenLayer] = run.settings.model.layers
+        self.widths = [*run.settings.model.hidden, data.outputs]
+        self.first_probe = run.probes[0]
+        self.probed_epochs = [probe.epoch for probe in run.probes]
+        self.baselines: Baselines | None = run.baselines
+
+        # The loss of ignoring the inputs, on the training rows and on the validation rows.
+        self.train_guess = _guessing_loss(data, run.settings.train.class_weights)
+        self.guess = self.target = self.train_guess
+        if run.baselines:
+            self.guess = run.baselines.trivial.loss
+            # What a simple model proves to be within reach.
+            self.target = min(self.guess, run.baselines.linear.loss, run.baselines.neighbours.loss)
+        # About one standard error of a difference between two losses on these validation rows.
+        self.noise = math.sqrt(self.guess * max(self.target, self.guess / 10))
+        self.noise /= math.sqrt(data.validation_rows)
+
+    def moments(self) -> list["Moment"]:
+        """From before the first step to the latest checkpoint, or to the end if it has come."""
+        last = len(self.run.epochs)
+        moments = [Moment(self, 0, self.first_probe.loss, self.first_probe.loss, None)]
+        while (done := moments[-1].epoch) < last:
+            epoch = max(done + 1, int(done * CHECKPOINT_GROWTH))
+            if epoch > last and not self.run.ended:
+                break
+            moments.append(self._moment(min(epoch, last), moments[-1]))
+        return moments
+
+    def _moment(self, epoch: int, before: "Moment") -> "Moment":
+        # A median of the last few epochs, so that one spike is no news.
+        half = min((epoch + 5) // 10, 3)
+        recent = self.run.epochs[epoch - 2 * half - 1 : epoch]
+        train = sorted([each.train_loss for each in recent])[half]
+        validation = sorted([each.val_loss for each in recent])[half]
+        best = before.best if before.epoch and before.best.validation <= validation else None
+        return Moment(self, epoch, train, validation, best)
+
+
+@dataclass
+class Moment:
+    case: Case
+    epoch: int
+    train: float  # the loss, smoothed; at epoch 0, both are the first probe's
+    validation: float
+    better_before: "Moment | None"
+
+    @property
+    def best(self) -> "Moment":
+        """The lowest point of the validation loss so far."""
+        return self.better_before or self
+
+    @property
+    def probe(self) -> Probe:
+        return self.case.run.probes[bisect_right(self.case.probed_epochs, self.epoch) - 1]
+
+    @property
+    def latest(self) -> Epoch:
+        return self.case.run.epochs[self.epoch - 1]
+
+    def recent(self, count: int) -> list[Epoch]:
+        return self.case.run.epochs[max(0, self.epoch - count) : self.epoch]
+
+    @cached_property
+    def loss(self) -> float:
+        """The better of the two losses, on the validation set's scale: high means poor on both."""
+        return min(self.validation, self.train * ratio(self.case.guess, self.case.train_guess))
+
+    def behind(self, share: float, loss: float | None = None) -> float:
+        """Above 1 when the network has missed over this share of what a simple model gains on
+        guessing, by more than the noise. A hard problem holds the simple models back too."""
+        case = self.case
+        allowed = share * (case.guess - case.target) + case.noise
+        return ratio((self.loss if loss is None else loss) - case.target, allowed)
+
+    @property
+    def struggling(self) -> float:
+        """Above 1 when there is harm to explain. An odd layer in a network that learns is none."""
+        case = self.case
+        if not (self.epoch and case.baselines):
+            return ratio(self.train, 10 * case.train_guess)  # sound starts are within tenfold
+        unlearnt = ratio(0.02 * case.guess, max(case.guess - self.loss, 0))
+        return max(self.behind(0.1), unlearnt if case.guess else 0)
+
+    @property
+    def pace(self) -> float:
+        """The fall in training loss per epoch, over the later half of the run so far."""
+        if self.epoch < 2:
+            return self.case.first_probe.loss - self.train
+        epochs, middle = self.case.run.epochs, self.epoch // 2
+        return (epochs[middle - 1].train_loss - self.latest.train_loss) / (self.epoch - middle)
+
+    @property
+    def epochs_left(self) -> int:
+        run = self.case.run
+        if run.status == "finished" and self.epoch == len(run.epochs):
+            return 0
+        return run.settings.train.epochs - self.epoch
+
+
+def backflow_gain(case: Case, probe: Probe) -> float:
+    """The length of the gradient that reaches the first layer, over its length at the output.
+    Well-drawn weights keep it near 1, whatever the depth and the widths."""
+    first = probe.layers[0].backflow * math.sqrt(case.widths[0])
+    last = probe.layers[-1].backflow * math.sqrt(case.widths[-1])
+    return first / last if last else 1.0
+
+
+def _guessing_loss(data: DataSummary, class_weights: bool) -> float:
+    if data.target_std is not None:
+        return data.target_std * data.target_std
+    if class_weights:
+        return math.log(data.outputs)
+    return -sum(share * math.log(share) for share in data.class_shares if share)

@@ -1,0 +1,126 @@
+"""A network that learns too much of its training rows, or too little."""
+
+from mlplab.diagnosis import causes, remedies
+from mlplab.diagnosis.causes import Cause
+from mlplab.diagnosis.moments import Moment, ratio
+from mlplab.diagnosis.remedies import Offer
+from mlplab.diagnosis.rules.rule import Rule
+from mlplab.diagnosis.wording import figure, score
+
+
+class Overfitting(Rule):
+    code = "overfitting"
+    effect = "it is overfitting"
+
+    # A gap alone is harmless. The validation loss must have turned, and risen by all of these:
+    RISE = 0.15  # of its lowest value
+    FLOOR = 0.03  # of the guessing loss, so that a rise from next to nothing does not count
+    ROWS = 4  # the guessing loss of so many rows, which is what one confident mistake costs
+    GAP = 0.3  # and the training loss is this far under it, or both are simply getting worse
+    LEAST_EPOCHS = 5  # from here on the losses are smoothed
+
+    def strength(self, now: Moment) -> float:
+        case, best = now.case, now.best
+        if now.epoch < self.LEAST_EPOCHS:
+            return 0
+        slack = case.guess * (self.FLOOR + self.ROWS / case.data.validation_rows)
+        rise = ratio(now.validation - best.validation, self.RISE * best.validation + slack)
+        gap = 1 - ratio(now.loss, now.validation)
+        # If the training loss has risen too, the steps are to blame.
+        return min(rise, gap / self.GAP, ratio(best.train, now.train) ** 2)
+
+    def evidence(self, now: Moment) -> str:
+        best = min(now.recent(now.epoch), key=lambda epoch: epoch.val_loss)
+        return (
+            f"Since epoch {best.epoch} the validation loss has risen from {figure(best.val_loss)}"
+            f" to {figure(now.validation)}, while the training loss went from"
+            f" {figure(best.train_loss)} to {figure(now.train)}."
+        )
+
+    def usual_cause(self, now: Moment) -> Cause:
+        case, data = now.case, now.case.data
+        parameters = sum(case.settings.model.parameter_counts(data.inputs, data.outputs))
+        return Cause(
+            "Too few rows for this network",
+            f"With {parameters:,} parameters for {data.train_rows:,} training rows, the network"
+            " memorises their noise, which says nothing about new rows. More data helps most.",
+            (remedies.early_stopping(case, now.best.epoch),),
+        )
+
+    def offers(self, now: Moment) -> list[Offer]:
+        case = now.case
+        return [
+            remedies.more_decay(case),
+            remedies.narrower(case),
+            remedies.more_dropout(case),
+            remedies.augment(case),
+            remedies.shallower(case, 1),
+        ]
+
+
+class Underfitting(Rule):
+    code = "underfitting"
+    effect = "it is underfitting"
+    suspects = (
+        causes.raw_data,
+        causes.straight_model,
+        causes.heavy_decay,
+        causes.heavy_dropout,
+        causes.low_rate,
+        causes.tight_clipping,
+        causes.narrow_layer,
+        causes.large_weights,
+        causes.high_rate,
+    )
+
+    MISSED = 0.2  # of a simple model's gain: sound networks end level with it or ahead
+    # Every network starts out poor, and many sit on a plateau first. Judge after this share of
+    # the epochs, or this many, and by where the present pace would end.
+    WAIT_SHARE, WAIT_EPOCHS = 1 / 3, 100
+
+    def strength(self, now: Moment) -> float:
+        wait = min(self.WAIT_SHARE * (now.epoch + now.epochs_left), self.WAIT_EPOCHS)
+        if not now.case.baselines or now.epoch < wait:
+            return 0
+        # Twice the pace, since a network that leaves a plateau gathers speed.
+        hoped = now.loss - 2 * max(now.pace, 0) * now.epochs_left
+        return now.behind(self.MISSED, hoped)
+
+    def evidence(self, now: Moment) -> str:
+        case, simple = now.case, now.case.baselines
+        assert simple
+        name, rival = ("A linear model", simple.linear)
+        if simple.neighbours.loss < rival.loss:
+            name, rival = ("A vote of the nearest rows", simple.neighbours)
+        return (
+            f"The loss is {figure(now.train)} on training rows and {figure(now.validation)} on"
+            f" validation ({score(case, now.latest.val_score)}). {name} reaches"
+            f" {figure(rival.loss)} ({score(case, rival.score)}), so there is more to learn."
+        )
+
+    def usual_cause(self, now: Moment) -> Cause:
+        case = now.case
+        # Would three times the epochs, at this pace, close half of the gap?
+        if 2 * now.epoch * now.pace > (now.loss - case.target) / 2:
+            why = f"The loss is still falling, by {figure(now.pace)} an epoch."
+            offers = (remedies.longer(case), remedies.faster_rate(case))
+            return Cause("Too little training", why, offers)
+        if causes.rate_excess(case) > 3 and now.pace <= 0:
+            return causes.long_steps(now)
+        return causes.small_weights(now) or Cause(
+            "Network too simple",
+            "The loss has all but levelled off, so more of the same training would add little.",
+            (remedies.relu_throughout(case), remedies.deeper(case), remedies.wider(case)),
+        )
+
+    def offers(self, now: Moment) -> list[Offer]:
+        case = now.case
+        return [
+            remedies.faster_rate(case),
+            remedies.longer(case),
+            remedies.wider(case),
+            remedies.deeper(case),
+            remedies.adam(case),
+            remedies.smaller_batches(case),
+            remedies.standardize(case),
+        ]

@@ -1,0 +1,155 @@
+"""Faults that the probes see inside the layers."""
+
+import math
+
+from mlplab.diagnosis import causes, remedies
+from mlplab.diagnosis.causes import Cause
+from mlplab.diagnosis.moments import Moment, backflow_gain, ratio
+from mlplab.diagnosis.remedies import Offer
+from mlplab.diagnosis.rules.rule import Rule
+from mlplab.diagnosis.wording import against_guessing, figure
+
+
+class ExplodingGradients(Rule):
+    code = "exploding_gradients"
+    severity = "error"
+    effect = "the gradients explode"
+    suspects = (causes.raw_data, causes.large_weights, causes.high_rate)
+
+    GAIN = 30  # sound networks stay under 3, and no one rate suits layers this far apart
+    OUTPUT = 20  # times the answers' size: softmax is then all or nothing
+    LOSS = 3  # times guessing: the large start has not been worked off
+
+    def strength(self, now: Moment) -> float:
+        case, data = now.case, now.case.data
+        if any(layer.saturated > SaturatedUnits.SHARE for layer in case.first_probe.layers):
+            return 0  # the same large sums, but here they cut the gradient off
+        # Gradients that only grow later are the work of the steps, which is divergence.
+        gain = min(backflow_gain(case, case.first_probe), backflow_gain(case, now.probe))
+        answers = max(1, math.hypot(data.target_mean or 0, data.target_std or 0))
+        loud = min(
+            case.first_probe.layers[-1].activation / (self.OUTPUT * answers),
+            ratio(now.train, self.LOSS * case.train_guess),
+        )
+        return min(max(gain / self.GAIN, loud), now.struggling)
+
+    def evidence(self, now: Moment) -> str:
+        first = now.case.first_probe
+        return (
+            f"Before any step, layer 1's gradient was {figure(first.layers[0].gradient)} per weight"
+            f" and the outputs were about {figure(first.layers[-1].activation)}; both should be"
+            f" near 1 or below. The first loss was {figure(first.loss)}, where guessing gives"
+            f" {figure(now.case.train_guess)}."
+        )
+
+    def usual_cause(self, now: Moment) -> Cause:
+        return causes.depth(now)
+
+    def offers(self, now: Moment) -> list[Offer]:
+        return [remedies.clipping(now.case), remedies.batch_norm(now.case)]
+
+
+class VanishingGradients(Rule):
+    code = "vanishing_gradients"
+    severity = "error"
+    effect = "the gradients vanish"
+    suspects = (causes.stacked_sigmoids, causes.small_weights)
+
+    GAIN = 0.005  # the first layer then needs 200 epochs for what the last does in one
+
+    def strength(self, now: Moment) -> float:
+        case = now.case
+        # A gradient that only fades later was cut off by something else, such as dead units.
+        gain = max(backflow_gain(case, case.first_probe), backflow_gain(case, now.probe))
+        return min(ratio(self.GAIN, gain), now.struggling)
+
+    def evidence(self, now: Moment) -> str:
+        gain = backflow_gain(now.case, now.probe)
+        share = f"1/{figure(1 / gain)}" if gain > 1e-6 else "Under a millionth" if gain else "None"
+        return f"{share} of the output's gradient reaches layer 1. {against_guessing(now)}"
+
+    def usual_cause(self, now: Moment) -> Cause:
+        return causes.depth(now)
+
+    def offers(self, now: Moment) -> list[Offer]:
+        case = now.case
+        # A rate that did no harm without gradients may be too much once they are back.
+        calmer = remedies.safe_rate(case) if causes.high_rate(now) else None
+        cure = remedies.relu_throughout(case) or remedies.suited_weights(case)
+        offers = [remedies.combined(cure, calmer), cure]
+        if any(layer.weight for layer in case.first_probe.layers):  # nothing else mends zeros
+            offers += [remedies.batch_norm(case), remedies.residual(case), remedies.adam(case)]
+            offers += [remedies.shallower(case, 2)]
+        return offers
+
+
+def worst_layer(now: Moment, fault: str) -> tuple[float, int]:
+    """The highest share of dead or saturated units, and the index of its layer."""
+    shares = [getattr(layer, fault) for layer in now.probe.layers]
+    return max(shares), shares.index(max(shares))
+
+
+class DeadUnits(Rule):
+    code = "dead_units"
+    effect = "units have died"
+    suspects = (
+        causes.raw_data,
+        causes.heavy_decay,
+        causes.heavy_dropout,
+        causes.high_rate,
+        causes.large_weights,
+    )
+
+    SHARE = 0.75  # sound ReLU networks lose up to half of a layer and never miss it
+
+    def strength(self, now: Moment) -> float:
+        # Measured from half, so that the finding clears before the share is an ordinary one.
+        return min((worst_layer(now, "dead")[0] - 0.5) / (self.SHARE - 0.5), now.struggling)
+
+    def evidence(self, now: Moment) -> str:
+        share, index = worst_layer(now, "dead")
+        width, before = now.case.widths[index], now.case.first_probe.layers[index].dead
+        return (
+            f"In layer {index + 1}, {round(share * width)} of {width} units are never active, so"
+            f" they get no gradient; at the start it was {round(before * width)}."
+            f" {against_guessing(now)}"
+        )
+
+    def usual_cause(self, now: Moment) -> Cause:
+        return causes.narrow_layer(now) or causes.long_steps(now)
+
+    def offers(self, now: Moment) -> list[Offer]:
+        leaky = remedies.activation(now.case, remedies.DYING, "leaky_relu")
+        return [leaky, remedies.scaled_rate(now.case, 0.1), remedies.batch_norm(now.case)]
+
+
+class SaturatedUnits(Rule):
+    code = "saturated_units"
+    effect = "units are saturated"
+    suspects = (causes.raw_data, causes.large_weights, causes.high_rate)
+
+    SHARE = 0.7  # sound sigmoid layers reach about 0.4 as they grow confident
+
+    def strength(self, now: Moment) -> float:
+        share, index = worst_layer(now, "saturated")
+        # A layer that is too small saturates by degrees, as the best it can do. The fault is to
+        # start that way, or to be thrown there.
+        born = now.case.first_probe.layers[index].saturated / self.SHARE
+        if share < self.SHARE / 2 or (born < 0.7 and not causes.high_rate(now)):
+            return 0
+        return min(share / self.SHARE, now.struggling)
+
+    def evidence(self, now: Moment) -> str:
+        share, index = worst_layer(now, "saturated")
+        return (
+            f"{share:.0%} of layer {index + 1}'s outputs lie in the flat ends of"
+            f" {now.case.layers[index].activation}, where almost no gradient passes; at the start"
+            f" it was {now.case.first_probe.layers[index].saturated:.0%}."
+        )
+
+    def usual_cause(self, now: Moment) -> Cause:
+        why = "Sigmoid and tanh only respond to sums within a few units of zero."
+        return Cause("Large sums", why, (remedies.batch_norm(now.case),))
+
+    def offers(self, now: Moment) -> list[Offer]:
+        return [remedies.batch_norm(now.case), remedies.relu_throughout(now.case)]

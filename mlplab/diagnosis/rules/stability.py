@@ -1,0 +1,97 @@
+"""A loss that overflows, climbs or swings."""
+
+import math
+from itertools import pairwise
+
+from mlplab.diagnosis import causes, remedies
+from mlplab.diagnosis.causes import Cause, Suspect
+from mlplab.diagnosis.moments import Moment, ratio
+from mlplab.diagnosis.remedies import Offer
+from mlplab.diagnosis.rules.layers import worst_layer
+from mlplab.diagnosis.rules.rule import Rule
+from mlplab.diagnosis.wording import against_guessing, figure
+
+
+class Diverging(Rule):
+    code = "diverging"
+    severity = "error"
+    effect = "the loss is climbing"
+    suspects: tuple[Suspect, ...] = (causes.raw_data, causes.large_weights, causes.high_rate)
+
+    RISE = 2  # times both guessing and the untrained network, which no slow learner ever is
+
+    def strength(self, now: Moment) -> float:
+        worst_start = max(now.case.train_guess, now.case.first_probe.loss)
+        # Both losses, as dropout or a rough first few steps raise only the training loss.
+        return ratio(min(now.train, now.validation), self.RISE * worst_start)
+
+    def evidence(self, now: Moment) -> str:
+        return f"{against_guessing(now)} It began at {figure(now.case.first_probe.loss)}."
+
+    def usual_cause(self, now: Moment) -> Cause:
+        return causes.outliers(now) or causes.long_steps(now)
+
+    def offers(self, now: Moment) -> list[Offer]:
+        case = now.case
+        cuts = [remedies.scaled_rate(case, 0.01), remedies.scaled_rate(case, 0.1)]
+        return [*cuts, remedies.clipping(case), remedies.batch_norm(case)]
+
+
+class NonFinite(Diverging):
+    code = "non_finite"
+    effect = "the loss is no longer a number"
+
+    def strength(self, now: Moment) -> float:
+        run = now.case.run
+        return math.inf if run.blowup and now.epoch == len(run.epochs) else 0
+
+    def evidence(self, now: Moment) -> str:
+        blowup = now.case.run.blowup
+        assert blowup
+        losses = " → ".join(map(figure, blowup.losses))
+        return f"The loss overflowed at step {blowup.step:,}. Its last values were {losses}."
+
+
+class Oscillation(Rule):
+    code = "oscillation"
+    effect = "the loss swings"
+    suspects = (causes.raw_data, causes.high_rate, causes.small_batches)
+
+    LEAST_EPOCHS, WINDOW = 5, 12  # enough to tell swings from one bump, and soon forgotten
+    SWING = 0.03  # of the guessing loss, per epoch: sound runs jitter by about 0.01
+    HARM = 0.05  # swings around a good fit cost nothing, since the best weights are kept
+    COLLAPSED = 0.9  # with this share of a layer dead, only the output's bias is left to swing
+
+    def strength(self, now: Moment) -> float:
+        if now.epoch < self.LEAST_EPOCHS or (harm := now.behind(self.HARM)) <= 0:
+            return 0
+        if worst_layer(now, "dead")[0] >= self.COLLAPSED:
+            return 0
+        return min(ratio(self._swing(now), self.SWING * now.case.guess), harm)
+
+    def _swing(self, now: Moment) -> float:
+        """The movement per epoch that was later undone, so a steady fall or rise counts as none."""
+        losses = [epoch.val_loss for epoch in now.recent(self.WINDOW)]
+        travel = sum(abs(after - before) for before, after in pairwise(losses))
+        return (travel - abs(losses[-1] - losses[0])) / (len(losses) - 1)
+
+    def evidence(self, now: Moment) -> str:
+        losses = [epoch.val_loss for epoch in now.recent(self.WINDOW)]
+        return (
+            f"Over the last {len(losses)} epochs the validation loss went up and down by"
+            f" {figure(self._swing(now))} an epoch, between {figure(min(losses))} and"
+            f" {figure(max(losses))}. A simple model reaches {figure(now.case.target)}."
+        )
+
+    def usual_cause(self, now: Moment) -> Cause:
+        return causes.long_steps(now)
+
+    def offers(self, now: Moment) -> list[Offer]:
+        case = now.case
+        return [
+            remedies.scaled_rate(case, 0.1),
+            remedies.larger_batches(case),
+            remedies.falling_rate(case),
+            remedies.momentum(case, rate_factor=0.03),
+            remedies.adam(case),
+        ]

@@ -1,0 +1,16 @@
+"""Numbers as the findings quote them."""
+
+from mlplab.diagnosis.moments import Case, Moment
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+def score(case: Case, value: float) -> str:
+    return f"R² {figure(value)}" if case.run.metric == "r2" else f"{value:.0%} accuracy"
+
+
+def against_guessing(now: Moment) -> str:
+    guess = figure(now.case.train_guess)
+    return f"The training loss is {figure(now.train)}; guessing would give {guess}."
