@@ -198,7 +198,7 @@ def scikit_learn(job: Job) -> list[float]:
         alpha=0,
     )
     classes = np.arange(job.data.outputs)
-    return job.timed(lambda: model.partial_fit(x, y, classes).score(val_x, val_y))
+    return job.timed(lambda: model.partial_fit(x, y, classes=classes).score(val_x, val_y))
 
 
 def products(job: Job) -> list[float]:
