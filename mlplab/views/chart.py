@@ -22,6 +22,7 @@ Point = tuple[float, float]
 # and both show on light and dark backgrounds.
 BLUE, ORANGE = 33, 208
 
+AXIS_LINES = 2  # under the curves: a rule and its labels
 _GUTTER = 6  # for the labels of the vertical axis; fixed, so that the curves never shift sideways
 _DOTS_ACROSS, _DOTS_DOWN = 2, 4  # in one braille character
 _MARKERS_WITHOUT_COLOUR = ("braille", "•", "x", "o", "+", "*", "#", "@")
@@ -61,7 +62,7 @@ def line_chart(
     y_label: Callable[[float], str] = tick_label,
 ) -> Text:
     """At most `width` by `height` cells. Points that are not finite are left out."""
-    columns, rows = width - _GUTTER - 1, height - 3
+    columns, rows = width - _GUTTER - 1, height - 1 - AXIS_LINES
     lines = [_heading(title, series, width)]
     if columns >= 2 and rows >= 1:
         labels = {_cell(1 - y.share(tick), rows, _DOTS_DOWN): y_label(tick) for tick in y.ticks}

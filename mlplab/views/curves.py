@@ -25,14 +25,14 @@ def loss_chart(run: Run | None, width: int, height: int, log: bool = False) -> T
     else:
         y = linear_axis(0, max(values, default=1), gaps_down(height))
     title = "Loss (log)" if log else "Loss"
-    return line_chart(title, series, _epoch_axis(run, width), y, width, height)
+    return line_chart(title, series, epoch_axis(run, width), y, width, height)
 
 
 def score_chart(run: Run | None, width: int, height: int) -> Text:
     metric = run.metric if run else "accuracy"
     series = _series(run, "score", lambda value: text.score(value, metric))
     lowest = max(min(_finite_values(series), default=0), _WORST_R2)
-    x, y = _epoch_axis(run, width), linear_axis(min(lowest, 0.9), 1, gaps_down(height))
+    x, y = epoch_axis(run, width), linear_axis(min(lowest, 0.9), 1, gaps_down(height))
     if metric == "r2":
         return line_chart("R²", series, x, y, width, height)
     return line_chart("Accuracy", series, x, y, width, height, lambda share: f"{share:.0%}")
@@ -67,7 +67,7 @@ def _training_points(run: Run, measure: Measure) -> list[Point]:
     return sorted(points + within, key=lambda point: point[0])
 
 
-def _epoch_axis(run: Run | None, width: int) -> Axis:
+def epoch_axis(run: Run | None, width: int) -> Axis:
     """All the planned epochs, so that the axis holds still, unless that would hide the curve."""
     last = 1.0
     if run and run.ended:

@@ -13,14 +13,14 @@ _RECENT_EPOCHS = 8
 
 def progress_view(run: Run) -> RenderableType:
     if not run.started:
-        return Group(heading(run), _preparing(run))
+        return Group(heading(run), progress_bar(*preparation(run)))
     total, done = run.settings.train.epochs, run.epochs_done
     words = f"epoch {min(int(done) + 1, total)} of {total}"
     if run.progress:
         words += f", loss {number(run.progress[-1].loss)}"
-    if recent := run.epochs[-_RECENT_EPOCHS:]:
-        pace = sum(epoch.seconds for epoch in recent) / len(recent)
-        words += f", {duration(pace * (total - done))} left"
+    if (left := seconds_left(run)) is not None:
+        words += f", {duration(left)} left"
+    recent = run.epochs[-_RECENT_EPOCHS:]
     return Group(heading(run), "", epoch_table(run, recent), "", progress_bar(done, total, words))
 
 
@@ -30,8 +30,19 @@ def progress_bar(done: float, total: float | None, words: str) -> Table:
     return line
 
 
-def _preparing(run: Run) -> Table:
+def seconds_per_epoch(run: Run) -> float | None:
+    recent = run.epochs[-_RECENT_EPOCHS:]
+    return sum(epoch.seconds for epoch in recent) / len(recent) if recent else None
+
+
+def seconds_left(run: Run) -> float | None:
+    pace = seconds_per_epoch(run)
+    return None if pace is None else pace * (run.settings.train.epochs - run.epochs_done)
+
+
+def preparation(run: Run) -> tuple[int, int | None, str]:
+    """How much is done, of how much, and of what."""
     if run.preparing is None:
-        return progress_bar(0, None, "Loading torch")
+        return 0, None, "Loading torch"
     message, done, total = run.preparing.message, run.preparing.done, run.preparing.total
-    return progress_bar(done, total, f"{message}: {done / 1e6:.1f} MB" if done else message)
+    return done, total, f"{message}: {done / 1e6:.1f} MB" if done else message

@@ -51,29 +51,37 @@ def telling_epochs(run: Run) -> list[Epoch]:
 
 
 def outcome(run: Run) -> Text:
-    metric, count = run.metric, len(run.epochs)
-    name, seconds = metric_name(metric), sum(epoch.seconds for epoch in run.epochs)
     text = Text.assemble((run.status.capitalize(), f"bold {STATUS_STYLES[run.status]}"))
-    text += f": {count:,} epoch{'s' * (count != 1)} in {duration(seconds)}." if count else "."
+    text += f": {effort(run)}." if run.epochs else "."
     if run.ended and run.ended.message:
         text += plain(f" {run.ended.message}")
+    return Text("\n").join([text, *scores(run)])
+
+
+def effort(run: Run) -> str:
+    count, seconds = len(run.epochs), sum(epoch.seconds for epoch in run.epochs)
+    return f"{count:,} epoch{'s' * (count != 1)} in {duration(seconds)}"
+
+
+def scores(run: Run) -> list[Text]:
+    metric, name, lines = run.metric, metric_name(run.metric), []
     if best := run.best:
-        text += Text.assemble(
-            f"\nValidation {name} ",
-            (score(best.val_score, metric), "bold"),
-            f", loss {number(best.val_loss)}, at the best epoch ({best.epoch}).",
+        loss = f", loss {number(best.val_loss)}, at the best epoch ({best.epoch})."
+        lines.append(
+            Text.assemble(f"Validation {name} ", (score(best.val_score, metric), "bold"), loss)
         )
     if baselines := run.baselines:
         guess = "the commonest class" if metric == "accuracy" else "the mean"
-        text += (
-            f"\nTo compare: {score(baselines.linear.score, metric)} for a linear model,"
-            f" {score(baselines.trivial.score, metric)} for always guessing {guess}."
+        lines.append(
+            Text(
+                f"To compare: {score(baselines.linear.score, metric)} for a linear model,"
+                f" {score(baselines.trivial.score, metric)} for always guessing {guess}."
+            )
         )
     if test := run.ended and run.ended.test:
-        text += Text.assemble(
-            f"\nTest {name} ", (score(test.score, metric), "bold"), f", loss {number(test.loss)}."
-        )
-    return text
+        loss = f", loss {number(test.loss)}."
+        lines.append(Text.assemble(f"Test {name} ", (score(test.score, metric), "bold"), loss))
+    return lines
 
 
 def _cells(epoch: Epoch, metric: str) -> list[str]:

@@ -36,6 +36,20 @@ def number(value: float | None) -> str:
     return f"{value:.4f}" if value == 0 or 0.001 <= abs(value) < 100 else f"{value:.3g}"
 
 
+def short_count(count: float) -> str:
+    """In six characters."""
+    for unit, size in (("T", 1e12), ("G", 1e9), ("M", 1e6)):
+        if count >= size * 0.9995:
+            return f"{count / size:.3g}{unit}"
+    return f"{count / 1000:.0f}k" if count >= 99_999.5 else f"{count:,.0f}"
+
+
+def bar(share: float, width: int) -> Text:
+    """Heavy over light, so that it reads without colour too."""
+    full = round(min(max(share, 0), 1) * width)
+    return Text.assemble(("━" * full, "blue"), ("·" * (width - full), "dim"))
+
+
 def score(value: float | None, metric: str) -> str:
     if value is None or math.isnan(value):
         return "–"

@@ -1,0 +1,1 @@
+"""The playground screen, and the dialogs that open over it."""

@@ -1,0 +1,61 @@
+"""Saving the form as a preset."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import Label, Static
+
+from mlplab.errors import InputError
+from mlplab.settings.presets import BUILT_IN, Preset, save_preset
+from mlplab.settings.schema import Settings
+from mlplab.tui.screens.dialog import Dialog
+from mlplab.tui.screens.playground import Playground
+from mlplab.tui.screens.question import Question
+from mlplab.tui.widgets.line import Line
+from mlplab.views.text import plain, printable
+
+
+def show(playground: Playground) -> None:
+    if settings := playground.form.checked():
+        playground.app.push_screen(SavePreset(playground.preset, settings, playground.load))
+
+
+class SavePreset(Dialog):
+    BINDINGS = [Binding("up,down", "app.focus_next")]
+    KEYS = "enter save · esc close"
+
+    def __init__(self, origin: Preset, settings: Settings, saved: Callable[[Preset], None]) -> None:
+        super().__init__("Save as preset")
+        self.settings, self.saved = settings, saved
+        # Under its own name, a copy of a built-in preset would hide the original.
+        built_in = (BUILT_IN / f"{origin.name[:60]}.toml").is_file()
+        self.name_line = Line(f"my-{origin.name}" if built_in else origin.name)
+        self.description = Line("" if built_in else origin.description, "what to look for")
+        self.problem = Static(classes="problem")
+
+    def contents(self) -> ComposeResult:
+        yield Label("Name")
+        yield self.name_line
+        yield Label("Description")
+        yield self.description
+        yield self.problem
+
+    def on_input_submitted(self) -> None:
+        self._save(overwrite=False)
+
+    def _save(self, overwrite: bool) -> None:
+        preset = Preset(self.name_line.value.strip(), self.description.value.strip(), self.settings)
+        try:
+            path = save_preset(preset, overwrite)
+        except FileExistsError:
+            answers = {"Choose another name": None, "Replace it": lambda: self._save(True)}
+            words = f"You already have a preset named {preset.name}."
+            self.app.push_screen(Question(self.heading, words, answers))
+        except (InputError, OSError) as error:
+            self.problem.update(plain(str(error)))
+        else:
+            self.dismiss()
+            self.saved(replace(preset, path=path))
+            self.app.notify(printable(f"Saved as {path}"), markup=False)

@@ -1,0 +1,59 @@
+"""The playground's colours."""
+
+import os
+
+from rich.terminal_theme import TerminalTheme
+from textual.app import App
+from textual.color import Color
+from textual.theme import Theme
+
+DARK = Theme(
+    name="mlplab-dark",
+    primary="#58a6ff",
+    secondary="#39c5cf",
+    accent="#ff9f43",
+    success="#56d364",
+    warning="#e3b341",
+    error="#ff7b72",
+    foreground="#e2e6ec",
+    background="#101216",
+    surface="#1b1e24",
+    panel="#2a2e36",
+    variables={"border-blurred": "#41464f", "block-cursor-foreground": "#101216"},
+)
+LIGHT = Theme(
+    name="mlplab-light",
+    primary="#0961c8",
+    secondary="#12747c",
+    accent="#b34d00",
+    success="#1a7f37",
+    warning="#8f5f00",
+    error="#c4202c",
+    foreground="#16191d",
+    background="#ffffff",
+    surface="#f0f2f5",
+    panel="#dde1e6",
+    dark=False,
+    variables={"border-blurred": "#b4bac2"},
+)
+
+
+def dress(app: App[None]) -> None:
+    app.register_theme(DARK)
+    app.register_theme(LIGHT)
+    app.ansi_theme_dark, app.ansi_theme_light = _named_colours(DARK), _named_colours(LIGHT)
+    # With few colours, shades of grey collapse into one, and the terminal's own read better.
+    few_colours = app.no_color or app.console.color_system == "standard"
+    chosen = os.environ.get("TEXTUAL_THEME", "")
+    default = "ansi-dark" if few_colours else DARK.name
+    app.theme = chosen if chosen in app.available_themes else default
+
+
+def _named_colours(theme: Theme) -> TerminalTheme:
+    """What "red" and the like mean in the text that is shared with the headless view."""
+    in_ansi_order = (
+        *(theme.background, theme.error, theme.success, theme.warning),
+        *(theme.primary, theme.accent, theme.secondary, theme.foreground),
+    )
+    colours = [Color.parse(str(colour)).rgb for colour in in_ansi_order]
+    return TerminalTheme(colours[0], colours[-1], colours)

@@ -1,0 +1,119 @@
+"""What is wrong with the run, or that nothing is; and before any run, what to look for."""
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from mlplab.diagnosis.findings import Finding
+from mlplab.runs.run import Run
+from mlplab.settings.presets import Preset
+from mlplab.tui.actions import key_for
+from mlplab.tui.widgets.run_view import RunView
+from mlplab.views.findings import SEVERITY_STYLES
+from mlplab.views.summary import scores
+from mlplab.views.text import STATUS_STYLES, plain
+
+Line = tuple[Text, Text]  # a mark, and the words that hang from it
+
+_MARKS = {"info": "i", "warning": "!", "error": "✗"}
+_WATCHED_FOR = (
+    "a loss that climbs or is NaN, a loss that swings, overfitting, underfitting,"
+    " and gradients that vanish or explode"
+)
+
+
+class Diagnosis(VerticalScroll, RunView):
+    BINDINGS = [Binding("escape", "screen.form")]
+    HELP = "↑ and ↓ scroll the findings. Escape goes back to the form."
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.preset: Preset | None = None
+        self._lines: list[Line] = []
+        self._body = Static()
+
+    def compose(self) -> ComposeResult:
+        yield self._body
+
+    def on_mount(self) -> None:
+        self.watch(self, "show_vertical_scrollbar", self._offer_more)
+
+    def introduce(self, preset: Preset) -> None:
+        self.preset = preset
+        self.redraw()
+
+    def redraw(self) -> None:
+        run, findings = self.watched.run, self.watched.findings
+        faults = [finding.severity for finding in findings if finding.severity != "info"]
+        self.set_class("error" in faults, "-error")
+        self.set_class(bool(faults), "-warning")
+        count = f" · {len(faults)} problem{'s' * (len(faults) != 1)}" * bool(faults)
+        self.border_title = f"Diagnosis{count}"
+        blocks = [_finding(finding) for finding in findings if finding.severity != "info"]
+        if run:
+            blocks.append(_news(run) + ([] if faults else _all_clear(run)) + _scores(run))
+        blocks += [_finding(finding) for finding in findings if finding.severity == "info"]
+        self._update(self._with_introduction([block for block in blocks if block]))
+
+    def _with_introduction(self, blocks: list[list[Line]]) -> list[list[Line]]:
+        """A preset's description leads until it has been trained, and follows from then on."""
+        preset, run = self.preset, self.watched.run
+        if run is None:
+            blocks = [[_line("", f"While it trains, mlplab watches for {_WATCHED_FOR}.", "dim")]]
+        if not (preset and preset.description):
+            return blocks
+        about = [(Text("›", "bold blue"), plain(preset.description))]
+        if run is None or run.name != preset.name:
+            return [about, *blocks]
+        return [*blocks, about] if run.settings == preset.settings else blocks
+
+    def _update(self, blocks: list[list[Line]]) -> None:
+        lines = [line for block in blocks for line in (_line("", ""), *block)][1:]
+        if lines != self._lines:
+            self._lines = lines
+            table = Table.grid(padding=(0, 1))
+            table.add_column(width=1)
+            table.add_column(overflow="fold")
+            for line in lines:
+                table.add_row(*line)
+            self._body.update(table)
+
+    def _offer_more(self, overflowing: bool) -> None:
+        self.border_subtitle = f"{key_for('diagnosis')} more" if overflowing else ""
+
+
+def _line(mark: str, words: str, style: str = "") -> Line:
+    return Text(mark, style), plain(words, style)
+
+
+def _finding(finding: Finding) -> list[Line]:
+    mark, title = _line(
+        _MARKS[finding.severity], finding.title, f"bold {SEVERITY_STYLES[finding.severity]}"
+    )
+    since = f"  from epoch {finding.epoch}" if finding.epoch else "  from the start"
+    lines = [(mark, Text.assemble(title, (since, "dim"))), _line("", finding.evidence)]
+    lines.append(_line("", finding.cause, "dim"))
+    if finding.symptoms:
+        titles = "; ".join(symptom.title for symptom in finding.symptoms)
+        lines.append(_line("", f"Also explains: {titles}.", "dim"))
+    return lines + [(Text("→", "cyan"), plain(remedy.title, "cyan")) for remedy in finding.remedies]
+
+
+def _news(run: Run) -> list[Line]:
+    lines = [_line("i", notice, "cyan") for notice in run.notices]
+    if run.ended and run.ended.message:
+        lines.insert(0, _line("•", run.ended.message, STATUS_STYLES[run.status]))
+    return lines
+
+
+def _all_clear(run: Run) -> list[Line]:
+    if not run.ended:
+        return [_line("✓", "No problems so far", "green") if run.epochs else _line("…", "Watching")]
+    return [_line("✓", "No problems found", "bold green")] if run.epochs else []
+
+
+def _scores(run: Run) -> list[Line]:
+    return [(Text(), line) for line in scores(run)] if run.ended else []

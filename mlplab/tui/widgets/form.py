@@ -1,0 +1,185 @@
+"""Every setting as a field. A setting that is added to the schema appears here by itself."""
+
+from contextlib import suppress
+from typing import Any
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.message import Message
+
+from mlplab.data.sources import SHAPES
+from mlplab.errors import InputError
+from mlplab.settings.edit import change
+from mlplab.settings.schema import Settings
+from mlplab.tui.widgets.fields import ChoiceField, Field, TextField
+from mlplab.tui.widgets.layers import LAYER_KEYS, LayerTable
+from mlplab.tui.widgets.panels import Panel
+
+_FOLDED = 2  # lines: the title and the summary
+
+
+class Form(Vertical):
+    # With priority, the focus has moved before the next key is delivered, even when a slow link
+    # brings several keys at once.
+    BINDINGS = [
+        Binding("up", "line(-1)", priority=True),
+        Binding("down", "line(1)", priority=True),
+        Binding("shift+tab", "app.focus_previous", priority=True),
+        Binding("tab", "app.focus_next", priority=True),
+        Binding("pageup", "panel(-1)", priority=True),
+        Binding("pagedown", "panel(1)", priority=True),
+    ]
+
+    class Changed(Message):
+        """The settings or the error are not what they were."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings  # the latest that were valid
+        self.error: InputError | None = None
+        self.table = LayerTable(settings.model)
+        others = [section for section in Settings.model_fields if section != "model"]
+        self.panels = [Panel("model", settings, self.table)]
+        self.panels += [Panel(section, settings) for section in others]
+        self._rows = {name: row for panel in self.panels for name, row in panel.rows.items()}
+        self._recent = sorted(self.panels, key=lambda p: p.section not in ("model", "optimizer"))
+        self._loaded = self._values()
+        self._last_focused: Field | None = None
+        self._at_fault: Field | None = None
+
+    @property
+    def edited(self) -> bool:
+        return self._values() != self._loaded
+
+    def compose(self) -> ComposeResult:
+        yield from self.panels
+
+    def on_mount(self) -> None:
+        self._read()
+
+    def load(self, settings: Settings) -> None:
+        """Start afresh from these settings."""
+        self.put(settings)
+        self._loaded = self._values()
+
+    def put(self, settings: Settings) -> None:
+        """Change the fields, as if the user had."""
+        self.table.load(settings.model)
+        for name, value in settings.flat().items():
+            if name in self._rows:
+                self._rows[name].field.put(value)
+        self._read()
+        self.call_after_refresh(self._keep_focus)
+
+    def checked(self) -> Settings | None:
+        """The settings; or None, with the focus moved to the field that is wrong."""
+        self._read()
+        if self.error:
+            self.refuse(self.error)
+        return None if self.error else self.settings
+
+    def refuse(self, error: InputError) -> None:
+        self._show(error)
+        if self._at_fault:
+            self.screen.set_focus(self._at_fault)
+
+    def take_focus(self) -> None:
+        fields = [field for line in self._grid() for field in line]
+        self.screen.set_focus(self._last_focused if self._last_focused in fields else fields[0])
+
+    def action_line(self, by: int) -> None:
+        grid = self._grid()
+        for index, line in enumerate(grid):
+            if self.screen.focused in line:
+                column = [field.has_focus for field in line].index(True) if len(line) > 1 else 0
+                target = grid[(index + by) % len(grid)]
+                self.screen.set_focus(target[min(column, len(target) - 1)])
+                return
+
+    def action_panel(self, by: int) -> None:
+        here = self.screen.focused.query_ancestor(Panel) if self.screen.focused else self._recent[0]
+        panel = self.panels[(self.panels.index(here) + by) % len(self.panels)]
+        self.screen.set_focus(panel.grid[0][0])
+
+    def on_edited(self) -> None:
+        self._read()
+        self._keep_focus()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, TextField | ChoiceField) and event.widget.is_attached:
+            self._last_focused = event.widget
+            panel = event.widget.query_ancestor(Panel)
+            self._recent.sort(key=lambda other: other is not panel)
+            self._fold()
+            self.call_after_refresh(event.widget.scroll_visible, animate=False)
+
+    def on_resize(self) -> None:
+        self._fold()
+
+    def _grid(self) -> list[list[Field]]:
+        return [line for panel in self.panels for line in panel.grid]
+
+    def _keep_focus(self) -> None:
+        """After the focused layer has gone."""
+        gone = all(self._last_focused not in line for line in self._grid())
+        if self.display and (gone or self.screen.focused is None):
+            self.take_focus()
+
+    def _values(self) -> dict[str, Any]:
+        return {name: row.field.get() for name, row in self._rows.items()} | self.table.values()
+
+    def _read(self) -> None:
+        try:
+            self.settings = change(Settings(), self._values())
+        except InputError as error:
+            self._show(error)
+        else:
+            self._show(None)
+
+    def _show(self, error: InputError | None) -> None:
+        self.error, key = error, error.key if error else None
+        if self._at_fault:
+            self._at_fault.remove_class("-wrong")
+        self._at_fault = self._field_for(key) if key else None
+        if self._at_fault:
+            self._at_fault.add_class("-wrong")
+        values = self._values()
+        for panel in self.panels:
+            panel.show(values, self.settings, key)
+            panel.set_class(bool(key and key.startswith(f"{panel.section}.")), "-wrong")
+        self._show_sizes(values)
+        self._fold()
+        self.post_message(self.Changed())
+
+    def _field_for(self, key: str) -> Field | None:
+        if key in LAYER_KEYS:
+            return self.table.field_at_fault(key)
+        return self._rows[key].field if key in self._rows else None
+
+    def _show_sizes(self, values: dict[str, Any]) -> None:
+        """These follow the typing even while a field in another panel is wrong."""
+        network = self.panels[0]
+        with suppress(InputError):
+            own = {name: value for name, value in values.items() if name.startswith("model.")}
+            model, shape = change(Settings(), own).model, SHAPES.get(values["data.source"])
+            self.table.show_sizes(model, shape)
+            total = f" · {sum(model.parameter_counts(*shape)):,} parameters" if shape else ""
+            network.border_title = network.heading + total
+
+    def _fold(self) -> None:
+        """Open the panel in use, then as many as fit of the others, the latest used first."""
+        spare = self.size.height - _FOLDED * len(self.panels)
+        heights = dict.fromkeys(self.panels, _FOLDED)
+        for panel in self._recent:
+            more = panel.line_count + 1 - _FOLDED
+            in_use = panel is self._recent[0]
+            panel.set_class(more > spare and not in_use, "-folded")
+            if more <= spare or in_use:
+                heights[panel] += max(min(more, spare), 0)
+                spare -= heights[panel] - _FOLDED
+        gap = int(spare >= len(self.panels) - 1)
+        for panel, height in heights.items():
+            panel.styles.height = height
+            panel.styles.margin = (0, 0, gap * (panel is not self.panels[-1]), 0)

@@ -1,0 +1,19 @@
+"""One line of typed text."""
+
+from textual.widgets import Input
+
+from mlplab.views.text import printable
+
+_LONGEST = 4096  # the longest path that Linux takes
+
+
+class Line(Input):
+    def __init__(self, text: str = "", placeholder: str = "") -> None:
+        super().__init__(placeholder=placeholder, compact=True, max_length=_LONGEST)
+        self.cursor_blink = False  # blinking would keep an idle terminal busy
+        with self.prevent(Input.Changed):
+            self.value = text
+
+    def validate_value(self, text: str) -> str:
+        """Textual calls this on every new value, whether typed, pasted or loaded from a file."""
+        return printable(text).replace("\n", " ")

@@ -1,0 +1,85 @@
+"""One section of the settings as a panel, which folds to a summary when room is short."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, VerticalScroll
+from textual.widgets import Label, Static
+
+from mlplab.settings.keys import Key, keys
+from mlplab.settings.schema import GENERATED_SOURCES, IMAGE_SOURCES, Settings
+from mlplab.tui.widgets.fields import Field, field_for
+from mlplab.tui.widgets.layers import LAYER_KEYS, LayerTable
+from mlplab.views.text import plain
+
+_TITLES = {"model": "Network", "train": "Training"}
+_LABELS = {"optimizer.lr": "learning rate", "optimizer.name": "method"}
+
+# A setting that would have no effect is hidden.
+_APPLIES: dict[str, Callable[[Mapping[str, Any]], bool]] = {
+    "data.folder": lambda values: values["data.source"] in IMAGE_SOURCES,
+    "data.test": lambda values: values["data.source"] not in IMAGE_SOURCES,
+    "data.samples": lambda values: values["data.source"] in GENERATED_SOURCES,
+    "data.noise": lambda values: values["data.source"] in GENERATED_SOURCES,
+    "model.init_std": lambda values: values["model.init"] == "normal",
+    "optimizer.momentum": lambda values: values["optimizer.name"] == "sgd",
+}
+
+_SUMMARIES: dict[str, Callable[[Settings], str]] = {
+    "model": lambda s: " → ".join(map(str, s.model.hidden)) or "no hidden layers",
+    "data": lambda s: f"{s.data.source}, scaling {s.data.normalize}",
+    "optimizer": lambda s: f"{s.optimizer.name} at {s.optimizer.lr:g}, {s.optimizer.schedule}",
+    "train": lambda s: f"{s.train.epochs:,} epochs, batches of {s.train.batch_size:,}",
+}
+
+
+class FieldRow(HorizontalGroup):
+    def __init__(self, key: Key, value: Any) -> None:
+        self.field = field_for(key, value)
+        label = _LABELS.get(key.name, key.name.partition(".")[2].replace("_", " "))
+        super().__init__(Label(label), self.field)
+
+    def on_click(self) -> None:
+        self.field.focus()
+
+
+class Panel(VerticalScroll, can_focus=False):
+    def __init__(self, section: str, settings: Settings, table: LayerTable | None = None) -> None:
+        super().__init__(id=section)
+        self.section, self.table = section, table
+        self.heading = self.border_title = _TITLES.get(section, section.title())
+        self.summary = Static(classes="summary")
+        self.rows = {
+            name: FieldRow(keys()[name], value)
+            for name, value in settings.flat().items()
+            if name.startswith(f"{section}.") and name not in LAYER_KEYS
+        }
+
+    @property
+    def grid(self) -> list[list[Field]]:
+        """The fields on show, line by line."""
+        layers = [row.fields for row in self.table.rows] if self.table else []
+        return layers + [[row.field] for row in self.rows.values() if row.display]
+
+    @property
+    def line_count(self) -> int:
+        fields = sum(row.display for row in self.rows.values())
+        return fields + (self.table.line_count if self.table else 0)
+
+    def compose(self) -> ComposeResult:
+        yield self.summary
+        if self.table:
+            yield self.table
+        yield from self.rows.values()
+
+    def show(self, values: Mapping[str, Any], valid: Settings, at_fault: str | None) -> None:
+        for name, row in self.rows.items():
+            row.display = name not in _APPLIES or _APPLIES[name](values) or name == at_fault
+        if self.section in _SUMMARIES:
+            self.summary.update(plain(_SUMMARIES[self.section](valid)), layout=False)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget in (self, self.summary):
+            self.grid[0][0].focus()

@@ -1,0 +1,24 @@
+"""The latest probe of each layer."""
+
+from rich.text import Text
+
+from mlplab.tui.widgets.run_view import Drawing
+from mlplab.views.probes import gradient_chart, probe_table
+
+_CHART_LINES = 7  # the least in which a chart says anything
+
+
+class ProbeTable(Drawing):
+    def draw(self, width: int, height: int) -> Text:
+        return probe_table(self.watched.run, width, height)
+
+
+class Layers(Drawing):
+    """The table, over a chart of the gradients where there is room for one."""
+
+    def draw(self, width: int, height: int) -> Text:
+        table = probe_table(self.watched.run, width, height)
+        room = height - len(table.split("\n")) - 1
+        if room < _CHART_LINES:
+            return table
+        return Text("\n\n").join([table, gradient_chart(self.watched.run, width, room)])

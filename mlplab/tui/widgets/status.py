@@ -1,0 +1,61 @@
+"""The top line: the preset, and how far the run is, how fast, and on what."""
+
+from rich.text import Text
+
+from mlplab.runs.run import Run
+from mlplab.tui.actions import key_for
+from mlplab.tui.widgets.run_view import Drawing
+from mlplab.views.progress import preparation, seconds_left, seconds_per_epoch
+from mlplab.views.summary import effort
+from mlplab.views.text import STATUS_STYLES, bar, duration, plain, short_count
+
+_ROOMY = 110
+
+
+class Status(Drawing):
+    preset, edited = "", False
+
+    def name_preset(self, name: str, edited: bool) -> None:
+        self.preset, self.edited = name, edited
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> Text:
+        run, roomy = self.watched.run, width >= _ROOMY
+        parts = _state(run, width // 10) + _speed(run, roomy) if run else [_invitation()]
+        right = Text("  " + " " * roomy).join(parts)
+        name = plain(self.preset.replace("\n", " "), "bold")
+        edited = Text((" (edited)" if roomy else "*") * self.edited, "dim")
+        name.truncate(max(width - right.cell_len - edited.cell_len - 2, 8), overflow="ellipsis")
+        left = Text.assemble(name, edited)
+        if left.cell_len + right.cell_len + 10 <= width:
+            left = Text.assemble(("mlplab  ", "bold blue"), left)
+        return Text.assemble(left, " " * max(width - left.cell_len - right.cell_len, 1), right)
+
+
+def _invitation() -> Text:
+    return Text.assemble("Press ", (key_for("train"), "bold blue"), " to train")
+
+
+def _state(run: Run, bar_width: int) -> list[Text]:
+    if run.ended:
+        status = Text(run.status.capitalize(), f"bold {STATUS_STYLES[run.status]}")
+        return [status, Text(effort(run))] if run.epochs else [status]
+    if not run.started:
+        received, size, words = preparation(run)
+        return [*([bar(received / size, bar_width)] if size else []), plain(words, "cyan")]
+    done, total = run.epochs_done, run.settings.train.epochs
+    parts = [bar(done / total, bar_width), Text(f"epoch {min(int(done) + 1, total)}/{total}")]
+    if (left := seconds_left(run)) is not None:
+        parts.append(Text(f"{duration(left)} left"))
+    return parts
+
+
+def _speed(run: Run, roomy: bool) -> list[Text]:
+    if not run.started:
+        return []
+    parts = [run.started.device_name if roomy else run.started.device]
+    if pace := seconds_per_epoch(run):
+        parts.insert(0, f"{short_count(run.started.data.train_rows / pace)} rows/s")
+    if roomy:
+        parts.append(f"run {run.id}")
+    return [plain(part, "dim") for part in parts]

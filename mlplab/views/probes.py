@@ -1,0 +1,70 @@
+"""What the probes found in each layer."""
+
+import math
+from collections.abc import Callable
+
+from rich.text import Text
+
+from mlplab.runs.events import LayerProbe
+from mlplab.runs.run import Run
+from mlplab.views.axes import Axis, log_axis
+from mlplab.views.chart import BLUE, ORANGE, Series, gaps_down, line_chart
+from mlplab.views.curves import epoch_axis
+from mlplab.views.text import bar
+
+# Fixed, so that a bar's length means the same in every run.
+_GRADIENT_BAR = Axis(1e-8, 1, (), log=True)
+_CELL, _ROOMY_CELL, _NAME = 6, 10, 5
+
+
+def size(value: float | None) -> str:
+    """In five characters, since only its order matters."""
+    if value is None:
+        return "–"
+    if not math.isfinite(value) or value == 0 or 0.01 <= value < 1000:
+        return f"{value:.2f}" if 0 < value < 10 else f"{value:.0f}"
+    digit, exponent = f"{value:.0e}".split("e")
+    return f"{digit}e{int(exponent)}"
+
+
+# A heading, a shorter one, and the cell.
+_COLUMNS: tuple[tuple[str, str, Callable[[LayerProbe], str]], ...] = (
+    ("gradient", "grad", lambda layer: size(layer.gradient)),
+    ("spread", "sprd", lambda layer: size(layer.spread)),
+    ("dead", "dead", lambda layer: f"{layer.dead:.0%}"),
+    ("saturated", "sat", lambda layer: f"{layer.saturated:.0%}"),
+    ("update", "upd", lambda layer: size(layer.update_ratio)),
+)
+
+
+def probe_table(run: Run | None, width: int, height: int) -> Text:
+    """The latest probe. Of more layers than fit, an even spread with the first and the last."""
+    roomy = width >= _NAME + (len(_COLUMNS) + 1) * _ROOMY_CELL
+    cell = _ROOMY_CELL if roomy else _CELL
+    bar_width = max(width - _NAME - cell * len(_COLUMNS), 0)
+    headings = "".join(f"{long if roomy else short:>{cell}}" for long, short, _ in _COLUMNS)
+    lines = [Text(f"{'layer':<{_NAME + bar_width}}{headings}", "dim")]
+    if run is None or not run.probes:
+        lines.append(Text("Each layer is probed as it trains.", "dim"))
+        return Text("\n").join(lines)
+    layers = run.probes[-1].layers
+    last, rows = len(layers) - 1, min(len(layers), height - 1)
+    for index in (round(row * last / max(rows - 1, 1)) for row in range(rows)):
+        layer = layers[index]
+        share = 0 if math.isnan(layer.gradient) else _GRADIENT_BAR.share(layer.gradient)
+        cells = "".join(f"{show(layer):>{cell}}" for _, _, show in _COLUMNS)
+        name = f"{'out' if index == last else index + 1:<{_NAME}}"
+        lines.append(Text.assemble(name, bar(share, bar_width), cells))
+    return Text("\n").join(lines)
+
+
+def gradient_chart(run: Run | None, width: int, height: int) -> Text:
+    """The two ends of the network. Far apart, they show gradients that vanish or explode."""
+    probes = run.probes if run else []
+    series = [
+        Series(label, [(probe.epoch, probe.layers[index].gradient) for probe in probes], colour)
+        for label, index, colour in (("first", 0, BLUE), ("output", -1, ORANGE))
+    ]
+    sizes = [value for one in series for _, value in one.points if 0 < value < math.inf]
+    y = log_axis(min(sizes, default=0.001), max(sizes, default=1), gaps_down(height))
+    return line_chart("Gradient", series, epoch_axis(run, width), y, width, height)
