@@ -18,10 +18,15 @@ set_option = click.option(
     metavar="KEY=VALUE",
     help="Change a setting, as in optimizer.lr=0.01. May be repeated.",
 )
+target_option = click.option("--target", metavar="COLUMN", help="The table's column to predict.")
 
 
-def chosen_preset(name_or_path: str, assignments: Sequence[str]) -> Preset:
+def chosen_preset(
+    name_or_path: str, assignments: Sequence[str], target: str | None = None
+) -> Preset:
     preset = find_preset(name_or_path)
     changes = anchored(parse_assignments(assignments), Path())
+    if target is not None:
+        changes["data.target"] = target
     origin = f"{name_or_path} with --set"
     return replace(preset, settings=change(preset.settings, changes, origin))

@@ -3,7 +3,7 @@
 import click
 
 from mlplab.cli.follow import exit_code, follow, raise_if_refused
-from mlplab.cli.options import chosen_preset, json_option, run_argument, set_option
+from mlplab.cli.options import chosen_preset, json_option, run_argument, set_option, target_option
 from mlplab.cli.output import print_json, print_run
 from mlplab.runs.folder import find_run
 from mlplab.runs.run import Run
@@ -13,12 +13,15 @@ from mlplab.views.record import run_record
 
 @click.command()
 @click.argument("preset")
+@target_option
 @set_option
 @json_option
 @click.option("--detach", is_flag=True, help="Print the run's id once it has started, and return.")
-def run(preset: str, assignments: tuple[str, ...], as_json: bool, detach: bool) -> None:
-    """Train PRESET, a file or a preset's name. Ctrl-C stops, and keeps the best weights."""
-    chosen = chosen_preset(preset, assignments)
+def run(
+    preset: str, target: str | None, assignments: tuple[str, ...], as_json: bool, detach: bool
+) -> None:
+    """Train PRESET, a name, a file or a table. Ctrl-C stops, and keeps the best weights."""
+    chosen = chosen_preset(preset, assignments, target)
     with Worker() as worker:
         started = Run.start(chosen.settings, chosen.name, worker)
     follow(started, quiet=as_json or detach, until_started=detach, stop_on_interrupt=True)

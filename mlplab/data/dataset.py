@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from mlplab.data.generated import generate
 from mlplab.data.images import load_images
 from mlplab.data.memory import free_memory, require_memory
-from mlplab.data.rows import Report, Rows
+from mlplab.data.preprocessing import Column, Preprocessing, Scaling, encode
+from mlplab.data.rows import Report, Rows, Source
 from mlplab.data.scaling import Scaler
 from mlplab.data.splits import split
-from mlplab.runs.events import DataSummary
+from mlplab.runs.events import DataSummary, TableReading
 from mlplab.settings.schema import IMAGE_SOURCES, Data
 
 _BYTES_PER_GENERATED_ROW = 160  # at the peak, while generating and splitting
@@ -25,34 +27,44 @@ class Dataset:
     input_scaler: Scaler
     target_scaler: Scaler  # changes nothing for classes
     summary: DataSummary
+    preprocessing: Preprocessing
+    reading: TableReading | None
 
 
 def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:
     random = np.random.default_rng(data.seed)
-    if data.source in IMAGE_SOURCES:
-        source = load_images(data.source, data.folder, report)
-    else:
-        needed = data.samples * _BYTES_PER_GENERATED_ROW
-        require_memory(needed, free_memory(), f"A set of {data.samples:,} rows", "data.samples")
-        source = generate(data.source, data.samples, data.noise, random)
-    train, validation, test = split(source, data, random)
+    image_shape = reading = None
+    if data.is_table:
+        from mlplab.data.tables.source import load_table  # Arrow and pandas are slow to load
 
-    regression = not source.classes
-    input_scaler = Scaler.fit(train.x, data.normalize, per_column=source.image_shape is None)
+        raw, columns, target, classes, reading = load_table(data, random)
+    else:
+        source = _built_in(data, random, report)
+        raw, image_shape = split(source, data, random), source.image_shape
+        columns = [Column(name=f"x{place + 1}") for place in range(source.rows.x.shape[1])]
+        target, classes = "y", list(source.classes)
+    train, validation, test = raw.map(lambda rows: Rows(encode(columns, rows.x), rows.y))
+    del raw
+
+    regression = not classes
+    input_scaler = Scaler.fit(train.x, data.normalize, per_column=image_shape is None)
+    one_hot = np.repeat([bool(c.categories) for c in columns], [c.width for c in columns])
+    if one_hot.any():  # standardised, a rare category's 1 would be enormous
+        input_scaler = input_scaler.sparing(one_hot)
     scale_targets = regression and data.normalize != "none"
     target_scaler = Scaler.fit(train.y, "standard" if scale_targets else "none")
 
     inputs = train.x.shape[1]
     sample = input_scaler.apply(train.x[: max(1, _SUMMARY_VALUES // inputs)]).astype(np.float64)
     targets = target_scaler.apply(train.y).astype(np.float64)
-    counts = [] if regression else np.bincount(train.y, minlength=len(source.classes)).tolist()
+    counts = [] if regression else np.bincount(train.y, minlength=len(classes)).tolist()
     summary = DataSummary(
         task="regression" if regression else "classification",
         inputs=inputs,
-        outputs=len(source.classes) or 1,
-        classes=list(source.classes),
+        outputs=len(classes) or 1,
+        classes=classes,
         class_shares=[count / len(train) for count in counts],
-        image_shape=source.image_shape,
+        image_shape=image_shape,
         train_rows=len(train),
         validation_rows=len(validation),
         test_rows=len(test) if test else 0,
@@ -61,4 +73,21 @@ def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:
         target_mean=targets.mean() if regression else None,
         target_std=targets.std() if regression else None,
     )
-    return Dataset(train, validation, test, input_scaler, target_scaler, summary)
+    preprocessing = Preprocessing(
+        columns=columns,
+        input_scaling=Scaling.of(input_scaler),
+        target=target,
+        classes=classes,
+        target_scaling=Scaling.of(target_scaler),
+    )
+    return Dataset(
+        train, validation, test, input_scaler, target_scaler, summary, preprocessing, reading
+    )
+
+
+def _built_in(data: Data, random: Generator, report: Report) -> Source:
+    if data.source in IMAGE_SOURCES:
+        return load_images(data.source, data.folder, report)
+    needed = data.samples * _BYTES_PER_GENERATED_ROW
+    require_memory(needed, free_memory(), f"A set of {data.samples:,} rows", "data.samples")
+    return generate(data.source, data.samples, data.noise, random)

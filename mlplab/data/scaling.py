@@ -32,6 +32,10 @@ class Scaler:
         # that differs later.
         return cls(np.asarray(offset), np.where(extent > 0, spread, 1.0))
 
+    def sparing(self, spared: Array) -> "Scaler":
+        """The same, but leaving some columns as they are."""
+        return Scaler(np.where(spared, 0.0, self.offset), np.where(spared, 1.0, self.spread))
+
     def apply(self, values: Array, out: Array | None = None) -> Array:
         out = np.empty(values.shape, np.float32) if out is None else out
         precision = np.result_type(values.dtype, np.float32)  # bytes need no doubles

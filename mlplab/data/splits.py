@@ -1,5 +1,8 @@
 """Dividing rows between training, validation and test."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from numpy.random import Generator
 
@@ -8,8 +11,16 @@ from mlplab.errors import InputError
 from mlplab.settings.schema import Data
 
 
-def split(source: Source, data: Data, random: Generator) -> tuple[Rows, Rows, Rows | None]:
-    """Training, validation and test rows. There is no test set if it is the one being watched."""
+class Splits(NamedTuple):
+    train: Rows
+    validation: Rows
+    test: Rows | None  # there is none if it is the one being watched
+
+    def map(self, change: Callable[[Rows], Rows]) -> "Splits":
+        return Splits(change(self.train), change(self.validation), self.test and change(self.test))
+
+
+def split(source: Source, data: Data, random: Generator) -> Splits:
     rows, test = source.rows, source.test
     order = _stratified(rows.y, random) if source.classes else random.permutation(len(rows))
     if test is None and data.test:
@@ -21,7 +32,7 @@ def split(source: Source, data: Data, random: Generator) -> tuple[Rows, Rows, Ro
     else:
         order, held = _hold_out(order, data.validation, "data.validation")
         validation = rows.take(held)
-    return rows.take(order[: data.train_size]), validation, test
+    return Splits(rows.take(order[: data.train_size]), validation, test)
 
 
 def _stratified(labels: Array, random: Generator) -> Array:

@@ -8,6 +8,7 @@ import torch
 
 from mlplab.data.dataset import load_dataset
 from mlplab.engine.devices import choose_device
+from mlplab.engine.judging import describe_data
 from mlplab.engine.loop import Loop
 from mlplab.engine.member import Member
 from mlplab.errors import InputError
@@ -35,6 +36,7 @@ def train(folders: Sequence[RunFolder]) -> None:
         device = choose_device(shared.train.device)
         report(Preparing(message="Loading the data"))
         dataset = load_dataset(shared.data, report)
+        describe_data(dataset, folders)
         # A diverging run overflows, which is a result to report and not a fault.
         with torch.inference_mode(), np.errstate(all="ignore"):
             Loop(members, dataset, device).run()

@@ -66,6 +66,22 @@ class Notice(Record):
     message: str
 
 
+class ColumnReading(Record):
+    name: str
+    role: Literal["target", "number", "date", "category", "left out"]
+    detail: str
+    tells: float = 0.0  # how much of the target this column tells alone, from 0 to 1
+
+
+class TableReading(Record):
+    """How a table was read. Sent before training, with the target as the first column."""
+
+    kind: Literal["table"] = "table"
+    rows: int
+    columns: list[ColumnReading]
+    notes: list[str]  # rows that were skipped, and what was assumed
+
+
 class Started(Record):
     kind: Literal["started"] = "started"
     device: str  # cpu, cuda:0 or mps
@@ -115,6 +131,23 @@ class Baselines(Record):
     neighbours: Score  # a vote of the nearest training rows: a cheap model that can bend
 
 
+class Confusion(Record):
+    """The best weights on the validation rows. Sent at the end of a classification run."""
+
+    kind: Literal["confusion"] = "confusion"
+    counts: list[tuple[int, int, int]]  # actual class, predicted class, rows; no zeros
+
+
+class Residuals(Record):
+    """The same for regression, in the target's own units."""
+
+    kind: Literal["residuals"] = "residuals"
+    rmse: float
+    mae: float
+    r2: float
+    points: list[tuple[float, float]]  # actual and predicted, for some of the rows
+
+
 class Blowup(Record):
     """The loss stopped being a finite number."""
 
@@ -134,7 +167,20 @@ class Ended(Record):
     key: str | None = None  # the setting that a refusal blames
 
 
-Event = Preparing | Notice | Started | Progress | Probe | Epoch | Baselines | Blowup | Ended
+Event = (
+    Preparing
+    | TableReading
+    | Confusion
+    | Residuals
+    | Notice
+    | Started
+    | Progress
+    | Probe
+    | Epoch
+    | Baselines
+    | Blowup
+    | Ended
+)
 EVENT: TypeAdapter[Event] = TypeAdapter(
     Annotated[Event, Field(discriminator="kind")], config=ConfigDict(defer_build=True)
 )

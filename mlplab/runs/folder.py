@@ -67,6 +67,10 @@ class RunFolder:
         return self.path / "weights.safetensors"
 
     @property
+    def preprocessing_file(self) -> Path:
+        return self.path / "preprocessing.json"
+
+    @property
     def worker_file(self) -> Path:
         return self.path / "worker"
 

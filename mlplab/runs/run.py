@@ -8,6 +8,7 @@ from mlplab.runs.events import (
     Baselines,
     Blowup,
     Command,
+    Confusion,
     Ended,
     Epoch,
     Event,
@@ -15,8 +16,10 @@ from mlplab.runs.events import (
     Preparing,
     Probe,
     Progress,
+    Residuals,
     Started,
     Status,
+    TableReading,
 )
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
@@ -40,6 +43,8 @@ class Run:
         self.epochs: list[Epoch] = []
         self.probes: list[Probe] = []
         self.baselines: Baselines | None = None
+        self.table: TableReading | None = None
+        self.errors: Confusion | Residuals | None = None
         self.blowup: Blowup | None = None
         self.ended: Ended | None = None
         self._events = Tail(folder.events_file, EVENT.validate_json)
@@ -85,6 +90,10 @@ class Run:
                 self.epochs.append(event)
             case Baselines():
                 self.baselines = event
+            case TableReading():
+                self.table = event
+            case Confusion() | Residuals():
+                self.errors = event
             case Blowup():
                 self.blowup = event
             case Ended():

@@ -75,4 +75,4 @@ def _in_words(form: JsonSchema, first: JsonSchema | None = None) -> str:
         case "null":
             return "none"
         case _:
-            return "text"
+            return str(form["title"]) if "pattern" in form else "text"

@@ -9,9 +9,15 @@ from typing import Any
 from mlplab.errors import InputError, did_you_mean
 from mlplab.home import home, private_folder, write_atomically
 from mlplab.settings.edit import change
-from mlplab.settings.schema import Settings
+from mlplab.settings.schema import Settings, names_a_table
 
 MAX_PRESET_BYTES = 1_000_000
+TABLE_RECIPE: dict[str, Any] = {
+    "model.hidden": [128, 128],
+    "optimizer.lr": 0.003,
+    "optimizer.schedule": "cosine",
+    "train.epochs": 60,
+}
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the presets inside the package; a checkout has them beside it.
@@ -37,12 +43,22 @@ def find_preset(name_or_path: str) -> Preset:
     path = Path(name_or_path).expanduser()
     if name_or_path in known and not (path.suffix == ".toml" and path.is_file()):
         return read_preset(known[name_or_path])
+    if names_a_table(name_or_path):
+        return table_preset(path)
     if path.exists():
         return read_preset(path)
     raise InputError(
         f"{name_or_path} is neither a file nor a preset.{did_you_mean(path.stem, known)}"
         " `mlplab presets` lists the presets."
     )
+
+
+def table_preset(path: Path) -> Preset:
+    """Settings that suit most tables. The target is still to be named."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.", "data.source")
+    values = TABLE_RECIPE | {"data.source": str(path.absolute())}
+    return Preset(path.stem, f"A network for {path.name}.", change(Settings(), values))
 
 
 def read_preset(path: Path) -> Preset:
@@ -56,10 +72,12 @@ def read_preset(path: Path) -> Preset:
 
 def anchored(values: dict[str, Any], base: Path) -> dict[str, Any]:
     """With paths made absolute, so that a run means the same from any working folder."""
-    folder = values.get("data.folder")
-    if folder and isinstance(folder, str):
-        return values | {"data.folder": str((base / Path(folder).expanduser()).absolute())}
-    return values
+    return values | {
+        key: str((base / Path(path).expanduser()).absolute())
+        for key, path in values.items()
+        if (key == "data.folder" and path and isinstance(path, str))
+        or (key == "data.source" and names_a_table(path))
+    }
 
 
 def dotted(document: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Every setting, declared once. The form, `--set`, the errors and the docs derive from here."""
 
+import re
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
@@ -17,6 +18,11 @@ def _as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _as_name(value: object) -> object:
+    """A column may be called 2024, which TOML reads as a number."""
+    return str(value) if type(value) is int else value
+
+
 # Strict, because pydantic would otherwise take `true` for 1 and `inf` for a rate.
 Whole = Annotated[int, Field(strict=True)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -24,6 +30,7 @@ Share = Annotated[Number, Field(ge=0, lt=1)]
 Seed = Annotated[Whole, Field(ge=0, le=2**32 - 1)]
 Choice = Annotated[T, BeforeValidator(_lowercase)]
 ListOf = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+Name = Annotated[str, BeforeValidator(_as_name)]
 
 GeneratedSource = Literal["xor", "circles", "moons", "spirals", "blobs", "sine", "peaks"]
 ImageSource = Literal["fashion-mnist", "mnist", "kmnist"]
@@ -33,6 +40,25 @@ Activation = Literal[
 GENERATED_SOURCES: tuple[str, ...] = get_args(GeneratedSource)
 IMAGE_SOURCES: tuple[str, ...] = get_args(ImageSource)
 MAX_LAYERS = 200
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".xlsx", ".parquet", ".npz")
+# What a table's columns mean, and how its file is written. Other sources have no use for these.
+TABLE_KEYS = tuple(
+    f"data.{name}"
+    for name in "target task ignore keep categories decimal dates separator encoding sheet".split()  # noqa: SIM905
+)
+
+
+def names_a_table(path: object) -> bool:
+    return isinstance(path, str) and path.lower().endswith(TABLE_SUFFIXES)
+
+
+TablePath = Annotated[
+    str,
+    Field(
+        pattern=f"(?i)({'|'.join(map(re.escape, TABLE_SUFFIXES))})$",
+        title=f"the path of a table ({', '.join(TABLE_SUFFIXES)})",
+    ),
+]
 
 
 def setting(
@@ -48,9 +74,28 @@ class Section(BaseModel):
 
 
 class Data(Section):
-    source: Choice[Literal[GeneratedSource, ImageSource]] = setting(
-        "moons", "What to learn: a generated set, or 28×28 images."
+    source: Choice[Literal[GeneratedSource, ImageSource]] | TablePath = setting(
+        "moons", "What to learn: a generated set, 28×28 images, or a table of your own."
     )
+    target: Name = setting("", "The table's column to predict.")
+    task: Choice[Literal["auto", "classification", "regression"]] = setting(
+        "auto",
+        "Whether the target is a class or a number: auto takes a few whole numbers as classes.",
+    )
+    ignore: ListOf[Name] = setting((), "Columns to leave out.")
+    keep: ListOf[Name] = setting((), "Columns to use although they look like ids or free text.")
+    categories: ListOf[Name] = setting((), "Columns to read as categories, such as numeric codes.")
+    decimal: Choice[Literal["auto", "point", "comma"]] = setting(
+        "auto", "What comes before a fraction, where a table's 1,234 could mean either."
+    )
+    dates: Choice[Literal["auto", "day-first", "month-first"]] = setting(
+        "auto", "How to read a date such as 01/02/2024."
+    )
+    separator: Choice[Literal["auto", "comma", "semicolon", "tab", "bar", "space"]] = setting(
+        "auto", "What divides the cells of a text file."
+    )
+    encoding: Choice[str] = setting("auto", "A text file's encoding, such as cp1250 or gb18030.")
+    sheet: Name = setting("", "A workbook's sheet; by default, the first that has the target.")
     folder: str = setting(
         "", "A folder that already holds the image set's four files, to use with no network."
     )
@@ -84,6 +129,10 @@ class Data(Section):
     augment: ListOf[Choice[Literal["flip", "shift", "rotate", "noise"]]] = setting(
         (), "Random changes to each training batch. All but noise need images."
     )
+
+    @property
+    def is_table(self) -> bool:
+        return self.source not in (*GENERATED_SOURCES, *IMAGE_SOURCES)
 
     @model_validator(mode="after")
     def _suits_the_source(self) -> Self:

@@ -1,0 +1,1 @@
+"""The user's own tables: reading the file, and working out what each column means."""

@@ -1,0 +1,128 @@
+"""CSV and TSV files. Every cell is read as text, so that nothing is retyped on the way."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Collection
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import chardet
+import clevercsv
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from mlplab.data.tables.cells import Cells, Table, counted, quoted
+from mlplab.data.tables.layout import HEAD_ROWS, assemble, find_header
+from mlplab.errors import InputError
+from mlplab.settings.schema import Data
+
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
+# What spreadsheets save in. With rarer ones on offer, a few accents are too little to go on.
+_ENCODINGS = (
+    "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 cp1251 gb18030 big5 cp932 cp949"
+)
+_SNIFFED_CHARACTERS = 20_000
+_BLOCK_BYTES = 1 << 22  # also the longest row
+
+
+def read_delimited(path: Path, data: Data, expected: Collection[str]) -> Table:
+    content, encoding = _as_utf8(path, data.encoding)
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8")
+    separator = SEPARATORS.get(data.separator) or _find_separator(lines.read(_SNIFFED_CHARACTERS))
+    lines.seek(0)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    numbered = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
+    head = [row for row, _ in numbered]
+    if not any(cell.strip() for row in head for cell in row):
+        raise InputError(f"{path} is empty.", "data.source")
+    names, start, notes = find_header(list(head), expected)
+    if not encoding.startswith(("utf", "ascii")) and data.encoding == "auto":
+        notes.append(f"Read as {encoding} text. If words look wrong, set data.encoding.")
+    widths = Counter(len(row) for row in head[start:] if row) or Counter([len(names)])
+    skipped = numbered[start - 1][1] if start else 0
+    columns = _columns(content, separator, skipped, widths.most_common(1)[0][0], names, notes)
+    table = assemble(names, columns, notes)
+    table.semicolons = separator == ";"
+    return table
+
+
+def _as_utf8(path: Path, encoding: str) -> tuple[bytes, str]:
+    content = path.read_bytes()
+    if encoding == "auto":
+        found = chardet.detect(
+            content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS.split()
+        )
+        encoding = str(found["encoding"]).lower()
+    try:
+        return content.decode(encoding).removeprefix("\ufeff").encode(), encoding
+    except (LookupError, UnicodeError):
+        raise InputError(
+            f"Cannot read {path} as text. Save it as UTF-8, or set data.encoding to the one it"
+            " has, such as cp1252 or gb18030.",
+            "data.encoding",
+        ) from None
+
+
+def _find_separator(text: str) -> str:
+    dialect = clevercsv.Detector().detect(text, delimiters=list(",;\t|"), method="consistency")
+    return str(dialect.delimiter) if dialect and dialect.delimiter else ","
+
+
+def _columns(
+    content: bytes, separator: str, skipped: int, width: int, names: list[str], notes: list[str]
+) -> list[Cells]:
+    """Arrow reads the rows of the usual width, and hands over the others to be fitted in."""
+    uneven: dict[int, str] = {}
+
+    def set_aside(row: Any) -> str:
+        uneven[row.number] = row.text
+        return "skip"
+
+    labels = [str(place) for place in range(width)]
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content + b"\n\n"),  # so that a header alone is a table of no rows
+        pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=_BLOCK_BYTES, skip_rows=skipped, column_names=labels
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(labels, pa.string())),
+    )
+    full_width = max(width, len(names))
+    columns = [cells.combine_chunks() for cells in table.columns]
+    columns += [pa.repeat("", len(table))] * (full_width - width)
+    if not uneven:
+        return columns
+    rows = [_fitted(text, line, separator, full_width) for line, text in uneven.items()]
+    if short := [line for line, row in zip(uneven, rows, strict=True) if row[-1] is None]:
+        notes.append(
+            f"Too few cells in {counted(len(short), 'row')}, first on line {short[0]:,}."
+            " The last columns count as gaps there."
+        )
+    places = np.array(list(uneven)) - skipped - 1 - np.arange(len(uneven))
+    order = np.insert(np.arange(len(table)), places, len(table) + np.arange(len(rows)))
+    return [
+        pa.concat_arrays([cells, pa.array(extra, pa.string())]).take(order)
+        for cells, extra in zip(columns, zip(*rows, strict=True), strict=True)
+    ]
+
+
+def _fitted(text: str, line: int, separator: str, width: int) -> list[str | None]:
+    row = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+    if "\n" in text and text.count('"') % 2:
+        raise InputError(f"A quote opens on line {line:,} and never closes.", "data.source")
+    if any(row[width:]):
+        raise InputError(
+            f"Line {line:,} has {len(row)} cells, and the table has {width} columns:"
+            f" {quoted([text])}. Put quotes around cells that hold the separator, or set"
+            " data.separator.",
+            "data.separator",
+        )
+    return [*row, *[None if any(row) else ""] * width][:width]

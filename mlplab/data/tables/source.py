@@ -1,0 +1,132 @@
+"""A table as a source: its rows split, and its columns fitted on the training rows alone."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from mlplab.data.memory import free_memory
+from mlplab.data.preprocessing import Column
+from mlplab.data.rows import Array, Rows, Source
+from mlplab.data.splits import Splits, split
+from mlplab.data.tables.cells import Table, counted, name_key, quoted
+from mlplab.data.tables.columns import Unused, read_column
+from mlplab.data.tables.files import read_table
+from mlplab.data.tables.numbers import DecimalMarks
+from mlplab.data.tables.target import read_target, told_by
+from mlplab.errors import InputError, did_you_mean
+from mlplab.runs.events import ColumnReading, TableReading
+from mlplab.settings.schema import Data
+
+MIN_ROWS = 4
+_TELLING_ROWS = 5000  # enough to see whether one column gives the target away
+_BYTES_PER_INPUT = 14  # encoded in doubles, then scaled in floats
+
+
+class LoadedTable(NamedTuple):
+    splits: Splits  # of raw rows, with one value for each of `columns`
+    columns: list[Column]
+    target: str
+    classes: list[str]
+    reading: TableReading
+
+
+def load_table(data: Data, random: Generator) -> LoadedTable:
+    table = read_table(Path(data.source), data, [data.target] if data.target else [])
+    target_name = _target_name(table, data)
+    ignored, kept, as_categories = (
+        {find_column(table, name, f"data.{key}") for name in getattr(data, key)}
+        for key in ("ignore", "keep", "categories")
+    )
+    marks = DecimalMarks(table, data.decimal)
+    target = read_target(target_name, table.columns[target_name], marks, data.task)
+    if unlabelled := len(table) - len(target.labelled):
+        table.notes.append(
+            f"Left out {counted(unlabelled, 'row')} with no {quoted([target_name])}."
+        )
+    if len(target.labelled) < MIN_ROWS:
+        raise InputError(f"Training needs at least {MIN_ROWS} rows with a target.", "data.source")
+    # Row numbers are split first, because the columns must not learn from the other rows.
+    numbered = Rows(target.labelled, target.values[target.labelled])
+    numbers = split(Source(numbered, tuple(target.classes)), data, random)
+    telling = numbers.train.take(random.permutation(len(numbers.train))[:_TELLING_ROWS])
+
+    columns, values = [], []
+    readings = [ColumnReading(name=target_name, role="target", detail=target.detail)]
+    inputs = [name for name in table.columns if name != target_name]
+    for name in inputs:
+        try:
+            if name in ignored:
+                raise Unused("named in data.ignore")
+            keep = name in kept or len(inputs) == 1
+            cells = table.columns[name]
+            read = read_column(name, cells, marks, data.dates, keep, name in as_categories)
+            column, raw, detail = read.fit(numbers.train.x)
+        except Unused as reason:
+            readings.append(ColumnReading(name=name, role="left out", detail=str(reason)))
+            continue
+        columns.append(column)
+        values.append(raw)
+        tells = told_by(raw[telling.x], telling.y, len(target.classes))
+        readings.append(ColumnReading(name=name, role=column.kind, detail=detail, tells=tells))
+    _require_inputs(columns, readings, len(numbered))
+    reading = TableReading(rows=len(table), columns=readings, notes=table.notes)
+    splits = numbers.map(lambda rows: Rows(_gather(values, rows.x), rows.y))
+    return LoadedTable(splits, columns, target_name, target.classes, reading)
+
+
+def match_column(names: Iterable[str], wanted: str) -> str | None:
+    """The name itself, or else the only one that differs from it in case or spacing alone."""
+    alike = [name for name in names if name_key(name) == name_key(wanted)]
+    return wanted if wanted in alike else alike[0] if len(alike) == 1 else None
+
+
+def find_column(table: Table, wanted: str, key: str) -> str:
+    if name := match_column(table.columns, wanted):
+        return name
+    raise InputError(
+        f"{key}: there is no column {quoted([wanted])}.{did_you_mean(wanted, table.columns)}"
+        f" {_listed(table)}",
+        key,
+    )
+
+
+def _target_name(table: Table, data: Data) -> str:
+    if data.target or data.source.lower().endswith(".npz"):
+        return find_column(table, data.target or "y", "data.target")
+    raise InputError(
+        f"Name the column to predict, with --target or data.target. {_listed(table)}", "data.target"
+    )
+
+
+def _listed(table: Table) -> str:
+    if len(table.columns) == 1:
+        return f"The only column is {quoted(list(table.columns))}: does it need data.separator?"
+    return f"The columns are {quoted(list(table.columns), 30)}."
+
+
+def _require_inputs(columns: list[Column], readings: list[ColumnReading], rows: int) -> None:
+    if not columns:
+        reasons = "".join(f" {quoted([r.name])} is {r.detail}." for r in readings[1:6])
+        raise InputError(
+            f"No column is left to learn from.{reasons} data.keep overrules that.", "data.keep"
+        )
+    needed = rows * sum(column.width for column in columns) * _BYTES_PER_INPUT
+    if needed > free_memory():
+        widest = max(columns, key=lambda column: column.width)
+        raise InputError(
+            f"The encoded table needs about {needed / 1e9:,.1f} GB of memory, which is not free."
+            f" Use fewer rows, or add {quoted([widest.name])} ({counted(widest.width, 'input')})"
+            " to data.ignore.",
+            "data.ignore",
+        )
+
+
+def _gather(values: list[Array], rows: Array) -> Array:
+    """[rows, columns], laid out by column, which is how it is filled and encoded."""
+    raw = np.empty((len(values), len(rows)))
+    for place, column in enumerate(values):
+        raw[place] = column[rows]
+    return raw.T

@@ -1,0 +1,85 @@
+"""The column to predict: classes, or a number."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from mlplab.data.rows import Array
+from mlplab.data.tables.cells import Cells, quoted
+from mlplab.data.tables.columns import MAX_CATEGORIES, Numbers, limited_levels, respelling
+from mlplab.data.tables.numbers import DecimalMarks, holds_numbers
+from mlplab.errors import InputError
+
+_MOST_NUMBERED_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Target:
+    values: Array  # class numbers from 0, or the numbers themselves
+    labelled: Array  # the rows that have a value
+    classes: list[str]
+    detail: str
+
+
+def read_target(name: str, cells: Cells, marks: DecimalMarks, task: str) -> Target:
+    numeric = holds_numbers(cells)
+    if task == "regression" and not numeric:
+        some = [str(value) for value in pc.unique(cells).drop_null()[:4]]
+        raise InputError(
+            f"data.task is regression, but {quoted([name])} holds words: {quoted(some)}.",
+            "data.task",
+        )
+    if task == "classification" or not numeric:
+        return _classes(name, cells, [])
+    numbers = Numbers.read(name, cells, marks.of(name))
+    labelled = np.flatnonzero(~np.isnan(numbers.values))
+    distinct = np.unique(numbers.values[labelled])
+    _require_variety(name, len(distinct))
+    few = len(distinct) <= max(2, min(_MOST_NUMBERED_CLASSES, len(labelled) / 3))
+    if task == "auto" and few and (distinct == np.rint(distinct)).all():
+        choice = ["data.task = regression would predict a number"] * (len(distinct) > 2)
+        return _classes(name, cells, choice)
+    span = f"a number from {distinct[0]:.6g} to {distinct[-1]:.6g}"
+    return Target(numbers.values, labelled, [], "; ".join([span, *numbers.remarks]))
+
+
+def _classes(name: str, cells: Cells, remarks: list[str]) -> Target:
+    levels = limited_levels(cells)
+    if levels is None:
+        raise InputError(
+            f"{quoted([name])} has over {MAX_CATEGORIES:,} classes, which is the limit. Choose"
+            " another data.target, or for numbers set data.task to regression.",
+            "data.target",
+        )
+    classes = [label for label in levels.names if label]
+    _require_variety(name, len(classes))
+    values = levels.places_in(classes)
+    detail = "; ".join(
+        [f"{len(classes)} classes: {quoted(classes)}", *remarks, *respelling(levels)]
+    )
+    return Target(values, np.flatnonzero(values >= 0), classes, detail)
+
+
+def _require_variety(name: str, distinct: int) -> None:
+    if distinct < 2:
+        held = "the same value in every row" if distinct else "no values"
+        raise InputError(
+            f"{quoted([name])} has {held}, so there is nothing to learn.", "data.target"
+        )
+
+
+def told_by(column: Array, y: Array, classes: int) -> float:
+    """How much of the target one column tells: 0 for nothing, 1 for all. Rows must be shuffled.
+
+    With the rows sorted by a telling column, each has nearly the same target as the next.
+    """
+    present = ~np.isnan(column)
+    beside = y[np.argsort(np.where(present, column, np.inf), kind="stable")]
+    if classes:
+        shares = np.bincount(y) / len(y)
+        changes = np.count_nonzero(np.diff(beside)) - (np.count_nonzero(shares) - 1)
+        error, by_chance = changes / len(y), 1 - np.square(shares).sum()
+    else:
+        error, by_chance = np.square(np.diff(beside)).mean(), 2 * y.var()
+    return float(np.clip(1 - error / by_chance, 0, 1)) if by_chance else 0.0
