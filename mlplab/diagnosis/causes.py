@@ -135,17 +135,29 @@ def long_steps(now: Moment) -> Cause:
     )
 
 
-def high_rate(now: Moment) -> Cause | None:
+def is_fast(case: Case) -> bool:
     # SGD turns unstable at a sharp limit. Adam's steps are bounded, so it fails more gently.
-    slack = 4 if now.case.settings.optimizer.name == "sgd" else 9
-    return long_steps(now) if rate_excess(now.case) > slack else None
+    return rate_excess(case) > (4 if case.settings.optimizer.name == "sgd" else 9)
+
+
+def high_rate(now: Moment) -> Cause | None:
+    return long_steps(now) if is_fast(now.case) else None
+
+
+def restless_rate(now: Moment) -> Cause | None:
+    """A high rate is only to blame for a poor fit if it has been seen to throw the loss about."""
+    case = now.case
+    thrown = case.run.epochs[0].batch_loss_max > 5 * max(case.first_probe.loss, case.train_guess)
+    return high_rate(now) if thrown or now.swing > 0.01 * case.guess else None
 
 
 def low_rate(now: Moment) -> Cause | None:
     case = now.case
-    if rate_excess(case) > 0.15:  # within a factor of about six, more epochs do as well
-        return None
     moved = max(layer.drift for layer in now.probe.layers)
+    # Within a factor of about six, more epochs do as well. And weights that have travelled and
+    # come to rest did not lack speed.
+    if rate_excess(case) > 0.15 or (moved > 0.5 and not now.improving):
+        return None
     return Cause(
         "Learning rate too low",
         f"At a rate of {case.settings.optimizer.lr:g}, no layer's weights have moved by more than"

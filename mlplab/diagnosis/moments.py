@@ -4,6 +4,7 @@ import math
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from mlplab.runs.events import Baselines, DataSummary, Epoch, Probe
 from mlplab.runs.run import Run
@@ -12,6 +13,7 @@ from mlplab.settings.schema import HiddenLayer
 # Rules look at every early epoch, then each time the run is a tenth older. The checkpoints never
 # move, so what was found stays found, and a run of any length has few of them.
 CHECKPOINT_GROWTH = 1.1
+SWING_EPOCHS = 12  # several swings fit in, and a calm is soon noticed
 
 
 def ratio(top: float, bottom: float) -> float:
@@ -113,6 +115,18 @@ class Moment:
             return self.case.first_probe.loss - self.train
         epochs, middle = self.case.run.epochs, self.epoch // 2
         return (epochs[middle - 1].train_loss - self.latest.train_loss) / (self.epoch - middle)
+
+    @property
+    def improving(self) -> bool:
+        """Whether three times the epochs, at this pace, would halve the gap to a simple model."""
+        return 2 * self.epoch * self.pace > (self.loss - self.case.target) / 2
+
+    @property
+    def swing(self) -> float:
+        """The validation loss's movement per epoch that was later undone: none in a steady fall."""
+        losses = [epoch.val_loss for epoch in self.recent(SWING_EPOCHS)]
+        travel = sum(abs(after - before) for before, after in pairwise(losses))
+        return ratio(travel - abs(losses[-1] - losses[0]), max(1, len(losses) - 1))
 
     @property
     def epochs_left(self) -> int:

@@ -7,7 +7,7 @@ from mlplab.engine.evaluation import Scorer
 from mlplab.engine.examples import Examples
 from mlplab.runs.events import Baselines, DataSummary
 
-_LINEAR_VALUES = 4_000_000  # rows × inputs that the linear model is fitted on
+_LINEAR_VALUES = 1_000_000  # rows × inputs that the linear model is fitted on
 _LINEAR_ITERATIONS = 60
 _NEIGHBOUR_ROWS = 2000
 _NEIGHBOUR_QUERIES = 1000
@@ -17,8 +17,9 @@ def fit_baselines(
     train: Examples, validation: Examples, data: DataSummary, scorer: Scorer
 ) -> Baselines:
     """They standardise the inputs for themselves, so a badly scaled run is still judged fairly."""
-    rows = max(_NEIGHBOUR_ROWS, _LINEAR_VALUES // (data.inputs + data.outputs))
-    x, labels = train.inputs[:rows, :-1].float(), train.labels[:rows]
+    inputs = _features(train.inputs[:1], data).shape[1]
+    rows = max(_NEIGHBOUR_ROWS, _LINEAR_VALUES // (inputs + data.outputs))
+    x, labels = _features(train.inputs[:rows], data), train.labels[:rows]
     spread, mean = torch.std_mean(x, None if data.image_shape else 0, correction=0)
     spread = torch.where(spread > 1e-6 * mean.abs(), spread, torch.inf)
     x = (x - mean) / spread
@@ -26,7 +27,7 @@ def fit_baselines(
     x -= centre
 
     def standardized(inputs: Tensor) -> Tensor:
-        return (inputs[:, :-1].float() - mean) / spread - centre
+        return (_features(inputs, data) - mean) / spread - centre
 
     classes = data.task == "classification"
     y = torch.nn.functional.one_hot(labels, data.outputs).float() if classes else labels[:, None]
@@ -46,6 +47,16 @@ def fit_baselines(
     votes = _vote(x[:_NEIGHBOUR_ROWS], y[:_NEIGHBOUR_ROWS], standardized(queries.inputs), prior)
     [neighbours] = Scorer(scorer.objective, queries, data.outputs)(as_outputs(votes).T[None])
     return Baselines(trivial=trivial_score, linear=linear_score, neighbours=neighbours)
+
+
+def _features(inputs: Tensor, data: DataSummary) -> Tensor:
+    """Images are halved each way: simple models do about as well, in a fraction of the time."""
+    x = inputs[:, :-1].float()
+    if not data.image_shape:
+        return x
+    x = x.unflatten(1, data.image_shape)
+    x = x[:, :-1:2] + x[:, 1::2]
+    return (x[:, :, :-1:2] + x[:, :, 1::2]).flatten(1)
 
 
 def _inverse_gram(x: Tensor, scale: float, ridge: float) -> Tensor:

@@ -97,8 +97,8 @@ class Loop:
 
     def _finish_epoch(self, epoch: int, done: list[Batches], started: float) -> None:
         validation = self.scorer(self.predict())
-        last = self.shared.train.epochs
-        probes = self.probe(epoch) if is_probed(epoch, last) else None
+        due = is_probed(epoch, self.shared.train, self.stack.data.train_rows)
+        probes = self.probe(epoch) if due else None
         train_losses, train_scores = self._means(done)
         # A short last batch is noisier for that reason alone, so it is left out of the swings.
         losses = np.concatenate([block.losses for block in done if block.rows == done[0].rows])
@@ -123,7 +123,7 @@ class Loop:
             self.epochs.schedules[index].after_epoch(epoch - member.best_epoch)
             if probes is None and not member.training:
                 probes = self.probe(epoch)
-            wanted = probes and (is_probed(epoch, last) or not member.training)
+            wanted = probes and (due or not member.training)
             member.folder.record(*([probes[index]] if probes and wanted else []), summary)
 
     def _means(self, done: list[Batches]) -> tuple[Array, list[float]]:

@@ -12,14 +12,20 @@ from mlplab.engine.objectives import prepared
 from mlplab.engine.sizes import PROBE_ROWS
 from mlplab.engine.stack import Stack
 from mlplab.runs.events import LayerProbe, Probe
+from mlplab.settings.schema import Train
 
 DEAD_SLOPE = 1e-4  # under leaky ReLU's 0.01, over what is left in the tails of GELU and SiLU
 SATURATED_SLOPE = 0.05  # of the peak: sigmoid beyond ±4.4, tanh beyond ±2.2
 _MOST_PROBES = 50  # evenly spread over a run, beside the first few epochs
+# A probe costs about ten small steps, or a few hundred rows' worth of large ones.
+_STEPS_BETWEEN, _ROWS_BETWEEN = 500, 30_000
 
 
-def is_probed(epoch: int, epochs: int) -> bool:
-    return epoch <= 3 or epoch % math.ceil(epochs / _MOST_PROBES) == 0
+def is_probed(epoch: int, train: Train, rows: int) -> bool:
+    """Often at first, when most changes, and then seldom enough to cost next to nothing."""
+    rows_between = min(_STEPS_BETWEEN * min(train.batch_size, rows), _ROWS_BETWEEN)
+    interval = math.ceil(max(train.epochs / _MOST_PROBES, rows_between / rows))
+    return epoch % interval == 0 or (epoch < interval and epoch.bit_count() == 1)
 
 
 class Prober:

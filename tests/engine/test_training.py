@@ -37,13 +37,14 @@ def test_a_seed_gives_the_same_run_and_another_seed_does_not():
     assert curve(first) != curve(other)
 
 
-def test_probing_leaves_training_untouched():
-    # A run of 3 epochs is probed after each, and one of 300 skips epochs 4 and 5.
-    line = f"{EVERYTHING} optimizer.schedule=constant"
-    often, seldom = trained(f"{line} train.epochs=8"), trained(f"{line} train.epochs=101")
-    assert [probe.epoch for probe in seldom.probes[:6]] == [0, 1, 2, 3, 6, 9]
-    assert seldom.probes[-1].epoch == 101
-    assert curve(often) == curve(seldom)[:16]
+def test_probing_leaves_training_untouched(monkeypatch):
+    line = f"{EVERYTHING} train.epochs=7"
+    seldom = trained(line)
+    monkeypatch.setattr("mlplab.engine.loop.is_probed", lambda *_: True)
+    often = trained(line)
+    assert [probe.epoch for probe in seldom.probes] == [0, 1, 2, 4, 7]
+    assert len(often.probes) == 8
+    assert curve(often) == curve(seldom)
 
 
 def test_each_member_of_a_stack_matches_the_same_run_alone():

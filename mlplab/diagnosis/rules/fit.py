@@ -70,7 +70,7 @@ class Underfitting(Rule):
         causes.tight_clipping,
         causes.narrow_layer,
         causes.large_weights,
-        causes.high_rate,
+        causes.restless_rate,
     )
 
     MISSED = 0.2  # of a simple model's gain: sound networks end level with it or ahead
@@ -100,13 +100,10 @@ class Underfitting(Rule):
 
     def usual_cause(self, now: Moment) -> Cause:
         case = now.case
-        # Would three times the epochs, at this pace, close half of the gap?
-        if 2 * now.epoch * now.pace > (now.loss - case.target) / 2:
+        if now.improving:
             why = f"The loss is still falling, by {figure(now.pace)} an epoch."
             offers = (remedies.longer(case), remedies.faster_rate(case))
             return Cause("Too little training", why, offers)
-        if causes.rate_excess(case) > 3 and now.pace <= 0:
-            return causes.long_steps(now)
         return causes.small_weights(now) or Cause(
             "Network too simple",
             "The loss has all but levelled off, so more of the same training would add little.",

@@ -74,7 +74,7 @@ class VanishingGradients(Rule):
     def offers(self, now: Moment) -> list[Offer]:
         case = now.case
         # A rate that did no harm without gradients may be too much once they are back.
-        calmer = remedies.safe_rate(case) if causes.high_rate(now) else None
+        calmer = remedies.safe_rate(case) if causes.is_fast(case) else None
         cure = remedies.relu_throughout(case) or remedies.suited_weights(case)
         offers = [remedies.combined(cure, calmer), cure]
         if any(layer.weight for layer in case.first_probe.layers):  # nothing else mends zeros
@@ -83,10 +83,13 @@ class VanishingGradients(Rule):
         return offers
 
 
-def worst_layer(now: Moment, fault: str) -> tuple[float, int]:
-    """The highest share of dead or saturated units, and the index of its layer."""
-    shares = [getattr(layer, fault) for layer in now.probe.layers]
+def _highest(shares: list[float]) -> tuple[float, int]:
     return max(shares), shares.index(max(shares))
+
+
+def deadest(now: Moment) -> tuple[float, int]:
+    """The highest share of dead units, and the index of its layer."""
+    return _highest([layer.dead for layer in now.probe.layers])
 
 
 class DeadUnits(Rule):
@@ -94,8 +97,6 @@ class DeadUnits(Rule):
     effect = "units have died"
     suspects = (
         causes.raw_data,
-        causes.heavy_decay,
-        causes.heavy_dropout,
         causes.high_rate,
         causes.large_weights,
     )
@@ -103,11 +104,13 @@ class DeadUnits(Rule):
     SHARE = 0.75  # sound ReLU networks lose up to half of a layer and never miss it
 
     def strength(self, now: Moment) -> float:
+        if not causes.is_fast(now.case) and (causes.heavy_decay(now) or causes.heavy_dropout(now)):
+            return 0  # the units have only withered, and underfitting tells that story
         # Measured from half, so that the finding clears before the share is an ordinary one.
-        return min((worst_layer(now, "dead")[0] - 0.5) / (self.SHARE - 0.5), now.struggling)
+        return min((deadest(now)[0] - 0.5) / (self.SHARE - 0.5), now.struggling)
 
     def evidence(self, now: Moment) -> str:
-        share, index = worst_layer(now, "dead")
+        share, index = deadest(now)
         width, before = now.case.widths[index], now.case.first_probe.layers[index].dead
         return (
             f"In layer {index + 1}, {round(share * width)} of {width} units are never active, so"
@@ -129,18 +132,25 @@ class SaturatedUnits(Rule):
     suspects = (causes.raw_data, causes.large_weights, causes.high_rate)
 
     SHARE = 0.7  # sound sigmoid layers reach about 0.4 as they grow confident
+    AT_START = 0.4  # and begin near 0
 
     def strength(self, now: Moment) -> float:
-        share, index = worst_layer(now, "saturated")
+        return min(self._worst(now)[0] / self.SHARE, now.struggling)
+
+    def _worst(self, now: Moment) -> tuple[float, int]:
         # A layer that is too small saturates by degrees, as the best it can do. The fault is to
         # start that way, or to be thrown there.
-        born = now.case.first_probe.layers[index].saturated / self.SHARE
-        if share < self.SHARE / 2 or (born < 0.7 and not causes.high_rate(now)):
-            return 0
-        return min(share / self.SHARE, now.struggling)
+        thrown = causes.is_fast(now.case)
+        pairs = zip(now.case.first_probe.layers, now.probe.layers, strict=True)
+        return _highest(
+            [
+                layer.saturated if thrown or first.saturated > self.AT_START else 0
+                for first, layer in pairs
+            ]
+        )
 
     def evidence(self, now: Moment) -> str:
-        share, index = worst_layer(now, "saturated")
+        share, index = self._worst(now)
         return (
             f"{share:.0%} of layer {index + 1}'s outputs lie in the flat ends of"
             f" {now.case.layers[index].activation}, where almost no gradient passes; at the start"

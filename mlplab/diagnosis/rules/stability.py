@@ -1,13 +1,12 @@
 """A loss that overflows, climbs or swings."""
 
 import math
-from itertools import pairwise
 
 from mlplab.diagnosis import causes, remedies
 from mlplab.diagnosis.causes import Cause, Suspect
-from mlplab.diagnosis.moments import Moment, ratio
+from mlplab.diagnosis.moments import SWING_EPOCHS, Moment, ratio
 from mlplab.diagnosis.remedies import Offer
-from mlplab.diagnosis.rules.layers import worst_layer
+from mlplab.diagnosis.rules.layers import deadest
 from mlplab.diagnosis.rules.rule import Rule
 from mlplab.diagnosis.wording import against_guessing, figure
 
@@ -57,7 +56,7 @@ class Oscillation(Rule):
     effect = "the loss swings"
     suspects = (causes.raw_data, causes.high_rate, causes.small_batches)
 
-    LEAST_EPOCHS, WINDOW = 5, 12  # enough to tell swings from one bump, and soon forgotten
+    LEAST_EPOCHS = 5  # enough to tell swings from one bump
     SWING = 0.03  # of the guessing loss, per epoch: sound runs jitter by about 0.01
     HARM = 0.05  # swings around a good fit cost nothing, since the best weights are kept
     COLLAPSED = 0.9  # with this share of a layer dead, only the output's bias is left to swing
@@ -65,21 +64,15 @@ class Oscillation(Rule):
     def strength(self, now: Moment) -> float:
         if now.epoch < self.LEAST_EPOCHS or (harm := now.behind(self.HARM)) <= 0:
             return 0
-        if worst_layer(now, "dead")[0] >= self.COLLAPSED:
+        if deadest(now)[0] >= self.COLLAPSED:
             return 0
-        return min(ratio(self._swing(now), self.SWING * now.case.guess), harm)
-
-    def _swing(self, now: Moment) -> float:
-        """The movement per epoch that was later undone, so a steady fall or rise counts as none."""
-        losses = [epoch.val_loss for epoch in now.recent(self.WINDOW)]
-        travel = sum(abs(after - before) for before, after in pairwise(losses))
-        return (travel - abs(losses[-1] - losses[0])) / (len(losses) - 1)
+        return min(ratio(now.swing, self.SWING * now.case.guess), harm)
 
     def evidence(self, now: Moment) -> str:
-        losses = [epoch.val_loss for epoch in now.recent(self.WINDOW)]
+        losses = [epoch.val_loss for epoch in now.recent(SWING_EPOCHS)]
         return (
             f"Over the last {len(losses)} epochs the validation loss went up and down by"
-            f" {figure(self._swing(now))} an epoch, between {figure(min(losses))} and"
+            f" {figure(now.swing)} an epoch, between {figure(min(losses))} and"
             f" {figure(max(losses))}. A simple model reaches {figure(now.case.target)}."
         )
 
