@@ -60,6 +60,7 @@ def line_chart(
     width: int,
     height: int,
     y_label: Callable[[float], str] = tick_label,
+    x_name: str = "epoch",
 ) -> Text:
     """At most `width` by `height` cells. Points that are not finite are left out."""
     columns, rows = width - _GUTTER - 1, height - 1 - AXIS_LINES
@@ -69,7 +70,7 @@ def line_chart(
         for row, curves in enumerate(_canvas(series, x, y, columns, rows)):
             edge = f"{labels[row]:>{_GUTTER}}┤" if row in labels else f"{'':{_GUTTER}}│"
             lines.append(Text.assemble((edge, "dim"), curves))
-        lines += _lower_axis(x, columns)
+        lines += _lower_axis(x, x_name, columns)
     for line in lines:
         line.truncate(max(width, 0))
     return Text("\n", no_wrap=True, overflow="crop").join(lines[: max(height, 0)])
@@ -139,8 +140,8 @@ def _canvas(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int)
     return [Text.from_ansi(line) for line in plotext.build().splitlines()]
 
 
-def _lower_axis(x: Axis, columns: int) -> list[Text]:
-    rule, labels = ["─"] * columns, ""
+def _lower_axis(x: Axis, name: str, columns: int) -> list[Text]:
+    rule, labels = ["─"] * columns, name[: _GUTTER - 1]
     for tick in x.ticks:
         column, label = _cell(x.share(tick), columns, _DOTS_ACROSS), tick_label(tick)
         start = _GUTTER + 1 + min(column - len(label) // 2, columns - len(label))

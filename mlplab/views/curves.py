@@ -69,7 +69,7 @@ def _training_points(run: Run, measure: Measure) -> list[Point]:
 
 def epoch_axis(run: Run | None, width: int) -> Axis:
     """All the planned epochs, so that the axis holds still, unless that would hide the curve."""
-    last = 1.0
+    last = 10.0
     if run and run.ended:
         blown = run.blowup.step / run.started.steps_per_epoch if run.blowup and run.started else 0
         last = max(run.epochs_done, blown) or 1

@@ -14,7 +14,7 @@ from mlplab.views.text import bar
 
 # Fixed, so that a bar's length means the same in every run.
 _GRADIENT_BAR = Axis(1e-8, 1, (), log=True)
-_CELL, _ROOMY_CELL, _NAME = 6, 10, 5
+_NAME, _LEAST_BAR, _CELL = 5, 8, 6  # columns
 
 
 def size(value: float | None) -> str:
@@ -39,11 +39,11 @@ _COLUMNS: tuple[tuple[str, str, Callable[[LayerProbe], str]], ...] = (
 
 def probe_table(run: Run | None, width: int, height: int) -> Text:
     """The latest probe. Of more layers than fit, an even spread with the first and the last."""
-    roomy = width >= _NAME + (len(_COLUMNS) + 1) * _ROOMY_CELL
-    cell = _ROOMY_CELL if roomy else _CELL
-    bar_width = max(width - _NAME - cell * len(_COLUMNS), 0)
-    headings = "".join(f"{long if roomy else short:>{cell}}" for long, short, _ in _COLUMNS)
-    lines = [Text(f"{'layer':<{_NAME + bar_width}}{headings}", "dim")]
+    headings = [f"  {long}" for long, _, _ in _COLUMNS]
+    if width < _NAME + _LEAST_BAR + len("".join(headings)):
+        headings = [f"{short:>{_CELL}}" for _, short, _ in _COLUMNS]
+    bar_width = max(width - _NAME - len("".join(headings)), 0)
+    lines = [Text(f"{'layer':<{_NAME + bar_width}}{''.join(headings)}", "dim")]
     if run is None or not run.probes:
         lines.append(Text("Each layer is probed as it trains.", "dim"))
         return Text("\n").join(lines)
@@ -52,7 +52,10 @@ def probe_table(run: Run | None, width: int, height: int) -> Text:
     for index in (round(row * last / max(rows - 1, 1)) for row in range(rows)):
         layer = layers[index]
         share = 0 if math.isnan(layer.gradient) else _GRADIENT_BAR.share(layer.gradient)
-        cells = "".join(f"{show(layer):>{cell}}" for _, _, show in _COLUMNS)
+        cells = "".join(
+            show(layer).rjust(len(heading))
+            for heading, (_, _, show) in zip(headings, _COLUMNS, strict=True)
+        )
         name = f"{'out' if index == last else index + 1:<{_NAME}}"
         lines.append(Text.assemble(name, bar(share, bar_width), cells))
     return Text("\n").join(lines)

@@ -23,7 +23,7 @@ from mlplab.tui.widgets.diagnosis import Diagnosis
 from mlplab.tui.widgets.form import Form
 from mlplab.tui.widgets.hint import Hint
 from mlplab.tui.widgets.key_bar import KeyBar
-from mlplab.tui.widgets.probes import ProbeTable
+from mlplab.tui.widgets.probes import Layers
 from mlplab.tui.widgets.run_view import RunView
 from mlplab.tui.widgets.status import Status
 from mlplab.tui.widgets.view_area import ViewArea
@@ -55,7 +55,7 @@ class Playground(Screen[None]):
                 yield ViewArea()
                 with Container(id="health"):
                     yield Diagnosis()
-                    yield ProbeTable(id="probes")
+                    yield Layers(id="probes")
         yield Hint()
         yield KeyBar()
 
@@ -138,7 +138,11 @@ class Playground(Screen[None]):
         if self.trainer.worker:
             self._warm()
 
+    def on_descendant_blur(self) -> None:
+        self.set_class(isinstance(self.focused, Diagnosis), "-reading")
+
     def on_descendant_focus(self) -> None:
+        self.on_descendant_blur()
         self.query_one(Hint).explain(self.focused, self.form.error)
 
     def _describe_preset(self) -> None:
@@ -195,7 +199,7 @@ class Playground(Screen[None]):
             self._warm()
 
     def _show(self) -> None:
-        for view in self.query(RunView):
+        for view in self.walk_children(RunView):
             view.show(self.trainer.watched)
 
     @contextmanager

@@ -56,13 +56,14 @@ class Diagnosis(VerticalScroll, RunView):
         if run:
             blocks.append(_news(run) + ([] if faults else _all_clear(run)) + _scores(run))
         blocks += [_finding(finding) for finding in findings if finding.severity == "info"]
+        if not faults and not (run and run.ended and not run.epochs):
+            checking = "Checked" if run and run.ended else "Each run is watched"
+            blocks.append([_line("", f"{checking} for {_WATCHED_FOR}.", "dim")])
         self._update(self._with_introduction([block for block in blocks if block]))
 
     def _with_introduction(self, blocks: list[list[Line]]) -> list[list[Line]]:
         """A preset's description leads until it has been trained, and follows from then on."""
         preset, run = self.preset, self.watched.run
-        if run is None:
-            blocks = [[_line("", f"While it trains, mlplab watches for {_WATCHED_FOR}.", "dim")]]
         if not (preset and preset.description):
             return blocks
         about = [(Text("›", "bold blue"), plain(preset.description))]

@@ -160,13 +160,12 @@ class Form(Vertical):
 
     def _show_sizes(self, values: dict[str, Any]) -> None:
         """These follow the typing even while a field in another panel is wrong."""
-        network = self.panels[0]
         with suppress(InputError):
             own = {name: value for name, value in values.items() if name.startswith("model.")}
             model, shape = change(Settings(), own).model, SHAPES.get(values["data.source"])
             self.table.show_sizes(model, shape)
-            total = f" · {sum(model.parameter_counts(*shape)):,} parameters" if shape else ""
-            network.border_title = network.heading + total
+            total = sum(model.parameter_counts(*shape)) if shape else None
+            self.panels[0].subtitle(*([f"{total:,} parameters"] if total else []))
 
     def _fold(self) -> None:
         """Open the panel in use, then as many as fit of the others, the latest used first."""

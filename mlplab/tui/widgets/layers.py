@@ -22,7 +22,7 @@ LAYER_KEYS = ("model.hidden", "model.activation", "model.dropout")
 
 _NEW_LAYER = (64, "relu", 0.0)
 _OTHER_LINES = 4  # the heading, the input, the output and the buttons
-_SHAPE_FROM = 38  # the width at which there is room for each layer's shape
+_SHAPE_FROM = 44  # the width at which there is room for each layer's shape
 
 
 class LayerRow(HorizontalGroup):
@@ -109,7 +109,7 @@ class LayerTable(VerticalGroup):
             row.sizes.update(size, layout=False)
             for field in row.fields:
                 field.context = f"Layer {index + 1}: {widths[index]:,} → {widths[index + 1]:,}."
-        heading = self._line("    units activation  drop", f"{'shape ' * roomy}params")
+        heading = self._line("    units  activation  drop", f"{'shape ' * roomy}params")
         heading.stylize("dim")
         self._top.update(heading + "\n" + self._line(f"in  {inputs or '?'}", ""))
         self._bottom.update(self._line(f"out {outputs or '?'}", sizes[-1]))

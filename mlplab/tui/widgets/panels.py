@@ -49,7 +49,8 @@ class Panel(VerticalScroll, can_focus=False):
     def __init__(self, section: str, settings: Settings, table: LayerTable | None = None) -> None:
         super().__init__(id=section)
         self.section, self.table = section, table
-        self.heading = self.border_title = _TITLES.get(section, section.title())
+        self.heading = _TITLES.get(section, section.title())
+        self.subtitle()
         self.summary = Static(classes="summary")
         self.rows = {
             name: FieldRow(keys()[name], value)
@@ -67,6 +68,9 @@ class Panel(VerticalScroll, can_focus=False):
     def line_count(self) -> int:
         fields = sum(row.display for row in self.rows.values())
         return fields + (self.table.line_count if self.table else 0)
+
+    def subtitle(self, *words: str) -> None:
+        self.border_title = f" {' · '.join([self.heading, *words])} "
 
     def compose(self) -> ComposeResult:
         yield self.summary

@@ -5,12 +5,7 @@ from rich.text import Text
 from mlplab.tui.widgets.run_view import Drawing
 from mlplab.views.probes import gradient_chart, probe_table
 
-_CHART_LINES = 7  # the least in which a chart says anything
-
-
-class ProbeTable(Drawing):
-    def draw(self, width: int, height: int) -> Text:
-        return probe_table(self.watched.run, width, height)
+_CHART_LINES = 6  # the least in which a chart says anything
 
 
 class Layers(Drawing):
