@@ -18,11 +18,21 @@ def private_folder(name: str) -> Path:
     return folder
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the old file or the new one, whenever the writer dies."""
+def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
+    """Readers see the old file or the new one, whenever the writer dies.
+
+    `durable` makes that hold across a power cut too, at the cost of waiting for the disk.
+    """
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         partial.write_bytes(content)
+        if durable:
+            flush_to_disk(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def flush_to_disk(path: Path) -> None:
+    with path.open("ab") as file:
+        os.fsync(file)

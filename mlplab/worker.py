@@ -10,14 +10,25 @@ from pathlib import Path
 import torch
 
 from mlplab.data.images import load_images, local_copy
-from mlplab.engine.training import train
+from mlplab.engine.distributed import train_spread, train_under_torchrun
+from mlplab.engine.training import last_words, train
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.workers import log_file
 
 
 def train_runs(paths: list[str]) -> None:
-    train([RunFolder(Path(path)) for path in paths])
+    """One run, or several that make one stack."""
+    folders = [RunFolder(Path(path)) for path in paths]
+    with last_words(folders):
+        if folders[0].header().settings.train.devices > 1:
+            train_spread(folders[0])
+        else:
+            train(folders)
+
+
+def join_torchrun(path: str | None, device: str) -> None:
+    train_under_torchrun(RunFolder(Path(path)) if path else None, device)
 
 
 def preload_images(source: str, folder: str) -> None:
@@ -27,7 +38,11 @@ def preload_images(source: str, folder: str) -> None:
             load_images(source, folder, lambda event: None)
 
 
-JOBS: dict[str, Callable[..., None]] = {"train": train_runs, "preload_images": preload_images}
+JOBS: dict[str, Callable[..., None]] = {
+    "train": train_runs,
+    "join_torchrun": join_torchrun,
+    "preload_images": preload_images,
+}
 
 
 def main(name: str) -> None:

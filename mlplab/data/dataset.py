@@ -1,6 +1,8 @@
 """From data settings to rows that are split, with scaling fitted on the training rows alone."""
 
+import zlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -29,6 +31,13 @@ class Dataset:
     summary: DataSummary
     preprocessing: Preprocessing
     reading: TableReading | None
+
+    @cached_property
+    def checksum(self) -> int:
+        checksum = 0
+        for values in (self.train.x, self.train.y, self.validation.x, self.validation.y):
+            checksum = zlib.crc32(values.ravel(order="K").data, checksum)
+        return checksum
 
 
 def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:

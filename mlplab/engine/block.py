@@ -16,8 +16,9 @@ from mlplab.data.rows import Array
 from mlplab.engine.augmentation import Augmentation
 from mlplab.engine.dropout import masks_by_layer
 from mlplab.engine.network import Pass, Scratch
-from mlplab.engine.optimizers import Pace
+from mlplab.engine.optimizers import Position
 from mlplab.engine.stack import Stack
+from mlplab.engine.team import ALONE
 
 _SPREAD_SAMPLE_ROWS = 1000
 
@@ -26,7 +27,7 @@ class Step(NamedTuple):
     layers: Pass
     targets: Tensor
     shares: Tensor
-    pace: Pace
+    position: Position
 
 
 class Block:
@@ -48,19 +49,26 @@ class Block:
         self.numbers = zeros(steps, dtype=torch.float32)
         self.results = zeros(2, steps, networks)  # each step's loss and merit
 
-        self.masks = masks_by_layer(
-            network, [member.model for member in stack.members], steps, rows
-        )
+        models = [member.model for member in stack.members]
+        self.masks = masks_by_layer(network, models, steps, rows)
         kinds, sample = stack.members[0].data.augment, train.inputs[:_SPREAD_SAMPLE_ROWS]
         self.augmentation = Augmentation(kinds, stack.data, sample, self.inputs)
 
-        scratch = Scratch(network, rows)
+        # A batch too small to go round is worked whole by every process.
+        self.team = stack.team if rows >= stack.team.size else ALONE
+        mine = self.team.slice_of(rows)
+        scratch = Scratch(network, rows, self.team)
+        batches = self.inputs.view(networks, steps, rows, -1).permute(1, 0, 3, 2)
+        inputs, outputs, targets, shares = (
+            tensor[..., mine].unbind()
+            for tensor in (batches, self.outputs, self.targets, self.shares)
+        )
         self.steps = []
-        for step, batch in enumerate(self.inputs.mT.split(rows, dim=2)):
-            masks = {layer: masks.of_step(step) for layer, masks in self.masks.items()}
-            layers = Pass(scratch, batch, self.outputs[step], masks, training=True)
-            pace = Pace(self.numbers[step], self.rates[step], self.rates[step, 0, 0])
-            self.steps.append(Step(layers, self.targets[step], self.shares[step], pace))
+        for step in range(steps):
+            masks = {layer: masks.of_step(step)[..., mine] for layer, masks in self.masks.items()}
+            layers = Pass(scratch, inputs[step], outputs[step], masks, training=True)
+            position = Position(self.numbers[step], self.rates[step], self.rates[step, 0, 0])
+            self.steps.append(Step(layers, targets[step], shares[step], position))
 
     def load(
         self, chosen: Tensor, steps: Array, rates: Array, streams: Sequence[Generator]
@@ -75,22 +83,10 @@ class Block:
                 masks.draw(member, random)
 
     def run(self) -> None:
-        self._fetch()
-        for step in self.steps[:-1]:
-            self._step(step)
-        self.stack.before_last_step.copy_(self.stack.network.parameters.values)
-        self._step(self.steps[-1])
-        measured = self.stack.objective.measure(self.outputs, self.labels, self.targets)
-        torch.stack(measured, out=self.results)
+        self.fetch()
+        self.train(slice(None))
 
-    def _step(self, step: Step) -> None:
-        layers, targets, shares, pace = step
-        outputs = layers.forward()
-        self.stack.objective.gradient(outputs, targets, shares, out=layers.output.grad)
-        layers.backward()
-        self.stack.optimizer.step(pace)
-
-    def _fetch(self) -> None:
+    def fetch(self) -> None:
         train, chosen = self.stack.train, self.chosen.view(-1)
         torch.index_select(train.inputs, 0, chosen, out=self.inputs.flatten(0, 1))
         labels = train.labels.index_select(0, chosen).view(len(self.chosen), -1, 1, self.rows)
@@ -99,3 +95,23 @@ class Block:
         self.augmentation.apply()
         for masks in self.masks.values():
             masks.apply()
+
+    def train(self, part: slice) -> None:
+        """Take some of the fetched steps, and measure them."""
+        outputs = self.outputs[part].zero_()  # each process of a team fills only its own slice
+        *earlier, last = self.steps[part]
+        for step in earlier:
+            self._step(step)
+        self.stack.before_last_step.copy_(self.stack.network.parameters.values)
+        self._step(last)
+        self.team.add_up(outputs)
+        measured = self.stack.objective.measure(outputs, self.labels[part], self.targets[part])
+        self.results[:, part] = torch.stack(measured)
+
+    def _step(self, step: Step) -> None:
+        layers, targets, shares, position = step
+        outputs = layers.forward()
+        self.stack.objective.gradient(outputs, targets, shares, out=layers.output.grad)
+        layers.backward()
+        self.team.add_up(self.stack.network.parameters.grads)
+        self.stack.optimizer.step(position)

@@ -1,5 +1,7 @@
 """Choosing where to train, in what precision, and whether the run fits there."""
 
+from typing import NamedTuple
+
 import torch
 
 from mlplab.data.memory import free_memory, require_memory
@@ -8,13 +10,19 @@ from mlplab.errors import InputError
 from mlplab.runs.events import DataSummary
 from mlplab.settings.schema import Settings
 
-# Read before anything changes it. It honours OMP_NUM_THREADS; past 8, these products gain little.
-THREADS = min(torch.get_num_threads(), 8)
+CORES = torch.get_num_threads()  # read before anything changes it; it honours OMP_NUM_THREADS
+THREADS = min(CORES, 8)  # for one process: past this, products of these sizes gain little
+
+
+class Place(NamedTuple):
+    """Where one process trains."""
+
+    device: torch.device
+    threads: int = THREADS  # the most that it may use
 
 
 def choose_device(name: str) -> torch.device:
-    available = [] if name == "cpu" else [f"cuda:{n}" for n in range(torch.cuda.device_count())]
-    available = available if available and torch.cuda.is_available() else []
+    available = [] if name == "cpu" else [str(card) for card in cards()]
     available += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     wanted = {"auto": available[0], "cuda": "cuda:0"}.get(name, name)
     if wanted not in available:
@@ -26,9 +34,30 @@ def choose_device(name: str) -> torch.device:
     return torch.device(wanted)
 
 
-def claim(device: torch.device, worth_threads: bool) -> str:
+def cards() -> list[torch.device]:
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    return [torch.device("cuda", index) for index in range(count)]
+
+
+def places(name: str, count: int) -> list[Place]:
+    """A card each, from the named one on, or else equal shares of the CPU."""
+    first = choose_device(name)
+    if first.type == "cpu":
+        return [Place(first, max(1, min(THREADS, CORES // count)))] * count
+    usable = cards()[first.index :] if first.type == "cuda" else [first]
+    if count > len(usable):
+        raise InputError(
+            f"train.devices is {count}, but there is room for {len(usable)} from {first} on."
+            " Lower it, or set train.device to cpu.",
+            "train.devices",
+        )
+    return [Place(device) for device in usable[:count]]
+
+
+def claim(place: Place, worth_threads: bool) -> str:
     """Make the device ready to train on, and return its name for people."""
-    threads = THREADS if worth_threads and device.type == "cpu" else 1
+    device = place.device
+    threads = place.threads if worth_threads and device.type == "cpu" else 1
     torch.set_num_threads(threads)
     if device.type == "cuda":
         torch.cuda.set_device(device)  # graphs are captured on the current card

@@ -1,7 +1,14 @@
-"""One pass over the training rows, as a series of blocks."""
+"""Passes over the training rows, each a series of blocks.
+
+What a step does depends only on the settings and on its number. So a run comes out the same
+whether it is paused, stepped through, or resumed from a checkpoint.
+"""
 
 import math
-from collections.abc import Callable, Iterator
+import struct
+from collections.abc import Callable, Sequence
+from hashlib import blake2s
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +17,14 @@ import torch
 from mlplab.data.rows import Array
 from mlplab.engine.block import Block
 from mlplab.engine.replay import Runner, checked_replay
-from mlplab.engine.schedules import Schedule
-from mlplab.engine.sizes import block_steps
+from mlplab.engine.schedules import learning_rates
+from mlplab.engine.sizes import batch_rows, block_steps
 from mlplab.engine.stack import Stack
+from mlplab.settings.schema import Settings
 
 
 class Batches(NamedTuple):
-    """What a block of steps measured."""
+    """What some steps measured."""
 
     first_step: int  # counted from 0 over the whole run
     rows: int  # in each batch
@@ -28,53 +36,88 @@ class Batches(NamedTuple):
 class Epochs:
     def __init__(self, stack: Stack, notify: Callable[[str], None]) -> None:
         self.stack, self.notify = stack, notify
-        shared, rows = stack.members[0], stack.data.train_rows
-        batch = min(shared.train.batch_size, rows)
-        self.steps_per_epoch = math.ceil(rows / batch)
-        total_steps = self.steps_per_epoch * shared.train.epochs
-        self.schedules = [Schedule(member.optimizer, total_steps) for member in stack.members]
-        self.streams = [torch.Generator(stack.network.device) for _ in stack.members]
+        self.batch = batch_rows(stack.members[0], stack.data)
+        self.steps_per_epoch = math.ceil(stack.data.train_rows / self.batch)
+        self.step = 0  # how many are done
+        self.halvings = [0] * len(stack.members)  # of each rate, by the plateau schedule
+        device = stack.network.device
+        self._streams = [torch.Generator(device) for _ in stack.members]
+        self._orders = torch.empty(len(stack.members), stack.data.train_rows, device=device).long()
+        self._shuffled_for = -1
+        self._build_blocks()
 
-        # Shapes are fixed, so the batches left over and a short last batch get blocks of their own.
-        steps = block_steps(shared, stack.data)
-        whole_batches, last_rows = divmod(rows, batch)
-        whole_blocks, last_steps = divmod(whole_batches, steps)
-        shapes = [(steps, batch)] * whole_blocks + [(last_steps, batch), (1, last_rows)]
-        blocks = {shape: Block(stack, *shape) for shape in dict.fromkeys(shapes) if all(shape)}
-        self.blocks = [blocks[shape] for shape in shapes if all(shape)]
-        self._runners: dict[Block, Runner] = {}
+    def steer(self, members: Sequence[Settings]) -> None:
+        """Go on under changed settings."""
+        self.stack.members = members
+        self.stack.optimizer.configure([member.optimizer for member in members])
+        self._build_blocks()
 
-    def train(self, epoch: int) -> Iterator[Batches]:
-        """Epochs count from 1. Each seeds its own randomness, whatever came before it."""
-        orders = self._shuffle(epoch)
-        first = (epoch - 1) * self.steps_per_epoch
-        numbers = np.arange(first, first + self.steps_per_epoch)
-        rates = np.stack([schedule.rates(numbers) for schedule in self.schedules], axis=1)
-        step = row = 0
-        for block in self.blocks:
-            steps = slice(step, step + len(block.steps))
-            rows = slice(row, row + len(block.steps) * block.rows)
-            block.load(orders[:, rows], numbers[steps], rates[steps], self.streams)
+    def advance(self, most: float = math.inf) -> Batches:
+        """Train to the end of the present block, or for `most` steps if that is sooner."""
+        first, block = self.block_at(self.step)
+        size, done = len(block.steps), self.step - first
+        part = slice(done, int(min(size, done + most)))
+        if part == slice(0, size):
+            self._load(block, first)
             self._runner(block)()
-            losses, merits = block.results.cpu().double().numpy().copy()
-            yield Batches(first + step, block.rows, losses, merits, rates[steps])
-            step, row = steps.stop, rows.stop
+        else:
+            if self._loaded != first:
+                self._load(block, first)
+                block.fetch()
+            block.train(part)
+        losses, merits = block.results[:, part].cpu().numpy().astype(np.float64)
+        self.step = first + part.stop
+        return Batches(first + part.start, block.rows, losses, merits, self._rates[part])
 
-    def _shuffle(self, epoch: int) -> torch.Tensor:
-        rows, device = self.stack.data.train_rows, self.stack.network.device
-        orders = torch.empty(len(self.streams), rows, dtype=torch.long, device=device)
-        for member, random, order in zip(self.stack.members, self.streams, orders, strict=True):
-            random.manual_seed(_mix(member.train.seed, epoch))
-            torch.randperm(rows, generator=random, device=device, out=order)
-        return orders
+    def block_at(self, step: int) -> tuple[int, Block]:
+        """The block that holds a step, after the number of its own first step."""
+        within = step % self.steps_per_epoch
+        start, block = self._blocks[
+            within // self._full_size if within < self._whole_batches else -1
+        ]
+        return step - within + start, block
+
+    def _build_blocks(self) -> None:
+        """Shapes are fixed, so left-over batches and a short last one get blocks of their own."""
+        stack = self.stack
+        self._full_size = block_steps(stack.members[0], stack.data)
+        self._whole_batches, last_rows = divmod(stack.data.train_rows, self.batch)
+        full_blocks, last_steps = divmod(self._whole_batches, self._full_size)
+        shapes = [(self._full_size, self.batch)] * full_blocks
+        shapes += [shape for shape in ((last_steps, self.batch), (1, last_rows)) if all(shape)]
+        by_shape = {shape: Block(stack, *shape) for shape in dict.fromkeys(shapes)}
+        starts = accumulate((steps for steps, _ in shapes), initial=0)
+        self._blocks = [
+            (start, by_shape[shape]) for start, shape in zip(starts, shapes, strict=False)
+        ]
+        self._runners: dict[Block, Runner] = {}
+        self._loaded = -1
+
+    def _load(self, block: Block, first: int) -> None:
+        epoch, within = divmod(first, self.steps_per_epoch)
+        if self._shuffled_for != epoch:
+            self._shuffled_for = epoch
+            for random, order in zip(self._seeded(b"order", epoch), self._orders, strict=True):
+                torch.randperm(len(order), generator=random, device=order.device, out=order)
+        steps = np.arange(first, first + len(block.steps))
+        rates = [
+            learning_rates(member.optimizer, member.train.epochs * self.steps_per_epoch, steps)
+            for member in self.stack.members
+        ]
+        self._rates = np.stack(rates, axis=1) * np.power(0.5, self.halvings)
+        chosen = self._orders.narrow(1, within * self.batch, len(steps) * block.rows)
+        block.load(chosen, steps, self._rates, self._seeded(b"block", first))
+        self._loaded = first
+
+    def _seeded(self, purpose: bytes, number: int) -> list[torch.Generator]:
+        for member, random in zip(self.stack.members, self._streams, strict=True):
+            digest = blake2s(purpose + struct.pack("<QQ", member.train.seed, number)).digest()
+            random.manual_seed(int.from_bytes(digest[:7], "little"))
+        return self._streams
 
     def _runner(self, block: Block) -> Runner:
         if block not in self._runners:
-            on_cuda = self.stack.network.device.type == "cuda"
-            self._runners[block] = checked_replay(block, self.notify) if on_cuda else block.run
+            # A team would have to capture, and fall back, in lockstep. It takes plain steps.
+            replay = self.stack.network.device.type == "cuda" and self.stack.team.size == 1
+            self._runners[block] = checked_replay(block, self.notify) if replay else block.run
         return self._runners[block]
-
-
-def _mix(seed: int, epoch: int) -> int:
-    """Hashed, because torch's CPU generator reads only the low 32 bits of a seed."""
-    return int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0])

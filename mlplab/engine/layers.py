@@ -13,6 +13,7 @@ from torch import Tensor
 
 from mlplab.engine.activations import Activation
 from mlplab.engine.parameters import Parameter
+from mlplab.engine.team import Team
 
 
 class Signal(NamedTuple):
@@ -109,18 +110,20 @@ class BatchNorm:
     gain: Parameter
     shift: Parameter
     running: Statistics
-    from_batch: bool  # otherwise the running statistics stand in for the batch's
+    batch_rows: int  # in the whole batch; 0 if the running statistics stand in for the batch's
+    team: Team
     normalized: Tensor  # scratch, shaped like x, in full precision
     product: Tensor  # likewise
 
     def forward(self) -> None:
-        rows = self.x.value.shape[2]
+        rows = self.batch_rows
         centred = self.normalized.copy_(self.x.value)
-        mean = centred.mean(2, keepdim=True) if self.from_batch else self.running.mean
+        mean = self._mean(centred.sum(2, keepdim=True)) if rows else self.running.mean
         centred.sub_(mean)
         variance = self.running.variance
-        if self.from_batch:
-            variance = torch.mul(centred, centred, out=self.product).mean(2, keepdim=True)
+        if rows:
+            squares = torch.mul(centred, centred, out=self.product)
+            variance = self._mean(squares.sum(2, keepdim=True))
             self.running.mean.lerp_(mean, self.MOMENTUM)
             self.running.variance.lerp_(variance * (rows / (rows - 1)), self.MOMENTUM)
         self.inverse_std = (variance + self.EPSILON).rsqrt_()
@@ -128,15 +131,19 @@ class BatchNorm:
         torch.mul(self.normalized, self.gain.value, out=self.y.value).add_(self.shift.value)
 
     def backward(self) -> None:
-        grad, rows = self.y.grad, self.x.value.shape[2]
-        torch.sum(grad, 2, keepdim=True, out=self.shift.grad)
-        torch.mul(grad, self.normalized, out=self.product)
-        self.gain.grad.copy_(self.product.sum(2, keepdim=True))
-        if self.from_batch:
+        grad = self.y.grad
+        by_shift = grad.sum(2, keepdim=True, dtype=self.product.dtype)
+        by_gain = torch.mul(grad, self.normalized, out=self.product).sum(2, keepdim=True)
+        self.shift.grad.copy_(by_shift)
+        self.gain.grad.copy_(by_gain)
+        if self.batch_rows:
             # Each row also moved the batch's mean and variance, and through them every other row.
-            along = torch.mul(self.normalized, self.gain.grad, out=self.product)
-            grad = torch.sub(grad, along.add_(self.shift.grad), alpha=1 / rows, out=self.product)
+            grad = torch.sub(grad, self._mean(by_shift), out=self.product)
+            grad.addcmul_(self.normalized, self._mean(by_gain), value=-1)
         torch.mul(grad, self.inverse_std * self.gain.value, out=self.x.grad)
+
+    def _mean(self, sums: Tensor) -> Tensor:
+        return self.team.add_up(sums).div_(self.batch_rows)
 
 
 @dataclass

@@ -19,6 +19,7 @@ from mlplab.engine.layers import (
     Statistics,
 )
 from mlplab.engine.parameters import Parameters
+from mlplab.engine.team import ALONE, Team
 from mlplab.settings.schema import Model
 
 
@@ -65,8 +66,10 @@ class Network:
 class Scratch:
     """Working tensors for batches of one size. Passes that never overlap can share them."""
 
-    def __init__(self, network: Network, rows: int) -> None:
-        self.network, self.rows = network, rows
+    def __init__(self, network: Network, whole_batch: int, team: Team = ALONE) -> None:
+        mine = team.slice_of(whole_batch)
+        self.network, self.team, self.whole_batch = network, team, whole_batch
+        self.rows = mine.stop - mine.start
         self._signals: dict[str, Signal] = {}
         self._tensors: dict[str, Tensor] = {}
 
@@ -106,7 +109,7 @@ class Pass:
         """`inputs` is [networks, inputs + 1, rows], ending in ones. `masks` is dropout by layer."""
         self._scratch, self._network = scratch, scratch.network
         # One row has no spread, so batch norm falls back on its running statistics.
-        self._from_batch = training and scratch.rows > 1
+        self._batch_rows = scratch.whole_batch if training and scratch.whole_batch > 1 else 0
         self.layers: list[Layer] = []
         self.taps: list[Tap] = []
         x = Signal(inputs, inputs, inputs)  # the first Linear reads only `with_ones`
@@ -147,7 +150,9 @@ class Pass:
             gain, shift = parameters[f"{index}.gain"], parameters[f"{index}.shift"]
             room = [scratch.tensor(f"{index}.{name}", width) for name in ("normalized", "product")]
             running = network.running[index]
-            layers.append(BatchNorm(sums, z, gain, shift, running, self._from_batch, *room))
+            layers.append(
+                BatchNorm(sums, z, gain, shift, running, self._batch_rows, scratch.team, *room)
+            )
         y = signal("activated", feeds_linear=mask is None and not residual)
         bend: Activate | PReLU
         if activation == "prelu":

@@ -10,7 +10,7 @@ from mlplab.engine.parameters import Parameters
 from mlplab.settings import schema
 
 
-class Pace(NamedTuple):
+class Position(NamedTuple):
     """Where one step stands. These are tensors so that a replayed CUDA graph sees them change."""
 
     number: Tensor  # counted from 1
@@ -29,14 +29,18 @@ class Optimizer:
         self.clip_norm = self._column([member.clip_norm for member in members])
         if self.clip_norm is not None:
             self.clip_norm.masked_fill_(self.clip_norm == 0, torch.inf)
+        self.configure(members)
+
+    def configure(self, members: Sequence[schema.Optimizer]) -> None:
+        """Take up the settings that can change during a run."""
         self.decay = self._column([member.weight_decay for member in members])
 
-    def step(self, pace: Pace) -> None:
+    def step(self, position: Position) -> None:
         if self.clip_norm is not None:
             self._clip(self.clip_norm)
         if self.decay is not None:
-            self._decay(self.decay, pace)
-        self._move(pace)
+            self._decay(self.decay, position)
+        self._move(position)
         self.parameters.publish_values()
 
     def _clip(self, limit: Tensor) -> None:
@@ -45,16 +49,16 @@ class Optimizer:
         for grad in self.grads:
             grad.mul_(factor)
 
-    def _decay(self, decay: Tensor, pace: Pace) -> None:
+    def _decay(self, decay: Tensor, position: Position) -> None:
         for value, grad in zip(self.values, self.grads, strict=True):
             grad.addcmul_(value, decay)
 
-    def _move(self, pace: Pace) -> None:
+    def _move(self, position: Position) -> None:
         raise NotImplementedError
 
-    def _descend(self, directions: list[Tensor], pace: Pace) -> None:
+    def _descend(self, directions: list[Tensor], position: Position) -> None:
         for value, direction in zip(self.values, directions, strict=True):
-            value.addcmul_(direction, pace.rates, value=-1)
+            value.addcmul_(direction, position.rates, value=-1)
 
     def _column(self, numbers: list[float]) -> Tensor | None:
         """One number for each network; None if it is off for all, so that the work is skipped."""
@@ -76,11 +80,11 @@ class SGD(Optimizer):
         if self.momentum is not None:
             self.velocities = parameters.by_network(self._new_state())
 
-    def _move(self, pace: Pace) -> None:
+    def _move(self, position: Position) -> None:
         if self.momentum is not None:
             for velocity, grad in zip(self.velocities, self.grads, strict=True):
                 torch.addcmul(grad, velocity, self.momentum, out=velocity)
-        self._descend(self.velocities, pace)
+        self._descend(self.velocities, position)
 
 
 class Adam(Optimizer):
@@ -94,20 +98,23 @@ class Adam(Optimizer):
     def __init__(self, parameters: Parameters, members: Sequence[schema.Optimizer]) -> None:
         super().__init__(parameters, members)
         self.moments = [self._new_state()], [self._new_state()]
-        may_part = len(members) > 1 and members[0].schedule == "plateau"
-        self.one_rate = len({member.lr for member in members}) == 1 and not may_part
-        if not self.one_rate:
-            self.direction = torch.zeros_like(parameters.values)
-            self.directions = parameters.by_network(self.direction)
-            self.uphill = torch.tensor(-1.0, device=parameters.values.device)
 
-    def _move(self, pace: Pace) -> None:
+    def configure(self, members: Sequence[schema.Optimizer]) -> None:
+        super().configure(members)
+        may_part = len(members) > 1 and members[0].schedule == "plateau"
+        self.one_rate = len({(m.lr, m.warmup) for m in members}) == 1 and not may_part
+        if not self.one_rate:
+            self.direction = torch.zeros_like(self.parameters.values)
+            self.directions = self.parameters.by_network(self.direction)
+            self.uphill = torch.tensor(-1.0, device=self.direction.device)
+
+    def _move(self, position: Position) -> None:
         if self.one_rate:
-            self._kernel(self.parameters.values, pace.first_rate, pace.number)
+            self._kernel(self.parameters.values, position.first_rate, position.number)
         else:
             # The kernel takes one rate. A step of −1 from zero yields the bare direction.
-            self._kernel(self.direction.zero_(), self.uphill, pace.number)
-            self._descend(self.directions, pace)
+            self._kernel(self.direction.zero_(), self.uphill, position.number)
+            self._descend(self.directions, position)
 
     def _kernel(self, values: Tensor, rate: Tensor, number: Tensor) -> None:
         torch._fused_adam_(
@@ -129,8 +136,8 @@ class Adam(Optimizer):
 class AdamW(Adam):
     """Shrinks the weights directly, so that Adam's rescaling does not distort the decay."""
 
-    def _decay(self, decay: Tensor, pace: Pace) -> None:
-        kept = 1 - pace.rates * decay
+    def _decay(self, decay: Tensor, position: Position) -> None:
+        kept = 1 - position.rates * decay
         for value in self.values:
             value.mul_(kept)
 

@@ -1,6 +1,6 @@
 """Networks that train together, with their optimizer and their data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from mlplab.engine.initialization import initialize
 from mlplab.engine.network import Network
 from mlplab.engine.objectives import objective_for
 from mlplab.engine.optimizers import OPTIMIZERS
+from mlplab.engine.team import ALONE, Team
 from mlplab.settings.schema import Settings
 
 # Members of a stack may differ in these. Any other setting changes the operations or their shapes.
@@ -37,9 +38,10 @@ class Stack:
         dataset: Dataset,
         device: torch.device,
         dtype: torch.dtype,
+        team: Team = ALONE,
     ) -> None:
         shared, data = members[0], dataset.summary
-        self.members, self.data = members, data
+        self.members, self.data, self.team = members, data, team
         self.train = upload(dataset.train, dataset, device, dtype)
         self.network = Network(shared.model, data.inputs, data.outputs, len(members), device, dtype)
         for index, member in enumerate(members):
@@ -50,16 +52,28 @@ class Stack:
             parameters, [member.optimizer for member in members]
         )
         self.before_last_step = parameters.values.clone()  # for the probes' update ratio
+        self.weights = self.network.state()
+        # All that one training step hands on to the next, as [networks, ...] views.
+        self.state = self.weights | {
+            f"optimizer.{slot}.{name}": view
+            for slot, flat in enumerate(self.optimizer.state)
+            for name, view in parameters.named(flat).items()
+        }
 
-    def changing_tensors(self) -> list[Tensor]:
-        """All that one training step hands on to the next."""
-        running = [tensor for pair in self.network.running.values() for tensor in pair]
-        return [self.network.parameters.values, *self.optimizer.state, *running]
+    @staticmethod
+    def copy_of(member: int, views: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return {name: view[member].clone() for name, view in views.items()}
+
+    def load(self, member: int, state: Mapping[str, Tensor]) -> None:
+        """A velocity may be missing or spare: it exists if any member of a stack has momentum."""
+        for name in self.state.keys() & state.keys():
+            self.state[name][member] = state[name]
+        self.network.parameters.publish_values()
 
     def snapshot(self) -> list[Tensor]:
-        return [tensor.clone() for tensor in self.changing_tensors()]
+        return [tensor.clone() for tensor in self.state.values()]
 
     def restore(self, snapshot: Sequence[Tensor]) -> None:
-        for tensor, saved in zip(self.changing_tensors(), snapshot, strict=True):
+        for tensor, saved in zip(self.state.values(), snapshot, strict=True):
             tensor.copy_(saved)
         self.network.parameters.publish_values()

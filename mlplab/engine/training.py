@@ -1,61 +1,137 @@
 """The engine's front door: train some runs, and see that each ends with a last word."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import torch
 
-from mlplab.data.dataset import load_dataset
-from mlplab.engine.devices import choose_device
+from mlplab.data.dataset import Dataset, load_dataset
+from mlplab.data.rows import Report
+from mlplab.engine import devices, sizes
 from mlplab.engine.judging import describe_data
 from mlplab.engine.loop import Loop
 from mlplab.engine.member import Member
+from mlplab.engine.stack import Stack
+from mlplab.engine.team import ALONE, Team
 from mlplab.errors import InputError
-from mlplab.runs.events import Ended, Preparing
+from mlplab.runs.commands import COMMAND, Stop
+from mlplab.runs.events import Ended, Event, Notice, Preparing, Started
 from mlplab.runs.folder import RunFolder
+from mlplab.runs.journal import Tail
+from mlplab.runs.run import Run
+from mlplab.settings.schema import Data
+
+Loader = Callable[[Data, Report], Dataset]
 
 
-class _AllStopped(Exception):
+class AllStopped(Exception):
     pass
 
 
-def train(folders: Sequence[RunFolder]) -> None:
+def train(
+    folders: Sequence[RunFolder], place: devices.Place | None = None, load: Loader = load_dataset
+) -> None:
     """Train as one stack. The runs may differ only in `stack.MEMBER_KEYS`."""
+    with last_words(folders):
+        train_or_raise(folders, place, load)
+
+
+def train_or_raise(
+    folders: Sequence[RunFolder],
+    place: devices.Place | None = None,
+    load: Loader = load_dataset,
+    team: Team = ALONE,
+) -> None:
     members = [Member(folder) for folder in folders]
+    shared = members[0].settings
+    place = place or devices.Place(devices.choose_device(shared.train.device))
+    report = reporter(folders, team)
+    report(Preparing(message="Loading the data"))
+    dataset = load(shared.data, report)
+    _require_same_data(members, dataset)
+    describe_data(dataset, folders)
+    data, device = dataset.summary, place.device
+    devices.require_room(shared, data, len(members), device)
+
+    name = devices.claim(place, sizes.is_worth_threads(shared, data, len(members)))
+    events: list[Event] = []
+    dtype = torch.bfloat16 if shared.train.precision == "bf16" else torch.float32
+    if dtype == torch.bfloat16 and not devices.has_bf16(device):
+        dtype = torch.float32
+        events.append(Notice(message="Training in fp32: this device has no fast bf16."))
+    # A diverging run overflows, which is a result to report and not a fault.
+    with torch.inference_mode(), np.errstate(all="ignore"):
+        stack = Stack([member.settings for member in members], dataset, device, dtype, team)
+        loop = Loop(members, stack, dataset)
+        started = Started(
+            device=str(device),
+            device_name=name if team.size == 1 else f"{team.size} × {name}",
+            parameters=sizes.parameter_count(shared, data),
+            steps_per_epoch=loop.epochs.steps_per_epoch,
+            data=data,
+            data_checksum=dataset.checksum,
+        )
+        for folder in folders:
+            folder.record(*events, started)
+        loop.run()
+
+
+def reporter(folders: Sequence[RunFolder], team: Team = ALONE) -> Report:
+    """Tells the runs how their data is loading, and gives up if they have all been stopped."""
 
     def report(event: Preparing) -> None:
-        for member in members:
-            member.folder.record(event)
-            member.obey()
-        if not any(member.training for member in members):
-            raise _AllStopped
+        # A team stops together, at its first step.
+        if team.size == 1 and all(map(asked_to_stop, folders)):
+            raise AllStopped
+        for folder in folders:
+            folder.record(event)
 
+    return report
+
+
+def asked_to_stop(folder: RunFolder) -> bool:
+    return Stop() in Tail(folder.commands_file, COMMAND.validate_json).read()
+
+
+@contextmanager
+def last_words(folders: Sequence[RunFolder]) -> Iterator[None]:
+    """Turns whatever goes wrong inside into the end of each run that has not ended."""
     try:
-        shared = members[0].settings
-        device = choose_device(shared.train.device)
-        report(Preparing(message="Loading the data"))
-        dataset = load_dataset(shared.data, report)
-        describe_data(dataset, folders)
-        # A diverging run overflows, which is a result to report and not a fault.
-        with torch.inference_mode(), np.errstate(all="ignore"):
-            Loop(members, dataset, device).run()
-        return
-    except _AllStopped:
-        ended = Ended(status="stopped")
-    except InputError as error:
-        ended = Ended(status="failed", message=str(error), refused=True, key=error.key)
+        yield
     except Exception as error:
-        traceback.print_exc()
-        ended = Ended(status="failed", message=_explain(error))
-    for member in members:
-        if not member.closed and member.folder.path.exists():
-            member.end(ended)
+        end_unfinished(folders, _ending(error))
 
 
-def _explain(error: Exception) -> str:
+def end_unfinished(folders: Sequence[RunFolder], ended: Ended) -> None:
+    for folder in folders:
+        with suppress(InputError):  # its folder has been deleted
+            if not Run(folder, alive=True).ended:
+                folder.record(ended)
+
+
+def _ending(error: Exception) -> Ended:
+    if isinstance(error, AllStopped):
+        return Ended(status="stopped")
+    if isinstance(error, InputError):
+        return Ended(status="failed", message=str(error), refused=True, key=error.key)
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
-        return "Ran out of memory. Try a smaller network or batch, or close other programs."
-    if isinstance(error, OSError):
-        return f"Cannot use {error.filename or 'the disk'}: {error.strerror}."
-    return f"A fault in mlplab: {type(error).__name__}: {error}"
+        message = "Ran out of memory. Try a smaller network or batch, or close other programs."
+    elif isinstance(error, OSError):
+        message = f"Cannot use {error.filename or 'the disk'}: {error.strerror}."
+    else:
+        traceback.print_exception(error)
+        message = f"A fault in mlplab: {type(error).__name__}: {error}"
+    return Ended(status="failed", message=message)
+
+
+def _require_same_data(members: Sequence[Member], dataset: Dataset) -> None:
+    for member in members:
+        earlier = member.earlier.started
+        if earlier and earlier.data_checksum != dataset.checksum:
+            raise InputError(
+                f"{member.settings.data.source} has changed since this run began. Put the old data"
+                " back to resume it, or start a new run.",
+                "data.source",
+            )

@@ -1,6 +1,6 @@
 """What a worker reports, one JSON line each. Stored runs are made of these, so fields stay put."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
@@ -89,6 +89,7 @@ class Started(Record):
     parameters: int
     steps_per_epoch: int
     data: DataSummary
+    data_checksum: int  # so that a run is never resumed on other rows
 
 
 class Progress(Record):
@@ -157,6 +158,30 @@ class Blowup(Record):
     losses: list[float]  # of the last few batches, ending with the one that was not finite
 
 
+class Paused(Record):
+    kind: Literal["paused"] = "paused"
+    step: int | None  # None when it carries on
+
+
+class Steered(Record):
+    kind: Literal["steered"] = "steered"
+    step: int  # the changes hold once this many steps are done
+    changes: dict[str, Any]
+
+
+class Reopened(Record):
+    """The run has been handed to a worker again, to resume."""
+
+    kind: Literal["reopened"] = "reopened"
+
+
+class Rewound(Record):
+    """Training goes on from the end of this epoch. Whatever came later will be done again."""
+
+    kind: Literal["rewound"] = "rewound"
+    epoch: int
+
+
 class Ended(Record):
     kind: Literal["ended"] = "ended"
     status: Status
@@ -180,13 +205,11 @@ Event = (
     | Baselines
     | Blowup
     | Ended
+    | Paused
+    | Steered
+    | Reopened
+    | Rewound
 )
 EVENT: TypeAdapter[Event] = TypeAdapter(
     Annotated[Event, Field(discriminator="kind")], config=ConfigDict(defer_build=True)
 )
-
-
-class Command(Record):
-    """What a reader can ask of the worker."""
-
-    kind: Literal["stop"]

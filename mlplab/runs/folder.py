@@ -11,7 +11,8 @@ from pydantic import BaseModel, ValidationError
 from mlplab.errors import InputError
 from mlplab.home import home, private_folder, write_atomically
 from mlplab.runs import journal
-from mlplab.runs.events import Command, Event
+from mlplab.runs.commands import Command
+from mlplab.runs.events import Event
 from mlplab.settings.schema import Settings
 
 FORMAT = 1
@@ -71,6 +72,10 @@ class RunFolder:
         return self.path / "preprocessing.json"
 
     @property
+    def checkpoint_file(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    @property
     def worker_file(self) -> Path:
         return self.path / "worker"
 
@@ -90,6 +95,17 @@ class RunFolder:
 
     def send(self, command: Command) -> None:
         journal.append(self.commands_file, [command])
+
+    def pack(self) -> dict[str, bytes]:
+        """The run's files, for a process that cannot see this disk."""
+        local = (self.worker_file, self.commands_file)
+        files = (file for file in self.path.glob("[!.]*") if file not in local)
+        return {file.name: file.read_bytes() for file in files}
+
+    def unpack(self, files: dict[str, bytes]) -> None:
+        """The log goes last, so that a run is whole by the time it says that it has ended."""
+        for name in sorted(files, key=lambda name: name == self.events_file.name):
+            write_atomically(self.path / Path(name).name, files[name])
 
     def delete(self) -> None:
         shutil.rmtree(self.path)

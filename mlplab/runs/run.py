@@ -1,41 +1,51 @@
 """A run as its readers see it. The playground, the commands and the diagnosis all use this fold."""
 
+import fcntl
+import math
+from contextlib import suppress
 from typing import Literal
 
+from mlplab.errors import InputError
 from mlplab.runs import workers
+from mlplab.runs.commands import Steer, Stop
 from mlplab.runs.events import (
     EVENT,
     Baselines,
     Blowup,
-    Command,
     Confusion,
     Ended,
     Epoch,
     Event,
     Notice,
+    Paused,
     Preparing,
     Probe,
     Progress,
+    Reopened,
     Residuals,
+    Rewound,
     Started,
     Status,
+    Steered,
     TableReading,
 )
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
 from mlplab.settings.schema import Settings
+from mlplab.settings.steering import settings_at, steered, with_turn
 
 
 class Run:
     """Everything known about a run so far. Call `refresh` to catch up with its worker."""
 
-    def __init__(self, folder: RunFolder) -> None:
+    def __init__(self, folder: RunFolder, alive: bool | None = None) -> None:
         header = folder.header()
         self.folder = folder
         self.id = folder.id
         self.name = header.name
         self.created = header.created
-        self.settings = header.settings
+        self.settings = header.settings  # as it began, with any steering in `train.changes`
+        self.planned_epochs = _planned_epochs(self.settings)
         self.preparing: Preparing | None = None
         self.started: Started | None = None
         self.notices: list[str] = []
@@ -47,8 +57,10 @@ class Run:
         self.errors: Confusion | Residuals | None = None
         self.blowup: Blowup | None = None
         self.ended: Ended | None = None
+        self.paused_at: int | None = None  # a step
+        self.best: Epoch | None = None  # the lowest validation loss, whose weights the run keeps
         self._events = Tail(folder.events_file, EVENT.validate_json)
-        self.refresh()
+        self.refresh(alive)
 
     @classmethod
     def start(cls, settings: Settings, name: str, worker: workers.Worker) -> "Run":
@@ -58,20 +70,55 @@ class Run:
 
     def stop(self) -> None:
         """Ask the worker to stop. It keeps the best weights so far."""
-        self.folder.send(Command(kind="stop"))
+        self.folder.send(Stop())
 
-    def refresh(self) -> list[Event]:
-        """Fold in the new events, and return them."""
+    def resume(self, worker: workers.Worker) -> "Run":
+        """Go on from the last checkpoint. Follow the run that this returns."""
+        self.reopen(worker)
+        worker.submit("train", paths=[str(self.folder.path)])
+        return Run(self.folder)
+
+    def reopen(self, worker: workers.Worker) -> None:
+        with self.folder.header_file.open("rb+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # so that two callers cannot both take it
+            if Run(self.folder).status == "running":
+                raise InputError(f"Run {self.id} is still running.")
+            self.folder.commands_file.unlink(missing_ok=True)
+            with self.folder.events_file.open("ab") as log:
+                log.write(b"\n")  # ends a line that a crash may have torn
+            self.folder.worker_file.write_text(worker.name)
+            self.folder.record(Reopened())
+
+    def extend(self, epochs: int, worker: workers.Worker) -> "Run":
+        """Train for this many more epochs. Follow the run that this returns."""
+        self.refresh()
+        if self.status == "running":
+            changes = {"train.epochs": self.planned_epochs + epochs}
+            steered(self.settings, changes)
+            self.folder.send(Steer(changes=changes))
+            return self
+        changes = {"train.epochs": len(self.epochs) + epochs}
+        if self.settings.train.patience:
+            changes["train.patience"] = 0  # or it would stop early again at once
+        steered(self.settings, changes)
+        self.reopen(worker)
+        step = len(self.epochs) * self.started.steps_per_epoch if self.started else 0
+        self.folder.record(Steered(step=step, changes=changes))
+        worker.submit("train", paths=[str(self.folder.path)])
+        return Run(self.folder)
+
+    def refresh(self, alive: bool | None = None) -> list[Event]:
+        """Fold in the new events, and return them. Pass `alive` if the worker's state is known."""
         if self.ended:
             return []
         # Asked before reading, so that a worker's last words are never missed.
-        worker = self._worker_name()
-        alive = workers.is_alive(worker)
+        alive = workers.is_alive(self.worker_name()) if alive is None else alive
         events = self._events.read()
-        if not alive and not any(isinstance(event, Ended) for event in events):
-            events.append(Ended(status="interrupted", message=_interruption(worker)))
         for event in events:
             self.apply(event)
+        if not alive and not self.ended:
+            events.append(Ended(status="interrupted", message=_interruption(self.worker_name())))
+            self.apply(events[-1])
         return events
 
     def apply(self, event: Event) -> None:
@@ -88,6 +135,8 @@ class Run:
                 self.probes.append(event)
             case Epoch():
                 self.epochs.append(event)
+                if self.best is None or event.val_loss < self.best.val_loss:
+                    self.best = event
             case Baselines():
                 self.baselines = event
             case TableReading():
@@ -97,7 +146,25 @@ class Run:
             case Blowup():
                 self.blowup = event
             case Ended():
-                self.ended, self.preparing = event, None
+                self.ended, self.preparing, self.paused_at = event, None, None
+            case Paused():
+                self.paused_at = event.step
+            case Steered():
+                with suppress(InputError):  # a damaged line
+                    self.settings = with_turn(self.settings, event.step, event.changes)
+                    self.planned_epochs = _planned_epochs(self.settings)
+            case Reopened():
+                self.ended, self.paused_at, self.notices = None, None, []
+            case Rewound():
+                self._rewind(event.epoch)
+
+    def _rewind(self, epoch: int) -> None:
+        steps = epoch * self.started.steps_per_epoch if self.started else 0
+        self.epochs = self.epochs[:epoch]
+        self.best = min(self.epochs, key=lambda epoch: epoch.val_loss, default=None)
+        self.probes = [probe for probe in self.probes if epoch and probe.epoch <= epoch]
+        self.progress = [point for point in self.progress if point.step <= steps]
+        self.blowup = self.errors = None
 
     @property
     def status(self) -> Status:
@@ -108,22 +175,21 @@ class Run:
         return "r2" if self.started and self.started.data.task == "regression" else "accuracy"
 
     @property
-    def best(self) -> Epoch | None:
-        """The epoch with the lowest validation loss, whose weights the run keeps."""
-        return min(self.epochs, key=lambda epoch: epoch.val_loss, default=None)
-
-    @property
     def epochs_done(self) -> float:
         """Including the part of the epoch under way."""
         if not (self.started and self.progress):
             return len(self.epochs)
         return max(len(self.epochs), self.progress[-1].step / self.started.steps_per_epoch)
 
-    def _worker_name(self) -> str:
+    def worker_name(self) -> str:
         try:
             return self.folder.worker_file.read_text()
         except FileNotFoundError:
             return ""
+
+
+def _planned_epochs(settings: Settings) -> int:
+    return settings_at(settings, math.inf).train.epochs
 
 
 def _interruption(worker: str) -> str:

@@ -286,8 +286,19 @@ class Train(Section):
         pattern=r"^(auto|cpu|mps|cuda(:[0-9]{1,2})?)$",
         examples=["auto", "cpu", "cuda", "cuda:0", "mps"],
     )
+    devices: Whole = setting(
+        1,
+        "Processes that share each batch, with a card each on CUDA. Only large networks gain.",
+        ge=1,
+        le=64,
+    )
     precision: Choice[Literal["fp32", "bf16"]] = setting(
         "fp32", "With bf16, matrix products use 16 bits where the hardware can. Weights keep 32."
+    )
+    changes: ListOf[Annotated[str, Field(pattern=r"^[0-9]{1,15} *:.+=")]] = setting(
+        (),
+        "Changes to make during the run, each STEP:KEY=VALUE. Steering a run adds to these.",
+        max_length=1000,
     )
 
 

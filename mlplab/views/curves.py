@@ -74,7 +74,7 @@ def epoch_axis(run: Run | None, width: int) -> Axis:
         blown = run.blowup.step / run.started.steps_per_epoch if run.blowup and run.started else 0
         last = max(run.epochs_done, blown) or 1
     elif run:
-        last = min(run.settings.train.epochs, round_up(max(run.epochs_done, 500)))
+        last = min(run.planned_epochs, round_up(max(run.epochs_done, 500)))
     return counting_axis(last, gaps_across(width))
 
 

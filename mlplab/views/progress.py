@@ -14,7 +14,7 @@ _RECENT_EPOCHS = 8
 def progress_view(run: Run) -> RenderableType:
     if not run.started:
         return Group(heading(run), progress_bar(*preparation(run)))
-    total, done = run.settings.train.epochs, run.epochs_done
+    total, done = run.planned_epochs, run.epochs_done
     words = f"epoch {min(int(done) + 1, total)} of {total}"
     if run.progress:
         words += f", loss {number(run.progress[-1].loss)}"
@@ -37,7 +37,7 @@ def seconds_per_epoch(run: Run) -> float | None:
 
 def seconds_left(run: Run) -> float | None:
     pace = seconds_per_epoch(run)
-    return None if pace is None else pace * (run.settings.train.epochs - run.epochs_done)
+    return None if pace is None else pace * (run.planned_epochs - run.epochs_done)
 
 
 def preparation(run: Run) -> tuple[int, int | None, str]:

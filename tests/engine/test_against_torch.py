@@ -13,7 +13,7 @@ from mlplab.engine.probes import Prober
 from mlplab.settings.edit import change
 from tests.support.oracle import ACTIVATIONS, Oracle, torch_loss, torch_optimizer
 from tests.support.runs import configured
-from tests.support.stacks import EVERYTHING, stack_of
+from tests.support.stacks import EVERYTHING, epoch_losses, one_epoch, stack_of
 
 CLOSE = {"rtol": 1e-5, "atol": 1e-6}
 
@@ -52,6 +52,7 @@ def stacks(draw):
             "model.init": "torch",
             "model.dropout": [one_of(0.0, 0.3) for _ in hidden],
             "optimizer.lr": one_of(0.01, 0.03),
+            "optimizer.warmup": one_of(0.0, 0.5),
             "optimizer.momentum": one_of(0.0, 0.9),
             "optimizer.weight_decay": one_of(0.0, 0.1),
             "optimizer.clip_norm": one_of(0.0, 0.2),
@@ -98,8 +99,8 @@ def test_training_matches_step_for_step(members):
         for member, oracle in zip(members, oracles, strict=True)
     ]
     epochs = Epochs(stack, pytest.fail)
-    for epoch in (1, 2):
-        for block, done in zip(epochs.blocks, epochs.train(epoch), strict=True):
+    for _ in range(2):
+        for block, done in one_epoch(epochs):
             for index, pair in enumerate(zip(oracles, optimizers, strict=True)):
                 losses = oracle_steps(*pair, stack, index, block, done.rates[:, index])
                 assert done.losses[:, index] == pytest.approx(losses, rel=1e-5)
@@ -142,7 +143,7 @@ def test_bf16_follows_fp32_and_keeps_full_weights(task):
         epochs, parameters = Epochs(stack, pytest.fail), stack.network.parameters
         Prober(stack)(0)
         first_gradient = parameters.grads.clone()
-        losses = [np.vstack([b.losses for b in epochs.train(n)]).mean() for n in (1, 2, 3)]
+        losses = [np.mean(epoch_losses(epochs)) for _ in range(3)]
         results.append((first_gradient, losses))
         assert parameters.values.dtype == torch.float32
     (exact, exact_losses), (rough, rough_losses) = results

@@ -8,9 +8,9 @@ import torch
 
 from mlplab.engine.augmentation import pixel_moves
 from mlplab.engine.epochs import Epochs
-from mlplab.engine.schedules import Schedule
+from mlplab.engine.schedules import learning_rates
 from tests.support.runs import configured
-from tests.support.stacks import stack_of
+from tests.support.stacks import one_epoch, stack_of
 
 
 @pytest.mark.parametrize(
@@ -45,23 +45,23 @@ def test_schedules_match_torch(kind, scheduler):
         expected += theirs.get_last_lr()
         sgd.step()
         theirs.step()
-    ours = Schedule(configured(f"optimizer.schedule={kind}").optimizer, 100)
-    assert ours.rates(np.arange(100)) == pytest.approx(expected)
+    ours = learning_rates(configured(f"optimizer.schedule={kind}").optimizer, 100, np.arange(100))
+    assert ours == pytest.approx(expected)
 
 
 def test_warmup_rises_to_the_rate_and_hands_over_to_the_schedule():
     optimizer = configured(
         "optimizer.lr=1 optimizer.warmup=0.2 optimizer.schedule=cosine"
     ).optimizer
-    rates = Schedule(optimizer, 20).rates(np.array([0, 1, 3, 4, 12]))
+    rates = learning_rates(optimizer, 20, np.array([0, 1, 3, 4, 12]))
     assert rates == pytest.approx([0.25, 0.5, 1, 1, 0.5])
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.93])
 def test_dropout_meets_its_rate_keeps_the_mean_and_is_fresh_each_step(rate):
     epochs = Epochs(stack_of(configured(f"model.hidden=333 model.dropout={rate}")), pytest.fail)
-    next(epochs.train(1))
-    masks = epochs.blocks[0].masks[0].values[0]
+    block, _ = next(one_epoch(epochs))
+    masks = block.masks[0].values[0]
     assert (masks == 0).float().mean().item() == pytest.approx(rate, abs=0.003)
     assert masks.mean().item() == pytest.approx(1, abs=0.02)
     assert not torch.equal(masks[0], masks[1])
@@ -70,12 +70,8 @@ def test_dropout_meets_its_rate_keeps_the_mean_and_is_fresh_each_step(rate):
 def test_an_epoch_visits_every_row_once_in_a_new_order():
     epochs = Epochs(stack_of(configured("data.train_size=1000 train.batch_size=3")), pytest.fail)
     first, second = (
-        [
-            row
-            for block, _ in zip(epochs.blocks, epochs.train(epoch), strict=True)
-            for row in block.chosen[0].tolist()
-        ]
-        for epoch in (1, 2)
+        [row for block, _ in one_epoch(epochs) for row in block.chosen[0].tolist()]
+        for _ in range(2)
     )
     assert sorted(first) == sorted(second) == list(range(1000))
     assert first != second
@@ -105,8 +101,7 @@ def test_augmentation_changes_the_batch_and_not_the_data():
     line = "data.source=fashion-mnist data.train_size=256 data.augment=flip data.normalize=unit"
     stack = stack_of(configured(line))
     before, epochs = stack.train.inputs.clone(), Epochs(stack, pytest.fail)
-    next(epochs.train(1))
-    block = epochs.blocks[0]
+    block, _ = next(one_epoch(epochs))
     originals = before[block.chosen[0], :-1].view(-1, 28, 28)
     seen = block.inputs[0, :, :-1].view(-1, 28, 28)
     flipped = (seen == originals.flip(2)).flatten(1).all(1)

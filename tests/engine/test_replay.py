@@ -8,7 +8,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from mlplab.engine.epochs import Epochs
 from mlplab.engine.replay import checked_replay
 from tests.support.runs import configured, train_stack, trained
-from tests.support.stacks import EVERYTHING, stack_of
+from tests.support.stacks import EVERYTHING, epoch_losses, one_epoch, stack_of
 
 VARIANTS = [
     "optimizer.name=adam",
@@ -53,8 +53,8 @@ def record(run):
 def loaded_block(variant="", rates=(0.01,), device="cpu"):
     members = [configured(f"{EVERYTHING} {variant} optimizer.lr={rate}") for rate in rates]
     epochs = Epochs(stack_of(*members, device=device), pytest.fail)
-    next(epochs.train(1))
-    return epochs, epochs.blocks[0]
+    block, _ = next(one_epoch(epochs))
+    return epochs, block
 
 
 @pytest.mark.parametrize("rates", [(0.01,), (0.01, 0.02)])
@@ -62,7 +62,7 @@ def loaded_block(variant="", rates=(0.01,), device="cpu"):
 def test_a_block_has_fixed_shapes_and_reads_nothing_back(variant, rates):
     epochs, block = loaded_block(variant, rates)
     first = record(block.run)
-    next(epochs.train(2))
+    epoch_losses(epochs)
     assert record(block.run).outline() == first.outline()
     forbidden = {
         torch.Tag.data_dependent_output,
@@ -79,9 +79,8 @@ def test_a_recorded_block_follows_new_rows_rates_and_masks(variant):
     replay = checked_replay(block, pytest.fail, lambda run: record(run).replay)
     assert replay != block.run
     replayed._runners[block] = replay
-    for epoch in (2, 3):
-        for expected, got in zip(plain.train(epoch), replayed.train(epoch), strict=True):
-            assert (got.losses == expected.losses).all()
+    for _ in range(2):
+        assert epoch_losses(replayed) == epoch_losses(plain)
 
 
 def refuse(run):

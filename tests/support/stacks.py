@@ -15,6 +15,18 @@ EVERYTHING = (
 )
 
 
+def one_epoch(epochs):
+    """Trains as it is iterated, yielding each block with what it measured."""
+    end = epochs.step + epochs.steps_per_epoch
+    while epochs.step < end:
+        block = epochs.block_at(epochs.step)[1]
+        yield block, epochs.advance()
+
+
+def epoch_losses(epochs):
+    return [loss for _, done in one_epoch(epochs) for loss in done.losses.ravel()]
+
+
 def stack_of(*members, device="cpu", dtype=None):
     dataset = load_dataset(members[0].data)
     return Stack(members, dataset, torch.device(device), dtype or torch.get_default_dtype())

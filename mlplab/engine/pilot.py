@@ -1,0 +1,74 @@
+"""Between steps: hearing what the readers ask for, and deciding how far to go next."""
+
+import time
+from collections.abc import Sequence
+
+from mlplab.engine.epochs import Epochs
+from mlplab.engine.member import Member
+from mlplab.engine.throttle import TICK_SECONDS, Throttle
+from mlplab.runs.commands import Command, Steer, Stop
+from mlplab.runs.events import Paused
+
+
+class Pilot:
+    def __init__(self, members: Sequence[Member], epochs: Epochs) -> None:
+        self.members, self.epochs, self.team = members, epochs, epochs.stack.team
+        self.throttle = Throttle()
+        self.waited = 0.0  # seconds held back, which are no part of an epoch's time
+        self._paused_at: int | None = None
+        self._next_listen = 0.0
+
+    @property
+    def about_to_pause(self) -> bool:
+        return self.epochs.step >= self.throttle.pause_at
+
+    def allowance(self) -> float:
+        """How many steps to take now. It waits out any pause, and gives 0 if all have stopped."""
+        began = time.perf_counter()
+        while True:
+            for member, commands in zip(
+                self.members, self.team.agree(self._listen()), strict=False
+            ):
+                self._obey(member, commands)
+            self.take_turns()
+            if not any(member.training for member in self.members):
+                return 0
+            step = self.epochs.step
+            self._announce(step if self.about_to_pause else None)
+            if allowed := self.team.agree(self.throttle.allowance(step, self._total_steps())):
+                self.waited += time.perf_counter() - began if self.throttle.engaged else 0
+                return min(allowed, *(member.next_turn - step for member in self.members))
+
+    def took(self, steps: int) -> None:
+        self.throttle.spend(steps, self._total_steps())
+        self.take_turns()
+
+    def take_turns(self) -> None:
+        changed = [member.take_turns(self.epochs.step) for member in self.members]
+        if any(changed):
+            self.epochs.steer([member.settings for member in self.members])
+
+    def _listen(self) -> list[list[Command]]:
+        if time.perf_counter() < self._next_listen:
+            return []
+        self._next_listen = time.perf_counter() + TICK_SECONDS / 2
+        return [member.commands.read() if member.training else [] for member in self.members]
+
+    def _obey(self, member: Member, commands: list[Command]) -> None:
+        for command in commands:
+            if isinstance(command, Stop):
+                member.halt("stopped")
+            elif len(self.members) > 1:
+                continue
+            elif isinstance(command, Steer):
+                member.steer(self.epochs.step, command.changes)
+            else:
+                self.throttle.obey(command, self.epochs.step)
+
+    def _announce(self, paused_at: int | None) -> None:
+        if paused_at != self._paused_at:
+            self._paused_at = paused_at
+            self.members[0].folder.record(Paused(step=paused_at))
+
+    def _total_steps(self) -> int:
+        return self.members[0].settings.train.epochs * self.epochs.steps_per_epoch

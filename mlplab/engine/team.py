@@ -1,0 +1,44 @@
+"""The processes that share one run. Each takes a slice of every batch, and they add up."""
+
+from typing import TypeVar
+
+import torch.distributed
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+class Team:
+    """A process on its own."""
+
+    rank, size = 0, 1
+
+    def slice_of(self, rows: int) -> slice:
+        return slice(rows * self.rank // self.size, rows * (self.rank + 1) // self.size)
+
+    def add_up(self, tensor: Tensor) -> Tensor:
+        """In place: the sum over the team."""
+        return tensor
+
+    def agree(self, value: T) -> T:
+        """The first process's value. Anything that depends on a clock or a file must pass here."""
+        return value
+
+
+class DistributedTeam(Team):
+    """The default process group, which must have been started."""
+
+    def __init__(self) -> None:
+        self.rank, self.size = torch.distributed.get_rank(), torch.distributed.get_world_size()
+
+    def add_up(self, tensor: Tensor) -> Tensor:
+        torch.distributed.all_reduce(tensor)
+        return tensor
+
+    def agree(self, value: T) -> T:
+        box = [value]
+        torch.distributed.broadcast_object_list(box)
+        return box[0]
+
+
+ALONE = Team()
