@@ -1,6 +1,7 @@
 """The playground as a program: its theme and palette, and the ways in which it ends."""
 
 import asyncio
+import os
 import signal
 import sys
 from collections.abc import Iterable
@@ -25,7 +26,8 @@ class PlaygroundApp(App[None]):
     CSS_PATH = ["playground.tcss", "dialogs.tcss"]
 
     def __init__(self, preset: Preset | None = None) -> None:
-        super().__init__()
+        # Without this, Textual answers NO_COLOR with shades of grey.
+        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.animation_level = "none"  # every frame of an animation would cross the network
         self.trainer = Trainer()
         self.playground = Playground(preset or find_preset(DEFAULT_PRESET), self.trainer)

@@ -1,0 +1,81 @@
+"""The real program in a pseudo-terminal, with an emulator that keeps its screen."""
+
+import os
+import time
+from contextlib import suppress
+
+import pexpect
+import psutil
+import pyte
+
+from tests.support.commands import MLPLAB
+
+KEYS = {"f5": "\x1b[15~", "f6": "\x1b[17~", "down": "\x1b[B", "enter": "\r", "ctrl+q": "\x11"}
+
+
+class Terminal:
+    """Use as a context manager, which ends the program if it is still there."""
+
+    def __init__(self, *args, size=(80, 24), **environment):
+        columns, lines = size
+        inherited = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "LINES")}
+        environment = {**inherited, "TERM": "xterm-256color", **environment}
+        self.screen = pyte.Screen(columns, lines)
+        self.stream = pyte.ByteStream(self.screen)
+        self.output = b""  # every byte so far
+        command = [*MLPLAB, *map(str, args)]
+        self.child = pexpect.spawn(
+            command[0], command[1:], env=environment, dimensions=(lines, columns)
+        )
+        self.child.delaybeforesend = None
+        self.process = psutil.Process(self.child.pid)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.child.close(force=True)
+
+    @property
+    def text(self):
+        return "\n".join(self.screen.display)
+
+    def has_curve(self):
+        return any("\u2800" < character <= "\u28ff" for character in self.text)
+
+    def press(self, *keys):
+        self.child.send("".join(KEYS.get(key, key) for key in keys))
+
+    def read(self, seconds=0.02):
+        """Take in what the program has written, waiting up to this long for the first of it."""
+        with suppress(pexpect.TIMEOUT, pexpect.EOF):
+            fresh = self.child.read_nonblocking(1 << 20, seconds)
+            self.output += fresh
+            self.stream.feed(fresh)
+
+    def wait_until(self, condition, seconds=90):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, f"timed out on this screen:\n{self.text}"
+            self.read()
+
+    def wait_for(self, words):
+        self.wait_until(lambda: words in self.text)
+
+    def wait_for_exit(self):
+        """The exit code, or the negated signal."""
+        self.wait_until(lambda: self.child.flag_eof)
+        self.child.wait()
+        return -self.child.signalstatus if self.child.signalstatus else self.child.exitstatus
+
+    def hang_up(self):
+        """Close the terminal's side, as a dropped connection does, and send no signal of ours."""
+        with open(os.devnull) as nothing:  # noqa: PTH123
+            os.dup2(nothing.fileno(), self.child.child_fd)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

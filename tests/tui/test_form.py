@@ -1,0 +1,134 @@
+"""Building a network, and presets: everything short of training."""
+
+from mlplab.runs.folder import run_folders
+from mlplab.settings.keys import keys
+from mlplab.settings.presets import Preset, find_preset, preset_paths
+from mlplab.tui.actions import ACTIONS
+from tests.support.playground import playground
+from tests.support.runs import configured
+
+
+async def test_layers_are_added_edited_moved_and_removed_by_keyboard():
+    async with playground("model.hidden=8,4") as player:
+        await player.sees("70 parameters")
+        await player.press("ctrl+n", "3", "2")
+        await player.sees("454 parameters")
+        await player.press("tab", "enter", *"tan", "enter", "tab", *".5", "shift+down")
+        model = player.form.settings.model
+        assert model.hidden == (8, 4, 32)
+        assert model.activation == ("relu", "relu", "tanh")
+        assert model.dropout == (0, 0, 0.5)
+
+        await player.press("up", "ctrl+r")
+        assert player.form.settings.model.hidden == (8, 32)
+        await player.press("ctrl+r", "ctrl+r", "ctrl+r")
+        await player.sees("· 6 parameters")
+        await player.press("ctrl+n", "5")
+        assert player.form.settings.model.hidden == (5,)
+
+
+async def test_every_setting_can_be_reached_and_seen_on_a_small_screen():
+    shown = "model.hidden=8 model.init=normal optimizer.name=sgd"
+    async with playground(shown) as player:
+        reached = set()
+        for source in ("moons", "mnist"):
+            player.form.put(configured(f"{shown} data.source={source}"))
+            await player.pilot.pause()
+            for _ in range(len(player.app.screen.focus_chain)):
+                field = player.app.focused
+                if hasattr(field, "key") and field.key.name not in reached:
+                    await player.sees(field.key.help[:30])
+                    await player.until(lambda field=field: is_on_top(field))
+                    reached.add(field.key.name)
+                player.app.screen.focus_next()
+        assert reached == set(keys())
+
+
+def is_on_top(field):
+    place = field.region.offset
+    return place in field.screen.region and field.screen.get_widget_at(*place)[0] is field
+
+
+async def test_a_mistake_is_shown_in_place_and_blocks_training():
+    async with playground("model.hidden=8,4") as player:
+        await player.press("down", "x")
+        await player.sees('model.hidden cannot be [8, "x"]')
+        wrong = player.app.focused
+        assert list(player.form.query("TextField.-wrong")) == [wrong]
+
+        await player.press("pagedown", "f5")
+        assert player.app.focused is wrong
+        assert not run_folders()
+
+        await player.press("6")
+        await player.sees("Layer 2: 8 → 6")
+        assert not player.form.query(".-wrong")
+
+
+async def test_every_preset_comes_out_of_the_form_as_it_went_in():
+    async with playground() as player:
+        for name in preset_paths():
+            preset = find_preset(name)
+            player.app.playground.load(preset)
+            assert player.form.checked() == preset.settings
+
+
+async def test_the_browser_loads_a_preset_and_explains_a_damaged_one(home):
+    (home / "presets").mkdir(parents=True)
+    (home / "presets" / "[b]ad.toml").write_text("[optimizer]\nlr = -1")
+    async with playground(size=(120, 36)) as player:
+        await player.press("f2", "enter")
+        await player.sees("[b]ad ")
+        await player.sees("cannot be -1")
+        await player.press(*"xor-l")
+        await player.sees(find_preset("xor-linear").description[:30])
+        await player.press("enter")
+        await player.sees("mlplab  xor-linear")
+        assert player.form.settings == find_preset("xor-linear").settings
+
+
+async def test_saving_asks_before_it_replaces():
+    async with playground("model.hidden=8") as player:
+        await player.press("9")
+        await player.sees("test*")
+        await player.press("ctrl+s", "/", "enter")
+        await player.sees("A preset's name is")
+        await player.press("backspace", "m", "down", *"hi", "enter")
+        await player.sees("Saved as")
+        assert (find_preset("m").description, find_preset("m").settings.model.hidden) == (
+            "hi",
+            (9,),
+        )
+
+        await player.fill("model.hidden", "7")
+        await player.press("ctrl+s", "enter")
+        await player.sees("You already have")
+        assert find_preset("m").settings.model.hidden == (9,)
+        await player.press("down", "enter")
+        await player.until(lambda: player.app.screen is player.app.playground)
+        assert find_preset("m").settings.model.hidden == (7,)
+
+
+async def test_a_presets_text_stays_text():
+    text = "[/x] [b]\x1b[2J"
+    settings = configured("data.source=mnist data.folder=[/y]\x1b")
+    async with playground(Preset(text, f"about {text}", settings), (160, 50)) as player:
+        await player.sees("about [/x] [b]\ufffd[2J")
+        await player.sees("mlplab  [/x] [b]\ufffd[2J")
+        await player.sees("[/y]\ufffd")
+        assert player.form.checked() == settings
+        await player.press("ctrl+s")
+        await player.sees("Description")
+        assert "\x1b" not in player.text
+
+
+async def test_help_and_the_palette_have_every_action():
+    async with playground("model.hidden=8") as player:
+        await player.press("f1")
+        for action in ACTIONS:
+            assert not action.keys or action.help in player.text
+        await player.press("escape", "ctrl+p", *"add l")
+        await player.sees("Add a copy")
+        await player.until(lambda: "Train the" not in player.text)
+        await player.press("enter")
+        await player.until(lambda: player.form.settings.model.hidden == (8, 8))
