@@ -144,6 +144,14 @@ def high_rate(now: Moment) -> Cause | None:
     return long_steps(now) if is_fast(now.case) else None
 
 
+def masked_rate(now: Moment) -> Cause | None:
+    case = now.case
+    if not (is_fast(case) and (stacked_sigmoids(now) or small_weights(now))):
+        return None
+    why = f"Once the gradients are back, a rate of {case.settings.optimizer.lr:g} will be too high."
+    return long_steps(now)._replace(why=why)
+
+
 def restless_rate(now: Moment) -> Cause | None:
     """A high rate is only to blame for a poor fit if it has been seen to throw the loss about."""
     case = now.case

@@ -16,8 +16,8 @@ FAULTS: tuple[Rule, ...] = (
     stability.Diverging(),
     layers.SaturatedUnits(),
     layers.VanishingGradients(),
-    stability.Oscillation(),
     layers.DeadUnits(),
+    stability.Oscillation(),
     fit.Overfitting(),
     fit.Underfitting(),
 )

@@ -53,12 +53,15 @@ class Case:
             moments.append(self._moment(min(epoch, last), moments[-1]))
         return moments
 
-    def _moment(self, epoch: int, before: "Moment") -> "Moment":
-        # A median of the last few epochs, so that one spike is no news.
+    def smoothed(self, epoch: int) -> tuple[float, float]:
+        """The training and validation losses as medians of a few epochs: one spike is no news."""
         half = min((epoch + 5) // 10, 3)
         recent = self.run.epochs[epoch - 2 * half - 1 : epoch]
         train = sorted([each.train_loss for each in recent])[half]
-        validation = sorted([each.val_loss for each in recent])[half]
+        return train, sorted([each.val_loss for each in recent])[half]
+
+    def _moment(self, epoch: int, before: "Moment") -> "Moment":
+        train, validation = self.smoothed(epoch)
         best = before.best if before.epoch and before.best.validation <= validation else None
         return Moment(self, epoch, train, validation, best)
 
@@ -113,8 +116,8 @@ class Moment:
         """The fall in training loss per epoch, over the later half of the run so far."""
         if self.epoch < 2:
             return self.case.first_probe.loss - self.train
-        epochs, middle = self.case.run.epochs, self.epoch // 2
-        return (epochs[middle - 1].train_loss - self.latest.train_loss) / (self.epoch - middle)
+        middle = self.epoch // 2
+        return (self.case.smoothed(middle)[0] - self.train) / (self.epoch - middle)
 
     @property
     def improving(self) -> bool:
@@ -127,6 +130,12 @@ class Moment:
         losses = [epoch.val_loss for epoch in self.recent(SWING_EPOCHS)]
         travel = sum(abs(after - before) for before, after in pairwise(losses))
         return ratio(travel - abs(losses[-1] - losses[0]), max(1, len(losses) - 1))
+
+    @property
+    def had_time(self) -> bool:
+        """Every network starts out poor, and many sit on a plateau first. Slow faults are judged
+        after a third of the epochs, or a hundred."""
+        return self.epoch >= min((self.epoch + self.epochs_left) / 3, 100)
 
     @property
     def epochs_left(self) -> int:

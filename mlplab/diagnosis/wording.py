@@ -7,6 +7,12 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
 
 
+def fraction(share: float) -> str:
+    if share >= 0.01:
+        return f"{min(share, 1):.0%}"
+    return f"1/{figure(1 / share)}" if share > 1e-6 else "under a millionth" if share else "none"
+
+
 def score(case: Case, value: float) -> str:
     return f"R² {figure(value)}" if case.run.metric == "r2" else f"{value:.0%} accuracy"
 

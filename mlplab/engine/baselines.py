@@ -54,7 +54,7 @@ def _features(inputs: Tensor, data: DataSummary) -> Tensor:
     x = inputs[:, :-1].float()
     if not data.image_shape:
         return x
-    x = x.unflatten(1, data.image_shape)
+    x = x.reshape(-1, *data.image_shape)
     x = x[:, :-1:2] + x[:, 1::2]
     return (x[:, :, :-1:2] + x[:, :, 1::2]).flatten(1)
 

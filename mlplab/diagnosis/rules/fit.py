@@ -70,21 +70,23 @@ class Underfitting(Rule):
         causes.tight_clipping,
         causes.narrow_layer,
         causes.large_weights,
+        causes.stacked_sigmoids,
         causes.restless_rate,
     )
 
     MISSED = 0.2  # of a simple model's gain: sound networks end level with it or ahead
-    # Every network starts out poor, and many sit on a plateau first. Judge after this share of
-    # the epochs, or this many, and by where the present pace would end.
-    WAIT_SHARE, WAIT_EPOCHS = 1 / 3, 100
+    TIMID = 1 / 3  # allowed instead when the score is as good, and only confidence is lacking
 
     def strength(self, now: Moment) -> float:
-        wait = min(self.WAIT_SHARE * (now.epoch + now.epochs_left), self.WAIT_EPOCHS)
-        if not now.case.baselines or now.epoch < wait:
+        if not ((simple := now.case.baselines) and now.had_time):
             return 0
-        # Twice the pace, since a network that leaves a plateau gathers speed.
+        best_score = max(simple.linear.score, simple.neighbours.score)
+        level = best_score - now.latest.val_score < (best_score - simple.trivial.score) / 10
+        missed = self.TIMID if level else self.MISSED
+        # Where it may yet end: at twice the pace, since leaving a plateau gathers speed.
         hoped = now.loss - 2 * max(now.pace, 0) * now.epochs_left
-        return now.behind(self.MISSED, hoped)
+        # Hope delays the finding, but only a better loss clears it.
+        return max(now.behind(missed, hoped), min(now.behind(missed), 0.99))
 
     def evidence(self, now: Moment) -> str:
         case, simple = now.case, now.case.baselines

@@ -7,7 +7,7 @@ from mlplab.diagnosis.causes import Cause
 from mlplab.diagnosis.moments import Moment, backflow_gain, ratio
 from mlplab.diagnosis.remedies import Offer
 from mlplab.diagnosis.rules.rule import Rule
-from mlplab.diagnosis.wording import against_guessing, figure
+from mlplab.diagnosis.wording import against_guessing, figure, fraction
 
 
 class ExplodingGradients(Rule):
@@ -53,30 +53,32 @@ class VanishingGradients(Rule):
     code = "vanishing_gradients"
     severity = "error"
     effect = "the gradients vanish"
-    suspects = (causes.stacked_sigmoids, causes.small_weights)
+    suspects = (causes.stacked_sigmoids, causes.small_weights, causes.masked_rate)
 
     GAIN = 0.005  # the first layer then needs 200 epochs for what the last does in one
+    CRIPPLING = 0.0002  # a start this faint is still to blame after the gradient has crept back
 
     def strength(self, now: Moment) -> float:
         case = now.case
         # A gradient that only fades later was cut off by something else, such as dead units.
-        gain = max(backflow_gain(case, case.first_probe), backflow_gain(case, now.probe))
-        return min(ratio(self.GAIN, gain), now.struggling)
+        start = backflow_gain(case, case.first_probe)
+        faint = min(ratio(self.GAIN, max(start, backflow_gain(case, now.probe))), now.struggling)
+        crippled = now.epoch and start < self.CRIPPLING and not causes.is_fast(case)
+        return max(faint, now.behind(0.3) if crippled else 0)
 
     def evidence(self, now: Moment) -> str:
-        gain = backflow_gain(now.case, now.probe)
-        share = f"1/{figure(1 / gain)}" if gain > 1e-6 else "Under a millionth" if gain else "None"
-        return f"{share} of the output's gradient reaches layer 1. {against_guessing(now)}"
+        start, latest = (backflow_gain(now.case, p) for p in (now.case.first_probe, now.probe))
+        return (
+            f"Of the gradient at the output, {fraction(start)} reached layer 1 at the start, and"
+            f" {fraction(latest)} does now. {against_guessing(now)}"
+        )
 
     def usual_cause(self, now: Moment) -> Cause:
         return causes.depth(now)
 
     def offers(self, now: Moment) -> list[Offer]:
         case = now.case
-        # A rate that did no harm without gradients may be too much once they are back.
-        calmer = remedies.safe_rate(case) if causes.is_fast(case) else None
-        cure = remedies.relu_throughout(case) or remedies.suited_weights(case)
-        offers = [remedies.combined(cure, calmer), cure]
+        offers = [remedies.relu_throughout(case), remedies.suited_weights(case)]
         if any(layer.weight for layer in case.first_probe.layers):  # nothing else mends zeros
             offers += [remedies.batch_norm(case), remedies.residual(case), remedies.adam(case)]
             offers += [remedies.shallower(case, 2)]
@@ -85,11 +87,6 @@ class VanishingGradients(Rule):
 
 def _highest(shares: list[float]) -> tuple[float, int]:
     return max(shares), shares.index(max(shares))
-
-
-def deadest(now: Moment) -> tuple[float, int]:
-    """The highest share of dead units, and the index of its layer."""
-    return _highest([layer.dead for layer in now.probe.layers])
 
 
 class DeadUnits(Rule):
@@ -106,11 +103,17 @@ class DeadUnits(Rule):
     def strength(self, now: Moment) -> float:
         if not causes.is_fast(now.case) and (causes.heavy_decay(now) or causes.heavy_dropout(now)):
             return 0  # the units have only withered, and underfitting tells that story
+        share = self._worst(now)[0]
+        if share < 1 and not (now.had_time or causes.is_fast(now.case)):
+            return 0  # at a usual rate, the survivors often pull the others back
         # Measured from half, so that the finding clears before the share is an ordinary one.
-        return min((deadest(now)[0] - 0.5) / (self.SHARE - 0.5), now.struggling)
+        return min((share - 0.5) / (self.SHARE - 0.5), now.struggling)
+
+    def _worst(self, now: Moment) -> tuple[float, int]:
+        return _highest([layer.dead for layer in now.probe.layers])
 
     def evidence(self, now: Moment) -> str:
-        share, index = deadest(now)
+        share, index = self._worst(now)
         width, before = now.case.widths[index], now.case.first_probe.layers[index].dead
         return (
             f"In layer {index + 1}, {round(share * width)} of {width} units are never active, so"

@@ -6,7 +6,6 @@ from mlplab.diagnosis import causes, remedies
 from mlplab.diagnosis.causes import Cause, Suspect
 from mlplab.diagnosis.moments import SWING_EPOCHS, Moment, ratio
 from mlplab.diagnosis.remedies import Offer
-from mlplab.diagnosis.rules.layers import deadest
 from mlplab.diagnosis.rules.rule import Rule
 from mlplab.diagnosis.wording import against_guessing, figure
 
@@ -59,13 +58,12 @@ class Oscillation(Rule):
     LEAST_EPOCHS = 5  # enough to tell swings from one bump
     SWING = 0.03  # of the guessing loss, per epoch: sound runs jitter by about 0.01
     HARM = 0.05  # swings around a good fit cost nothing, since the best weights are kept
-    COLLAPSED = 0.9  # with this share of a layer dead, only the output's bias is left to swing
 
     def strength(self, now: Moment) -> float:
         if now.epoch < self.LEAST_EPOCHS or (harm := now.behind(self.HARM)) <= 0:
             return 0
-        if deadest(now)[0] >= self.COLLAPSED:
-            return 0
+        if not (now.had_time or causes.is_fast(now.case)):
+            return 0  # at a usual rate, a rough start tends to settle
         return min(ratio(now.swing, self.SWING * now.case.guess), harm)
 
     def evidence(self, now: Moment) -> str:
