@@ -295,7 +295,9 @@ class Train(Section):
     precision: Choice[Literal["fp32", "bf16"]] = setting(
         "fp32", "With bf16, matrix products use 16 bits where the hardware can. Weights keep 32."
     )
-    changes: ListOf[Annotated[str, Field(pattern=r"^[0-9]{1,15} *:.+=")]] = setting(
+    changes: ListOf[
+        Annotated[str, Field(pattern=r"^[0-9]{1,15} *:.+=", title="STEP:KEY=VALUE")]
+    ] = setting(
         (),
         "Changes to make during the run, each STEP:KEY=VALUE. Steering a run adds to these.",
         max_length=1000,
