@@ -93,7 +93,7 @@ def small_weights(now: Moment) -> Cause | None:
     return Cause(
         "Tiny initial weights" if typical < 0.4 else "Small initial weights",
         f"The first weights multiply the signal by {figure(typical)} in each layer, so little of"
-        " it reaches the output, and little gradient comes back. No learning rate makes up for it.",
+        " it reaches the output, and little gradient comes back. A higher rate is no cure: the layers would still learn at different speeds.",
         (cure,),
     )
 
@@ -246,12 +246,11 @@ def straight_model(now: Moment) -> Cause | None:
 
 def narrow_layer(now: Moment) -> Cause | None:
     case, widths = now.case, now.case.settings.model.hidden
-    # Each unit adds one fold. Fewer than this, or than the classes, cannot carry the answer.
-    if not widths or min(widths) >= max(8, case.data.outputs):
+    if not widths or min(widths) >= max(remedies.LEAST_WIDTH, case.data.outputs):
         return None
     return Cause(
         "Network too small",
         f"All that the network knows must pass through layer {widths.index(min(widths)) + 1},"
         f" whose width is {min(widths)}.",
-        (remedies.wider(case), remedies.combined(remedies.wider(case), remedies.deeper(case))),
+        (remedies.wider(case),),
     )

@@ -8,6 +8,7 @@ from mlplab.diagnosis.remedies import Offer, combined
 from mlplab.diagnosis.rules import fit, layers, notes, stability
 from mlplab.diagnosis.rules.rule import Rule
 from mlplab.runs.run import Run
+from mlplab.settings.edit import differences
 
 # Each fault can bring on those below it, so the first that stands is the root.
 FAULTS: tuple[Rule, ...] = (
@@ -39,13 +40,17 @@ def diagnose(run: Run) -> list[Finding]:
         return []
     moments = Case(run, run.started.data).moments()
     if faults := _standing(FAULTS, moments):
-        return [replace(faults[0], symptoms=tuple(faults[1:]))]
-    return _standing(NOTES, moments)
+        root, *rest = (_finding(rule, onset, moments[-1]) for rule, onset in faults)
+        symptoms = (
+            replace(finding, title=rule.effect.capitalize(), cause=root.cause)
+            for (rule, _), finding in zip(faults[1:], rest, strict=True)
+        )
+        return [replace(root, symptoms=tuple(symptoms))]
+    return [_finding(rule, onset, moments[-1]) for rule, onset in _standing(NOTES, moments)]
 
 
-def _standing(rules: tuple[Rule, ...], moments: list[Moment]) -> list[Finding]:
-    onsets = [(rule, _onset(rule, moments)) for rule in rules]
-    return [_finding(rule, onset, moments[-1]) for rule, onset in onsets if onset]
+def _standing(rules: tuple[Rule, ...], moments: list[Moment]) -> list[tuple[Rule, Moment]]:
+    return [(rule, onset) for rule in rules if (onset := _onset(rule, moments))]
 
 
 def _onset(rule: Rule, moments: list[Moment]) -> Moment | None:
@@ -74,13 +79,17 @@ def _finding(rule: Rule, onset: Moment, now: Moment) -> Finding:
         title=f"{causes[0].name}: {rule.effect}",
         evidence=rule.evidence(now),
         cause=" ".join(cause.why for cause in causes),
-        remedies=_distinct(offers),
+        remedies=_remedies(now.case, offers),
     )
 
 
-def _distinct(offers: list[Offer]) -> tuple[Remedy, ...]:
+def _remedies(case: Case, offers: list[Offer]) -> tuple[Remedy, ...]:
     remedies: list[Remedy] = []
     for offer in offers:
         if offer and all(offer.changes != remedy.changes for remedy in remedies):
             remedies.append(offer)
-    return tuple(remedies)
+    if not case.run.settings.train.changes:
+        return tuple(remedies)
+    # Steering would be replayed over the remedy, so start from the values that it led to.
+    steered = {key: new for key, (_, new) in differences(case.run.settings, case.settings).items()}
+    return tuple(replace(remedy, changes=steered | remedy.changes) for remedy in remedies)

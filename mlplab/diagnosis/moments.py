@@ -8,7 +8,9 @@ from itertools import pairwise
 
 from mlplab.runs.events import Baselines, DataSummary, Epoch, Probe
 from mlplab.runs.run import Run
-from mlplab.settings.schema import HiddenLayer
+from mlplab.settings.edit import change
+from mlplab.settings.schema import HiddenLayer, Settings
+from mlplab.settings.steering import turns
 
 # Rules look at every early epoch, then each time the run is a tenth older. The checkpoints never
 # move, so what was found stays found, and a run of any length has few of them.
@@ -24,8 +26,8 @@ class Case:
     """What holds for the whole run."""
 
     def __init__(self, run: Run, data: DataSummary) -> None:
-        self.run, self.data, self.settings = run, data, run.settings
-        self.layers: list[HiddenLayer] = run.settings.model.layers
+        self.run, self.data, self.settings = run, data, _in_force(run.settings)
+        self.layers: list[HiddenLayer] = self.settings.model.layers
         self.widths = [*run.settings.model.hidden, data.outputs]
         self.first_probe = run.probes[0]
         self.probed_epochs = [probe.epoch for probe in run.probes]
@@ -142,7 +144,7 @@ class Moment:
         run = self.case.run
         if run.status == "finished" and self.epoch == len(run.epochs):
             return 0
-        return run.settings.train.epochs - self.epoch
+        return run.planned_epochs - self.epoch
 
 
 def backflow_gain(case: Case, probe: Probe) -> float:
@@ -151,6 +153,15 @@ def backflow_gain(case: Case, probe: Probe) -> float:
     first = probe.layers[0].backflow * math.sqrt(case.widths[0])
     last = probe.layers[-1].backflow * math.sqrt(case.widths[-1])
     return first / last if last else 1.0
+
+
+def _in_force(settings: Settings) -> Settings:
+    """For a steered run, the latest values, but the highest rate: its damage outlasts it."""
+    if not settings.train.changes:
+        return settings
+    stages = [settings, *(turn.settings for turn in turns(settings))]
+    rate = max(stage.optimizer.lr for stage in stages)
+    return change(stages[-1], {"optimizer.lr": rate, "train.changes": []})
 
 
 def _guessing_loss(data: DataSummary, class_weights: bool) -> float:

@@ -11,15 +11,18 @@ Offer = Remedy | None
 
 SATURATING = ("sigmoid", "tanh")
 DYING = ("relu", "gelu", "silu")
+LEAST_WIDTH = 8  # each unit adds one fold, and few shapes can be made of fewer
 
 
 def combined(*offers: Offer) -> Offer:
-    remedies = [offer for offer in offers if offer]
-    if not remedies:
-        return None
-    later = [remedy.title[0].lower() + remedy.title[1:] for remedy in remedies[1:]]
-    changes = {key: value for remedy in reversed(remedies) for key, value in remedy.changes.items()}
-    return Remedy(", and ".join([remedies[0].title, *later]), changes)
+    """Several changes as one. Where two would change the same setting, the first is kept."""
+    titles: list[str] = []
+    changes: dict[str, Any] = {}
+    for offer in offers:
+        if offer and changes.keys().isdisjoint(offer.changes):
+            titles.append(offer.title[0].lower() + offer.title[1:] if titles else offer.title)
+            changes |= offer.changes
+    return Remedy(", and ".join(titles), changes) if changes else None
 
 
 def _set(case: Case, action: str, key: str, value: Any) -> Offer:
@@ -158,6 +161,10 @@ def standardize(case: Case) -> Offer:
     return None if case.settings.data.normalize == "auto" else normalize(case)
 
 
+def all_columns(case: Case) -> Offer:
+    return _set(case, "Change the columns left out", "data.ignore", [])
+
+
 def augment(case: Case) -> Offer:
     used = case.settings.data.augment
     kinds = ("shift", "rotate") if case.data.image_shape else ("noise",)
@@ -240,9 +247,9 @@ def wider(case: Case) -> Offer:
 
 
 def deeper(case: Case) -> Offer:
-    """Past four layers, depth is seldom what a perceptron lacks."""
+    """Depth is seldom what is lacking past four layers, and never behind a narrow one."""
     widths = case.settings.model.hidden
-    if len(widths) >= 4:
+    if len(widths) >= 4 or any(width < LEAST_WIDTH for width in widths):
         return None
     added = widths[-1] if widths else _ample_width(case)
     return _hidden(case, "Add a layer: change the layers", [*widths, added])
@@ -250,7 +257,7 @@ def deeper(case: Case) -> Offer:
 
 def narrower(case: Case) -> Offer:
     widths = case.settings.model.hidden
-    least = max(8, 2 * case.data.outputs)
+    least = max(LEAST_WIDTH, 2 * case.data.outputs)
     smaller = [min(width, max(least, width // 8)) for width in widths]
     return _hidden(case, "Narrow the layers", smaller)
 

@@ -10,7 +10,7 @@ from mlplab.diagnosis.wording import figure, score
 
 class Overfitting(Rule):
     code = "overfitting"
-    effect = "it is overfitting"
+    effect = "overfitting"
 
     # A gap alone is harmless. The validation loss must have turned, and risen by all of these:
     RISE = 0.15  # of its lowest value
@@ -60,7 +60,7 @@ class Overfitting(Rule):
 
 class Underfitting(Rule):
     code = "underfitting"
-    effect = "it is underfitting"
+    effect = "underfitting"
     suspects = (
         causes.raw_data,
         causes.straight_model,
@@ -114,12 +114,12 @@ class Underfitting(Rule):
 
     def offers(self, now: Moment) -> list[Offer]:
         case = now.case
-        return [
-            remedies.faster_rate(case),
-            remedies.longer(case),
-            remedies.wider(case),
-            remedies.deeper(case),
-            remedies.adam(case),
-            remedies.smaller_batches(case),
-            remedies.standardize(case),
-        ]
+        if causes.straight_model(now):
+            return []  # no amount of training or size bends a line
+        offers = []
+        if not causes.narrow_layer(now) or now.improving:
+            offers += [remedies.faster_rate(case), remedies.longer(case), remedies.adam(case)]
+            offers += [remedies.smaller_batches(case), remedies.standardize(case)]
+        if not causes.low_rate(now):
+            offers += [remedies.wider(case), remedies.deeper(case)]
+        return offers

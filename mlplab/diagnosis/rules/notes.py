@@ -100,4 +100,4 @@ class WeakFeatures(Rule):
             "When no model does much better than guessing, the inputs seldom hold the answer."
             " Revisit the features before the network."
         )
-        return Cause("Weak features", why, ())
+        return Cause("Weak features", why, (remedies.all_columns(now.case),))

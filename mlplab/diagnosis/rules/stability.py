@@ -75,7 +75,7 @@ class Oscillation(Rule):
         )
 
     def usual_cause(self, now: Moment) -> Cause:
-        return causes.long_steps(now)
+        return causes.outliers(now) or causes.long_steps(now)
 
     def offers(self, now: Moment) -> list[Offer]:
         case = now.case
