@@ -14,7 +14,10 @@ from mlplab.engine.distributed import train_spread, train_under_torchrun
 from mlplab.engine.training import last_words, train
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
+from mlplab.runs.run import Run
+from mlplab.runs.sweep import read_sweep_file
 from mlplab.runs.workers import log_file
+from mlplab.search.local import train_many
 
 
 def train_runs(paths: list[str]) -> None:
@@ -25,6 +28,20 @@ def train_runs(paths: list[str]) -> None:
             train_spread(folders[0])
         else:
             train(folders)
+
+
+def train_sweep(id: str, cluster: str) -> None:
+    folders = []
+    for folder in read_sweep_file(id).folders():
+        with suppress(InputError):  # a damaged run holds up no other
+            folders += [] if Run(folder, alive=True).ended else [folder]
+    with last_words(folders):
+        if cluster:
+            from mlplab.search.cluster import train_on_cluster  # Dask is optional
+
+            train_on_cluster(folders, cluster)
+        else:
+            train_many(folders)
 
 
 def join_torchrun(path: str | None, device: str) -> None:
@@ -40,6 +57,7 @@ def preload_images(source: str, folder: str) -> None:
 
 JOBS: dict[str, Callable[..., None]] = {
     "train": train_runs,
+    "sweep": train_sweep,
     "join_torchrun": join_torchrun,
     "preload_images": preload_images,
 }

@@ -4,40 +4,45 @@ from contextlib import suppress
 
 import click
 
-from mlplab.cli.follow import follow
+from mlplab.cli.follow import follow, follow_sweep
 from mlplab.cli.options import run_argument
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder, find_run
 from mlplab.runs.run import Run
+from mlplab.runs.sweep import Sweep, find_sweep, names_a_sweep
 
 
 @click.command()
 @run_argument
 def stop(reference: str) -> None:
-    """Stop a run, keeping its best weights so far."""
-    run = Run(find_run(reference))
-    if run.ended:
-        click.echo(f"Run {run.id} had already ended: {run.status}.")
+    """Stop a run or a sweep, keeping the best weights so far."""
+    target = find_sweep(reference) if names_a_sweep(reference) else Run(find_run(reference))
+    if target.status != "running":
+        click.echo(f"{target.id} had already ended: {target.status}.")
         return
-    run.stop()
-    follow(run, quiet=True)
-    click.echo(f"Run {run.id} {run.status} after {len(run.epochs)} epochs.")
+    target.stop()
+    if isinstance(target, Sweep):
+        follow_sweep(target)
+    else:
+        follow(target, quiet=True)
+    click.echo(f"{target.id} is now {target.status}. `mlplab resume {target.id}` carries it on.")
 
 
 @click.command()
 @click.argument("references", metavar="RUN...", nargs=-1, required=True)
 def delete(references: tuple[str, ...]) -> None:
-    """Delete runs for good, with their weights."""
-    folders = list(dict.fromkeys(find_run(reference) for reference in references))
-    for folder in folders:
-        if _is_running(folder):
-            raise InputError(f"Run {folder.id} is still running. `mlplab stop {folder.id}` first.")
-    for folder in folders:
-        folder.delete()
-        click.echo(f"Deleted run {folder.id}.")
+    """Delete runs or sweeps for good, with their weights."""
+    targets = [find_sweep(name) if names_a_sweep(name) else find_run(name) for name in references]
+    for target in targets:
+        if _is_running(target):
+            raise InputError(f"{target.id} is still running. `mlplab stop {target.id}` first.")
+    for target in targets:
+        with suppress(FileNotFoundError):  # named twice, or with its sweep
+            target.delete()
+            click.echo(f"Deleted {target.id}.")
 
 
-def _is_running(folder: RunFolder) -> bool:
+def _is_running(target: RunFolder | Sweep) -> bool:
     with suppress(InputError):  # a damaged run can always go
-        return Run(folder).status == "running"
+        return (target if isinstance(target, Sweep) else Run(target)).status == "running"
     return False

@@ -4,15 +4,19 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 
 import click
+from rich.console import RenderableType
 from rich.live import Live
 
 from mlplab.cli.main import DIVERGED, FAILED, INTERRUPTED
 from mlplab.cli.output import stderr, stdout
 from mlplab.errors import InputError
+from mlplab.runs.events import Status
 from mlplab.runs.run import Run
-from mlplab.views.progress import progress_view
+from mlplab.runs.sweep import Sweep
+from mlplab.views.progress import progress_view, sweep_progress_view
 from mlplab.views.summary import epoch_line, heading
 from mlplab.views.text import plain
 
@@ -25,25 +29,47 @@ def follow(
 ) -> None:
     """Live progress on a terminal, and a line for each epoch in a pipe unless `quiet`."""
     lines = _Lines(run, epochs=not quiet and not stdout.is_terminal)
-    interrupts = stopping_on_interrupt(run.stop) if stop_on_interrupt else nullcontext()
     # A live display would draw over the lines that `| tee` sends to the same terminal.
     animated = stderr.is_terminal and not lines.epochs
+
+    def is_over() -> bool:
+        run.refresh()
+        lines.catch_up(preparing=not animated)
+        return bool(run.ended or (until_started and run.started))
+
+    view = partial(progress_view, run) if animated else None
+    watch(is_over, view, run.stop if stop_on_interrupt else None)
+
+
+def follow_sweep(sweep: Sweep, stop_on_interrupt: bool = False) -> None:
+    def is_over() -> bool:
+        sweep.refresh()
+        return sweep.status != "running"
+
+    view = partial(sweep_progress_view, sweep) if stderr.is_terminal else None
+    watch(is_over, view, sweep.stop if stop_on_interrupt else None)
+
+
+def watch(
+    is_over: Callable[[], bool],
+    view: Callable[[], RenderableType] | None,
+    stop: Callable[[], None] | None,
+) -> None:
+    """Poll until it is over, drawing `view` meanwhile. With `stop`, Ctrl-C calls that."""
     live = Live(console=stderr, transient=True, auto_refresh=False, redirect_stdout=False)
-    with interrupts, live if animated else nullcontext():
-        next_redraw = 0.0
-        while True:
-            run.refresh()
-            lines.catch_up(preparing=not animated)
-            if run.ended or (until_started and run.started):
-                return
-            if animated and time.monotonic() >= next_redraw:
-                live.update(progress_view(run), refresh=True)
+    with _stopping_on_interrupt(stop) if stop else nullcontext(), live if view else nullcontext():
+        next_redraw, began = 0.0, time.monotonic()
+        while not is_over():
+            if view and time.monotonic() >= next_redraw:
+                live.update(view(), refresh=True)
                 next_redraw = time.monotonic() + _REDRAW_SECONDS
-            time.sleep(POLL_SECONDS)
+            # The more there is to watch, the less often: the cores are for training.
+            time.sleep(min(max(POLL_SECONDS, 10 * (time.monotonic() - began)), 0.5))
+            began = time.monotonic()
 
 
 @contextmanager
-def stopping_on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
+def _stopping_on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
     """The first Ctrl-C or SIGTERM asks for a clean stop. A second does not wait for it."""
 
     def interrupted(*_: object) -> None:
@@ -64,13 +90,14 @@ def stopping_on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
 def raise_if_refused(run: Run, origin: str) -> None:
     """Some bad input shows only once the worker looks. That is an error, and not a run to keep."""
     if run.ended and run.ended.refused:
-        run.folder.delete()
+        if not run.started:  # one that is refused on resuming has a history to keep
+            run.folder.delete()
         raise InputError(f"{origin}: {run.ended.message}", run.ended.key)
 
 
-def exit_code(run: Run) -> int:
+def exit_code(status: Status) -> int:
     codes = {"finished": 0, "diverged": DIVERGED, "failed": FAILED}
-    return codes.get(run.status, INTERRUPTED)
+    return codes.get(status, INTERRUPTED)
 
 
 class _Lines:

@@ -6,10 +6,11 @@ import click
 from rich.text import Text
 
 from mlplab.cli.options import json_option, run_argument
-from mlplab.cli.output import print_json, print_run, print_table, stderr
+from mlplab.cli.output import print_json, print_run, print_sweep, print_table, stderr
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder, find_run, run_folders
 from mlplab.runs.run import Run
+from mlplab.runs.sweep import find_sweep, names_a_sweep
 from mlplab.settings.presets import preset_paths, read_preset
 from mlplab.views.record import brief_record
 from mlplab.views.text import STATUS_STYLES, plain, score
@@ -60,8 +61,11 @@ def runs(as_json: bool) -> None:
 @run_argument
 @json_option
 def show(reference: str, as_json: bool) -> None:
-    """Show a run as it stands: its epochs, scores and findings."""
-    print_run(Run(find_run(reference)), as_json)
+    """Show a run or a sweep as it stands."""
+    if names_a_sweep(reference):
+        print_sweep(find_sweep(reference), as_json)
+    else:
+        print_run(Run(find_run(reference)), as_json)
 
 
 def _brief(folder: RunFolder) -> dict[str, Any]:

@@ -13,6 +13,9 @@ COMMANDS = {
     "play": "play",
     "run": "train",
     "attach": "train",
+    "resume": "train",
+    "sweep": "sweep",
+    "sweeps": "sweep",
     "presets": "listing",
     "runs": "listing",
     "show": "listing",
@@ -76,4 +79,5 @@ def main() -> None:
     """A terminal playground for multilayer perceptrons.
 
     `mlplab [PRESET]` opens the playground. A RUN is an id, the start of one, or `last`.
+    A sweep's id, or `sweep` for the latest, works with show, attach, stop, resume and delete.
     """

@@ -2,26 +2,33 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import click
-from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from mlplab.diagnosis.diagnose import diagnose
 from mlplab.runs.run import Run
+from mlplab.runs.sweep import Sweep
+from mlplab.search.ranking import standings
+from mlplab.views.curves import loss_chart, score_chart
 from mlplab.views.findings import findings_text
-from mlplab.views.record import run_record
+from mlplab.views.leaderboard import leaderboard, sweep_heading, verdict
+from mlplab.views.record import run_record, sweep_record
 from mlplab.views.summary import epoch_line, epoch_table, heading, outcome, telling_epochs
+from mlplab.views.sweep_charts import band_chart, heat_map
+from mlplab.views.text import plain, simple_table
 
 stdout = Console(highlight=False, markup=False, emoji=False)
 stderr = Console(highlight=False, markup=False, emoji=False, stderr=True)
 
 _CHART_HEIGHT = 14
 _WIDEST = 120
+_LEADERS, _CURVES = 20, 4
 
 
 def print_json(value: Any) -> None:
@@ -42,12 +49,7 @@ def print_table(columns: Sequence[str], rows: Sequence[Sequence[Text]]) -> None:
         for row in rows:
             click.echo("\t".join(" ".join(cell.plain.split()) for cell in row))
         return
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column in columns:
-        table.add_column(column, no_wrap=column != columns[-1])
-    for row in rows:
-        table.add_row(*row)
-    stdout.print(table)
+    stdout.print(simple_table(columns, rows))
 
 
 def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
@@ -69,9 +71,38 @@ def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
         print_text(Text("\n") + findings_text(diagnose(run)))
 
 
-def _print_charts(run: Run) -> None:
-    from mlplab.views.curves import loss_chart, score_chart  # plotext is slow to load
+def print_sweep(sweep: Sweep, as_json: bool) -> None:
+    if as_json:
+        print_json(sweep_record(sweep))
+        return
+    ranked = standings(sweep.entries)
+    shown = ranked[:_LEADERS] if stdout.is_terminal else ranked
+    print_text(sweep_heading(sweep) + "\n")
+    print_table(*leaderboard(sweep, shown))
+    if len(shown) < len(ranked):
+        print_text(
+            Text(f"… and {len(ranked) - len(shown):,} more, in a pipe or with --json", "dim")
+        )
+    if stdout.is_terminal and any(run.epochs for run in sweep.runs):
+        width = min(stdout.width, _WIDEST)
+        stdout.print(
+            "", band_chart(list(enumerate(ranked[:_CURVES], 1)), width, _CHART_HEIGHT), sep="\n"
+        )
+        if len(sweep.axes) >= 2:
+            stdout.print("", heat_map(sweep, ranked, width), sep="\n")
+    print_text(plain(f"\n{verdict(ranked)}"))
+    failures = Counter(
+        run.ended.message for run in sweep.runs if run.ended and run.status == "failed"
+    )
+    for message, count in failures.most_common(3):
+        print_text(plain(f"{count:,} failed: {message}", "red"))
+    if ranked and ranked[0].best_run.best:
+        print_text(Text(f"The leader's best run: mlplab show {ranked[0].best_run.id}", "dim"))
+    if any(run.resumable for run in sweep.runs) and sweep.status != "running":
+        print_text(Text(f"To finish the rest: mlplab resume {sweep.id}", "dim"))
 
+
+def _print_charts(run: Run) -> None:
     width = min(stdout.width, _WIDEST) // 2 - 1
     charts = Table.grid(padding=(0, 2))
     charts.add_row(loss_chart(run, width, _CHART_HEIGHT), score_chart(run, width, _CHART_HEIGHT))

@@ -1,14 +1,23 @@
-"""`run` and `attach`: training without the playground."""
+"""`run`, `attach` and `resume`: training without the playground."""
+
+import os
 
 import click
 
-from mlplab.cli.follow import exit_code, follow, raise_if_refused
+from mlplab.cli.follow import exit_code, follow, follow_sweep, raise_if_refused
+from mlplab.cli.main import FAILED
 from mlplab.cli.options import chosen_preset, json_option, run_argument, set_option, target_option
 from mlplab.cli.output import print_json, print_run
-from mlplab.runs.folder import find_run
+from mlplab.cli.sweep import cluster_option, finish_sweep
+from mlplab.errors import InputError
+from mlplab.runs.folder import RunFolder, find_run
 from mlplab.runs.run import Run
+from mlplab.runs.sweep import find_sweep, names_a_sweep
 from mlplab.runs.workers import Worker
+from mlplab.settings.edit import change
+from mlplab.settings.presets import Preset
 from mlplab.views.record import run_record
+from mlplab.views.text import printable
 
 
 @click.command()
@@ -22,8 +31,12 @@ def run(
 ) -> None:
     """Train PRESET, a name, a file or a table. Ctrl-C stops, and keeps the best weights."""
     chosen = chosen_preset(preset, assignments, target)
+    if chosen.sweep:
+        click.echo(
+            f"Training one run. For the whole sweep: mlplab sweep {printable(preset)}", err=True
+        )
     with Worker() as worker:
-        started = Run.start(chosen.settings, chosen.name, worker)
+        started = _start(chosen, worker)
     follow(started, quiet=as_json or detach, until_started=detach, stop_on_interrupt=True)
     raise_if_refused(started, preset)
     if not detach or not started.started:
@@ -41,12 +54,60 @@ def run(
 @run_argument
 @json_option
 def attach(reference: str, as_json: bool) -> None:
-    """Follow a run to its end. Ctrl-C leaves it running."""
+    """Follow a run or a sweep to its end. Ctrl-C leaves it running."""
+    if names_a_sweep(reference):
+        sweep = find_sweep(reference)
+        follow_sweep(sweep)
+        finish_sweep(sweep, as_json)
     attached = Run(find_run(reference))
     follow(attached, quiet=as_json)
     _finish(attached, as_json)
 
 
+@click.command()
+@run_argument
+@click.option("--epochs", type=click.IntRange(min=1), help="Train for this many more epochs.")
+@cluster_option
+@json_option
+def resume(reference: str, epochs: int | None, cluster: str, as_json: bool) -> None:
+    """Carry on a run or a sweep that was stopped or interrupted."""
+    if names_a_sweep(reference):
+        if epochs:
+            raise InputError("--epochs is for one run, not a sweep.")
+        sweep = find_sweep(reference)
+        with Worker() as worker:
+            sweep = sweep.resume(worker, cluster)
+        follow_sweep(sweep, stop_on_interrupt=True)
+        finish_sweep(sweep, as_json)
+    run = Run(find_run(reference))
+    if cluster:
+        raise InputError("--cluster is for a sweep, not one run.")
+    if not (run.resumable or (epochs and run.status == "finished")):
+        advice = {"running": "Attach to it instead.", "finished": "--epochs N trains it further."}
+        hint = advice.get(run.status, "It would only diverge again.")
+        raise InputError(f"Run {run.id} is {run.status}. {hint}")
+    with Worker() as worker:
+        run = run.extend(epochs, worker) if epochs else run.resume(worker)
+    follow(run, quiet=as_json, stop_on_interrupt=True)
+    raise_if_refused(run, f"Run {run.id}")
+    _finish(run, as_json)
+
+
+def _start(preset: Preset, worker: Worker) -> Run:
+    """Under torchrun every process comes here, and the first makes the run."""
+    size = int(os.environ["WORLD_SIZE"]) if "TORCHELASTIC_RUN_ID" in os.environ else 1
+    if size == 1:
+        return Run.start(preset.settings, preset.name, worker)
+    settings = change(preset.settings, {"train.devices": size})
+    if os.environ["RANK"] != "0":
+        worker.submit("join_torchrun", path=None, device=settings.train.device)
+        worker.close()
+        raise SystemExit(worker.process.wait() and FAILED)
+    folder = RunFolder.create(settings, preset.name, worker.name)
+    worker.submit("join_torchrun", path=str(folder.path), device=settings.train.device)
+    return Run(folder)
+
+
 def _finish(run: Run, as_json: bool) -> None:
     print_run(run, as_json, followed=True)
-    raise SystemExit(exit_code(run))
+    raise SystemExit(exit_code(run.status))

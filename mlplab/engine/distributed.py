@@ -26,7 +26,7 @@ def train_spread(folder: RunFolder) -> None:
         settings = folder.header().settings
         places = devices.places(settings.train.device, settings.train.devices)
         # Any download, or refusal of the data, happens once and here.
-        load_dataset(settings.data, reporter([folder]))
+        load_dataset(settings.data, reporter([folder], [folder]))
         try:
             start_processes(_local_process, (folder, places, meeting_place), len(places))
         except ProcessExitedException as error:

@@ -47,7 +47,7 @@ def train_or_raise(
     members = [Member(folder) for folder in folders]
     shared = members[0].settings
     place = place or devices.Place(devices.choose_device(shared.train.device))
-    report = reporter(folders, team)
+    report = reporter(folders, folders if team.size == 1 else [])  # a team stops in step, later
     report(Preparing(message="Loading the data"))
     dataset = load(shared.data, report)
     _require_same_data(members, dataset)
@@ -78,12 +78,11 @@ def train_or_raise(
         loop.run()
 
 
-def reporter(folders: Sequence[RunFolder], team: Team = ALONE) -> Report:
-    """Tells the runs how their data is loading, and gives up if they have all been stopped."""
+def reporter(folders: Sequence[RunFolder], stopping: Sequence[RunFolder]) -> Report:
+    """Tells `folders` how the data is loading, and gives up if `stopping` have all been stopped."""
 
     def report(event: Preparing) -> None:
-        # A team stops together, at its first step.
-        if team.size == 1 and all(map(asked_to_stop, folders)):
+        if stopping and all(map(asked_to_stop, stopping)):
             raise AllStopped
         for folder in folders:
             folder.record(event)

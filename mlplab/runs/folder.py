@@ -47,6 +47,10 @@ class RunFolder:
         write_atomically(folder.header_file, header.model_dump_json(indent=2).encode())
         return folder
 
+    @classmethod
+    def of(cls, id: str) -> "RunFolder":
+        return cls(home() / "runs" / Path(id).name)
+
     @property
     def id(self) -> str:
         return self.path.name

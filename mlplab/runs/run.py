@@ -171,6 +171,10 @@ class Run:
         return self.ended.status if self.ended else "running"
 
     @property
+    def resumable(self) -> bool:
+        return self.status in ("stopped", "interrupted", "failed")
+
+    @property
     def metric(self) -> Literal["accuracy", "r2"]:
         return "r2" if self.started and self.started.data.task == "regression" else "accuracy"
 

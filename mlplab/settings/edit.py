@@ -20,6 +20,11 @@ def change(settings: Settings, changes: Mapping[str, Any], origin: str = "") -> 
         raise InputError(f"{origin}: {error}" if origin else str(error), error.key) from None
 
 
+def require_key(key: str) -> None:
+    if key not in keys():
+        raise _unknown_key(key)
+
+
 def differences(before: Settings, after: Settings) -> dict[str, tuple[Any, Any]]:
     old, new = before.flat(), after.flat()
     return {key: (old[key], new[key]) for key in old if old[key] != new[key]}

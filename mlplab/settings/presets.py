@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from mlplab.errors import InputError, did_you_mean
 from mlplab.home import home, private_folder, write_atomically
 from mlplab.settings.edit import change
 from mlplab.settings.schema import Settings, names_a_table
+from mlplab.settings.sweep import Plan, plan_table, read_plan
 
 MAX_PRESET_BYTES = 1_000_000
 TABLE_RECIPE: dict[str, Any] = {
@@ -30,6 +31,7 @@ class Preset:
     description: str
     settings: Settings
     path: Path | None = None
+    sweep: Plan | None = None
 
 
 def preset_paths() -> dict[str, Path]:
@@ -66,8 +68,23 @@ def read_preset(path: Path) -> Preset:
     name, description = document.pop("name", path.stem), document.pop("description", "")
     if not isinstance(name, str) or not isinstance(description, str):
         raise InputError(f"{path}: name and description must be text in quotes.")
-    values = anchored(dotted(document), path.parent)
-    return Preset(name, description.strip(), change(Settings(), values, str(path)), path)
+    sweep = document.pop("sweep") if isinstance(document.get("sweep"), dict) else None
+    settings = change(Settings(), anchored(dotted(document), path.parent), str(path))
+    try:
+        plan = None if sweep is None else anchored_plan(read_plan(dotted(sweep)), path.parent)
+    except InputError as error:
+        raise InputError(f"{path}, in [sweep]: {error}", error.key) from None
+    return Preset(name, description.strip(), settings, path, plan)
+
+
+def anchored_plan(plan: Plan, base: Path) -> Plan:
+    over = {
+        key: [anchored({key: value}, base)[key] for value in axis]
+        if isinstance(axis, list)
+        else axis
+        for key, axis in plan.over.items()
+    }
+    return replace(plan, over=over)
 
 
 def anchored(values: dict[str, Any], base: Path) -> dict[str, Any]:
@@ -109,6 +126,8 @@ def preset_text(preset: Preset) -> str:
     import tomlkit  # only writing needs it, and it is slow to load
 
     sections = preset.settings.model_dump(mode="json", exclude_none=True)
+    if preset.sweep:
+        sections["sweep"] = plan_table(preset.sweep)
     return tomlkit.dumps({"name": preset.name, "description": preset.description, **sections})
 
 

@@ -10,6 +10,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from rich.text import Text
 
@@ -21,6 +22,7 @@ Point = tuple[float, float]
 # Blue and orange from the 256-colour palette. They differ under every kind of colour blindness,
 # and both show on light and dark backgrounds.
 BLUE, ORANGE = 33, 208
+PALETTE = (BLUE, ORANGE, 36, 169, 178, 117, 160, 245)  # after Okabe and Ito, for more curves
 
 AXIS_LINES = 2  # under the curves: a rule and its labels
 _GUTTER = 6  # for the labels of the vertical axis; fixed, so that the curves never shift sideways
@@ -34,6 +36,7 @@ class Series:
     points: Sequence[Point]  # from left to right
     colour: int  # in the 256-colour palette
     value: str = ""  # shown after the label
+    band: Sequence[tuple[float, float, float]] = ()  # across, low and high, to dot in behind it
 
 
 def tick_label(value: float) -> str:
@@ -135,9 +138,32 @@ def _canvas(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int)
     plotext.yticks([])
     plotext.xlim(0, 1)
     plotext.ylim(0, 1)
+    for one in series:
+        if dots := _band_dots(one, x, y, columns, rows):
+            plotext.scatter(*zip(*dots, strict=True), marker="·", color=one.colour)
     for points, marker, colour in drawn:
         plotext.plot(*zip(*points, strict=True), marker=marker, color=colour)
     return [Text.from_ansi(line) for line in plotext.build().splitlines()]
+
+
+def _band_dots(series: Series, x: Axis, y: Axis, columns: int, rows: int) -> list[Point]:
+    """One for each cell whose middle lies in the band."""
+    edges = [
+        (x.share(across), y.share(low), y.share(high))
+        for across, low, high in series.band
+        if math.isfinite(across + low + high)
+    ]
+    dots = []
+    for left, right in pairwise(edges):
+        for column in range(
+            math.ceil(left[0] * (columns - 1)), math.ceil(right[0] * (columns - 1))
+        ):
+            across = column / (columns - 1)
+            along = (across - left[0]) / (right[0] - left[0])
+            low, high = (a + along * (b - a) for a, b in zip(left[1:], right[1:], strict=True))
+            heights = ((row + 0.5) / rows for row in range(rows))
+            dots += [(across, up) for up in heights if low <= up <= high]
+    return dots
 
 
 def _lower_axis(x: Axis, name: str, columns: int) -> list[Text]:

@@ -5,10 +5,13 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from mlplab.runs.run import Run
+from mlplab.runs.sweep import Sweep
+from mlplab.search.ranking import standings
+from mlplab.views.leaderboard import leaderboard, sweep_heading
 from mlplab.views.summary import epoch_table, heading
-from mlplab.views.text import duration, number, plain
+from mlplab.views.text import duration, number, plain, simple_table
 
-_RECENT_EPOCHS = 8
+_ROWS = 8
 
 
 def progress_view(run: Run) -> RenderableType:
@@ -20,8 +23,17 @@ def progress_view(run: Run) -> RenderableType:
         words += f", loss {number(run.progress[-1].loss)}"
     if (left := seconds_left(run)) is not None:
         words += f", {duration(left)} left"
-    recent = run.epochs[-_RECENT_EPOCHS:]
+    recent = run.epochs[-_ROWS:]
     return Group(heading(run), "", epoch_table(run, recent), "", progress_bar(done, total, words))
+
+
+def sweep_progress_view(sweep: Sweep) -> RenderableType:
+    loading = next((run for run in sweep.runs if run.preparing), sweep.runs[0])
+    if not any(run.started for run in sweep.runs):
+        return Group(sweep_heading(sweep), progress_bar(*preparation(loading)))
+    leaders = simple_table(*leaderboard(sweep, standings(sweep.entries)[:_ROWS]))
+    bar = progress_bar(sweep.share_done, 1, f"{sweep.share_done:.0%}")
+    return Group(sweep_heading(sweep), "", leaders, "", bar)
 
 
 def progress_bar(done: float, total: float | None, words: str) -> Table:
@@ -31,7 +43,7 @@ def progress_bar(done: float, total: float | None, words: str) -> Table:
 
 
 def seconds_per_epoch(run: Run) -> float | None:
-    recent = run.epochs[-_RECENT_EPOCHS:]
+    recent = run.epochs[-_ROWS:]
     return sum(epoch.seconds for epoch in recent) / len(recent) if recent else None
 
 

@@ -6,6 +6,9 @@ from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding
 from mlplab.runs.events import Record
 from mlplab.runs.run import Run
+from mlplab.runs.sweep import Sweep
+from mlplab.search.ranking import standings
+from mlplab.views.leaderboard import verdict
 
 
 def brief_record(run: Run) -> dict[str, Any]:
@@ -34,6 +37,37 @@ def run_record(run: Run) -> dict[str, Any]:
         "baselines": _fields(run.baselines),
         "test": _fields(run.ended.test if run.ended else None),
         "findings": [_finding(finding) for finding in diagnose(run)],
+    }
+
+
+def brief_sweep_record(sweep: Sweep) -> dict[str, Any]:
+    return {
+        "id": sweep.id,
+        "name": sweep.name,
+        "created": sweep.created.isoformat(timespec="seconds"),
+        "status": sweep.status,
+        "over": sweep.axes,
+        "size": len(sweep.runs),
+    }
+
+
+def sweep_record(sweep: Sweep) -> dict[str, Any]:
+    ranked = standings(sweep.entries)
+    leaderboard = [
+        {
+            "set": standing.changes,
+            "val_score": standing.score._asdict(),
+            "val_loss": standing.loss._asdict(),
+            "train_loss": standing.train_loss._asdict(),
+            "broken": standing.broken,
+            "runs": [run.id for run in standing.runs],
+        }
+        for standing in ranked
+    ]
+    return brief_sweep_record(sweep) | {
+        "verdict": verdict(ranked),
+        "leaderboard": leaderboard,
+        "runs": [run_record(run) for run in sweep.runs],
     }
 
 

@@ -2,7 +2,10 @@
 
 import math
 import re
+from collections.abc import Iterable, Sequence
 
+from rich import box
+from rich.table import Table
 from rich.text import Text
 
 from mlplab.runs.events import Status
@@ -28,6 +31,16 @@ def printable(text: str) -> str:
 def plain(text: str, style: str = "") -> Text:
     """Text from a user, safe from the terminal and from being read as markup."""
     return Text(printable(text), style)
+
+
+def simple_table(columns: Sequence[str], rows: Iterable[Sequence[Text]]) -> Table:
+    """The last column wraps."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for place, column in enumerate(columns, 1):
+        table.add_column(plain(column), no_wrap=place < len(columns))
+    for row in rows:
+        table.add_row(*row)
+    return table
 
 
 def number(value: float | None) -> str:

@@ -1,0 +1,119 @@
+"""`sweep` and `sweeps`."""
+
+from contextlib import suppress
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NoReturn
+
+import click
+from rich.text import Text
+
+from mlplab.cli.follow import exit_code, follow_sweep
+from mlplab.cli.options import chosen_preset, json_option, set_option, target_option
+from mlplab.cli.output import print_json, print_sweep, print_table
+from mlplab.errors import InputError
+from mlplab.runs.sweep import Sweep, sweep_ids
+from mlplab.runs.workers import Worker
+from mlplab.settings.edit import parse_assignments
+from mlplab.settings.presets import anchored_plan
+from mlplab.settings.sweep import Plan, parse_axes, trials
+from mlplab.views.record import brief_sweep_record
+from mlplab.views.text import STATUS_STYLES, plain
+
+
+def _needs_dask(ctx: click.Context, param: click.Parameter, address: str) -> str:
+    if address and not find_spec("distributed"):
+        raise InputError("--cluster needs Dask. In mlplab's checkout: pip install '.[cluster]'")
+    return address
+
+
+cluster_option = click.option(
+    "--cluster",
+    default="",
+    metavar="ADDRESS",
+    callback=_needs_dask,
+    help="Train a sweep on the Dask scheduler at this address.",
+)
+
+
+@click.command()
+@click.argument("preset")
+@click.option(
+    "--over",
+    "axes",
+    multiple=True,
+    metavar="KEY=A,B,...",
+    help="Values to try, or LOW..HIGH with --draws. May be repeated.",
+)
+@click.option("--seeds", type=click.IntRange(min=1), help="Runs of each choice of values.")
+@click.option("--draws", type=click.IntRange(min=0), help="Random picks, in place of the grid.")
+@target_option
+@set_option
+@cluster_option
+@json_option
+@click.option("--detach", is_flag=True, help="Print the sweep's id, and return.")
+def sweep(
+    preset: str,
+    axes: tuple[str, ...],
+    seeds: int | None,
+    draws: int | None,
+    target: str | None,
+    assignments: tuple[str, ...],
+    cluster: str,
+    as_json: bool,
+    detach: bool,
+) -> None:
+    """Train many variations of PRESET at once, and rank them."""
+    chosen = chosen_preset(preset, assignments, target)
+    own, pinned = chosen.sweep or Plan(), parse_assignments(assignments)
+    over = {key: axis for key, axis in own.over.items() if key not in pinned} | parse_axes(axes)
+    if not (over or seeds or chosen.sweep):
+        raise InputError("There is nothing to vary. Give --over KEY=A,B or --seeds N.")
+    plan = replace(
+        own, over=over, seeds=seeds or own.seeds, draws=own.draws if draws is None else draws
+    )
+    planned = trials(chosen.settings, anchored_plan(plan, Path()))
+    with Worker() as worker:
+        started = Sweep.start(planned, chosen.name, worker, cluster)
+    if detach:
+        if as_json:
+            print_json(brief_sweep_record(started))
+        else:
+            click.echo(started.id)
+        return
+    follow_sweep(started, stop_on_interrupt=True)
+    refusals = [run.ended for run in started.runs if run.ended and run.ended.refused]
+    if len(refusals) == len(started.runs):
+        started.delete()
+        raise InputError(f"{preset}: {refusals[0].message}")
+    finish_sweep(started, as_json)
+
+
+def finish_sweep(ended: Sweep, as_json: bool) -> NoReturn:
+    print_sweep(ended, as_json)
+    raise SystemExit(exit_code(ended.status))
+
+
+@click.command()
+@json_option
+def sweeps(as_json: bool) -> None:
+    """List the sweeps, newest first."""
+    records = []
+    for id in sweep_ids():
+        with suppress(InputError):
+            records.append(brief_sweep_record(Sweep(id)))
+    if as_json:
+        print_json(records)
+        return
+    rows = [
+        [
+            Text(record["id"], "bold"),
+            Text(record["created"][:16].replace("T", " ")),
+            Text(record["status"], STATUS_STYLES[record["status"]]),
+            Text(str(record["size"])),
+            plain(f"{record['name']} {' × '.join(record['over'])}"),
+        ]
+        for record in records
+    ]
+    print_table(("Sweep", "Started", "Status", "Runs", "Name"), rows)

@@ -1,0 +1,151 @@
+"""A sweep: a small file that lists ordinary runs. Its id begins with s, as no run's does."""
+
+import secrets
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from mlplab.errors import InputError
+from mlplab.home import home, private_folder, write_atomically
+from mlplab.runs import workers
+from mlplab.runs.events import Status
+from mlplab.runs.folder import FORMAT, RunFolder
+from mlplab.runs.run import Run
+from mlplab.settings.edit import format_value
+from mlplab.settings.sweep import Trial
+
+
+class Listed(BaseModel):
+    changes: dict[str, Any]
+    runs: list[str]
+
+
+class SweepFile(BaseModel):
+    format: int = FORMAT
+    name: str
+    created: datetime
+    trials: list[Listed]
+
+    def folders(self) -> list[RunFolder]:
+        """Those that have not been deleted since."""
+        folders = (RunFolder.of(run) for trial in self.trials for run in trial.runs)
+        return [folder for folder in folders if folder.header_file.exists()]
+
+
+class Entry(NamedTuple):
+    """One choice of values, with its run for each seed."""
+
+    changes: dict[str, Any]
+    runs: list[Run]
+
+
+class Sweep:
+    def __init__(self, id: str) -> None:
+        self.file = read_sweep_file(id)
+        self.id, self.name, self.created = id, self.file.name, self.file.created
+        self.entries = [Entry(trial.changes, []) for trial in self.file.trials]
+        for entry, trial in zip(self.entries, self.file.trials, strict=True):
+            for run in trial.runs:
+                with suppress(InputError):  # a deleted or damaged run hides no other
+                    entry.runs.append(Run(RunFolder.of(run)))
+        self.runs = [run for entry in self.entries for run in entry.runs]
+        self.axes = list(self.entries[0].changes) if self.entries else []
+        self._workers = {run.id: run.worker_name() for run in self.runs}
+
+    @classmethod
+    def start(
+        cls, trials: list[Trial], name: str, worker: workers.Worker, cluster: str = ""
+    ) -> "Sweep":
+        def create(trial: Trial) -> Listed:
+            title = f"{name} {label(trial.changes)}".strip()
+            runs = [RunFolder.create(settings, title, worker.name).id for settings in trial.runs]
+            return Listed(changes=trial.changes, runs=runs)
+
+        id, listed = f"s{secrets.token_hex(4)}", [create(trial) for trial in trials]
+        file = SweepFile(name=name, created=datetime.now().astimezone(), trials=listed)
+        write_atomically(private_folder("sweeps") / f"{id}.json", file.model_dump_json().encode())
+        worker.submit("sweep", id=id, cluster=cluster)
+        return cls(id)
+
+    def refresh(self) -> bool:
+        """Catch up with the runs, and say whether there was any news."""
+        alive = {name: workers.is_alive(name) for name in set(self._workers.values())}
+        news = [run.refresh(alive[self._workers[run.id]]) for run in self.runs]
+        return any(news)
+
+    def stop(self) -> None:
+        for run in self.runs:
+            if not run.ended:
+                run.stop()
+
+    def resume(self, worker: workers.Worker, cluster: str = "") -> "Sweep":
+        """Take up the runs that did not finish. Follow the sweep that this returns."""
+        if self.status == "running":
+            raise InputError(f"Sweep {self.id} is still running.")
+        for run in self.runs:
+            if run.resumable:
+                run.reopen(worker)
+        worker.submit("sweep", id=self.id, cluster=cluster)
+        return Sweep(self.id)
+
+    def delete(self) -> None:
+        for folder in self.file.folders():
+            folder.delete()
+        _path(self.id).unlink()
+
+    @property
+    def status(self) -> Status:
+        """A run that diverges is an answer, not a fault of the sweep, unless they all do."""
+        statuses = {run.status for run in self.runs}
+        worst_first: tuple[Status, ...] = ("running", "interrupted", "stopped", "failed")
+        fallback: Status = "diverged" if statuses == {"diverged"} else "finished"
+        return next((status for status in worst_first if status in statuses), fallback)
+
+    @property
+    def share_done(self) -> float:
+        shares = (1 if run.ended else run.epochs_done / run.planned_epochs for run in self.runs)
+        return sum(shares) / max(1, len(self.runs))
+
+
+def label(changes: dict[str, Any]) -> str:
+    return " ".join(f"{short_key(key)}={format_value(value)}" for key, value in changes.items())
+
+
+def short_key(key: str) -> str:
+    """Without its section, where that leaves it clear."""
+    name = key.partition(".")[2]
+    return {"optimizer.name": "optimizer", "data.seed": key}.get(key, name)
+
+
+def read_sweep_file(id: str) -> SweepFile:
+    try:
+        return SweepFile.model_validate_json(_path(id).read_bytes())
+    except (OSError, ValidationError):
+        raise InputError(f"Sweep {id} is damaged: cannot read {_path(id)}.") from None
+
+
+def sweep_ids() -> list[str]:
+    """Newest first."""
+    paths = sorted(home().glob("sweeps/s*.json"), key=lambda path: -path.stat().st_mtime_ns)
+    return [path.stem for path in paths]
+
+
+def names_a_sweep(reference: str) -> bool:
+    return reference.startswith("s")
+
+
+def find_sweep(reference: str) -> Sweep:
+    """By id, by a unique prefix of one, or `sweep` for the latest."""
+    ids = sweep_ids()
+    matches = ids[:1] if reference == "sweep" else [id for id in ids if id.startswith(reference)]
+    if len(matches) != 1:
+        count = "Several sweeps are" if matches else "No sweep is"
+        raise InputError(f"{count} '{reference}'. `mlplab sweeps` lists the sweeps.")
+    return Sweep(matches[0])
+
+
+def _path(id: str) -> Path:
+    return home() / "sweeps" / f"{id}.json"

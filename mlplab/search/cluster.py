@@ -1,0 +1,97 @@
+"""Training many runs on a Dask cluster. No disk is shared: data goes out, and runs come home."""
+
+import math
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+from distributed import Client, Future, wait
+
+from mlplab.data.dataset import Dataset
+from mlplab.engine import devices
+from mlplab.engine.training import asked_to_stop, end_unfinished, last_words, train
+from mlplab.errors import InputError
+from mlplab.runs.events import Ended, Preparing
+from mlplab.runs.folder import RunFolder
+from mlplab.search.stacks import Group, LatestData, groups
+from mlplab.settings.schema import Data
+
+Files = dict[str, bytes]
+
+CONNECT_SECONDS = 10
+_STACK_ROOM = 2_000_000_000  # the workers' memory is unknown, and they may not have joined yet
+_LISTEN_SECONDS = 0.5
+
+
+def train_on_cluster(folders: Sequence[RunFolder], address: str) -> None:
+    with _connect(address) as client:
+        workers = sum(client.nthreads().values())
+        load, sent = LatestData(), dict[Data, Future]()
+        pending: dict[Future, Group] = {}
+        for group in groups(folders, load):
+            data = group.settings.data
+            if data not in sent:
+                # A task rather than a scatter, so that it outlives the worker that holds it.
+                sent[data] = client.submit(_keep, load(data, lambda event: None), pure=False)
+            on_gpu = group.settings.train.device.startswith("cuda")
+            share = math.ceil(workers * len(group.folders) / len(folders))
+            for stack in group.split(on_gpu, _STACK_ROOM, share):
+                for folder in stack.folders:
+                    folder.record(Preparing(message=f"Sent to the cluster at {address}"))
+                packed = [folder.pack() for folder in stack.folders]
+                pending[client.submit(_train_packed, packed, sent[data], pure=False)] = stack
+        _bring_home(pending)
+
+
+def _connect(address: str) -> Client:
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=True)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+
+
+def _bring_home(pending: dict[Future, Group]) -> None:
+    """Dask redoes the stacks of a worker that dies. Each result is written here, once."""
+    while pending:
+        with suppress(TimeoutError):
+            wait(list(pending), _LISTEN_SECONDS, "FIRST_COMPLETED")
+        for future, stack in list(pending.items()):
+            if future.done():
+                _receive(future, stack.folders)
+            elif all(map(asked_to_stop, stack.folders)):
+                future.cancel()
+                end_unfinished(stack.folders, Ended(status="stopped"))
+            else:
+                continue
+            del pending[future]
+
+
+def _receive(future: Future, folders: list[RunFolder]) -> None:
+    try:
+        results = future.result()
+    except Exception as error:  # whatever the cluster raised, on this machine or another
+        message = f"The cluster could not train it: {type(error).__name__}: {error}"
+        end_unfinished(folders, Ended(status="failed", message=message))
+        return
+    for folder, files in zip(folders, results, strict=True):
+        folder.unpack(files)
+
+
+def _keep(dataset: Dataset) -> Dataset:
+    return dataset
+
+
+def _train_packed(packed: list[Files], dataset: Dataset) -> list[Files]:
+    """Runs on a Dask worker, which gives each task one thread."""
+    torch.set_flush_denormal(True)
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = [RunFolder(Path(scratch, str(index))) for index in range(len(packed))]
+        for folder, files in zip(folders, packed, strict=True):
+            folder.path.mkdir()
+            folder.unpack(files)
+        with last_words(folders):
+            device = devices.choose_device(folders[0].header().settings.train.device)
+            train(folders, devices.Place(device, threads=1), lambda data, report: dataset)
+        return [folder.pack() for folder in folders]

@@ -1,0 +1,94 @@
+"""Sorting runs into stacks that can train together."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mlplab.data.dataset import Dataset, load_dataset
+from mlplab.data.rows import Report
+from mlplab.engine import sizes
+from mlplab.engine.member import Member
+from mlplab.engine.stack import MEMBER_KEYS
+from mlplab.engine.training import last_words, reporter
+from mlplab.runs.events import DataSummary
+from mlplab.runs.folder import RunFolder
+from mlplab.settings.schema import Data, Settings
+
+# Stacking shares the overhead of each call. Once the weights outgrow a CPU's cache there is none
+# left to share, and smaller stacks give their answers sooner. A card wants all it can get.
+_MOST_ON_CPU, _MOST_ON_GPU = 64, 128
+_CPU_STACK_PARAMETERS = 200_000
+_CPU_STACK_BYTES = 250_000_000
+
+
+class Group(NamedTuple):
+    """Runs that could all be one stack, but for its size."""
+
+    folders: list[RunFolder]
+    settings: Settings
+    data: DataSummary
+
+    @property
+    def work(self) -> int:
+        """Multiply-adds, roughly. A small network counts for the overhead of its calls."""
+        weights = sizes.parameter_count(self.settings, self.data) + 2000
+        return 3 * weights * self.data.train_rows * self.settings.train.epochs * len(self.folders)
+
+    @property
+    def bytes_each(self) -> int:
+        parts = (sizes.weight_bytes, sizes.batch_bytes)
+        return sum(part(self.settings, self.data) for part in parts)
+
+    def split(self, on_gpu: bool, room: int, at_least: int = 1) -> list["Group"]:
+        """Even stacks that each fit in `room` bytes beside their data."""
+        room -= sizes.data_bytes(self.data)
+        most = _MOST_ON_GPU
+        if not on_gpu:
+            room = min(room, _CPU_STACK_BYTES)
+            parameters = sizes.parameter_count(self.settings, self.data)
+            most = min(_MOST_ON_CPU, _CPU_STACK_PARAMETERS // parameters)
+        runs = len(self.folders)
+        most = max(1, min(most, room // self.bytes_each))
+        count = min(runs, max(at_least, math.ceil(runs / most)))
+        return [
+            self._replace(folders=self.folders[runs * n // count : runs * (n + 1) // count])
+            for n in range(count)
+        ]
+
+
+class LatestData:
+    """Loads a data set, and keeps the last one for the next stack."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Data, Dataset] = {}
+
+    def __call__(self, data: Data, report: Report) -> Dataset:
+        if data not in self._kept:
+            self._kept.clear()
+            self._kept[data] = load_dataset(data, report)
+        return self._kept[data]
+
+
+def groups(folders: Sequence[RunFolder], load: LatestData) -> Iterator[Group]:
+    """Loading the data here means one download, and ends the runs whose data is refused."""
+    by_data: dict[Data, dict[str, list[RunFolder]]] = defaultdict(lambda: defaultdict(list))
+    for folder in folders:
+        with last_words([folder]):
+            member = Member(folder)
+            by_data[member.settings.data][_shape(member)].append(folder)
+    for data, by_shape in by_data.items():
+        alike, summary = [folder for same in by_shape.values() for folder in same], None
+        with last_words(alike):
+            summary = load(data, reporter(alike[:1], stopping=alike)).summary
+        for same in by_shape.values() if summary else ():
+            assert summary
+            yield Group(same, same[0].header().settings, summary)
+
+
+def _shape(member: Member) -> str:
+    """What the members of a stack must share, including the epoch that they resume from."""
+    shared = {key: value for key, value in member.settings.flat().items() if key not in MEMBER_KEYS}
+    checkpoint = member.checkpoint()
+    return json.dumps([shared, checkpoint.epoch if checkpoint else 0])

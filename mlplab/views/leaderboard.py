@@ -1,0 +1,98 @@
+"""A sweep's standings as a table, and what can be concluded from them."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from rich.text import Text
+
+from mlplab.runs.sweep import Sweep, label, short_key
+from mlplab.search.ranking import SIGNIFICANCE, Sample, Standing, welch_p
+from mlplab.settings.edit import format_value
+from mlplab.views.text import STATUS_STYLES, metric_name, number, plain, score
+
+_MOST_COMPARED = 4  # by training loss; with more, some pair would differ by chance alone
+
+
+def sweep_heading(sweep: Sweep) -> Text:
+    ended = sum(run.ended is not None for run in sweep.runs)
+    return Text.assemble(
+        plain(sweep.name, "bold"),
+        (f"  sweep {sweep.id}  ", "dim"),
+        (sweep.status, STATUS_STYLES[sweep.status]),
+        f": {ended:,} of {len(sweep.runs):,} runs ended",
+    )
+
+
+def leaderboard(sweep: Sweep, ranked: Sequence[Standing]) -> tuple[list[str], list[list[Text]]]:
+    """The columns, and a row for each standing."""
+    metric = metric_name(next((run.metric for run in sweep.runs if run.started), "accuracy"))
+    columns = ["#", *map(short_key, sweep.axes), f"Val {metric}", "Val loss", "Train loss", "Seeds"]
+    return columns, [_row(place, standing) for place, standing in enumerate(ranked, 1)]
+
+
+def _row(place: int, standing: Standing) -> list[Text]:
+    seeds = Text(f"{standing.finished}/{len(standing.runs)}")
+    if standing.broken:
+        seeds.append(f" {standing.broken} broke", "red")
+    metric = standing.best_run.metric
+    return [
+        Text(str(place)),
+        *(plain(format_value(value)) for value in standing.changes.values()),
+        Text(_spread(standing.score, lambda value: score(value, metric)), "bold" * (place == 1)),
+        Text(_spread(standing.loss, _short)),
+        Text(_spread(standing.train_loss, _short)),
+        seeds,
+    ]
+
+
+def verdict(ranked: Sequence[Standing]) -> str:
+    """Whether the leader is really ahead, in plain words."""
+    scored = [standing for standing in ranked if standing.score.size and not standing.broken]
+    if not scored:
+        running = any(not run.ended for standing in ranked for run in standing.runs)
+        return "No scores yet." if running else "No setting trained soundly on every seed."
+    leader, metric = scored[0], scored[0].best_run.metric
+    so_far = "" if all(s.finished == len(s.runs) for s in scored) else "So far: "
+    if len(scored) == 1:
+        spread = _spread(leader.score, lambda value: score(value, metric))
+        only = f" Only {label(leader.changes)} has scored soundly." if len(ranked) > 1 else ""
+        seeds = f"{leader.score.size} seed{'s' * (leader.score.size > 1)}"
+        return f"{so_far}Validation {metric_name(metric)} is {spread} over {seeds}.{only}"
+    second = scored[1]
+    gap, p = leader.score.mean - second.score.mean, welch_p(leader.score, second.score)
+    margin = f"{100 * gap:.2f} points" if metric == "accuracy" else f"{gap:.4f} in R²"
+    lead = f"{so_far}{label(leader.changes)} leads {label(second.changes)} by {margin}"
+    if p is None:
+        return f"{lead}. One seed cannot tell that from noise: try 5."
+    meaning = "beyond" if p < SIGNIFICANCE else "within"
+    test = f"Welch's t-test, two-sided, at {SIGNIFICANCE:.0%}: {_p(p)}"
+    return f"{lead}, which is {meaning} seed noise ({test}).{_learning_speed(scored)}"
+
+
+def _learning_speed(scored: Sequence[Standing]) -> str:
+    if len(scored) > _MOST_COMPARED:
+        return ""
+    by_loss = sorted(scored, key=lambda standing: standing.train_loss.mean)
+    words = f"\nLowest training loss first: {label(by_loss[0].changes)}"
+    for lower, higher in pairwise(by_loss):
+        p = welch_p(lower.train_loss, higher.train_loss)
+        if p is None:
+            return ""
+        meaning = "clearly behind" if p < SIGNIFICANCE else "within noise"
+        words += f"; then {label(higher.changes)}, {meaning} ({_p(p)})"
+    return f"{words}."
+
+
+def _p(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
+def _short(value: float) -> str:
+    return f"{value:.3f}" if 0.001 <= abs(value) < 100 else number(value)
+
+
+def _spread(sample: Sample, show: Callable[[float], str]) -> str:
+    """The mean, ± the standard deviation over seeds."""
+    if not sample.size:
+        return "–"
+    return show(sample.mean) + (f" ± {show(sample.std).rstrip('%')}" if sample.size > 1 else "")
