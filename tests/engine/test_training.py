@@ -10,16 +10,12 @@ from mlplab.engine.examples import upload
 from mlplab.engine.stack import MEMBER_KEYS
 from mlplab.settings.edit import change
 from tests.support.oracle import Oracle
-from tests.support.runs import configured, train_stack, trained
+from tests.support.runs import configured, curve, train_stack, trained
 from tests.support.stacks import EVERYTHING, stack_of
 
 OVERFITS = (
     "data.noise=0.4 data.train_size=40 model.hidden=128,128 optimizer.lr=0.01 train.epochs=80"
 )
-
-
-def curve(run):
-    return [loss for epoch in run.epochs for loss in (epoch.train_loss, epoch.val_loss)]
 
 
 @pytest.mark.parametrize(("source", "least"), [("moons", 0.99), ("blobs", 0.95), ("peaks", 0.9)])

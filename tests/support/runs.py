@@ -27,6 +27,10 @@ def trained(assignments="", base=None):
     return train_stack([configured(assignments, base)])[0]
 
 
+def curve(run):
+    return [loss for epoch in run.epochs for loss in (epoch.train_loss, epoch.val_loss)]
+
+
 def wait_until(condition, seconds=90):
     """Poll until the condition gives something true, and return that."""
     deadline = time.monotonic() + seconds

@@ -1,0 +1,153 @@
+"""Pausing, steering and resuming all give the run that was never disturbed."""
+
+import threading
+
+import pytest
+
+from mlplab.engine import loop
+from mlplab.engine.training import train
+from mlplab.runs.commands import Pace, Pause, Play, Steer
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.run import Run
+from mlplab.settings.edit import change
+from tests.support.runs import configured, curve, train_stack, trained, wait_for
+from tests.support.stacks import EVERYTHING
+
+LINE = f"{EVERYTHING} train.epochs=12 optimizer.lr=0.05 optimizer.schedule=plateau"
+
+
+class InThisProcess:
+    """Stands where a Worker would, and trains at once."""
+
+    name = ""
+
+    def submit(self, job, paths):
+        train([RunFolder.of(paths[0])])
+
+
+class Watched(Run):
+    def refresh(self, alive=None):
+        return super().refresh(True)
+
+
+@pytest.fixture
+def paused():
+    """A run in a thread, paused before its first step."""
+    threads = []
+
+    def start(line):
+        folder = RunFolder.create(configured(line), "test")
+        folder.send(Pause())
+        run, thread = Watched(folder), threading.Thread(target=train, args=([folder],))
+        threads.append((run, thread))
+        thread.start()
+        wait_for(run, lambda run: run.paused_at == 0)
+        return run
+
+    yield start
+    for run, thread in threads:
+        run.stop()
+        thread.join()
+
+
+def step_on(run, steps):
+    target = run.paused_at + steps
+    run.folder.send(Pause(steps=steps))
+    wait_for(run, lambda run: run.paused_at == target)
+
+
+def play_out(run, *commands):
+    for command in (*commands, Play()):
+        run.folder.send(command)
+    wait_for(run, lambda run: run.ended)
+
+
+def test_stepping_and_pacing_change_nothing(paused):
+    run = paused(LINE)
+    step_on(run, 1)
+    assert (run.progress[-1].step, run.epochs) == (1, [])
+    step_on(run, run.started.steps_per_epoch - 1)
+    assert len(run.epochs) == 1
+    play_out(run, Pace(seconds=0.5))
+    assert curve(run) == pytest.approx(curve(trained(LINE)), rel=1e-6)
+
+
+def test_steering_takes_hold_at_once_and_is_replayed(paused):
+    line = f"{LINE} model.dropout=0 optimizer.weight_decay=0 optimizer.schedule=constant"
+    run = paused(line)
+    step_on(run, 20)
+    changes = {"optimizer.lr": 0.002, "model.dropout": [0.1, 0, 0.3], "optimizer.weight_decay": 0.1}
+    play_out(run, Steer(changes={"model.hidden": [3]}), Steer(changes=changes))
+    assert "model.hidden cannot change" in run.notices[0]
+    assert run.settings.train.changes[0] == "20:optimizer.lr=0.002"
+    assert [epoch.lr for epoch in run.epochs[:2]] == [0.05, 0.002]
+    assert curve(run) == pytest.approx(curve(train_stack([run.settings])[0]), rel=1e-6)
+    for entry in run.settings.train.changes:
+        others = [other for other in run.settings.train.changes if other != entry]
+        [without] = train_stack([change(run.settings, {"train.changes": others})])
+        assert curve(without)[:2] == pytest.approx(curve(run)[:2], rel=1e-6)
+        assert curve(without)[2:4] != pytest.approx(curve(run)[2:4], rel=1e-6)
+
+
+def test_a_bad_planned_change_is_refused():
+    run = trained("train.changes=5:optimizer.lr=-1")
+    assert (run.ended.refused, run.ended.key) == (True, "train.changes")
+
+
+def stopped_in_epoch_eight(paused, monkeypatch, line=LINE):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "_CHECKPOINT_SHARE", 1e9)
+    run = paused(line)
+    step_on(run, 7 * run.started.steps_per_epoch + 3)
+    run.stop()
+    wait_for(run, lambda run: run.ended)
+    return run
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "sgd optimizer.momentum=0.9"])
+def test_a_stopped_run_resumes_to_the_very_same_losses(paused, monkeypatch, optimizer):
+    line = f"{LINE} optimizer.name={optimizer}"
+    run = stopped_in_epoch_eight(paused, monkeypatch, line)
+    with run.folder.events_file.open("a") as log:
+        log.write('{"kind": "epo')
+    resumed, unbroken = run.resume(InThisProcess()), trained(line)
+    assert (resumed.status, resumed.notices) == ("finished", [])
+    assert resumed.epochs[:7] == run.epochs  # kept, times and all, rather than done again
+    assert curve(resumed) == curve(unbroken)
+    assert resumed.probes == unbroken.probes
+    assert resumed.ended == unbroken.ended
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:-50], lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:]],
+    ids=["cut short", "one bit"],
+)
+def test_a_damaged_checkpoint_costs_only_time(paused, monkeypatch, damage):
+    run = stopped_in_epoch_eight(paused, monkeypatch)
+    run.folder.checkpoint_file.write_bytes(damage(run.folder.checkpoint_file.read_bytes()))
+    resumed = run.resume(InThisProcess())
+    assert "from the start" in resumed.notices[0]
+    assert curve(resumed) == curve(trained(LINE))
+
+
+@pytest.mark.parametrize("extra", ["optimizer.schedule=cosine", "train.patience=1"])
+def test_more_epochs_follow_on_and_are_replayed(extra):
+    run = trained(f"{LINE} {extra}")
+    longer = run.extend(3, InThisProcess())
+    assert longer.epochs[:-3] == run.epochs
+    assert longer.planned_epochs == len(longer.epochs)
+    assert curve(longer) == curve(train_stack([longer.settings])[0])
+
+
+@pytest.mark.parametrize("content", ["x,y\n" + "1,2\n3,5\n" * 20, None], ids=["changed", "deleted"])
+def test_a_run_is_not_resumed_on_other_data(tmp_path, content):
+    table, original = tmp_path / "t.csv", "x,y\n" + "".join(f"{n % 9}.5,{n}.1\n" for n in range(40))
+    table.write_text(original)
+    run = trained(f"data.source={table} data.target=y train.epochs=2")
+    table.write_text(content) if content else table.unlink()
+    refused = run.extend(1, InThisProcess())
+    assert (refused.ended.refused, refused.epochs) == (True, run.epochs)
+    assert "t.csv" in refused.ended.message
+    table.write_text(original)
+    assert len(refused.resume(InThisProcess()).epochs) == 3

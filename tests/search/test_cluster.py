@@ -1,0 +1,63 @@
+"""A real Dask scheduler and two worker processes, on 127.0.0.1 with no dashboard."""
+
+import os
+import signal
+
+import pytest
+from distributed import Client, LocalCluster
+
+from mlplab.runs.events import EVENT, Ended
+from mlplab.runs.sweep import Sweep
+from mlplab.runs.workers import Worker
+from mlplab.settings.sweep import Plan, parse_axes, trials
+from tests.support.commands import mlplab, mlplab_json
+from tests.support.runs import configured, curve, train_stack, wait_for, wait_until
+
+
+@pytest.fixture
+def client(monkeypatch, tmp_path):
+    with monkeypatch.context() as patch:
+        patch.setenv("MLPLAB_HOME", str(tmp_path / "elsewhere"))
+        cluster = LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            local_directory=tmp_path / "dask",
+            silence_logs=100,
+        )
+    with cluster, Client(cluster) as client:
+        yield client
+
+
+def test_every_run_arrives_once_though_a_worker_is_killed(client, tmp_path):
+    def a_busy_worker():
+        tasks = client.processing().items()
+        return next((address for address, keys in tasks if "train_packed" in str(keys)), None)
+
+    table = tmp_path / "only-here.csv"
+    table.write_text("x,y\n" + "".join(f"{n % 17}.5,{n % 17 * 3}.1\n" for n in range(200)))
+    base = configured(f"data.source={table} data.target=y train.epochs=100")
+    plan = trials(base, Plan(parse_axes(["model.hidden=3,4,5,6"]), seeds=2))
+    [alone] = train_stack([plan[1].runs[1]])
+    pids = client.run(os.getpid)
+    with Worker() as worker:
+        sweep = Sweep.start(plan, "test", worker, client.scheduler.address)
+        os.kill(pids[wait_until(a_busy_worker)], signal.SIGKILL)
+        table.unlink()  # the workers must not need it
+        wait_for(sweep, lambda sweep: sweep.status != "running")
+    for run in sweep.runs:
+        events = map(EVENT.validate_json, run.folder.events_file.read_bytes().splitlines())
+        assert [event.status for event in events if isinstance(event, Ended)] == ["finished"]
+        assert [epoch.epoch for epoch in run.epochs] == list(range(1, 101))
+        assert run.folder.weights_file.exists()
+    assert curve(sweep.runs[3])[:10] == pytest.approx(curve(alone)[:10], rel=1e-3)
+    assert not (tmp_path / "elsewhere").exists()
+
+
+def test_a_bad_address_is_an_error_and_leaves_nothing():
+    result = mlplab("sweep", "xor", "--seeds", 2, "--cluster", "nonsense://127.0.0.1:1")
+    assert result.exit_code == 2
+    assert "No Dask scheduler answers" in result.stderr
+    assert mlplab_json("runs") == []

@@ -1,0 +1,116 @@
+import signal
+
+import pytest
+import torch
+
+from mlplab.engine import devices
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.run import Run
+from mlplab.runs.sweep import Sweep, find_sweep, sweep_ids
+from mlplab.runs.workers import Worker
+from mlplab.search import local
+from mlplab.search.ranking import standings
+from mlplab.search.stacks import LatestData, groups
+from mlplab.settings.sweep import Plan, parse_axes, trials
+from mlplab.views.sweep_charts import band_chart, heat_map
+from tests.support.commands import mlplab, mlplab_json, spawn
+from tests.support.runs import configured, curve, train_stack, wait_for, wait_until
+
+
+def planned(line, *axes, seeds=1):
+    return trials(configured(line), Plan(parse_axes(axes), seeds))
+
+
+def folders(*args, **kwargs):
+    return [
+        RunFolder.create(run, "test") for trial in planned(*args, **kwargs) for run in trial.runs
+    ]
+
+
+def test_a_sweep_is_ordinary_runs_each_as_it_would_be_alone():
+    axes = ("--over", "optimizer.lr=0.01,0.03", "--over", "model.hidden=[4],[8,8]")
+    record = mlplab_json("sweep", "xor", *axes, "--seeds", 2, "--set", "train.epochs=3")
+    assert (record["status"], len(record["runs"])) == ("finished", 8)
+    means = [row["val_score"]["mean"] for row in record["leaderboard"]]
+    assert means == sorted(means, reverse=True)
+    assert mlplab_json("show", record["runs"][5]["id"]) == record["runs"][5]
+
+    sweep = find_sweep("sweep")
+    for run in sweep.runs:
+        assert curve(run) == pytest.approx(curve(train_stack([run.settings])[0]), rel=1e-4)
+    ranked = standings(sweep.entries)
+    assert f"{means[0]:.1%}*" in heat_map(sweep, ranked, 60).plain
+    assert "·" in band_chart(list(enumerate(ranked, 1)), 80, 30).plain
+    assert "Welch" in mlplab("show", sweep.id).stdout
+    assert mlplab("delete", sweep.id).exit_code == 0
+    assert not any(run.folder.path.exists() for run in sweep.runs)
+    assert mlplab_json("sweeps") == []
+
+
+def test_runs_of_one_shape_share_a_stack_and_bad_data_ends_only_its_own():
+    axes = ("optimizer.lr=0.1,0.2", "model.init=auto,torch", "model.hidden=4,8")
+    good, bad = folders("", *axes, seeds=3), folders("data.samples=10 data.validation=0.99")
+    assert [len(group.folders) for group in groups(bad + good, LatestData())] == [12, 12]
+    assert Run(bad[0]).ended.refused
+
+
+def test_a_sweep_spreads_over_the_cards_in_stacks_that_fit(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    [group] = groups(folders("", seeds=30), LatestData())
+    for name, room, cards, sizes in [
+        ("auto", 1000, 3, [10] * 3),
+        ("cuda:1", 1000, 1, [30]),
+        ("cuda", 11, 3, [5] * 6),
+    ]:
+        monkeypatch.setattr(devices, "free_bytes", lambda _, n=room: n * group.bytes_each)
+        places, stacks = local.schedule(name, [group])
+        assert (len({place.device for place in places}), [len(s.folders) for s in stacks]) == (
+            cards,
+            sizes,
+        )
+
+
+def test_a_second_process_takes_its_share(monkeypatch):
+    monkeypatch.setattr(devices, "CORES", 2)
+    monkeypatch.setattr(local, "_WORK_PER_PROCESS", 1)
+    endless, short = (folders(f"train.epochs={epochs}")[0] for epochs in (100_000, 2))
+
+    def hold_on_until_the_other_is_done(*args):
+        wait_until(lambda: Run(short, alive=True).ended)
+        Run(endless).stop()
+        train(*args)
+
+    train = local.train
+    monkeypatch.setattr(local, "train", hold_on_until_the_other_is_done)
+    local.train_many([endless, short])
+    assert (Run(endless).status, Run(short).status) == ("stopped", "finished")
+
+
+def test_a_killed_sweep_resumes_and_skips_what_had_finished():
+    with Worker() as worker:
+        plan = planned("data.samples=100", "train.epochs=2,1500,3", seeds=2)
+        sweep = Sweep.start(plan, "test", worker)
+        wait_for(sweep, lambda sweep: sweep.runs[2].epochs)
+        worker.process.kill()
+        worker.process.wait()
+    assert Sweep(sweep.id).status == "interrupted"
+    logs = [run.folder.events_file.read_bytes() for run in sweep.runs[:2]]
+    record = mlplab_json("resume", sweep.id)
+    assert [len(run["epochs"]) for run in record["runs"]] == [2, 2, 1500, 1500, 3, 3]
+    assert [run.folder.events_file.read_bytes() for run in sweep.runs[:2]] == logs
+
+
+def test_a_sweep_outlives_a_hang_up_and_can_be_stopped():
+    with spawn("sweep", "xor", "--over", "model.hidden=3,4", "--set", "train.epochs=100000") as cli:
+        sweep = Sweep(wait_until(sweep_ids)[0])
+        wait_for(sweep, lambda sweep: sweep.runs[0].epochs)
+        cli.send_signal(signal.SIGHUP)
+        cli.communicate()
+    try:
+        sweep.refresh()
+        seen = len(sweep.runs[0].epochs)
+        wait_for(sweep, lambda sweep: len(sweep.runs[0].epochs) > seen)
+    finally:
+        mlplab("stop", sweep.id)
+    assert [run.status for run in Sweep(sweep.id).runs] == ["stopped", "stopped"]
