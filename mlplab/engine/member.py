@@ -16,7 +16,8 @@ from mlplab.runs.events import Ended, Epoch, Notice, Score, Status, Steered
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
 from mlplab.runs.run import Run
-from mlplab.settings.steering import steered, turns, with_turn
+from mlplab.settings.edit import steered
+from mlplab.settings.steering import turns, with_turn
 
 
 class Member:
@@ -58,11 +59,11 @@ class Member:
     def steer(self, step: int, changes: Mapping[str, Any]) -> None:
         try:
             steered(self.settings, changes)
+            self._plan = with_turn(self._plan, step, changes)
         except InputError as error:
             self.folder.record(Notice(message=f"Not changed: {error}"))
             return
         self.folder.record(Steered(step=step, changes=dict(changes)))
-        self._plan = with_turn(self._plan, step, changes)
         self._turns = [turn for turn in turns(self._plan) if turn.step >= step]
 
     def take_turns(self, step: int) -> bool:

@@ -32,7 +32,7 @@ class Pace(Record):
 
 
 class Steer(Record):
-    """Change some of `settings.steering.STEERABLE` from the next step on."""
+    """Change some of `settings.schema.STEERABLE` from the next step on."""
 
     kind: Literal["steer"] = "steer"
     changes: dict[str, Any]

@@ -31,8 +31,9 @@ from mlplab.runs.events import (
 )
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
+from mlplab.settings.edit import steered
 from mlplab.settings.schema import Settings
-from mlplab.settings.steering import settings_at, steered, with_turn
+from mlplab.settings.steering import settings_at, with_turn
 
 
 class Run:

@@ -2,9 +2,10 @@
 
 import math
 import multiprocessing
+import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
-from multiprocessing.sharedctypes import Synchronized
+from pathlib import Path
 
 import torch
 
@@ -57,29 +58,30 @@ def _train_on(places: list[Place], stacks: list[Group], load: LatestData) -> Non
     """This process takes the first place. Each takes the next stack whenever it is free."""
     queue = [stack.folders for stack in stacks]
     context = multiprocessing.get_context("spawn")  # neither CUDA nor OpenMP survives a fork
-    taken = context.Value("i", 0)
-    helpers = [context.Process(target=_help, args=(queue, taken, place)) for place in places[1:]]
-    for helper in helpers:
-        helper.start()
-    _work_through(queue, taken, places[0], load)
-    for helper in helpers:
-        helper.join()
+    with tempfile.TemporaryDirectory() as claims:
+        helpers = [context.Process(target=_help, args=(queue, claims, p)) for p in places[1:]]
+        for helper in helpers:
+            helper.start()
+        _work_through(queue, claims, places[0], load)
+        for helper in helpers:
+            helper.join()
     if any(helper.exitcode for helper in helpers):
         lost = Ended(status="interrupted", message="The process that trained it was killed.")
         end_unfinished([folder for folders in queue for folder in folders], lost)
 
 
-def _help(queue: list[list[RunFolder]], taken: "Synchronized[int]", place: Place) -> None:
+def _help(queue: list[list[RunFolder]], claims: str, place: Place) -> None:
     torch.set_flush_denormal(True)
-    _work_through(queue, taken, place, LatestData())
+    _work_through(queue, claims, place, LatestData())
 
 
 def _work_through(
-    queue: list[list[RunFolder]], taken: "Synchronized[int]", place: Place, load: LatestData
+    queue: list[list[RunFolder]], claims: str, place: Place, load: LatestData
 ) -> None:
-    while True:
-        with taken.get_lock():
-            index, taken.value = taken.value, taken.value + 1
-        if index >= len(queue):
-            return
-        train(queue[index], place, load)
+    for index, folders in enumerate(queue):
+        # Only one process can make a folder, and unlike a lock it cannot die holding up the rest.
+        try:
+            Path(claims, str(index)).mkdir()
+        except FileExistsError:
+            continue
+        train(folders, place, load)

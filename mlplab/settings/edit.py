@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from mlplab.errors import InputError, did_you_mean
 from mlplab.settings.keys import keys
-from mlplab.settings.schema import Settings
+from mlplab.settings.schema import STEERABLE, Settings
 
 
 def change(settings: Settings, changes: Mapping[str, Any], origin: str = "") -> Settings:
@@ -18,6 +18,20 @@ def change(settings: Settings, changes: Mapping[str, Any], origin: str = "") -> 
         return _validated(settings.flat() | dict(changes))
     except InputError as error:
         raise InputError(f"{origin}: {error}" if origin else str(error), error.key) from None
+
+
+def steered(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """Like `change`, for a run that is under way."""
+    if fixed := [key for key in changes if key not in STEERABLE]:
+        allowed = ", ".join(STEERABLE)
+        raise InputError(f"{fixed[0]} cannot change during a run. These can: {allowed}.", fixed[0])
+    return change(settings, changes)
+
+
+def planned_changes(settings: Settings) -> list[tuple[int, str]]:
+    """The steps and assignments of `train.changes`, in the order in which they happen."""
+    entries = (entry.split(":", 1) for entry in settings.train.changes)
+    return sorted(((int(step), text.strip()) for step, text in entries), key=lambda pair: pair[0])
 
 
 def require_key(key: str) -> None:
@@ -86,10 +100,18 @@ def _validated(flat: Mapping[str, Any]) -> Settings:
         unset = known[key] is None and value == "none"
         sections.setdefault(section, {})[name] = None if unset else value
     try:
-        return Settings.model_validate(sections)
+        settings = Settings.model_validate(sections)
     except ValidationError as error:
         key = ".".join(map(str, error.errors()[0]["loc"][:2]))
         raise _bad_value(key, flat[key]) from None
+    if planned := planned_changes(settings):
+        unsteered = change(settings, {"train.changes": []})
+        try:
+            for _, assignment in planned:
+                steered(unsteered, parse_assignments([assignment]))
+        except InputError as error:
+            raise InputError(f"train.changes: {error}", "train.changes") from None
+    return settings
 
 
 def _unknown_key(key: str) -> InputError:

@@ -40,6 +40,14 @@ Activation = Literal[
 GENERATED_SOURCES: tuple[str, ...] = get_args(GeneratedSource)
 IMAGE_SOURCES: tuple[str, ...] = get_args(ImageSource)
 MAX_LAYERS = 200
+# What can change while a run trains.
+STEERABLE = (
+    "optimizer.lr",
+    "optimizer.weight_decay",
+    "model.dropout",
+    "train.epochs",
+    "train.patience",
+)
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".xlsx", ".parquet", ".npz")
 # What a table's columns mean, and how its file is written. Other sources have no use for these.
 TABLE_KEYS = tuple(
@@ -300,7 +308,7 @@ class Train(Section):
     ] = setting(
         (),
         "Changes to make during the run, each STEP:KEY=VALUE. Steering a run adds to these.",
-        max_length=1000,
+        max_length=200,
     )
 
 

@@ -3,17 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from mlplab.errors import InputError
-from mlplab.settings.edit import change, format_value, parse_assignments
+from mlplab.settings.edit import change, format_value, parse_assignments, planned_changes, steered
 from mlplab.settings.schema import Settings
-
-STEERABLE = (
-    "optimizer.lr",
-    "optimizer.weight_decay",
-    "model.dropout",
-    "train.epochs",
-    "train.patience",
-)
 
 
 class Turn(NamedTuple):
@@ -25,26 +16,17 @@ class Turn(NamedTuple):
 def turns(settings: Settings) -> list[Turn]:
     """The changes in the order in which they happen."""
     result = []
-    entries = [entry.split(":", 1) for entry in settings.train.changes]
-    for step, assignment in sorted(entries, key=lambda entry: int(entry[0])):
-        try:
-            settings = steered(settings, parse_assignments([assignment]))
-        except InputError as error:
-            raise InputError(f"train.changes: {error}", "train.changes") from None
-        result.append(Turn(int(step), assignment.strip(), settings))
+    planned = planned_changes(settings)
+    settings = change(settings, {"train.changes": []}) if planned else settings
+    for step, assignment in planned:
+        settings = steered(settings, parse_assignments([assignment]))
+        result.append(Turn(step, assignment, settings))
     return result
 
 
 def settings_at(settings: Settings, step: float) -> Settings:
     """What holds once `step` steps are done. At infinity, what the run ends with."""
     return [settings, *(turn.settings for turn in turns(settings) if turn.step <= step)][-1]
-
-
-def steered(settings: Settings, changes: Mapping[str, Any]) -> Settings:
-    if fixed := [key for key in changes if key not in STEERABLE]:
-        allowed = ", ".join(STEERABLE)
-        raise InputError(f"{fixed[0]} cannot change during a run. These can: {allowed}.", fixed[0])
-    return change(settings, changes)
 
 
 def with_turn(settings: Settings, step: int, changes: Mapping[str, Any]) -> Settings:

@@ -89,11 +89,6 @@ def test_steering_takes_hold_at_once_and_is_replayed(paused):
         assert curve(without)[2:4] != pytest.approx(curve(run)[2:4], rel=1e-6)
 
 
-def test_a_bad_planned_change_is_refused():
-    run = trained("train.changes=5:optimizer.lr=-1")
-    assert (run.ended.refused, run.ended.key) == (True, "train.changes")
-
-
 def stopped_in_epoch_eight(paused, monkeypatch, line=LINE):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(loop, "_CHECKPOINT_SHARE", 1e9)

@@ -22,7 +22,7 @@ def test_welch(first, second, expected):
     assert welch_p(Sample.of(first), Sample.of(second)) == pytest.approx(expected)
 
 
-def entry(rate, seeds=4):
+def entry(rate, seeds=10):
     line = f"data.source=sine optimizer.name=sgd train.epochs=5 optimizer.lr={rate} train.seed="
     return Entry(
         {"optimizer.lr": rate}, train_stack([configured(f"{line}{n}") for n in range(seeds)])
@@ -33,7 +33,7 @@ def test_the_verdict_tells_a_real_gap_from_noise_and_ranks_divergence_last():
     good, alike, slow, blown = (entry(rate) for rate in (0.02, 0.0201, 1e-6, 1000))
     ranked = standings([blown, slow, good])
     assert [standing.changes["optimizer.lr"] for standing in ranked] == [0.02, 1e-6, 1000]
-    assert ranked[2].broken == 4
+    assert ranked[2].broken == 10
     assert "lr=0.02 leads lr=1e-06" in verdict(ranked)
     assert "beyond seed noise" in verdict(ranked)
     assert "within seed noise" in verdict(standings([good, alike]))
