@@ -56,6 +56,7 @@ class Terminal:
     def wait_until(self, condition, seconds=90):
         deadline = time.monotonic() + seconds
         while not condition():
+            assert not self.child.flag_eof, f"the program ended on this screen:\n{self.text}"
             assert time.monotonic() < deadline, f"timed out on this screen:\n{self.text}"
             self.read()
 

@@ -36,8 +36,9 @@ class TextField(Line):
 
     def put(self, value: Any) -> None:
         words = value if isinstance(value, list) else [] if value is None else [value]
+        needs_quotes = isinstance(value, list) and any("," in str(word) for word in words)
         with self.prevent(Input.Changed):
-            self.value = ", ".join(map(_shown, words))
+            self.value = format_value(value) if needs_quotes else ", ".join(map(_shown, words))
         self._loaded = self.value, value
 
     def on_input_changed(self, event: Input.Changed) -> None:

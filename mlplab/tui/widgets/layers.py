@@ -97,22 +97,23 @@ class LayerTable(VerticalGroup):
         """`shape` is None for data whose size is not known before it is read."""
         self._sized = model, shape
         inputs, outputs = shape or (0, 0)
-        widths = [inputs, *model.hidden, outputs]
+        widths = [str(width or "?") for width in (inputs, *model.hidden, outputs)]
         counts = model.parameter_counts(inputs, outputs)
         roomy = self.size.width >= _SHAPE_FROM
         sizes = []
         for index, count in enumerate(counts):
-            matrix = f"{widths[index]}×{widths[index + 1]} " if roomy else ""
-            sizes.append(f"{matrix}{short_count(count) if count else '?':>6}")
+            matrix = "×".join(widths[index : index + 2])
+            parameters = "?" if "?" in matrix else short_count(count)
+            sizes.append(f"{matrix} {parameters:>6}" if roomy else parameters)
         for index, (row, size) in enumerate(zip(self.rows, sizes, strict=False)):
             row.number.update(str(index + 1), layout=False)
             row.sizes.update(size, layout=False)
             for field in row.fields:
-                field.context = f"Layer {index + 1}: {widths[index]:,} → {widths[index + 1]:,}."
+                field.context = f"Layer {index + 1}: {widths[index]} → {widths[index + 1]}."
         heading = self._line("    units  activation  drop", f"{'shape ' * roomy}params")
         heading.stylize("dim")
-        self._top.update(heading + "\n" + self._line(f"in  {inputs or '?'}", ""))
-        self._bottom.update(self._line(f"out {outputs or '?'}", sizes[-1]))
+        self._top.update(heading + "\n" + self._line(f"in  {widths[0]}", ""))
+        self._bottom.update(self._line(f"out {widths[-1]}", sizes[-1]))
 
     def on_resize(self) -> None:
         self.show_sizes(*self._sized)

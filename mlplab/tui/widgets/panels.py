@@ -16,9 +16,15 @@ from mlplab.views.text import plain
 
 _TITLES = {"model": "Network", "train": "Training"}
 _LABELS = {"optimizer.lr": "learning rate", "optimizer.name": "method"}
+_TABLE_SETTINGS = "target task ignore keep categories decimal dates separator encoding sheet"
 
 # A setting that would have no effect is hidden.
 _APPLIES: dict[str, Callable[[Mapping[str, Any]], bool]] = {
+    **dict.fromkeys(
+        (f"data.{name}" for name in _TABLE_SETTINGS.split()),
+        lambda values: values["data.source"] not in (*GENERATED_SOURCES, *IMAGE_SOURCES),
+    ),
+    "train.changes": lambda values: bool(values["train.changes"]),
     "data.folder": lambda values: values["data.source"] in IMAGE_SOURCES,
     "data.test": lambda values: values["data.source"] not in IMAGE_SOURCES,
     "data.samples": lambda values: values["data.source"] in GENERATED_SOURCES,
@@ -80,7 +86,8 @@ class Panel(VerticalScroll, can_focus=False):
 
     def show(self, values: Mapping[str, Any], valid: Settings, at_fault: str | None) -> None:
         for name, row in self.rows.items():
-            row.display = name not in _APPLIES or _APPLIES[name](values) or name == at_fault
+            applies = name not in _APPLIES or _APPLIES[name](values)
+            row.display = applies or name == at_fault or row.field.has_focus
         if self.section in _SUMMARIES:
             self.summary.update(plain(_SUMMARIES[self.section](valid)), layout=False)
 
