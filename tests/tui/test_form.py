@@ -28,10 +28,10 @@ async def test_layers_are_added_edited_moved_and_removed_by_keyboard():
 
 
 async def test_every_setting_can_be_reached_and_seen_on_a_small_screen():
-    shown = "model.hidden=8 model.init=normal optimizer.name=sgd"
+    shown = "model.hidden=8 model.init=normal optimizer.name=sgd train.changes=9:optimizer.lr=1"
     async with playground(shown) as player:
         reached = set()
-        for source in ("moons", "mnist"):
+        for source in ("moons", "mnist", "table.csv"):
             player.form.put(configured(f"{shown} data.source={source}"))
             await player.pilot.pause()
             for _ in range(len(player.app.screen.focus_chain)):

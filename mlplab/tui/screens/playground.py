@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 
 from textual.app import ComposeResult
@@ -30,7 +31,7 @@ from mlplab.tui.widgets.view_area import ViewArea
 from mlplab.views.text import duration, printable
 
 _EAGER_SECONDS = 0.02  # between looks at a run that has no curve yet
-_FRAME_SECONDS = 0.125
+_FRAME_SECONDS = 0.25
 _DRAWING_SHARE = 0.08  # of one core, at most: the rest is the worker's
 _PRECIOUS_SECONDS = 60  # a run that has trained for longer is not stopped without asking
 
@@ -151,6 +152,7 @@ class Playground(Screen[None]):
     def _settle_in(self) -> None:
         """What can wait until the first frame is up."""
         self._warm()
+        self.run_worker(partial(import_module, "plotext"), thread=True)
         self.run_worker(self._offer_to_pick_up())
 
     def _warm(self) -> None:
@@ -162,7 +164,7 @@ class Playground(Screen[None]):
         if run and self.trainer.watched.run is None:
             words = (
                 f"{run.name} (run {run.id}) is still training:"
-                f" {len(run.epochs):,} of {run.settings.train.epochs:,} epochs are done."
+                f" {len(run.epochs):,} of {run.planned_epochs:,} epochs are done."
             )
             answers = {"Pick it up": lambda: self.follow(run), "Leave it running": None}
             self.app.push_screen(Question("A run is under way", words, answers))

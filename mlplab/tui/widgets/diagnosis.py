@@ -1,17 +1,18 @@
 """What is wrong with the run, or that nothing is; and before any run, what to look for."""
 
-from rich.table import Table
+from collections.abc import Sequence
+
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalScroll
-from textual.widgets import Static
 
 from mlplab.diagnosis.findings import Finding
 from mlplab.runs.run import Run
 from mlplab.settings.presets import Preset
 from mlplab.tui.actions import key_for
-from mlplab.tui.widgets.run_view import RunView
+from mlplab.tui.trainer import Watched
+from mlplab.tui.widgets.run_view import Drawing, RunView
 from mlplab.views.findings import SEVERITY_STYLES
 from mlplab.views.summary import scores
 from mlplab.views.text import STATUS_STYLES, plain
@@ -25,6 +26,29 @@ _WATCHED_FOR = (
 )
 
 
+class _Body(Drawing):
+    """As tall as its lines are once wrapped."""
+
+    _lines: Sequence[Line] = ()
+
+    def write(self, lines: Sequence[Line]) -> None:
+        if lines != self._lines:
+            self._lines = lines
+            self.redraw()
+
+    def show(self, watched: Watched) -> None:
+        """The panel around it decides what it says."""
+
+    def redraw(self) -> None:
+        wrapped = [
+            Text.assemble(Text(" ") if index or not mark else mark, " ", part)
+            for mark, words in self._lines
+            for index, part in enumerate(words.wrap(self.app.console, max(self.size.width - 2, 8)))
+        ]
+        self.paint(wrapped)
+        self.styles.height = len(wrapped)
+
+
 class Diagnosis(VerticalScroll, RunView):
     BINDINGS = [Binding("escape", "screen.form")]
     HELP = "↑ and ↓ scroll the findings. Escape goes back to the form."
@@ -32,8 +56,7 @@ class Diagnosis(VerticalScroll, RunView):
     def __init__(self) -> None:
         super().__init__()
         self.preset: Preset | None = None
-        self._lines: list[Line] = []
-        self._body = Static()
+        self._body = _Body()
 
     def compose(self) -> ComposeResult:
         yield self._body
@@ -51,7 +74,8 @@ class Diagnosis(VerticalScroll, RunView):
         self.set_class("error" in faults, "-error")
         self.set_class(bool(faults), "-warning")
         count = f" · {len(faults)} problem{'s' * (len(faults) != 1)}" * bool(faults)
-        self.border_title = f"Diagnosis{count}"
+        if self.border_title != f"Diagnosis{count}":  # setting it repaints the whole panel
+            self.border_title = f"Diagnosis{count}"
         blocks = [_finding(finding) for finding in findings if finding.severity != "info"]
         if run:
             blocks.append(_news(run) + ([] if faults else _all_clear(run)) + _scores(run))
@@ -59,7 +83,8 @@ class Diagnosis(VerticalScroll, RunView):
         if not faults and not (run and run.ended and not run.epochs):
             checking = "Checked" if run and run.ended else "Each run is watched"
             blocks.append([_line("", f"{checking} for {_WATCHED_FOR}.", "dim")])
-        self._update(self._with_introduction([block for block in blocks if block]))
+        blocks = self._with_introduction([block for block in blocks if block])
+        self._body.write([line for block in blocks for line in (_line("", ""), *block)][1:])
 
     def _with_introduction(self, blocks: list[list[Line]]) -> list[list[Line]]:
         """A preset's description leads until it has been trained, and follows from then on."""
@@ -70,17 +95,6 @@ class Diagnosis(VerticalScroll, RunView):
         if run is None or run.name != preset.name:
             return [about, *blocks]
         return [*blocks, about] if run.settings == preset.settings else blocks
-
-    def _update(self, blocks: list[list[Line]]) -> None:
-        lines = [line for block in blocks for line in (_line("", ""), *block)][1:]
-        if lines != self._lines:
-            self._lines = lines
-            table = Table.grid(padding=(0, 1))
-            table.add_column(width=1)
-            table.add_column(overflow="fold")
-            for line in lines:
-                table.add_row(*line)
-            self._body.update(table)
 
     def _offer_more(self, overflowing: bool) -> None:
         self.border_subtitle = f"{key_for('diagnosis')} more" if overflowing else ""

@@ -174,7 +174,7 @@ class Form(Vertical):
         for panel in self._recent:
             more = panel.line_count + 1 - _FOLDED
             in_use = panel is self._recent[0]
-            panel.set_class(more > spare and not in_use, "-folded")
+            panel.fold(more > spare and not in_use)
             if more <= spare or in_use:
                 heights[panel] += max(min(more, spare), 0)
                 spare -= heights[panel] - _FOLDED

@@ -42,10 +42,18 @@ _SUMMARIES: dict[str, Callable[[Settings], str]] = {
 
 
 class FieldRow(HorizontalGroup):
+    """Empty until it is first shown, since each mounted widget delays the first frame."""
+
     def __init__(self, key: Key, value: Any) -> None:
+        super().__init__()
         self.field = field_for(key, value)
-        label = _LABELS.get(key.name, key.name.partition(".")[2].replace("_", " "))
-        super().__init__(Label(label), self.field)
+
+    def show(self, shown: bool) -> None:
+        self.display = shown
+        if shown and not self.children:
+            name = self.field.key.name
+            label = _LABELS.get(name, name.partition(".")[2].replace("_", " "))
+            self.mount(Label(label), self.field)
 
     def on_click(self) -> None:
         self.field.focus()
@@ -78,6 +86,11 @@ class Panel(VerticalScroll, can_focus=False):
     def subtitle(self, *words: str) -> None:
         self.border_title = f" {' · '.join([self.heading, *words])} "
 
+    def fold(self, folded: bool) -> None:
+        """The fields stay, out of sight under the summary, so that the focus can reach them."""
+        self.summary.display = folded
+        self.styles.overflow_y = "hidden" if folded else "auto"
+
     def compose(self) -> ComposeResult:
         yield self.summary
         if self.table:
@@ -87,7 +100,7 @@ class Panel(VerticalScroll, can_focus=False):
     def show(self, values: Mapping[str, Any], valid: Settings, at_fault: str | None) -> None:
         for name, row in self.rows.items():
             applies = name not in _APPLIES or _APPLIES[name](values)
-            row.display = applies or name == at_fault or row.field.has_focus
+            row.show(applies or name == at_fault or row.field.has_focus)
         if self.section in _SUMMARIES:
             self.summary.update(plain(_SUMMARIES[self.section](valid)), layout=False)
 

@@ -1,5 +1,9 @@
 """What all views of a run have in common."""
 
+from collections.abc import Sequence
+
+from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual.geometry import Region
 from textual.strip import Strip
@@ -35,11 +39,13 @@ class Drawing(RunView):
         width, height = self.size
         if not (width and height):
             return
-        lines = self.draw(width, height).split("\n")[:height]
+        self.paint(self.draw(width, height).split("\n")[:height])
+
+    def paint(self, lines: Sequence[Text]) -> None:
         before, self._drawn = self._drawn, tuple(map(self._strip, lines))
-        for y in range(height):
+        for y in range(max(len(before), len(lines))):
             if before[y : y + 1] != self._drawn[y : y + 1]:
-                self.refresh(Region(0, y, width, 1))
+                self.refresh(Region(0, y, self.size.width, 1))
 
     def render_line(self, y: int) -> Strip:
         line = self._drawn[y] if y < len(self._drawn) else Strip([])
@@ -52,4 +58,14 @@ class Drawing(RunView):
         self.redraw()
 
     def _strip(self, line: Text) -> Strip:
-        return Strip(Text.assemble(line).render(self.app.console)).simplify()
+        """Each change of style costs some 40 bytes, so a gap keeps the style before it."""
+        segments: list[Segment] = []
+        for segment in Text.assemble(line).render(self.app.console):
+            before = segments[-1].style if segments else None
+            is_gap = segment.text.isspace() and not any(map(_fills_cells, (segment.style, before)))
+            segments.append(Segment(segment.text, before) if is_gap else segment)
+        return Strip(segments).simplify()
+
+
+def _fills_cells(style: Style | None) -> bool:
+    return bool(style and (style.bgcolor or style.reverse or style.underline))

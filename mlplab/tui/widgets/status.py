@@ -43,10 +43,12 @@ def _state(run: Run, bar_width: int) -> list[Text]:
     if not run.started:
         received, size, words = preparation(run)
         return [*([bar(received / size, bar_width)] if size else []), plain(words, "cyan")]
-    done, total = run.epochs_done, run.settings.train.epochs
-    parts = [bar(done / total, bar_width), Text(f"epoch {min(int(done) + 1, total)}/{total}")]
+    done, total = run.epochs_done, run.planned_epochs
+    # Padded, so that the line does not shift as the numbers change.
+    epoch = str(min(int(done) + 1, total)).rjust(len(str(total)))
+    parts = [bar(done / total, bar_width), Text(f"epoch {epoch}/{total}")]
     if (left := seconds_left(run)) is not None:
-        parts.append(Text(f"{duration(left)} left"))
+        parts.append(Text(f"{duration(left):>6} left"))
     return parts
 
 
@@ -55,7 +57,7 @@ def _speed(run: Run, roomy: bool) -> list[Text]:
         return []
     parts = [run.started.device_name if roomy else run.started.device]
     if pace := seconds_per_epoch(run):
-        parts.insert(0, f"{short_count(run.started.data.train_rows / pace)} rows/s")
+        parts.insert(0, f"{short_count(run.started.data.train_rows / pace):>6} rows/s")
     if roomy:
         parts.append(f"run {run.id}")
     return [plain(part, "dim") for part in parts]
