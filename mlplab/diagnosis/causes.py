@@ -93,7 +93,7 @@ def small_weights(now: Moment) -> Cause | None:
     return Cause(
         "Tiny initial weights" if typical < 0.4 else "Small initial weights",
         f"The first weights multiply the signal by {figure(typical)} in each layer, so little of"
-        " it reaches the output, and little gradient comes back. A higher rate is no cure: the layers would still learn at different speeds.",
+        " it reaches the output, and little gradient comes back.",
         (cure,),
     )
 

@@ -18,10 +18,11 @@ class Overfitting(Rule):
     ROWS = 4  # the guessing loss of so many rows, which is what one confident mistake costs
     GAP = 0.3  # and the training loss is this far under it, or both are simply getting worse
     LEAST_EPOCHS = 5  # from here on the losses are smoothed
+    PATIENCE = 5  # early stopping this prompt already deals with it
 
     def strength(self, now: Moment) -> float:
         case, best = now.case, now.best
-        if now.epoch < self.LEAST_EPOCHS:
+        if now.epoch < self.LEAST_EPOCHS or 0 < case.settings.train.patience <= self.PATIENCE:
             return 0
         slack = case.guess * (self.FLOOR + self.ROWS / case.data.validation_rows)
         rise = ratio(now.validation - best.validation, self.RISE * best.validation + slack)

@@ -57,14 +57,18 @@ class Oscillation(Rule):
 
     LEAST_EPOCHS = 5  # enough to tell swings from one bump
     SWING = 0.03  # of the guessing loss, per epoch: sound runs jitter by about 0.01
+    FAST_SWING = 0.015  # less is enough when the rate is far above the usual
     HARM = 0.05  # swings around a good fit cost nothing, since the best weights are kept
 
     def strength(self, now: Moment) -> float:
         if now.epoch < self.LEAST_EPOCHS or (harm := now.behind(self.HARM)) <= 0:
             return 0
-        if not (now.had_time or causes.is_fast(now.case)):
+        # A straight line's poor fit is not the rate's doing.
+        fast = causes.is_fast(now.case) and not causes.straight_model(now)
+        if not (now.had_time or fast):
             return 0  # at a usual rate, a rough start tends to settle
-        return min(ratio(now.swing, self.SWING * now.case.guess), harm)
+        swing = self.FAST_SWING if fast else self.SWING
+        return min(ratio(now.swing, swing * now.case.guess), harm)
 
     def evidence(self, now: Moment) -> str:
         losses = [epoch.val_loss for epoch in now.recent(SWING_EPOCHS)]
