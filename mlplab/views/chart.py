@@ -8,7 +8,8 @@ are written here. Its figure is global: draw from one thread.
 
 import math
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -18,6 +19,8 @@ from mlplab.views.axes import Axis
 from mlplab.views.text import plain
 
 Point = tuple[float, float]
+Cell = tuple[int, int]  # row and column
+Ink = tuple[str, int]  # character and colour
 
 # Blue and orange from the 256-colour palette. They differ under every kind of colour blindness,
 # and both show on light and dark backgrounds.
@@ -27,6 +30,7 @@ PALETTE = (BLUE, ORANGE, 36, 169, 178, 117, 160, 245)  # after Okabe and Ito, fo
 AXIS_LINES = 2  # under the curves: a rule and its labels
 _GUTTER = 6  # for the labels of the vertical axis; fixed, so that the curves never shift sideways
 _DOTS_ACROSS, _DOTS_DOWN = 2, 4  # in one braille character
+_DASH = 3  # columns
 _MARKERS_WITHOUT_COLOUR = ("braille", "•", "x", "o", "+", "*", "#", "@")
 
 
@@ -48,7 +52,7 @@ def tick_label(value: float) -> str:
 
 def gaps_down(height: int) -> int:
     """How many steps the vertical axis of a chart this high has room for."""
-    return min(max((height - 3) // 2, 2), 6)
+    return min(max((height - 3) // 2, 3), 6)
 
 
 def gaps_across(width: int) -> int:
@@ -113,37 +117,47 @@ def _heading(title: str, series: Sequence[Series], width: int) -> Text:
 
 
 def _canvas(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int) -> list[Text]:
-    drawn = []
+    """Curves that share cells take turns, in dashes, so that none is hidden by another."""
+    bands: dict[Cell, list[Ink]] = {}
+    curves: dict[Cell, list[Ink]] = {}
     for index, one in enumerate(series):
         inside = [
             (x.share(across), y.share(up))
             for across, up in one.points
             if math.isfinite(across) and math.isfinite(up)
         ]
-        if inside:
-            drawn.append((thinned(inside, columns * _DOTS_ACROSS), _marker(index), one.colour))
-    if not drawn:
-        return [Text()] * rows
+        for inks, points, marker, joined in (
+            (bands, _band_dots(one, x, y, columns, rows), "·", False),
+            (curves, thinned(inside, columns * _DOTS_ACROSS), _marker(index), True),
+        ):
+            for cell, character in _plotted(points, marker, joined, columns, rows):
+                inks.setdefault(cell, []).append((character, one.colour))
+    lines = [Text() for _ in range(rows)]
+    for (row, column), shared in sorted((bands | curves).items()):
+        character, colour = shared[-1 - column // _DASH % len(shared)]
+        lines[row].pad_right(column - len(lines[row]))
+        lines[row].append(character, f"color({colour})")
+    return lines
 
+
+def _plotted(
+    points: Sequence[Point], marker: str, joined: bool, columns: int, rows: int
+) -> Iterator[tuple[Cell, str]]:
+    if not points:
+        return
     import plotext  # slow to load, and the playground's first frame has no curves
 
     plotext.clear_figure()
     plotext.limit_size(False, False)
     plotext.plot_size(columns, rows)
-    plotext.theme("default")
-    plotext.canvas_color("default")
-    plotext.axes_color("default")
     plotext.frame(False)
     plotext.xticks([])
     plotext.yticks([])
     plotext.xlim(0, 1)
     plotext.ylim(0, 1)
-    for one in series:
-        if dots := _band_dots(one, x, y, columns, rows):
-            plotext.scatter(*zip(*dots, strict=True), marker="·", color=one.colour)
-    for points, marker, colour in drawn:
-        plotext.plot(*zip(*points, strict=True), marker=marker, color=colour)
-    return [Text.from_ansi(line) for line in plotext.build().splitlines()]
+    (plotext.plot if joined else plotext.scatter)(*zip(*points, strict=True), marker=marker)
+    for row, line in enumerate(plotext.uncolorize(plotext.build()).splitlines()):
+        yield from (((row, ink.start()), ink[0]) for ink in re.finditer(r"\S", line))
 
 
 def _band_dots(series: Series, x: Axis, y: Axis, columns: int, rows: int) -> list[Point]:

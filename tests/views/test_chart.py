@@ -55,6 +55,12 @@ def test_points_that_are_not_finite_are_left_out_and_far_ones_sit_on_the_edge():
     assert inked(line_chart("", [Series("a", points, BLUE)], X, Y, 40, 10)) == {(1, 39)}
 
 
+def test_curves_that_coincide_both_show():
+    series = [Series("", [(0, 0.5), (10, 0.5)], colour) for colour in (BLUE, ORANGE)]
+    curves = line_chart("", series, X, Y, 40, 10).split("\n")[4]
+    assert {"color(33)", "color(208)"} <= {span.style for span in curves.spans}
+
+
 def test_thinning_keeps_a_lone_peak():
     points = [(step / 50_000, 1 if step == 12_345 else 0.5) for step in range(50_000)]
     kept = thinned(points, 100)

@@ -63,7 +63,7 @@ class PresetBrowser(Picker):
         try:
             self.about.update(_about(self._read(self.highlighted)))
         except InputError as error:
-            self.about.update(plain(str(error), "red"))
+            self.about.update(Text.assemble(plain(str(error), "red")))
             return False
         return True
 

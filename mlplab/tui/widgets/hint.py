@@ -6,13 +6,13 @@ from textual.widgets import Static
 
 from mlplab.errors import InputError
 from mlplab.tui.widgets.fields import ChoiceField, TextField
-from mlplab.views.text import plain
+from mlplab.views.text import printable
 
 
 class Hint(Static):
     def explain(self, focused: Widget | None, error: InputError | None) -> None:
         if error:
-            self.update(plain(f"✗ {error}", "bold red"))
+            self.update(Text.assemble((f"✗ {printable(str(error))}", "bold red")))
         elif isinstance(focused, TextField | ChoiceField):
             self.update(_help(focused))
         else:

@@ -34,7 +34,10 @@ _APPLIES: dict[str, Callable[[Mapping[str, Any]], bool]] = {
 }
 
 _SUMMARIES: dict[str, Callable[[Settings], str]] = {
-    "model": lambda s: " → ".join(map(str, s.model.hidden)) or "no hidden layers",
+    "model": lambda s: (
+        ", ".join(f"{layer.width} {layer.activation}" for layer in s.model.layers)
+        or "no hidden layers"
+    ),
     "data": lambda s: f"{s.data.source}, scaling {s.data.normalize}",
     "optimizer": lambda s: f"{s.optimizer.name} at {s.optimizer.lr:g}, {s.optimizer.schedule}",
     "train": lambda s: f"{s.train.epochs:,} epochs, batches of {s.train.batch_size:,}",
