@@ -1,0 +1,55 @@
+"""Writes docs/settings.md from the schema: `python -m docs.settings_page`."""
+
+from itertools import groupby
+from pathlib import Path
+
+from mlplab.settings.edit import format_value
+from mlplab.settings.keys import keys
+
+PAGE = Path(__file__).with_name("settings.md")
+
+OPENING = """\
+# Settings
+
+<!-- Written by `python -m docs.settings_page`. Edit mlplab/settings/schema.py instead. -->
+
+A preset is a TOML file in UTF-8, of at most 1 MB. Every key is optional.
+
+```toml
+name = "wide"
+description = "One wide layer on the spirals."
+
+[data]
+source = "spirals"
+
+[model]
+hidden = [512]
+```
+
+Paths in a preset are relative to the preset. `--set KEY=VALUE` overrides a key with a TOML value
+or a bare word: `--set model.hidden=64,32 --set optimizer.name=sgd`. A preset may also hold a
+[`[sweep]` table](sweeps.md) and [notes for a class](course.md).
+
+A hidden layer runs linear, batch norm, activation, dropout. The loss is cross-entropy for classes
+and squared error for regression. Label smoothing applies to the training loss only. Weight decay
+applies to every parameter, as in `torch.optim`. A batch of one row has no spread, so batch norm
+uses its running statistics for it. `plateau` halves the rate after every 3 epochs with no better
+validation loss. `shift` moves an image by up to 1 pixel, `rotate` turns it by up to 10°, and
+`noise` adds a tenth of each input's spread.
+"""
+
+
+def page() -> str:
+    lines = [OPENING]
+    for section, members in groupby(keys().values(), lambda key: key.name.split(".")[0]):
+        lines += [f"## [{section}]\n", "| Key | Default | Meaning | Allowed |", "|---|---|---|---|"]
+        for key in members:
+            usual = f" Usually {key.usual}." if key.usual else ""
+            default = format_value(key.default) or '""'
+            lines.append(f"| `{key.name}` | `{default}` | {key.help}{usual} | {key.allowed} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
