@@ -16,6 +16,7 @@ from mlplab.errors import InputError
 from mlplab.runs.events import Status
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep
+from mlplab.views.columns import reading_view
 from mlplab.views.progress import progress_view, sweep_progress_view
 from mlplab.views.summary import epoch_line, heading
 from mlplab.views.text import plain
@@ -113,6 +114,8 @@ class _Lines:
         downloading = (
             [run.preparing.message] if preparing and run.preparing and run.preparing.done else []
         )
+        if run.table and self._is_new("table"):
+            stderr.print(reading_view(run.table), "")
         for message in (*downloading, *run.notices):
             if self._is_new(message):
                 stderr.print(plain(message, "yellow"), soft_wrap=True)

@@ -19,6 +19,8 @@ COMMANDS = {
     "presets": "listing",
     "runs": "listing",
     "show": "listing",
+    "predict": "take_home",
+    "export": "take_home",
     "stop": "control",
     "delete": "control",
 }

@@ -15,9 +15,11 @@ from mlplab.diagnosis.diagnose import diagnose
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep
 from mlplab.search.ranking import standings
+from mlplab.views.columns import reading_view
 from mlplab.views.curves import loss_chart, score_chart
 from mlplab.views.findings import findings_text
 from mlplab.views.leaderboard import leaderboard, sweep_heading, verdict
+from mlplab.views.mistakes import mistakes_view
 from mlplab.views.record import run_record, sweep_record
 from mlplab.views.summary import epoch_line, epoch_table, heading, outcome, telling_epochs
 from mlplab.views.sweep_charts import band_chart, heat_map
@@ -57,6 +59,8 @@ def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
     if as_json:
         print_json(run_record(run))
         return
+    if run.table and not followed:
+        stdout.print(reading_view(run.table), "")
     if stdout.is_terminal:
         print_text(heading(run))
         if run.epochs:
@@ -67,6 +71,8 @@ def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
         for epoch in run.epochs:
             click.echo(epoch_line(epoch, run.metric))
     print_text(outcome(run))
+    if run.errors and (stdout.is_terminal or run.table):
+        stdout.print("", mistakes_view(run, min(stdout.width, _WIDEST), _CHART_HEIGHT + 4))
     if run.started:
         print_text(Text("\n") + findings_text(diagnose(run)))
 

@@ -88,6 +88,8 @@ def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:
         target=target,
         classes=classes,
         target_scaling=Scaling.of(target_scaler),
+        separator=reading.separator if reading else "",
+        encoding=reading.encoding if reading else "",
     )
     return Dataset(
         train, validation, test, input_scaler, target_scaler, summary, preprocessing, reading

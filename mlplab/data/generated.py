@@ -11,7 +11,7 @@ from mlplab.data.sources import SHAPES
 
 def generate(name: str, samples: int, noise: float, random: Generator) -> Source:
     """Noise moves the points of a classification set, and the targets of a regression set."""
-    x, y = _RECIPES[name](samples, random)
+    x, y = RECIPES[name](samples, random)
     outputs = SHAPES[name].outputs
     if outputs == 1:
         return Source(Rows(x, y + random.normal(0, noise, y.shape)))
@@ -28,24 +28,24 @@ def _xor(samples: int, random: Generator) -> tuple[Array, Array]:
 
 def _circles(samples: int, random: Generator) -> tuple[Array, Array]:
     label = np.arange(samples) % 2
-    return _polar(0.45 + 0.45 * label, random.uniform(0, 2 * np.pi, samples)), label
+    return polar(0.45 + 0.45 * label, random.uniform(0, 2 * np.pi, samples)), label
 
 
 def _moons(samples: int, random: Generator) -> tuple[Array, Array]:
     label = np.arange(samples) % 2
-    arc = _polar(0.65, random.uniform(0, np.pi, samples)) - [0.325, 0.16]
+    arc = polar(0.65, random.uniform(0, np.pi, samples)) - [0.325, 0.16]
     return arc * (1 - 2 * label)[:, None], label
 
 
 def _spirals(samples: int, random: Generator) -> tuple[Array, Array]:
     label = np.arange(samples) % 2
     radius = np.sqrt(random.uniform(0.005, 1, samples))  # the root spaces points evenly
-    return _polar(radius, 3.5 * np.pi * radius + np.pi * label), label
+    return polar(radius, 3.5 * np.pi * radius + np.pi * label), label
 
 
 def _blobs(samples: int, random: Generator) -> tuple[Array, Array]:
     label = np.arange(samples) % 4
-    return _polar(0.65, 0.4 + label * np.pi / 2) + random.normal(0, 0.16, (samples, 2)), label
+    return polar(0.65, 0.4 + label * np.pi / 2) + random.normal(0, 0.16, (samples, 2)), label
 
 
 def _sine(samples: int, random: Generator) -> tuple[Array, Array]:
@@ -61,11 +61,11 @@ def _peaks(samples: int, random: Generator) -> tuple[Array, Array]:
     return x, np.exp(-distances / 0.18) @ heights
 
 
-def _polar(radius: Array | float, angle: Array) -> Array:
+def polar(radius: Array | float, angle: Array) -> Array:
     return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)
 
 
-_RECIPES: dict[str, Callable[[int, Generator], tuple[Array, Array]]] = {
+RECIPES: dict[str, Callable[[int, Generator], tuple[Array, Array]]] = {
     "xor": _xor,
     "circles": _circles,
     "moons": _moons,

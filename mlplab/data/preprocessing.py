@@ -63,6 +63,8 @@ class Preprocessing(Record):
     target: str
     classes: list[str]  # none for regression
     target_scaling: Scaling
+    separator: str = ""  # of the text file that was trained on, if it was one
+    encoding: str = ""
 
     def inputs(self, raw: Array) -> Array:
         return self.input_scaling.scaler.apply(encode(self.columns, raw))

@@ -22,7 +22,7 @@ class Splits(NamedTuple):
 
 def split(source: Source, data: Data, random: Generator) -> Splits:
     rows, test = source.rows, source.test
-    order = _stratified(rows.y, random) if source.classes else random.permutation(len(rows))
+    order = stratified(rows.y, random) if source.classes else random.permutation(len(rows))
     if test is None and data.test:
         order, held = _hold_out(order, data.test, "data.test")
         test = rows.take(held)
@@ -35,7 +35,7 @@ def split(source: Source, data: Data, random: Generator) -> Splits:
     return Splits(rows.take(order[: data.train_size]), validation, test)
 
 
-def _stratified(labels: Array, random: Generator) -> Array:
+def stratified(labels: Array, random: Generator) -> Array:
     """A shuffled order in which any stretch holds the classes in their overall proportions.
 
     It opens with one row of each class, so that even the rarest is trained on.

@@ -1,10 +1,17 @@
 """What a run keeps so that it can be judged and used: how its data was read, and its errors."""
 
+import math
 from collections.abc import Sequence
+
+import numpy as np
+from torch import Tensor
 
 from mlplab.data.dataset import Dataset
 from mlplab.home import write_atomically
+from mlplab.runs.events import Confusion, Residuals
 from mlplab.runs.folder import RunFolder
+
+_POINTS = 300  # as many as a chart in a terminal can tell apart
 
 
 def describe_data(dataset: Dataset, folders: Sequence[RunFolder]) -> None:
@@ -13,3 +20,20 @@ def describe_data(dataset: Dataset, folders: Sequence[RunFolder]) -> None:
         write_atomically(folder.preprocessing_file, preprocessing)
         if dataset.reading:
             folder.record(dataset.reading)
+
+
+def errors_of(outputs: Tensor, dataset: Dataset) -> Confusion | Residuals:
+    """From one network's outputs for the validation rows, [outputs, rows]."""
+    actual, values = dataset.validation.y, outputs.float().cpu().numpy()
+    if classes := len(dataset.summary.classes):
+        pairs, counts = np.unique(actual * classes + values.argmax(0), return_counts=True)
+        return Confusion(counts=np.column_stack([*divmod(pairs, classes), counts]).tolist())
+    predicted = dataset.target_scaler.undo(values[0].astype(float))
+    squared = np.square(predicted - actual).mean()
+    some = slice(None, None, math.ceil(len(actual) / _POINTS))
+    return Residuals(
+        rmse=np.sqrt(squared),
+        mae=np.abs(predicted - actual).mean(),
+        r2=1 - squared / actual.var() if actual.var() else math.nan,
+        points=np.column_stack([actual[some], predicted[some]]).tolist(),
+    )

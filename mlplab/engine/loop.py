@@ -12,6 +12,7 @@ from mlplab.engine.checkpoints import Checkpoint, write_checkpoint
 from mlplab.engine.epochs import Epochs
 from mlplab.engine.evaluation import Predictor, Scorer
 from mlplab.engine.examples import upload
+from mlplab.engine.judging import errors_of
 from mlplab.engine.member import Member
 from mlplab.engine.network import Network
 from mlplab.engine.objectives import objective_for
@@ -113,15 +114,20 @@ class Loop:
     def _close_ended(self) -> None:
         for member in self.members:
             if not member.training and not member.closed:
-                member.close(self._test(member))
+                member.close(self._judge(member))
 
-    def _test(self, member: Member) -> Score | None:
-        """The only use of the test set: once, with the weights of the best validation epoch."""
-        if self.dataset.test is None or not member.best_state:
+    def _judge(self, member: Member) -> Score | None:
+        """The best weights' errors, and the only use of the test set: once, for their score."""
+        if not member.best_state:
             return None
         data, device, dtype = self.stack.data, self.stack.network.device, self.stack.network.dtype
         network = Network(member.settings.model, data.inputs, data.outputs, 1, device, dtype)
         network.load(0, member.best_state)
+        member.folder.record(
+            errors_of(Predictor(network, self.validation.inputs)()[0], self.dataset)
+        )
+        if self.dataset.test is None:
+            return None
         test = upload(self.dataset.test, self.dataset, device, dtype)
         return Scorer(self.objective, test, data.outputs)(Predictor(network, test.inputs)())[0]
 

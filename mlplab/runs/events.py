@@ -80,6 +80,8 @@ class TableReading(Record):
     rows: int
     columns: list[ColumnReading]
     notes: list[str]  # rows that were skipped, and what was assumed
+    separator: str = ""  # these two are for text files
+    encoding: str = ""
 
 
 class Started(Record):

@@ -15,7 +15,9 @@ from mlplab.settings.sweep import Plan, plan_table, read_plan
 MAX_PRESET_BYTES = 1_000_000
 TABLE_RECIPE: dict[str, Any] = {
     "model.hidden": [128, 128],
-    "optimizer.lr": 0.003,
+    "model.dropout": 0.1,
+    "model.init": "torch",
+    "optimizer.lr": 0.01,
     "optimizer.schedule": "cosine",
     "train.epochs": 60,
 }

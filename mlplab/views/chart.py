@@ -41,6 +41,7 @@ class Series:
     colour: int  # in the 256-colour palette
     value: str = ""  # shown after the label
     band: Sequence[tuple[float, float, float]] = ()  # across, low and high, to dot in behind it
+    joined: bool = True  # or else dots, in any order
 
 
 def tick_label(value: float) -> str:
@@ -126,9 +127,11 @@ def _canvas(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int)
             for across, up in one.points
             if math.isfinite(across) and math.isfinite(up)
         ]
+        if one.joined:
+            inside = thinned(inside, columns * _DOTS_ACROSS)
         for inks, points, marker, joined in (
             (bands, _band_dots(one, x, y, columns, rows), "·", False),
-            (curves, thinned(inside, columns * _DOTS_ACROSS), _marker(index), True),
+            (curves, inside, _marker(index), one.joined),
         ):
             for cell, character in _plotted(points, marker, joined, columns, rows):
                 inks.setdefault(cell, []).append((character, one.colour))

@@ -35,6 +35,8 @@ def run_record(run: Run) -> dict[str, Any]:
         "data": _fields(run.started.data if run.started else None),
         "epochs": [_fields(epoch) for epoch in run.epochs],
         "baselines": _fields(run.baselines),
+        "table": _fields(run.table),
+        "errors": _fields(run.errors),
         "test": _fields(run.ended.test if run.ended else None),
         "findings": [_finding(finding) for finding in diagnose(run)],
     }

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,24 @@ _SAMPLE_CELLS = 2000
 class Table:
     columns: dict[str, Cells]
     notes: list[str] = field(default_factory=list)  # whatever was skipped or assumed
-    semicolons: bool = False  # which hints at decimal commas
+    separator: str = ""  # these two are for text files
+    encoding: str = ""
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
+
+    def find(self, wanted: str) -> str | None:
+        """The name itself, or else the only one that differs from it in case or spacing alone."""
+        if wanted in self.columns:
+            return wanted
+        alike = [name for name in self.columns if name_key(name) == name_key(wanted)]
+        return alike[0] if len(alike) == 1 else None
+
+    def listed(self) -> str:
+        names = quoted(list(self.columns), 30)
+        if len(self.columns) == 1 and self.separator:
+            return f"Its only column is {names}: does it need data.separator?"
+        return f"Its columns are {names}."
 
 
 def is_text(cells: Cells) -> bool:
@@ -48,6 +63,7 @@ def sample(cells: Cells) -> Cells:
     return texts.filter(pc.invert(pc.is_in(texts, pa.array(GAPS))))
 
 
+@cache
 def name_key(name: str) -> str:
     """Equal for "Body Mass (g)" and "body_mass (G)"."""
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name)).casefold()

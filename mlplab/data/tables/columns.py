@@ -27,20 +27,21 @@ class Numbers:
     column: Column
     values: Array  # with NaN for gaps
     remarks: list[str]
+    strays: list[str]  # a remark on cells that were neither values nor gaps, if there were any
 
     @classmethod
     def read(cls, name: str, cells: Cells, decimal: str) -> "Numbers":
         values, unit = parse_numbers(cells, decimal)
         remarks = ["decimal commas"] * (decimal == "comma") + [f"in {unit}"] * bool(unit)
         column = Column(name=name, kind="number", format=decimal, unit=unit)
-        return cls(column, values, remarks + _strays(cells, values, "number"))
+        return cls(column, values, remarks, _strays(cells, values, "number"))
 
     @classmethod
     def read_dates(cls, name: str, cells: Cells, form: str) -> "Numbers":
         values = parse_dates(cells, form)
         order = {"%d": ["day first"], "%m": ["month first"]}.get(form[:2], [])
         column = Column(name=name, kind="date", format=form)
-        return cls(column, values, order + _strays(cells, values, "date"))
+        return cls(column, values, order, _strays(cells, values, "date"))
 
     def fit(self, training: Array) -> tuple[Column, Array, str]:
         """The column's encoding, its raw values, and words on how it was read."""
@@ -54,7 +55,11 @@ class Numbers:
         gaps = int(np.isnan(self.values).sum())
         filled = [f"{counted(gaps, 'gap')} filled with the median"] * bool(gaps)
         column = self.column.model_copy(update={"fill": float(np.median(seen))})
-        return column, self.values, "; ".join([f"{low} to {high}", *self.remarks, *filled])
+        return (
+            column,
+            self.values,
+            "; ".join([f"{low} to {high}", *self.remarks, *self.strays, *filled]),
+        )
 
 
 @dataclass(frozen=True)

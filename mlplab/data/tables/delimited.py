@@ -20,16 +20,15 @@ from mlplab.errors import InputError
 from mlplab.settings.schema import Data
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 # What spreadsheets save in. With rarer ones on offer, a few accents are too little to go on.
-_ENCODINGS = (
-    "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 cp1251 gb18030 big5 cp932 cp949"
-)
+_LEGACY = ("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949")
 _SNIFFED_CHARACTERS = 20_000
 _BLOCK_BYTES = 1 << 22  # also the longest row
 
 
-def read_delimited(path: Path, data: Data, expected: Collection[str]) -> Table:
-    content, encoding = _as_utf8(path, data.encoding)
+def read_delimited(path: Path, data: Data, expected: Collection[str], trained_on: str) -> Table:
+    content, encoding = _as_utf8(path, data.encoding, trained_on)
     lines = io.TextIOWrapper(io.BytesIO(content), "utf-8")
     separator = SEPARATORS.get(data.separator) or _find_separator(lines.read(_SNIFFED_CHARACTERS))
     lines.seek(0)
@@ -39,21 +38,26 @@ def read_delimited(path: Path, data: Data, expected: Collection[str]) -> Table:
     if not any(cell.strip() for row in head for cell in row):
         raise InputError(f"{path} is empty.", "data.source")
     names, start, notes = find_header(list(head), expected)
-    if not encoding.startswith(("utf", "ascii")) and data.encoding == "auto":
+    if encoding not in _UNICODE and data.encoding == "auto":
         notes.append(f"Read as {encoding} text. If words look wrong, set data.encoding.")
     widths = Counter(len(row) for row in head[start:] if row) or Counter([len(names)])
     skipped = numbered[start - 1][1] if start else 0
     columns = _columns(content, separator, skipped, widths.most_common(1)[0][0], names, notes)
     table = assemble(names, columns, notes)
-    table.semicolons = separator == ";"
+    table.separator, table.encoding = separator, encoding
     return table
 
 
-def _as_utf8(path: Path, encoding: str) -> tuple[bytes, str]:
+def _as_utf8(path: Path, encoding: str, trained_on: str) -> tuple[bytes, str]:
     content = path.read_bytes()
     if encoding == "auto":
         found = chardet.detect(
-            content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS.split()
+            content,
+            max_bytes=len(content) + 1,
+            include_encodings=[
+                *_UNICODE,
+                *([trained_on] if trained_on and trained_on not in _UNICODE else _LEGACY),
+            ],
         )
         encoding = str(found["encoding"]).lower()
     try:

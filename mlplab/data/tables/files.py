@@ -32,12 +32,19 @@ _DAMAGE = (
 )
 
 
-def read_table(path: Path, data: Data, expected: Collection[str] = ()) -> Table:
-    """`expected` names some columns, which helps to find the header and the sheet."""
+def read_table(
+    path: Path, data: Data, expected: Collection[str] = (), trained_on: str = ""
+) -> Table:
+    """`expected` names some columns, which helps to find the header and the sheet.
+
+    `trained_on` is the encoding of the model's own table, which a new one is likely to share.
+    """
     read = {".xlsx": _workbook, ".parquet": _parquet, ".npz": _arrays}.get(path.suffix.lower())
     try:
         _require_room(path, path.stat().st_size)
-        table = (read or read_delimited)(path, data, expected)
+        table = (
+            read(path, data, expected) if read else read_delimited(path, data, expected, trained_on)
+        )
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.", "data.source") from None
     except _DAMAGE as error:

@@ -72,6 +72,8 @@ def assemble(names: list[str], columns: list[Cells], notes: list[str]) -> Table:
     if kept.any() and (word := _closing_word(columns, last := int(np.flatnonzero(kept)[-1]))):
         notes.append(f"Skipped the last row, which begins {quoted([word])}.")
         kept[last] = False
+    if empty := int(np.count_nonzero(~np.trim_zeros(kept, "b"))):
+        notes.append(f"Skipped {counted(empty, 'empty row')}.")
     if not kept.all():
         columns = [cells.filter(pa.array(kept)) for cells in columns]
     return Table(named(names, columns), notes)

@@ -99,7 +99,7 @@ class DecimalMarks:
             return trained_with or "point"
         if settled := self.setting.replace("auto", "") or self._elsewhere or trained_with:
             return settled
-        if "," not in doubtful[0] and not self.table.semicolons:
+        if "," not in doubtful[0] and self.table.separator != ";":
             return "point"
         raise InputError(
             f"In the column {quoted([name])}, {quoted(doubtful)} could be a fraction or thousands."

@@ -1,6 +1,5 @@
 """A table as a source: its rows split, and its columns fitted on the training rows alone."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from mlplab.data.memory import free_memory
 from mlplab.data.preprocessing import Column
 from mlplab.data.rows import Array, Rows, Source
 from mlplab.data.splits import Splits, split
-from mlplab.data.tables.cells import Table, counted, name_key, quoted
+from mlplab.data.tables.cells import Table, counted, quoted
 from mlplab.data.tables.columns import Unused, read_column
 from mlplab.data.tables.files import read_table
 from mlplab.data.tables.numbers import DecimalMarks
@@ -37,7 +36,7 @@ def load_table(data: Data, random: Generator) -> LoadedTable:
     table = read_table(Path(data.source), data, [data.target] if data.target else [])
     target_name = _target_name(table, data)
     ignored, kept, as_categories = (
-        {find_column(table, name, f"data.{key}") for name in getattr(data, key)}
+        {_column(table, name, f"data.{key}") for name in getattr(data, key)}
         for key in ("ignore", "keep", "categories")
     )
     marks = DecimalMarks(table, data.decimal)
@@ -72,39 +71,34 @@ def load_table(data: Data, random: Generator) -> LoadedTable:
         tells = told_by(raw[telling.x], telling.y, len(target.classes))
         readings.append(ColumnReading(name=name, role=column.kind, detail=detail, tells=tells))
     _require_inputs(columns, readings, len(numbered))
-    reading = TableReading(rows=len(table), columns=readings, notes=table.notes)
+    reading = TableReading(
+        rows=len(table),
+        columns=readings,
+        notes=table.notes,
+        separator=table.separator,
+        encoding=table.encoding,
+    )
     splits = numbers.map(lambda rows: Rows(_gather(values, rows.x), rows.y))
     return LoadedTable(splits, columns, target_name, target.classes, reading)
 
 
-def match_column(names: Iterable[str], wanted: str) -> str | None:
-    """The name itself, or else the only one that differs from it in case or spacing alone."""
-    alike = [name for name in names if name_key(name) == name_key(wanted)]
-    return wanted if wanted in alike else alike[0] if len(alike) == 1 else None
-
-
-def find_column(table: Table, wanted: str, key: str) -> str:
-    if name := match_column(table.columns, wanted):
+def _column(table: Table, wanted: str, key: str) -> str:
+    if name := table.find(wanted):
         return name
     raise InputError(
-        f"{key}: there is no column {quoted([wanted])}.{did_you_mean(wanted, table.columns)}"
-        f" {_listed(table)}",
+        f"{key}: the table has no column {quoted([wanted])}.{did_you_mean(wanted, table.columns)}"
+        f" {table.listed()}",
         key,
     )
 
 
 def _target_name(table: Table, data: Data) -> str:
     if data.target or data.source.lower().endswith(".npz"):
-        return find_column(table, data.target or "y", "data.target")
+        return _column(table, data.target or "y", "data.target")
     raise InputError(
-        f"Name the column to predict, with --target or data.target. {_listed(table)}", "data.target"
+        f"Name the table's column to predict, with --target or data.target. {table.listed()}",
+        "data.target",
     )
-
-
-def _listed(table: Table) -> str:
-    if len(table.columns) == 1:
-        return f"The only column is {quoted(list(table.columns))}: does it need data.separator?"
-    return f"The columns are {quoted(list(table.columns), 30)}."
 
 
 def _require_inputs(columns: list[Column], readings: list[ColumnReading], rows: int) -> None:

@@ -41,7 +41,9 @@ def read_target(name: str, cells: Cells, marks: DecimalMarks, task: str) -> Targ
         choice = ["data.task = regression would predict a number"] * (len(distinct) > 2)
         return _classes(name, cells, choice)
     span = f"a number from {distinct[0]:.6g} to {distinct[-1]:.6g}"
-    return Target(numbers.values, labelled, [], "; ".join([span, *numbers.remarks]))
+    return Target(
+        numbers.values, labelled, [], "; ".join([span, *numbers.remarks, *numbers.strays])
+    )
 
 
 def _classes(name: str, cells: Cells, remarks: list[str]) -> Target:

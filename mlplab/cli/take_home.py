@@ -1,0 +1,99 @@
+"""`predict` and `export`: using a trained model. NumPy and Arrow load only once one is called."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from mlplab.cli.options import run_argument, set_option
+from mlplab.cli.output import stderr
+from mlplab.errors import InputError
+from mlplab.home import write_atomically
+from mlplab.runs.folder import RunFolder, find_run
+from mlplab.runs.run import Run
+from mlplab.settings.edit import change, parse_assignments
+from mlplab.settings.schema import Settings
+from mlplab.views.text import plain
+
+FORMATS = ("script", "safetensors", "onnx", "csv", "tensorboard")
+_EXTRAS = ("onnx", "tensorboard")
+
+
+@click.command()
+@run_argument
+@click.argument("file", type=click.Path(path_type=Path))
+@set_option
+def predict(reference: str, file: Path, assignments: tuple[str, ...]) -> None:
+    """Print a run's predictions for the rows of FILE, as CSV.
+
+    --set says how FILE is written, where that is in doubt, as in data.dates=day-first.
+    """
+    from mlplab.data.tables.files import read_table
+    from mlplab.data.tables.matching import raw_rows
+    from mlplab.export.model import TrainedModel
+    from mlplab.views.predictions import write_predictions
+
+    model = TrainedModel.load(find_run(reference))
+    preprocessing = model.preprocessing
+    data = change(Settings(), parse_assignments(assignments), "--set").data
+    names = [column.name for column in preprocessing.columns]
+    table = read_table(file, data, names, preprocessing.encoding)
+    raw = raw_rows(table, preprocessing.columns, data)
+    for note in table.notes:
+        stderr.print(plain(note, "yellow"), soft_wrap=True)
+    write_predictions(model.predict(raw), preprocessing, sys.stdout.buffer)
+
+
+@click.command()
+@run_argument
+@click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), required=True)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="The file to write; for tensorboard, a folder.",
+)
+def export(reference: str, form: str, output: Path) -> None:
+    """Write a run as a PyTorch script, as weights, or as metrics."""
+    folder = find_run(reference)
+    if form in _EXTRAS and not find_spec(form):
+        raise InputError(f"This format needs an extra: pip install 'mlplab[{form}]'")
+    if not output.parent.is_dir():
+        raise InputError(f"There is no folder {output.parent}.")
+    if output.exists() and output.is_dir() != (form == "tensorboard"):
+        wanted = "folder" if form == "tensorboard" else "file"
+        raise InputError(f"{output} is not a {wanted}, which is what {form} is written to.")
+    if output.resolve() == Path(folder.header().settings.data.source).resolve():
+        raise InputError(f"{output} is the table that the run trained on. Choose another name.")
+    if form == "tensorboard":
+        from mlplab.export.metrics import write_tensorboard
+
+        write_tensorboard(Run(folder), output)
+        stderr.print(plain(f"Wrote {output / folder.id}"), soft_wrap=True)
+        return
+    for path, content in _files(folder, form, output).items():
+        write_atomically(path, content)
+        stderr.print(plain(f"Wrote {path}"), soft_wrap=True)
+
+
+def _files(folder: RunFolder, form: str, output: Path) -> dict[Path, bytes]:
+    if form == "csv":
+        from mlplab.export.metrics import metrics_csv
+
+        return {output: metrics_csv(Run(folder))}
+    from mlplab.export.model import TrainedModel
+
+    model = TrainedModel.load(folder)
+    if form == "script":
+        from mlplab.export.script import script_files
+
+        return script_files(model, output)
+    if form == "onnx":
+        from mlplab.export.onnx_graph import onnx_file
+
+        return {output: onnx_file(model)}
+    from mlplab.export.weights import safetensors_file
+
+    return {output: safetensors_file(model)}

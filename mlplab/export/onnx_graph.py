@@ -1,0 +1,110 @@
+"""The model as an ONNX graph, from raw values to a label or a number."""
+
+import json
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+from mlplab.data.preprocessing import Column, Preprocessing
+from mlplab.export.model import Dense, TrainedModel
+
+_OPSETS = {"": 20, "ai.onnx.ml": 1}  # 20 is the first with Gelu
+_IR_VERSION = 9
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self.inputs: list[ValueInfoProto] = []
+        self.outputs: list[ValueInfoProto] = []
+
+    def input(self, name: str, kind: int, width: int) -> str:
+        self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", width]))
+        return name
+
+    def output(self, name: str, value: str, kind: int, *shape: int) -> None:
+        self.nodes.append(helper.make_node("Identity", [value], [name]))
+        self.outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
+
+    def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
+        """Add a node, and return its result's name. Operands are such names, or constants."""
+        names = [value if isinstance(value, str) else self._constant(value) for value in operands]
+        result = f"{operator}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def _constant(self, value: Any) -> str:
+        name = f"constant_{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+
+def onnx_file(model: TrainedModel) -> bytes:
+    graph, preprocessing = _Graph(), model.preprocessing
+    numbers = [column for column in preprocessing.columns if not column.categories]
+    categories = [column for column in preprocessing.columns if column.categories]
+    x = _network_inputs(graph, preprocessing, numbers, categories)
+    for layer in model.layers():
+        y = _activate(graph, graph("Gemm", x, layer.weights, layer.bias), layer)
+        x = graph("Add", x, y) if layer.residual else y
+    if classes := preprocessing.classes:
+        label = graph("Gather", np.array(classes, object), graph("ArgMax", x, axis=1, keepdims=0))
+        graph.output("prediction", label, TensorProto.STRING)
+        graph.output("probabilities", graph("Softmax", x), TensorProto.FLOAT, len(classes))
+    else:
+        scaling = preprocessing.target_scaling
+        x = graph("Cast", graph("Squeeze", x, [1]), to=TensorProto.DOUBLE)
+        value = graph("Add", graph("Mul", x, scaling.spread), scaling.offset)
+        graph.output("prediction", value, TensorProto.DOUBLE)
+    proto = helper.make_model(
+        helper.make_graph(graph.nodes, "mlp", graph.inputs, graph.outputs, graph.constants),
+        producer_name="mlplab",
+        ir_version=_IR_VERSION,
+        opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+    )
+    described = {
+        "numbers": json.dumps([column.name for column in numbers]),
+        "categories": json.dumps([column.name for column in categories]),
+        "classes": json.dumps(classes),
+        "preprocessing": preprocessing.model_dump_json(),
+    }
+    helper.set_model_props(proto, described)
+    return bytes(proto.SerializeToString())
+
+
+def _network_inputs(
+    graph: _Graph, preprocessing: Preprocessing, numbers: list[Column], categories: list[Column]
+) -> str:
+    parts = []
+    if numbers:
+        raw = graph.input("numbers", TensorProto.DOUBLE, len(numbers))
+        parts.append(graph("Where", graph("IsNaN", raw), [column.fill for column in numbers], raw))
+    if categories:
+        raw = graph.input("categories", TensorProto.STRING, len(categories))
+        for place, column in enumerate(categories):
+            words = graph("Gather", raw, place, axis=1)
+            one_hot = graph(
+                "OneHotEncoder", words, domain="ai.onnx.ml", cats_strings=column.categories, zeros=1
+            )
+            parts.append(graph("Cast", one_hot, to=TensorProto.DOUBLE))
+    # The parts come with the numbers first, and the network has its inputs in the table's order.
+    columns, scaling = preprocessing.columns, preprocessing.input_scaling
+    is_category = np.repeat([bool(c.categories) for c in columns], [c.width for c in columns])
+    order = np.argsort(np.argsort(is_category, kind="stable"))
+    x = graph("Gather", graph("Concat", *parts, axis=1), order, axis=1)
+    scaled = graph("Div", graph("Sub", x, scaling.offset), scaling.spread)
+    return graph("Cast", scaled, to=TensorProto.FLOAT)
+
+
+def _activate(graph: _Graph, z: str, layer: Dense) -> str:
+    match layer.activation:
+        case "linear":
+            return z
+        case "leaky_relu" | "prelu":
+            return graph("LeakyRelu", z, alpha=layer.slope)
+        case "silu":
+            return graph("Mul", z, graph("Sigmoid", z))
+        case name:
+            return graph(name.capitalize(), z)

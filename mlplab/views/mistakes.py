@@ -1,0 +1,103 @@
+"""Where the best weights go wrong: a confusion matrix, or predicted against actual."""
+
+from collections import Counter
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from mlplab.runs.events import Confusion, Residuals
+from mlplab.runs.run import Run
+from mlplab.views.axes import linear_axis
+from mlplab.views.chart import BLUE, ORANGE, Series, gaps_down, line_chart
+from mlplab.views.text import plain, score
+
+_NAME_WIDTH = 18
+_MOST_CLASSES = 20
+
+
+def mistakes_view(run: Run, width: int, height: int) -> RenderableType:
+    """`height` is for the chart of a regression; a matrix takes a line for each class."""
+    if isinstance(run.errors, Residuals):
+        return Group(errors_line(run.errors), _scatter(run.errors, width, height - 1))
+    if run.errors and run.started:
+        return _confusion(run.errors, run.started.data.classes, width)
+    return Text("Shown when a run ends, for the weights of its best epoch.", "dim")
+
+
+def errors_line(errors: Residuals) -> Text:
+    rmse, mae = (f"{e:,.0f}" if 1000 <= e < 1e12 else f"{e:.4g}" for e in (errors.rmse, errors.mae))
+    return Text(f"Validation RMSE {rmse}, MAE {mae}, R² {score(errors.r2, 'r2')}")
+
+
+def recalls(confusion: Confusion) -> dict[int, float]:
+    """For each class in the validation rows, the share of its rows that was found."""
+    rows = Counter[int]()
+    for actual, _, count in confusion.counts:
+        rows[actual] += count
+    found = {actual: count for actual, predicted, count in confusion.counts if actual == predicted}
+    return {actual: found.get(actual, 0) / total for actual, total in rows.items()}
+
+
+def _scatter(errors: Residuals, width: int, height: int) -> Text:
+    actual = [point[0] for point in errors.points]
+    x = linear_axis(min(actual), max(actual), gaps_down(height))
+    series = [
+        Series("exact", [(x.low, x.low), (x.high, x.high)], ORANGE),
+        Series("rows", errors.points, BLUE, joined=False),
+    ]
+    return line_chart("Predicted ↑ against actual →", series, x, x, width, height)
+
+
+def _confusion(confusion: Confusion, classes: list[str], width: int) -> Group:
+    counts = {(actual, predicted): count for actual, predicted, count in confusion.counts}
+    recall = recalls(confusion)
+    cell = max(len(str(max(counts.values()))), len(str(len(classes))))
+    room = (width - min(_NAME_WIDTH, max(map(cell_len, classes)) + 3) - 8) // len(classes) - 1
+    if room < cell or len(classes) > _MOST_CLASSES:
+        return _worst_classes(counts, recall, classes)
+    named = max(map(cell_len, classes)) <= room
+    table = _table("Actual", "Recall")
+    for number, name in enumerate(classes, 1):
+        table.add_column(plain(name if named else str(number)), justify="right", min_width=cell)
+    for actual, name in enumerate(classes):
+        cells = [
+            Text(str(count), "bold" if predicted == actual else "red")
+            if (count := counts.get((actual, predicted)))
+            else Text("·", "dim")
+            for predicted in range(len(classes))
+        ]
+        label = _name(name if named else f"{actual + 1} {name}")
+        table.add_row(label, score(recall.get(actual), "accuracy"), *cells)
+    return Group(Text("Validation rows, by the class predicted →", "bold"), table)
+
+
+def _worst_classes(
+    counts: dict[tuple[int, int], int], recall: dict[int, float], classes: list[str]
+) -> Group:
+    """For when the matrix would not fit."""
+    wrong = {pair: count for pair, count in counts.items() if pair[0] != pair[1]}
+    taken_for = dict(sorted(wrong, key=wrong.__getitem__))  # the commonest comes last, and wins
+    table = _table("Actual", "Recall")
+    table.add_column("Most often taken for")
+    for actual in sorted(recall, key=recall.__getitem__)[:_MOST_CLASSES]:
+        other = classes[taken_for[actual]] if actual in taken_for else ""
+        table.add_row(_name(classes[actual]), score(recall[actual], "accuracy"), _name(other))
+    return Group(
+        Text(f"The hardest of {len(classes):,} classes, on validation rows", "bold"), table
+    )
+
+
+def _table(first: str, second: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
+    table.add_column(first, no_wrap=True)
+    table.add_column(second, justify="right", min_width=6)
+    return table
+
+
+def _name(label: str) -> Text:
+    name = plain(" ".join(label.split()))
+    name.truncate(_NAME_WIDTH, overflow="ellipsis")
+    return name
