@@ -11,6 +11,7 @@ import torch
 
 from mlplab.data.images import load_images, local_copy
 from mlplab.engine.distributed import train_spread, train_under_torchrun
+from mlplab.engine.pictures.easel import draw_picture
 from mlplab.engine.training import last_words, train
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
@@ -60,6 +61,7 @@ JOBS: dict[str, Callable[..., None]] = {
     "sweep": train_sweep,
     "join_torchrun": join_torchrun,
     "preload_images": preload_images,
+    "draw_picture": draw_picture,
 }
 
 

@@ -81,6 +81,7 @@ def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:
         input_max=np.abs(sample).max(),
         target_mean=targets.mean() if regression else None,
         target_std=targets.std() if regression else None,
+        axes=tuple(c.name for c in columns) if len(columns) <= 2 and not one_hot.any() else (),
     )
     preprocessing = Preprocessing(
         columns=columns,

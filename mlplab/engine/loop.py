@@ -16,6 +16,7 @@ from mlplab.engine.judging import errors_of
 from mlplab.engine.member import Member
 from mlplab.engine.network import Network
 from mlplab.engine.objectives import objective_for
+from mlplab.engine.pictures.easel import Easel
 from mlplab.engine.pilot import Pilot
 from mlplab.engine.probes import Prober, is_probed
 from mlplab.engine.stack import Stack
@@ -33,7 +34,8 @@ class Loop:
         self.members, self.stack, self.dataset = members, stack, dataset
         network, data = stack.network, stack.data
         self.epochs = Epochs(stack, lambda message: self._tell(Notice(message=message)))
-        self.pilot = Pilot(members, self.epochs)
+        easel = Easel([member.folder for member in members], stack, dataset)
+        self.pilot = Pilot(members, self.epochs, easel)
         self.probe = Prober(stack)
         self.validation = upload(dataset.validation, dataset, network.device, network.dtype)
         self.predict = Predictor(network, self.validation.inputs)

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 
 from mlplab.engine.epochs import Epochs
 from mlplab.engine.member import Member
+from mlplab.engine.pictures.easel import Easel
 from mlplab.engine.throttle import TICK_SECONDS, Throttle
 from mlplab.runs.commands import Command, Steer, Stop
 from mlplab.runs.events import Paused
 
 
 class Pilot:
-    def __init__(self, members: Sequence[Member], epochs: Epochs) -> None:
+    def __init__(self, members: Sequence[Member], epochs: Epochs, easel: Easel) -> None:
         self.members, self.epochs, self.team = members, epochs, epochs.stack.team
-        self.throttle = Throttle()
+        self.throttle, self.easel = Throttle(), easel
         self.waited = 0.0  # seconds held back, which are no part of an epoch's time
         self._paused_at: int | None = None
         self._next_listen = 0.0
@@ -35,6 +36,7 @@ class Pilot:
                 return 0
             step = self.epochs.step
             self._announce(step if self.about_to_pause else None)
+            self.easel.attend(step / self.epochs.steps_per_epoch, paused=self.about_to_pause)
             if allowed := self.team.agree(self.throttle.allowance(step, self._total_steps())):
                 self.waited += time.perf_counter() - began if self.throttle.engaged else 0
                 return min(allowed, *(member.next_turn - step for member in self.members))

@@ -34,6 +34,7 @@ class DataSummary(Record):
     input_max: float  # the largest magnitude
     target_mean: float | None  # regression only
     target_std: float | None
+    axes: tuple[str, ...] = ()  # the names of the columns, if they are one or two numbers
 
 
 class LayerProbe(Record):

@@ -1,0 +1,112 @@
+"""Granting wishes for pictures: between the steps of a run, or from the files of an ended one."""
+
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from mlplab.data.dataset import Dataset, load_dataset
+from mlplab.engine.checkpoints import read_checkpoint
+from mlplab.engine.pictures.fit import draw_fit
+from mlplab.engine.pictures.signals import draw_signals
+from mlplab.engine.pictures.studio import NotFinite, Studio
+from mlplab.engine.pictures.tiles import draw_mistakes, draw_units, draw_weights
+from mlplab.engine.stack import Stack
+from mlplab.errors import InputError
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.pictures import Blank, Content, Picture, Wish, grant, wishes_folder
+from mlplab.runs.run import Run
+from mlplab.settings.schema import Settings
+
+Pose = Callable[[Wish], tuple[Studio, float]]  # a studio with weights loaded, and their epoch
+
+_SUBJECTS: dict[str, Callable[[Studio, Wish], Content]] = {
+    "fit": draw_fit,
+    "units": draw_units,
+    "weights": draw_weights,
+    "mistakes": draw_mistakes,
+    "signals": draw_signals,
+}
+_LOOK_SECONDS = 0.04  # between looks in a folder
+_DRAWING_SHARE = 0.04  # of the time, at most
+
+
+class Easel:
+    """Draws the members of a stack while it trains. With no wishes, it only looks for some."""
+
+    def __init__(self, folders: Sequence[RunFolder], stack: Stack, dataset: Dataset) -> None:
+        self.stack, self.dataset = stack, dataset
+        self._folders = [wishes_folder(folder) for folder in folders if stack.team.rank == 0]
+        self._studio: Studio | None = None
+        self._next_look = 0.0
+
+    def attend(self, epoch: float, paused: bool) -> None:
+        began = time.perf_counter()
+        if began < self._next_look and not paused:
+            return
+        for member, folder in enumerate(self._folders):
+            for wish_file in folder.glob("*.wish") if folder.exists() else ():
+                _answer(wish_file, partial(self._pose, member, epoch))
+        rest = (time.perf_counter() - began) / _DRAWING_SHARE
+        self._next_look = began + max(rest, _LOOK_SECONDS * len(self._folders))
+
+    def _pose(self, member: int, epoch: float, wish: Wish) -> tuple[Studio, float]:
+        self._studio = self._studio or Studio(self.stack.members[0].model, self.dataset)
+        weights = {name: view[member] for name, view in self.stack.weights.items()}
+        self._studio.network.load(0, weights)
+        return self._studio, epoch
+
+
+def draw_picture(path: str, wish: str) -> None:
+    """The worker's job, for a run that has ended."""
+    with torch.inference_mode(), np.errstate(all="ignore"):
+        _answer(Path(wish), partial(_saved_pose, RunFolder(Path(path))))
+
+
+def _answer(wish_file: Path, pose: Pose) -> None:
+    """Whatever goes wrong with a picture, the run and the worker go on."""
+    try:
+        wish = Wish.model_validate_json(wish_file.read_bytes())
+    except (OSError, ValueError):  # withdrawn
+        return
+    epoch = 0.0
+    try:
+        studio, epoch = pose(wish)
+        content = _SUBJECTS[wish.subject](studio, wish)
+    except NotFinite:
+        content = Blank(reason="Nothing to draw: the network's numbers are NaN or infinite.")
+    except InputError as error:
+        content = Blank(reason=str(error))
+    except Exception as error:
+        traceback.print_exception(error)
+        content = Blank(reason=f"Cannot draw this: {type(error).__name__}: {error}")
+    grant(wish_file, Picture(epoch=epoch, content=content))
+
+
+def _saved_pose(folder: RunFolder, wish: Wish) -> tuple[Studio, float]:
+    run = Run(folder)
+    if not (run.started and run.best and folder.weights_file.exists()):
+        raise InputError("Nothing to draw: this run ended before it had weights to keep.")
+    studio = _studio_for(run.settings, run.started.data_checksum)
+    last = None if wish.best else read_checkpoint(folder)
+    if last and last.epoch >= run.best.epoch:
+        studio.network.load(0, last.current)
+        return studio, last.epoch
+    try:
+        studio.network.load(0, safetensors.torch.load_file(folder.weights_file))
+    except safetensors.SafetensorError:
+        raise InputError(f"Run {run.id} is damaged: cannot read its weights.") from None
+    return studio, run.best.epoch
+
+
+@lru_cache(maxsize=1)  # a reader goes from view to view of one run
+def _studio_for(settings: Settings, checksum: int) -> Studio:
+    dataset = load_dataset(settings.data)
+    if dataset.checksum != checksum:
+        raise InputError(f"Nothing to draw: {settings.data.source} has changed since this run.")
+    return Studio(settings.model, dataset)

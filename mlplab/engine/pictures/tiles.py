@@ -1,0 +1,79 @@
+"""Small pictures: what each unit computes, what it looks for in an image, and the worst guesses."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d
+
+from mlplab.engine.pictures.fit import grid, input_spans
+from mlplab.engine.pictures.studio import NotFinite, Studio
+from mlplab.runs.pictures import Shelf, Tile, Tiles, Wish
+
+_FULL_COLOUR = 2.5  # root mean squares: one stray weight must not bleach the rest
+
+
+def draw_units(studio: Studio, wish: Wish) -> Tiles:
+    x = grid(input_spans(studio.dataset), wish)
+    taps = studio.forward(x).taps
+    signals = [studio.inputs(x)[0, :-1], *(tap.output.value[0] for tap in taps)]
+    for layer, hidden in enumerate(studio.network.hidden, 1):
+        if hidden.activation == "sigmoid" and not hidden.residual:
+            signals[layer] = signals[layer] - 0.5  # or every map would be one colour
+    if studio.dataset.summary.classes:
+        signals[-1] = signals[-1].softmax(0) - 1 / len(signals[-1])
+    shelves = []
+    for shelf in wish.shelves:
+        maps = signals[shelf.layer][shelf.first :][: shelf.units]
+        maps = _over(maps, maps.abs().amax(1, keepdim=True)).view(len(maps), -1, wish.columns)
+        shelves.append(_with_outgoing(studio, shelf, maps, wish))
+    return Tiles(shelves=shelves)
+
+
+def draw_weights(studio: Studio, wish: Wish) -> Tiles:
+    shelves = []
+    for shelf in wish.shelves:
+        images = _shrunk(studio, studio.weights(0).T[shelf.first :][: shelf.units], wish)
+        if not images.isfinite().all():
+            raise NotFinite
+        size = images.square().mean((1, 2), keepdim=True).sqrt()
+        shelves.append(_with_outgoing(studio, shelf, _over(images, _FULL_COLOUR * size), wish))
+    return Tiles(shelves=shelves)
+
+
+def draw_mistakes(studio: Studio, wish: Wish) -> Tiles:
+    rows = studio.dataset.validation
+    # Logarithms still tell guesses apart where the probabilities have all rounded to 1.
+    sureness, guesses = studio.outputs(rows.x).double().log_softmax(0).max(0)
+    wrong = (guesses != torch.from_numpy(rows.y)).nonzero().flatten()
+    worst = wrong[sureness[wrong].argsort(descending=True, stable=True)][: wish.count].tolist()
+    images = _shrunk(studio, torch.from_numpy(rows.x[worst]).float(), wish)
+    images = _over(images, images.amax((1, 2), keepdim=True))
+    tiles = [
+        Tile(
+            values=image,
+            actual=rows.y[row],
+            guess=int(guesses[row]),
+            confidence=sureness[row].exp().item(),
+        )
+        for row, image in zip(worst, images.tolist(), strict=True)
+    ]
+    return Tiles(shelves=[tiles])
+
+
+def _with_outgoing(studio: Studio, shelf: Shelf, maps: Tensor, wish: Wish) -> list[Tile]:
+    """Each map with its weights to the first units of the next layer: one for each column."""
+    outgoing = torch.empty(len(maps), 0)
+    if shelf.layer <= len(studio.network.hidden):
+        weights = studio.weights(shelf.layer)[:, : wish.columns]
+        outgoing = _over(weights[shelf.first :][: shelf.units], weights.abs().max())
+    pairs = zip(maps.tolist(), outgoing.tolist(), strict=True)
+    return [Tile(values=values, outgoing=weights) for values, weights in pairs]
+
+
+def _shrunk(studio: Studio, pixels: Tensor, wish: Wish) -> Tensor:
+    assert studio.dataset.summary.image_shape
+    images = pixels.reshape(len(pixels), 1, *studio.dataset.summary.image_shape)
+    return adaptive_avg_pool2d(images, (wish.rows, wish.columns))[:, 0]
+
+
+def _over(values: Tensor, size: Tensor) -> Tensor:
+    return (values / size).nan_to_num(0).clamp(-1, 1)

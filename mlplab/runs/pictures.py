@@ -1,0 +1,180 @@
+"""Pictures of a run's network: what can be asked for, what comes back, and how.
+
+A reader leaves a wish in the run's folder, and a worker replaces it with a picture. One wish gets
+one picture, so nothing is computed faster than it is looked at, or after the reader has gone.
+Grids are lists of rows, from the top down.
+"""
+
+import secrets
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from mlplab.errors import InputError
+from mlplab.home import write_atomically
+from mlplab.runs.events import Record
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.run import Run
+from mlplab.runs.workers import Worker
+
+Grid = list[list[float]]
+
+
+class Shelf(NamedTuple):
+    """Some neighbouring units. Layer 0 is the inputs, and the last is the outputs."""
+
+    layer: int
+    first: int
+    units: int
+
+
+class Wish(Record):
+    subject: Literal["fit", "units", "weights", "mistakes", "signals"]
+    columns: int  # of the grid, of each tile, or of each histogram
+    rows: int = 1
+    count: int = 0  # of data points, or of mistakes
+    shelves: tuple[Shelf, ...] = ()
+    best: bool = False  # for a run that has ended: its best weights, rather than its last
+
+
+class Span(Record):
+    name: str = ""
+    low: float
+    high: float
+
+
+class Fit(Record):
+    """What the network answers across one or two inputs, in the data's own units.
+
+    With classes, this is the decision boundary; with one input, `up` is a lane for each class.
+    For regression it is a surface, or with one input a curve: one row, and `up` is the target.
+    """
+
+    kind: Literal["fit"] = "fit"
+    shape: Literal["boundary", "surface", "curve"]
+    across: Span
+    up: Span
+    target: Span  # its range is for regression
+    classes: list[str]
+    values: Grid  # the prediction, or the probability of the likeliest class, mid-cell
+    winners: list[list[int]]  # the likeliest class; empty for regression
+    train: list[tuple[float, float, float]]  # across, up, and the class number or the target
+    validation: list[tuple[float, float, float]]
+
+
+class Tile(Record):
+    values: Grid  # from -1 to 1
+    outgoing: list[float] = []  # noqa: RUF012 (pydantic copies it); over the layer's largest
+    actual: int = 0  # for a mistake, as are the next two
+    guess: int = 0
+    confidence: float = 0.0
+
+
+class Tiles(Record):
+    """A list of tiles for each shelf, or one list of mistakes."""
+
+    kind: Literal["tiles"] = "tiles"
+    shelves: list[list[Tile]]
+
+
+class Histogram(Record):
+    low: float
+    high: float
+    shares: list[float]
+
+
+class Bend(Record):
+    """An activation and its derivative, across the range of what really reaches it."""
+
+    inputs: Histogram
+    values: list[float]  # evenly spaced from the histogram's low end to its high end
+    slopes: list[float]
+    mean_slope: float
+
+
+class LayerSignals(Record):
+    weights: Histogram
+    outputs: Histogram
+    bend: Bend | None  # the output layer has none
+
+
+class Signals(Record):
+    kind: Literal["signals"] = "signals"
+    layers: list[LayerSignals]  # for the wish's shelves
+
+
+class Blank(Record):
+    kind: Literal["blank"] = "blank"
+    reason: str
+
+
+Content = Fit | Tiles | Signals | Blank
+
+
+class Picture(Record):
+    epoch: float  # how far the weights had been trained
+    content: Annotated[Content, Field(discriminator="kind")]
+
+
+class Order:
+    """The reader's end of one wish. A run that has ended needs a `worker` to draw it."""
+
+    def __init__(self, folder: RunFolder, wish: Wish, worker: Worker | None = None) -> None:
+        self.wish, self.worker = wish, worker
+        wishes_folder(folder).mkdir(exist_ok=True)
+        self._file = wishes_folder(folder) / f"{secrets.token_hex(4)}.wish"
+        write_atomically(self._file, wish.model_dump_json().encode())
+        if worker:
+            worker.submit("draw_picture", path=str(folder.path), wish=str(self._file))
+
+    def collect(self) -> Picture | None:
+        """None until it is ready."""
+        lost = self.worker and not self.worker.alive
+        try:
+            picture = Picture.model_validate_json(_answer_file(self._file).read_bytes())
+        except FileNotFoundError:
+            if not lost and self._file.parent.exists():
+                return None
+            reason = "The worker ended before it had drawn this." if lost else "The run is gone."
+            picture = Picture(epoch=0, content=Blank(reason=reason))
+        self.cancel()
+        return picture
+
+    def cancel(self) -> None:
+        self._file.unlink(missing_ok=True)
+        _answer_file(self._file).unlink(missing_ok=True)
+
+
+def wishes_folder(folder: RunFolder) -> Path:
+    return folder.path / ".pictures"
+
+
+def grant(wish_file: Path, picture: Picture) -> None:
+    with suppress(OSError):  # withdrawn meanwhile, or the disk is full
+        wish_file.unlink()
+        write_atomically(_answer_file(wish_file), picture.model_dump_json().encode())
+
+
+def fit_of(run: Run, worker: Worker, size: int = 200, points: int = 600) -> Fit | None:
+    """The boundary, surface or curve of an ended run's best weights, on a grid `size` wide.
+
+    None unless the data has one or two inputs, both numbers. It waits for the worker, and raises
+    InputError if the weights or the data cannot be had.
+    """
+    if not (run.started and run.started.data.axes):
+        return None
+    wish = Wish(subject="fit", columns=size, rows=size, count=points, best=True)
+    order = Order(run.folder, wish, worker)
+    while not (picture := order.collect()):
+        time.sleep(0.02)
+    if isinstance(picture.content, Blank):
+        raise InputError(picture.content.reason)
+    assert isinstance(picture.content, Fit)
+    return picture.content
+
+
+def _answer_file(wish_file: Path) -> Path:
+    return wish_file.with_suffix(".json")
