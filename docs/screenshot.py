@@ -13,7 +13,7 @@ from pathlib import Path
 from mlplab.settings.presets import find_preset
 from mlplab.tui.app import PlaygroundApp
 
-SIZE = (160, 44)
+SIZE = (160, 47)
 CELL_WIDTH, CELL_HEIGHT, BASELINE = 12.2, 24.4, 18.5  # of Rich's SVG export
 BRAILLE = re.compile("[\u2800-\u28ff]")
 DOTS = ((0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3))  # column and row, by bit
@@ -43,6 +43,7 @@ def portable(svg: str) -> str:
     svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)
     svg = svg.replace("Fira Code,", '"DejaVu Sans Mono", Menlo, Consolas,')
     svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)
+    svg = svg.replace("font-size: 20px", "font-size: 20.26px")  # these fonts then fill a cell
     return TEXT.sub(as_dots, svg)
 
 

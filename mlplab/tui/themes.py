@@ -1,11 +1,12 @@
 """The playground's colours."""
 
 import os
+from dataclasses import replace
 
 from rich.terminal_theme import TerminalTheme
 from textual.app import App
 from textual.color import Color
-from textual.theme import Theme
+from textual.theme import BUILTIN_THEMES, Theme
 
 DARK = Theme(
     name="mlplab-dark",
@@ -37,15 +38,22 @@ LIGHT = Theme(
     variables={"border-blurred": "#b4bac2"},
 )
 
+# Textual's own draws its borders in black, which most dark terminals hide.
+TERMINAL = replace(
+    BUILTIN_THEMES["ansi-dark"],
+    name="mlplab-terminal",
+    variables=BUILTIN_THEMES["ansi-dark"].variables | {"border-blurred": "ansi_bright_black"},
+)
+
 
 def dress(app: App[None]) -> None:
-    app.register_theme(DARK)
-    app.register_theme(LIGHT)
+    for theme in (DARK, LIGHT, TERMINAL):
+        app.register_theme(theme)
     app.ansi_theme_dark, app.ansi_theme_light = _named_colours(DARK), _named_colours(LIGHT)
     # With few colours, shades of grey collapse into one, and the terminal's own read better.
     few_colours = app.no_color or app.console.color_system == "standard"
     chosen = os.environ.get("TEXTUAL_THEME", "")
-    default = "ansi-dark" if few_colours else DARK.name
+    default = TERMINAL.name if few_colours else DARK.name
     app.theme = chosen if chosen in app.available_themes else default
 
 

@@ -25,6 +25,7 @@ class Trainer:
     def __init__(self) -> None:
         self.watched = Watched()
         self.worker: workers.Worker | None = None
+        self.stopping: Run | None = None  # the latest run that was asked to stop
         self._before = Watched()  # comes back if the run after it is refused
         self._preloaded: set[str] = set()
 
@@ -52,6 +53,7 @@ class Trainer:
 
     def stop(self) -> None:
         if run := self.running:
+            self.stopping = run
             with suppress(FileNotFoundError):  # deleted from another terminal
                 run.stop()
             if run.preparing:

@@ -122,6 +122,20 @@ async def test_a_presets_text_stays_text():
         assert "\x1b" not in player.text
 
 
+async def test_the_mouse_works_on_tabs_buttons_panels_and_the_key_bar():
+    async with playground("model.hidden=8") as player:
+        for words, result in (
+            ("Layers", "dead"),
+            ("add", "2   8"),
+            ("moons, scaling", "samples"),
+            ("Presets", "type to search"),
+        ):
+            await player.sees(words)
+            y, line = next(row for row in enumerate(player.text.split("\n")) if words in row[1])
+            await player.pilot.click(offset=(line.index(words), y))
+            await player.sees(result)
+
+
 async def test_help_and_the_palette_have_every_action():
     async with playground("model.hidden=8") as player:
         await player.press("f1")

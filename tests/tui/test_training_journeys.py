@@ -71,6 +71,21 @@ async def test_stopping_restarting_and_a_worker_that_dies():
     assert last.status == "stopped"
 
 
+async def test_a_long_run_is_not_stopped_without_asking(monkeypatch):
+    monkeypatch.setattr("mlplab.tui.screens.playground._PRECIOUS_SECONDS", 0)
+    async with playground(ENDLESS) as player:
+        await player.press("f5")
+        first, worker = player.run, player.trainer.worker
+        try:
+            await player.press("8", "f5")
+            await player.sees("Train both")
+            await player.press("down", "enter")
+            await player.until(lambda: player.run is not first and player.run.epochs)
+            assert Run(first.folder).status == "running"
+        finally:
+            worker.process.kill()
+
+
 async def test_a_refusal_marks_its_field_and_leaves_no_run():
     async with playground("train.epochs=2") as player:
         await player.press("f5")

@@ -9,8 +9,10 @@ from importlib import import_module
 
 from textual.app import ComposeResult
 from textual.containers import Container, Horizontal, Vertical
+from textual.reactive import Reactive
 from textual.screen import Screen
 from textual.timer import Timer
+from textual.widget import Widget
 
 from mlplab.errors import InputError
 from mlplab.runs.run import Run
@@ -41,6 +43,9 @@ class Playground(Screen[None]):
     AUTO_FOCUS = "Form TextField"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (160, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
+
+    # Textual's own sends the whole screen again whenever the focus moves.
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
 
     def __init__(self, preset: Preset, trainer: Trainer) -> None:
         super().__init__()
@@ -81,7 +86,7 @@ class Playground(Screen[None]):
         settings, run = self.form.checked(), self.trainer.running
         if settings is None:
             self.remove_class("-no-form")
-        elif run is None:
+        elif run is None or run is self.trainer.stopping:
             self._train(settings)
         elif run.settings == settings:
             self.notify("These settings are training now.")

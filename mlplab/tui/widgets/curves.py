@@ -9,7 +9,7 @@ from mlplab.views.chart import AXIS_LINES
 from mlplab.views.curves import loss_chart, score_chart
 
 _GAP = 3
-_SIDE_BY_SIDE = 4.5  # columns for each line
+_SIDE_BY_SIDE = 3.5  # columns for each line
 
 
 class Curves(Drawing):

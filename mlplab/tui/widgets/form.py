@@ -111,8 +111,11 @@ class Form(Vertical):
         if isinstance(event.widget, TextField | ChoiceField) and event.widget.is_attached:
             self._last_focused = event.widget
             panel = event.widget.query_ancestor(Panel)
-            self._recent.sort(key=lambda other: other is not panel)
-            self._fold()
+            if not panel.has_class("-in-use"):  # :focus-within would repaint it on every move
+                self._recent.sort(key=lambda other: other is not panel)
+                for other in self.panels:
+                    other.set_class(other is panel, "-in-use")
+                self._fold()
             self.call_after_refresh(event.widget.scroll_visible, animate=False)
 
     def on_resize(self) -> None:

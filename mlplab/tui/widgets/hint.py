@@ -12,11 +12,16 @@ from mlplab.views.text import printable
 class Hint(Static):
     def explain(self, focused: Widget | None, error: InputError | None) -> None:
         if error:
-            self.update(Text.assemble((f"✗ {printable(str(error))}", "bold red")))
+            text = Text.assemble((f"✗ {printable(str(error))}", "bold red"))
         elif isinstance(focused, TextField | ChoiceField):
-            self.update(_help(focused))
+            text = _help(focused)
         else:
-            self.update(Text((focused and focused.HELP) or ""))
+            text = Text((focused and focused.HELP) or "")
+        # Laying the screen out again is most of the cost of a key, and is seldom needed.
+        lines = len(text.wrap(self.app.console, max(self.size.width, 1)))
+        least = int(self.styles.min_height.value) if self.styles.min_height else 1
+        if text != self.content:
+            self.update(text, layout=max(lines, least) != self.size.height)
 
 
 def _help(field: TextField | ChoiceField) -> Text:

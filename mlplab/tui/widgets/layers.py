@@ -52,7 +52,7 @@ class LayerTable(VerticalGroup):
         super().__init__()
         self.rows = _rows(model)
         self.current: LayerRow | None = None  # the one that last had the focus
-        self._top, self._bottom = Static(), Static()
+        self._top, self._bottom = Static(classes="top"), Static(classes="bottom")
         self._sized: tuple[Model, SourceShape | None] = model, None
 
     @property
@@ -112,8 +112,8 @@ class LayerTable(VerticalGroup):
                 field.context = f"Layer {index + 1}: {widths[index]} → {widths[index + 1]}."
         heading = self._line("    units  activation  drop", f"{'shape ' * roomy}params")
         heading.stylize("dim")
-        self._top.update(heading + "\n" + self._line(f"in  {widths[0]}", ""))
-        self._bottom.update(self._line(f"out {widths[-1]}", sizes[-1]))
+        self._top.update(heading + "\n" + self._line(f"in  {widths[0]}", ""), layout=False)
+        self._bottom.update(self._line(f"out {widths[-1]}", sizes[-1]), layout=False)
 
     def on_resize(self) -> None:
         self.show_sizes(*self._sized)

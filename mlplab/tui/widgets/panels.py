@@ -87,7 +87,9 @@ class Panel(VerticalScroll, can_focus=False):
         return fields + (self.table.line_count if self.table else 0)
 
     def subtitle(self, *words: str) -> None:
-        self.border_title = f" {' · '.join([self.heading, *words])} "
+        title = f" {' · '.join([self.heading, *words])} "
+        if self.border_title != title:  # setting it repaints the whole panel
+            self.border_title = title
 
     def fold(self, folded: bool) -> None:
         """The fields stay, out of sight under the summary, so that the focus can reach them."""
