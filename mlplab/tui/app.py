@@ -67,7 +67,7 @@ class PlaygroundApp(App[None]):
             "Stop it and quit": stop_and_quit,
             "Stay": None,
         }
-        words = f"{run.name} is still training. If it carries on, mlplab offers to pick it up next time."
+        words = f"{run.name} is still training. If it carries on, you can pick it up next time."
         self.push_screen(Question("Quit", words, answers, id="quit"))
 
 

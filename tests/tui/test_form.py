@@ -44,6 +44,14 @@ async def test_every_setting_can_be_reached_and_seen_on_a_small_screen():
         assert reached == set(keys())
 
 
+async def test_a_deep_network_scrolls_and_folds_to_its_summary():
+    async with playground(f"model.hidden={'8,' * 19}777") as player:
+        await player.press("pagedown", "up", "up", "up", "up")
+        await player.sees("20  777")
+        await player.press("pagedown")
+        await player.sees("8 relu, 8 relu")
+
+
 def is_on_top(field):
     place = field.region.offset
     return place in field.screen.region and field.screen.get_widget_at(*place)[0] is field
@@ -126,11 +134,12 @@ async def test_the_mouse_works_on_tabs_buttons_panels_and_the_key_bar():
     async with playground("model.hidden=8") as player:
         for words, result in (
             ("Layers", "dead"),
-            ("add", "2   8"),
+            ("add", "114 parameters"),
             ("moons, scaling", "samples"),
             ("Presets", "type to search"),
         ):
             await player.sees(words)
+            await player.pilot.pause()
             y, line = next(row for row in enumerate(player.text.split("\n")) if words in row[1])
             await player.pilot.click(offset=(line.index(words), y))
             await player.sees(result)

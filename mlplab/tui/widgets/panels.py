@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from textual import events
 from textual.app import ComposeResult
 from textual.containers import HorizontalGroup, VerticalScroll
 from textual.widgets import Label, Static
@@ -95,6 +94,8 @@ class Panel(VerticalScroll, can_focus=False):
         """The fields stay, out of sight under the summary, so that the focus can reach them."""
         self.summary.display = folded
         self.styles.overflow_y = "hidden" if folded else "auto"
+        if folded:
+            self.scroll_y = self.scroll_target_y = 0
 
     def compose(self) -> ComposeResult:
         yield self.summary
@@ -109,6 +110,6 @@ class Panel(VerticalScroll, can_focus=False):
         if self.section in _SUMMARIES:
             self.summary.update(plain(_SUMMARIES[self.section](valid)), layout=False)
 
-    def on_click(self, event: events.Click) -> None:
-        if event.widget in (self, self.summary):
+    def on_click(self) -> None:
+        if self.summary.display:
             self.grid[0][0].focus()
