@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Generator, Tensor
 
+from mlplab.engine.layout import units_by_rows
 from mlplab.engine.network import Network
 from mlplab.settings.schema import Model
 
@@ -20,11 +21,13 @@ class Masks:
 
     def __init__(self, network: Network, rates: Sequence[float], shape: tuple[int, int, int]):
         device, self.rates = network.device, rates
-        self.values = torch.empty(len(rates), *shape, dtype=network.dtype, device=device)
-        count = self.values[0].numel()
+        steps, units, rows = shape
+        count = steps * units * rows
+        self._flat = torch.empty(len(rates), count, dtype=network.dtype, device=device)
+        self.values = units_by_rows(self._flat.unflatten(1, (steps, -1)), units, rows)
         self.bits = torch.zeros(len(rates), (count + 3) // 4, dtype=torch.int64, device=device)
-        self.levels = self.bits.view(torch.int16)[:, :count].view(self.values.shape)
-        dropped = torch.tensor(rates).mul(_LEVELS).floor().clamp(max=_LEVELS - 1).view(-1, 1, 1, 1)
+        self.levels = self.bits.view(torch.int16)[:, :count]
+        dropped = torch.tensor(rates).mul(_LEVELS).floor().clamp(max=_LEVELS - 1).view(-1, 1)
         self.threshold = (dropped - _LEVELS // 2).to(device, torch.int16)
         self.scale = (_LEVELS / (_LEVELS - dropped)).to(device, network.dtype)
 
@@ -33,7 +36,7 @@ class Masks:
             self.bits[member].random_(-(2**63), None, generator=random)
 
     def apply(self) -> None:
-        torch.ge(self.levels, self.threshold, out=self.values).mul_(self.scale)
+        torch.ge(self.levels, self.threshold, out=self._flat).mul_(self.scale)
 
     def of_step(self, step: int) -> Tensor:
         return self.values[:, step]

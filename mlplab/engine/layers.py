@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from mlplab.engine.activations import Activation
+from mlplab.engine.layout import product
 from mlplab.engine.parameters import Parameter
 from mlplab.engine.team import Team
 
@@ -33,19 +34,18 @@ class Linear:
     """y = Wᵀx + b. The bias is the last row of W, so one product does both, in each direction."""
 
     def __init__(self, x: Signal, y: Signal, weights: Parameter, first: bool) -> None:
-        self.x, self.y, self.first = x, y, first
-        self.weights_grad = weights.grad
-        self.transposed = weights.value.mT
-        self.without_bias = weights.value[:, :-1]
-        self.y_grad_transposed = y.grad.mT
+        self._sums = product(weights.value.mT, x.with_ones, out=y.value)
+        self._weights_grad = product(x.with_ones, y.grad.mT, out=weights.grad)
+        # Nothing needs the gradient of the data.
+        self._x_grad = None if first else product(weights.value[:, :-1], y.grad, out=x.grad)
 
     def forward(self) -> None:
-        torch.bmm(self.transposed, self.x.with_ones, out=self.y.value)
+        self._sums()
 
     def backward(self) -> None:
-        torch.bmm(self.x.with_ones, self.y_grad_transposed, out=self.weights_grad)
-        if not self.first:  # nothing needs the gradient of the data
-            torch.bmm(self.without_bias, self.y.grad, out=self.x.grad)
+        self._weights_grad()
+        if self._x_grad:
+            self._x_grad()
 
 
 @dataclass

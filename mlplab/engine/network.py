@@ -18,6 +18,7 @@ from mlplab.engine.layers import (
     Signal,
     Statistics,
 )
+from mlplab.engine.layout import units_by_rows
 from mlplab.engine.parameters import Parameters
 from mlplab.engine.team import ALONE, Team
 from mlplab.settings.schema import Model
@@ -73,15 +74,18 @@ class Scratch:
         self._signals: dict[str, Signal] = {}
         self._tensors: dict[str, Tensor] = {}
 
-    def tensor(self, name: str, units: int, dtype: torch.dtype | None = None) -> Tensor:
+    def tensor(
+        self, name: str, units: int, dtype: torch.dtype | None = None, ones: bool = False
+    ) -> Tensor:
         if name not in self._tensors:
-            shape = (self.network.networks, units, self.rows)
-            self._tensors[name] = torch.ones(shape, dtype=dtype, device=self.network.device)
+            shape = (self.network.networks, (units + ones) * self.rows)
+            storage = torch.ones(shape, dtype=dtype, device=self.network.device)
+            self._tensors[name] = units_by_rows(storage, units, self.rows)
         return self._tensors[name]
 
     def signal(self, name: str, units: int, feeds_linear: bool = False) -> Signal:
         if name not in self._signals:
-            with_ones = self.tensor(name, units + feeds_linear, self.network.dtype)
+            with_ones = self.tensor(name, units, self.network.dtype, ones=feeds_linear)
             grad = self.tensor(f"{name}.grad", units, self.network.dtype)
             self._signals[name] = Signal(with_ones[:, :units], grad, with_ones)
         return self._signals[name]

@@ -30,7 +30,7 @@ def stacks(draw):
     def one_of(*values):
         return draw(st.sampled_from(values))
 
-    hidden = draw(st.lists(st.sampled_from([3, 7, 7]), max_size=4))
+    hidden = draw(st.lists(st.sampled_from([3, 7, 7, 64, 64]), max_size=4))
     shared = {
         "data.source": one_of("blobs", "moons", "peaks"),
         "data.train_size": one_of(13, 25),
@@ -155,5 +155,5 @@ def test_bf16_follows_fp32_and_keeps_full_weights(task):
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_single_precision_kernels_agree_too(activation):
     """torch picks other kernels for floats, and a stack hands them strided tensors."""
-    line = f"model.hidden=40,40 model.activation={activation} data.train_size=100 train.seed="
+    line = f"model.hidden=40,70,70 model.activation={activation} data.train_size=100 train.seed="
     check_gradients([configured(f"{line}{seed}") for seed in (0, 1)])

@@ -1,0 +1,31 @@
+"""How matrices lie in memory. It changes no result, but it can change the speed tenfold.
+
+A CPU's matrix product is quick only when each row of its result is long enough to fill the vector
+registers, so results are stored with a long side running along memory.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+_WIDE = 64  # units from which they, rather than a batch's rows, run along memory
+_NARROW = 16  # columns under which a product is several times slower
+
+
+def units_by_rows(storage: Tensor, units: int, rows: int) -> Tensor:
+    """A [..., units or more, rows] view of [..., that many numbers]."""
+    if units < _WIDE:
+        return torch.unflatten(storage, -1, (-1, rows))
+    return torch.unflatten(storage, -1, (rows, -1)).mT
+
+
+def product(left: Tensor, right: Tensor, out: Tensor) -> Callable[[], object]:
+    """A call that sets out = left @ right, arranged once in the quickest way."""
+    if not out.is_contiguous() and out.mT.is_contiguous():
+        left, right, out = right.mT, left.mT, out.mT
+    if out.shape[2] < _NARROW and out.shape[1] >= _WIDE and left.shape[2] >= _NARROW:
+        left, right, turned = right.mT, left.mT, out.mT
+        return lambda: turned.copy_(torch.bmm(left, right))
+    return partial(torch.bmm, left, right, out=out)
