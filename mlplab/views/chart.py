@@ -11,8 +11,9 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from mlplab.views.axes import Axis
@@ -20,12 +21,12 @@ from mlplab.views.text import plain
 
 Point = tuple[float, float]
 Cell = tuple[int, int]  # row and column
-Ink = tuple[str, int]  # character and colour
+Ink = tuple[str, str]  # character and style
 
 # Blue and orange from the 256-colour palette. They differ under every kind of colour blindness,
 # and both show on light and dark backgrounds.
-BLUE, ORANGE = 33, 208
-PALETTE = (BLUE, ORANGE, 36, 169, 178, 117, 160, 245)  # after Okabe and Ito, for more curves
+BLUE, ORANGE, GREY = 33, 208, 245
+PALETTE = (BLUE, ORANGE, 36, 169, 178, 117, 160, GREY)  # after Okabe and Ito, for more curves
 
 AXIS_LINES = 2  # under the curves: a rule and its labels
 _GUTTER = 6  # for the labels of the vertical axis; fixed, so that the curves never shift sideways
@@ -42,6 +43,16 @@ class Series:
     value: str = ""  # shown after the label
     band: Sequence[tuple[float, float, float]] = ()  # across, low and high, to dot in behind it
     joined: bool = True  # or else dots, in any order
+
+
+@dataclass(frozen=True)
+class Mark:
+    """An upright line behind the curves, with a label beside it wherever there is room."""
+
+    across: float
+    label: str = ""
+    style: str = "dim"
+    line: str = "┊"
 
 
 def tick_label(value: float) -> str:
@@ -69,13 +80,15 @@ def line_chart(
     height: int,
     y_label: Callable[[float], str] = tick_label,
     x_name: str = "epoch",
+    marks: Sequence[Mark] = (),
 ) -> Text:
     """At most `width` by `height` cells. Points that are not finite are left out."""
     columns, rows = width - _GUTTER - 1, height - 1 - AXIS_LINES
     lines = [_heading(title, series, width)]
     if columns >= 2 and rows >= 1:
         labels = {_cell(1 - y.share(tick), rows, _DOTS_DOWN): y_label(tick) for tick in y.ticks}
-        for row, curves in enumerate(_canvas(series, x, y, columns, rows)):
+        cells = _curves(series, x, y, columns, rows)
+        for row, curves in enumerate(_lines(_marked(cells, marks, x, columns, rows), rows)):
             edge = f"{labels[row]:>{_GUTTER}}┤" if row in labels else f"{'':{_GUTTER}}│"
             lines.append(Text.assemble((edge, "dim"), curves))
         lines += _lower_axis(x, x_name, columns)
@@ -117,7 +130,7 @@ def _heading(title: str, series: Sequence[Series], width: int) -> Text:
     return Text.assemble(heading, " " * room, legend)
 
 
-def _canvas(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int) -> list[Text]:
+def _curves(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int) -> dict[Cell, Ink]:
     """Curves that share cells take turns, in dashes, so that none is hidden by another."""
     bands: dict[Cell, list[Ink]] = {}
     curves: dict[Cell, list[Ink]] = {}
@@ -134,12 +147,41 @@ def _canvas(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int)
             (curves, inside, _marker(index), one.joined),
         ):
             for cell, character in _plotted(points, marker, joined, columns, rows):
-                inks.setdefault(cell, []).append((character, one.colour))
-    lines = [Text() for _ in range(rows)]
-    for (row, column), shared in sorted((bands | curves).items()):
-        character, colour = shared[-1 - column // _DASH % len(shared)]
-        lines[row].pad_right(column - len(lines[row]))
-        lines[row].append(character, f"color({colour})")
+                inks.setdefault(cell, []).append((character, f"color({one.colour})"))
+    return {
+        (row, column): shared[-1 - column // _DASH % len(shared)]
+        for (row, column), shared in (bands | curves).items()
+    }
+
+
+def _marked(
+    curves: dict[Cell, Ink], marks: Sequence[Mark], x: Axis, columns: int, rows: int
+) -> dict[Cell, Ink]:
+    """Labels go in the highest clear space, and never cover a curve or each other."""
+    uprights: dict[Cell, Ink] = {}
+    taken = dict(curves)
+    for mark in marks:
+        if not x.low <= mark.across <= x.high:
+            continue
+        column = _cell(x.share(mark.across), columns, _DOTS_ACROSS)
+        uprights |= {(row, column): (mark.line, mark.style) for row in range(rows)}
+        label = plain(mark.label.replace("\n", " "))
+        length = label.cell_len
+        for row, start in product(range(rows), (column + 1, column - length)):
+            beside = [(row, start + step) for step in range(-1, length + 1)]
+            if length and 0 <= start <= columns - length and taken.keys().isdisjoint(beside):
+                taken |= dict.fromkeys(beside[1:-1], ("", ""))
+                taken[row, start] = (label.plain, mark.style)
+                break
+    return uprights | taken
+
+
+def _lines(cells: dict[Cell, Ink], rows: int) -> list[Text]:
+    lines, ends = [Text() for _ in range(rows)], [0] * rows
+    for (row, column), (characters, style) in sorted(cells.items()):
+        if characters:
+            lines[row].append(" " * (column - ends[row])).append(characters, style)
+            ends[row] = column + cell_len(characters)
     return lines
 
 

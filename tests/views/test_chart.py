@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlplab.views.axes import counting_axis, linear_axis, log_axis
-from mlplab.views.chart import BLUE, ORANGE, Series, line_chart, thinned
-from mlplab.views.curves import loss_chart, score_chart
+from mlplab.views.chart import BLUE, ORANGE, Mark, Series, line_chart, thinned
+from mlplab.views.curves import Look, Overlay, loss_chart, score_chart
 from mlplab.views.probes import gradient_chart, probe_table
 from tests.support.runs import trained
 
@@ -111,7 +111,7 @@ def test_the_curve_moves_within_the_first_epoch():
 def test_a_diverged_run_is_drawn_up_to_its_end():
     run = trained("data.source=sine optimizer.name=sgd optimizer.lr=5")
     assert run.status == "diverged"
-    for chart in (loss_chart(run, 60, 12), loss_chart(run, 60, 12, log=True)):
+    for chart in (loss_chart(run, 60, 12), loss_chart(run, 60, 12, Look(log=True))):
         assert min(row for row, _ in inked(chart)) <= 4
     for draw in (score_chart, gradient_chart, probe_table):
         assert_fits(draw(run, 60, 12), 60, 12)
@@ -121,3 +121,22 @@ def test_of_too_many_layers_the_first_and_last_are_shown():
     run = trained(f"train.epochs=1 model.hidden={','.join(['4'] * 9)}")
     names = [line.split()[0] for line in probe_table(run, 40, 5).plain.split("\n")]
     assert names == ["layer", "1", "4", "7", "out"]
+
+
+def test_a_mark_stands_over_its_tick_behind_the_curve_and_its_label_stays_text():
+    series = [Series("a", [(0, 1), (10, 1)], BLUE)]
+    marks = [Mark(5, "[/x] 率"), Mark(10, "at the end"), Mark(11, "beyond"), Mark(math.nan)]
+    chart = line_chart("", series, X, Y, 48, 12, marks=marks)
+    lines = chart.plain.split("\n")
+    assert inked(chart) == inked(line_chart("", series, X, Y, 48, 12))
+    assert lines[2].index("┊[/x] 率") == lines[-1].index("5")
+    assert lines[2].endswith("at the end┊")
+    assert "beyond" not in chart.plain
+    assert_fits(chart, 48, 12)
+
+
+def test_an_overlay_adds_its_curve_and_lengthens_the_axis():
+    run, longer = trained("train.epochs=2"), trained("train.epochs=8")
+    lines = loss_chart(run, 90, 12, Look(overlays=[Overlay(longer, "before")])).plain.split("\n")
+    assert f"before {longer.epochs[-1].val_loss:.4f}" in lines[0]
+    assert lines[-1].endswith("8")

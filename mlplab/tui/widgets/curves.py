@@ -6,7 +6,7 @@ from rich.text import Text
 
 from mlplab.tui.widgets.run_view import Drawing
 from mlplab.views.chart import AXIS_LINES
-from mlplab.views.curves import loss_chart, score_chart
+from mlplab.views.curves import Look, loss_chart, score_chart
 
 _GAP = 3
 _SIDE_BY_SIDE = 3.5  # columns for each line
@@ -19,16 +19,20 @@ class Curves(Drawing):
         self.log_scale = not self.log_scale
         self.redraw()
 
+    def look(self) -> Look:
+        """Marks and overlays for the watched run are added here."""
+        return Look(log=self.log_scale)
+
     def draw(self, width: int, height: int) -> Text:
-        run = self.watched.run
+        run, look = self.watched.run, self.look()
         if width >= max(_SIDE_BY_SIDE * height, 70):
             half = (width - _GAP) // 2
-            loss = loss_chart(run, half, height, self.log_scale).split("\n")
-            score = score_chart(run, half, height).split("\n")
+            loss = loss_chart(run, half, height, look).split("\n")
+            score = score_chart(run, half, height, look).split("\n")
             return Text("\n").join(
                 Text.assemble(left, " " * (half + _GAP - left.cell_len), right)
                 for left, right in zip_longest(loss, score, fillvalue=Text())
             )
         upper = (height - AXIS_LINES + 1) // 2
-        loss = loss_chart(run, width, upper + AXIS_LINES, self.log_scale).split("\n")
-        return Text("\n").join([*loss[:upper], score_chart(run, width, height - upper)])
+        loss = loss_chart(run, width, upper + AXIS_LINES, look).split("\n")
+        return Text("\n").join([*loss[:upper], score_chart(run, width, height - upper, look)])
