@@ -107,7 +107,7 @@ def end_unfinished(folders: Sequence[RunFolder], ended: Ended) -> None:
     for folder in folders:
         with suppress(InputError):  # its folder has been deleted
             if not Run(folder, alive=True).ended:
-                folder.record(ended)
+                folder.record_after_fault(ended)
 
 
 def _ending(error: Exception) -> Ended:

@@ -97,6 +97,12 @@ class RunFolder:
     def record(self, *events: Event) -> None:
         journal.append(self.events_file, events)
 
+    def record_after_fault(self, event: Event) -> None:
+        """On a line of its own, in case the last one was torn."""
+        with self.events_file.open("ab") as log:
+            log.write(b"\n")
+        self.record(event)
+
     def send(self, command: Command) -> None:
         journal.append(self.commands_file, [command])
 

@@ -2,10 +2,12 @@
 
 import fcntl
 import math
+import shutil
 from contextlib import suppress
 from typing import Literal
 
 from mlplab.errors import InputError
+from mlplab.home import home
 from mlplab.runs import workers
 from mlplab.runs.commands import Steer, Stop
 from mlplab.runs.events import (
@@ -34,6 +36,8 @@ from mlplab.runs.journal import Tail
 from mlplab.settings.edit import steered
 from mlplab.settings.schema import Settings
 from mlplab.settings.steering import settings_at, with_turn
+
+_FULL_DISK_BYTES = 65_536
 
 
 class Run:
@@ -85,10 +89,8 @@ class Run:
             if Run(self.folder).status == "running":
                 raise InputError(f"Run {self.id} is still running.")
             self.folder.commands_file.unlink(missing_ok=True)
-            with self.folder.events_file.open("ab") as log:
-                log.write(b"\n")  # ends a line that a crash may have torn
             self.folder.worker_file.write_text(worker.name)
-            self.folder.record(Reopened())
+            self.folder.record_after_fault(Reopened())
 
     def extend(self, epochs: int, worker: workers.Worker) -> "Run":
         """Train for this many more epochs. Follow the run that this returns."""
@@ -200,4 +202,10 @@ def _planned_epochs(settings: Settings) -> int:
 def _interruption(worker: str) -> str:
     log = workers.log_file(worker)
     hint = f" Its log is {log}." if log.is_file() and log.stat().st_size else ""
-    return f"The worker ended without finishing: it was killed, or the machine went down.{hint}"
+    # A worker that fills the disk has no room left to say so.
+    if shutil.disk_usage(home()).free < _FULL_DISK_BYTES:
+        return f"The disk that holds {home()} is full. Make room, then resume the run."
+    return (
+        "The worker ended without finishing: it was killed, or ran out of memory or disk, or the"
+        f" machine went down. The run can be resumed.{hint}"
+    )
