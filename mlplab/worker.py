@@ -15,6 +15,7 @@ from mlplab.engine.pictures.easel import draw_picture
 from mlplab.engine.training import last_words, train
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
+from mlplab.runs.index import summaries
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import read_sweep_file
 from mlplab.runs.workers import log_file
@@ -43,6 +44,7 @@ def train_sweep(id: str, cluster: str) -> None:
             train_on_cluster(folders, cluster)
         else:
             train_many(folders)
+    summaries()  # so that the next list of runs need not read all these logs
 
 
 def join_torchrun(path: str | None, device: str) -> None:

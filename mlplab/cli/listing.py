@@ -1,19 +1,15 @@
-"""`presets`, `runs` and `show`."""
-
-from typing import Any
+"""`presets` and `show`."""
 
 import click
-from rich.text import Text
 
 from mlplab.cli.options import json_option, run_argument
 from mlplab.cli.output import print_json, print_run, print_sweep, print_table, stderr
 from mlplab.errors import InputError
-from mlplab.runs.folder import RunFolder, find_run, run_folders
+from mlplab.runs.folder import find_run
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import find_sweep, names_a_sweep
 from mlplab.settings.presets import preset_paths, read_preset
-from mlplab.views.record import brief_record
-from mlplab.views.text import STATUS_STYLES, plain, score
+from mlplab.views.text import plain
 
 
 @click.command()
@@ -44,20 +40,6 @@ def presets(as_json: bool) -> None:
 
 
 @click.command()
-@json_option
-def runs(as_json: bool) -> None:
-    """List the runs, newest first."""
-    records = [_brief(folder) for folder in run_folders()]
-    if as_json:
-        print_json(records)
-    elif records:
-        columns = ("Run", "Started", "Status", "Epochs", "Validation", "Name")
-        print_table(columns, [_row(record) for record in records])
-    else:
-        click.echo("No runs yet. `mlplab run xor` makes one.", err=True)
-
-
-@click.command()
 @run_argument
 @json_option
 def show(reference: str, as_json: bool) -> None:
@@ -66,21 +48,3 @@ def show(reference: str, as_json: bool) -> None:
         print_sweep(find_sweep(reference), as_json)
     else:
         print_run(Run(find_run(reference)), as_json)
-
-
-def _brief(folder: RunFolder) -> dict[str, Any]:
-    try:
-        return brief_record(Run(folder))
-    except InputError as error:
-        return {"id": folder.id, "status": "failed", "message": str(error)}
-
-
-def _row(record: dict[str, Any]) -> list[Text]:
-    return [
-        plain(record["id"], "bold"),
-        Text(record.get("created", "")[:16].replace("T", " ")),
-        Text(record["status"], STATUS_STYLES[record["status"]]),
-        Text(str(record.get("epochs_done", ""))),
-        Text(score(record.get("val_score"), record.get("metric", ""))),
-        plain(record.get("name", record["message"])),
-    ]

@@ -1,13 +1,16 @@
 """Arguments and options that several commands share."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from mlplab.settings.edit import change, parse_assignments
-from mlplab.settings.presets import Preset, anchored, find_preset
+if TYPE_CHECKING:
+    from mlplab.settings.presets import Preset
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 run_argument = click.argument("reference", metavar="RUN")
@@ -24,6 +27,10 @@ target_option = click.option("--target", metavar="COLUMN", help="The table's col
 def chosen_preset(
     name_or_path: str, assignments: Sequence[str], target: str | None = None
 ) -> Preset:
+    # Not at the top, because the lists of runs share these options and do without pydantic.
+    from mlplab.settings.edit import change, parse_assignments
+    from mlplab.settings.presets import anchored, find_preset
+
     preset = find_preset(name_or_path)
     changes = anchored(parse_assignments(assignments), Path())
     if target is not None:

@@ -1,25 +1,22 @@
-"""`sweep` and `sweeps`."""
+"""`sweep`."""
 
-from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
 import click
-from rich.text import Text
 
 from mlplab.cli.follow import exit_code, follow_sweep
 from mlplab.cli.options import chosen_preset, json_option, set_option, target_option
-from mlplab.cli.output import print_json, print_sweep, print_table
+from mlplab.cli.output import print_json, print_sweep
 from mlplab.errors import InputError
-from mlplab.runs.sweep import Sweep, sweep_ids
+from mlplab.runs.sweep import Sweep
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import parse_assignments
 from mlplab.settings.presets import anchored_plan
 from mlplab.settings.sweep import Plan, parse_axes, trials
 from mlplab.views.record import brief_sweep_record
-from mlplab.views.text import STATUS_STYLES, plain
 
 
 def _needs_dask(ctx: click.Context, param: click.Parameter, address: str) -> str:
@@ -93,27 +90,3 @@ def sweep(
 def finish_sweep(ended: Sweep, as_json: bool) -> NoReturn:
     print_sweep(ended, as_json)
     raise SystemExit(exit_code(ended.status))
-
-
-@click.command()
-@json_option
-def sweeps(as_json: bool) -> None:
-    """List the sweeps, newest first."""
-    records = []
-    for id in sweep_ids():
-        with suppress(InputError):
-            records.append(brief_sweep_record(Sweep(id)))
-    if as_json:
-        print_json(records)
-        return
-    rows = [
-        [
-            Text(record["id"], "bold"),
-            Text(record["created"][:16].replace("T", " ")),
-            Text(record["status"], STATUS_STYLES[record["status"]]),
-            Text(str(record["size"])),
-            plain(f"{record['name']} {' × '.join(record['over'])}"),
-        ]
-        for record in records
-    ]
-    print_table(("Sweep", "Started", "Status", "Runs", "Name"), rows)

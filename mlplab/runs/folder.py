@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from mlplab.errors import InputError
 from mlplab.home import home, private_folder, write_atomically
-from mlplab.runs import journal
+from mlplab.runs import index, journal, labels
 from mlplab.runs.commands import Command
 from mlplab.runs.events import Event
 from mlplab.settings.schema import Settings
@@ -108,7 +108,7 @@ class RunFolder:
 
     def pack(self) -> dict[str, bytes]:
         """The run's files, for a process that cannot see this disk."""
-        local = (self.worker_file, self.commands_file)
+        local = (self.worker_file, self.commands_file, self.path / labels.FILE_NAME)
         files = (file for file in self.path.glob("[!.]*") if file not in local)
         return {file.name: file.read_bytes() for file in files}
 
@@ -123,22 +123,16 @@ class RunFolder:
 
 def run_folders() -> list[RunFolder]:
     """Newest first. Damaged runs come last, so that they can still be named and deleted."""
-
-    def created(folder: RunFolder) -> float:
-        try:
-            return folder.header().created.timestamp()
-        except InputError:
-            return 0
-
-    return sorted(_unsorted(), key=created, reverse=True)
+    return [RunFolder.of(summary.id) for summary in index.summaries()]
 
 
 def find_run(reference: str) -> RunFolder:
     """By id, by a unique prefix of one, or `last`."""
     if reference == "last":
-        matches = run_folders()[:1]
+        matches = [RunFolder.of(summary.id) for summary in index.summaries()[:1]]
     else:
-        matches = [folder for folder in _unsorted() if folder.id.startswith(reference)]
+        folders = (RunFolder.of(id) for id in index.run_ids() if id.startswith(reference))
+        matches = [folder for folder in folders if folder.header_file.exists()]
     if not matches or not reference:
         missing = "There are no runs yet." if reference == "last" else f"No run is '{reference}'."
         raise InputError(f"{missing} `mlplab runs` lists the runs.")
@@ -146,7 +140,3 @@ def find_run(reference: str) -> RunFolder:
         some = ", ".join(sorted(folder.id for folder in matches)[:5])
         raise InputError(f"{reference} begins {len(matches)} runs ({some}). Type more of the id.")
     return matches[0]
-
-
-def _unsorted() -> list[RunFolder]:
-    return [RunFolder(header.parent) for header in home().glob("runs/*/run.json")]

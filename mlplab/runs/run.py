@@ -33,6 +33,7 @@ from mlplab.runs.events import (
 )
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
+from mlplab.runs.labels import read_label
 from mlplab.settings.edit import steered
 from mlplab.settings.schema import Settings
 from mlplab.settings.steering import settings_at, with_turn
@@ -47,7 +48,9 @@ class Run:
         header = folder.header()
         self.folder = folder
         self.id = folder.id
-        self.name = header.name
+        self.first_name = header.name
+        name, self.note = read_label(folder.path)
+        self.name = name or header.name
         self.created = header.created
         self.settings = header.settings  # as it began, with any steering in `train.changes`
         self.planned_epochs = _planned_epochs(self.settings)

@@ -13,6 +13,7 @@ from mlplab.home import home, private_folder, write_atomically
 from mlplab.runs import workers
 from mlplab.runs.events import Status
 from mlplab.runs.folder import FORMAT, RunFolder
+from mlplab.runs.index import overall_status
 from mlplab.runs.run import Run
 from mlplab.settings.edit import format_value
 from mlplab.settings.sweep import Trial
@@ -98,11 +99,7 @@ class Sweep:
 
     @property
     def status(self) -> Status:
-        """A run that diverges is an answer, not a fault of the sweep, unless they all do."""
-        statuses = {run.status for run in self.runs}
-        worst_first: tuple[Status, ...] = ("running", "interrupted", "stopped", "failed")
-        fallback: Status = "diverged" if statuses == {"diverged"} else "finished"
-        return next((status for status in worst_first if status in statuses), fallback)
+        return overall_status(run.status for run in self.runs)
 
     @property
     def share_done(self) -> float:

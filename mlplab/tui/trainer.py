@@ -8,7 +8,8 @@ from mlplab.diagnosis.findings import Finding
 from mlplab.errors import InputError
 from mlplab.runs import workers
 from mlplab.runs.events import Preparing, Progress
-from mlplab.runs.folder import run_folders
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.index import summaries
 from mlplab.runs.run import Run
 from mlplab.settings.schema import IMAGE_SOURCES, Data, Settings
 
@@ -87,8 +88,8 @@ class Trainer:
 
 def newest_running() -> Run | None:
     """A run that is still training, such as one whose terminal hung up."""
-    for folder in run_folders():
+    for summary in summaries():
         with suppress(InputError, OSError):
-            if workers.is_alive(folder.worker_file.read_text()) and not (run := Run(folder)).ended:
+            if summary.status == "running" and not (run := Run(RunFolder.of(summary.id))).ended:
                 return run
     return None

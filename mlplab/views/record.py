@@ -16,6 +16,7 @@ def brief_record(run: Run) -> dict[str, Any]:
     return {
         "id": run.id,
         "name": run.name,
+        "note": run.note,
         "created": run.created.isoformat(timespec="seconds"),
         "status": run.status,
         "message": run.ended.message if run.ended else "",

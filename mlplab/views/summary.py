@@ -15,6 +15,8 @@ _TABLE_ROWS = 20
 
 def heading(run: Run) -> Text:
     text = Text.assemble(plain(run.name, "bold"), (f"  run {run.id}", "dim"))
+    if run.note:
+        text += plain(f"\n{run.note}", "italic")
     if started := run.started:
         data = started.data
         widths = " → ".join(map(str, (data.inputs, *run.settings.model.hidden, data.outputs)))

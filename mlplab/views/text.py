@@ -1,14 +1,18 @@
 """Words and numbers as people read them."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from rich import box
-from rich.table import Table
 from rich.text import Text
 
-from mlplab.runs.events import Status
+if TYPE_CHECKING:  # the lists of runs use this module, and cannot wait for these to load
+    from rich.table import Table
+
+    from mlplab.runs.events import Status
 
 # Control characters other than a newline, and the marks that reverse the direction of text.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -28,6 +32,10 @@ def printable(text: str) -> str:
     return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n").replace("\t", " "))
 
 
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
 def plain(text: str, style: str = "") -> Text:
     """Text from a user, safe from the terminal and from being read as markup."""
     return Text(printable(text), style)
@@ -35,6 +43,9 @@ def plain(text: str, style: str = "") -> Text:
 
 def simple_table(columns: Sequence[str], rows: Iterable[Sequence[Text]]) -> Table:
     """The last column wraps."""
+    from rich import box
+    from rich.table import Table
+
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for place, column in enumerate(columns, 1):
         table.add_column(plain(column), no_wrap=place < len(columns))
@@ -73,6 +84,11 @@ def score(value: float | None, metric: str) -> str:
 
 def metric_name(metric: str) -> str:
     return "R²" if metric == "r2" else metric
+
+
+def minute(moment: str) -> str:
+    """From ISO 8601."""
+    return moment[:16].replace("T", " ")
 
 
 def duration(seconds: float) -> str:

@@ -1,0 +1,148 @@
+"""A summary of every run, without reading every log.
+
+The index is only a cache. An entry is believed while the run's header and log are the very files
+that it was made from, so any mlplab may rewrite the index, or lose it, at any time.
+
+pydantic takes longer to load than a list takes to print, so it is loaded only to mend an entry.
+"""
+
+from __future__ import annotations
+
+import gzip
+import json
+import math
+import os
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mlplab.errors import InputError
+from mlplab.home import home, write_atomically
+from mlplab.runs import workers
+from mlplab.runs.labels import read_label
+
+if TYPE_CHECKING:
+    from mlplab.runs.events import Status
+
+
+class Summary(NamedTuple):
+    id: str
+    name: str = ""
+    note: str = ""
+    created: str = ""  # ISO 8601; empty if the run is damaged
+    status: Status = "failed"
+    message: str = ""
+    metric: str = "accuracy"
+    epochs_done: int = 0
+    best_epoch: int | None = None
+    val_score: float | None = None  # at the best epoch, as is the loss
+    val_loss: float | None = None
+    seconds: float = 0.0
+    source: str = ""
+    network: str = ""
+    optimizer: str = ""
+    settings: str = ""  # a line of KEY=VALUE for each
+    worker: str = ""
+
+    @property
+    def damaged(self) -> bool:
+        return not self.created
+
+    @property
+    def age_order(self) -> float:
+        return -math.inf if self.damaged else datetime.fromisoformat(self.created).timestamp()
+
+
+def summaries() -> list[Summary]:
+    """Newest first. Damaged runs come last, so that they can still be named and deleted."""
+    root = home() / "runs"
+    file = root / "index.json.gz"
+    known, fresh, listed = _read(file), {}, []
+    is_alive = cache(workers.is_alive)
+    for id in run_ids():
+        folder = f"{root}/{id}"
+        # Stamped before it is read, so that a run that changes meanwhile is read again next time.
+        stamp = _stamp(f"{folder}/run.json") + _stamp(f"{folder}/events.jsonl")
+        old_stamp, fields = known.get(id, (None, [id]))
+        summary = Summary(*fields)
+        if stamp != old_stamp or (summary.status == "running" and not is_alive(summary.worker)):
+            summary = _summarise(id)
+        if not summary.damaged:
+            fresh[id] = [stamp, list(summary)]
+        elif not Path(folder, "run.json").exists():
+            continue  # half made or half deleted, or not a run at all
+        name, note = read_label(folder)
+        listed.append(summary._replace(name=name or summary.name, note=note))
+    if fresh != known:
+        with suppress(OSError):  # a full or read-only disk only makes the next list slow
+            write_atomically(file, gzip.compress(json.dumps([Summary._fields, fresh]).encode(), 1))
+    return sorted(listed, key=lambda summary: summary.age_order, reverse=True)
+
+
+def run_ids() -> list[str]:
+    try:
+        return [entry.name for entry in os.scandir(home() / "runs") if entry.is_dir()]
+    except FileNotFoundError:
+        return []
+
+
+def overall_status(statuses: Iterable[Status]) -> Status:
+    """Of a sweep. A run that diverges is an answer, not a fault, unless they all do."""
+    present = set(statuses)
+    worst_first: tuple[Status, ...] = ("running", "interrupted", "stopped", "failed")
+    fallback: Status = "diverged" if present == {"diverged"} else "finished"
+    return next((status for status in worst_first if status in present), fallback)
+
+
+def _stamp(path: str) -> list[int]:
+    try:
+        stat = os.stat(path)  # noqa: PTH116 (Path is slow in bulk)
+    except OSError:
+        return []
+    return [stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+
+
+def _read(file: Path) -> dict[str, Any]:
+    """gzip's checksum tells a damaged index from a sound one."""
+    try:
+        fields, entries = json.loads(gzip.decompress(file.read_bytes()))
+    except (OSError, EOFError, ValueError, zlib.error):
+        return {}
+    return dict(entries) if tuple(fields) == Summary._fields else {}
+
+
+def _summarise(id: str) -> Summary:
+    from mlplab.runs.folder import RunFolder
+    from mlplab.runs.run import Run
+    from mlplab.settings.edit import format_value
+
+    try:
+        run = Run(RunFolder.of(id))
+        worker = run.worker_name()
+    except InputError as error:
+        return Summary(id, message=str(error))
+    except (OSError, ValueError) as error:
+        return Summary(id, message=f"Run {id} is damaged: {error}.")
+    best, settings = run.best, run.settings
+    return Summary(
+        id=id,
+        name=run.first_name,
+        created=run.created.isoformat(),
+        status=run.status,
+        message=run.ended.message if run.ended else "",
+        metric=run.metric,
+        epochs_done=len(run.epochs),
+        best_epoch=best.epoch if best else None,
+        val_score=best.val_score if best and math.isfinite(best.val_score) else None,
+        val_loss=best.val_loss if best and math.isfinite(best.val_loss) else None,
+        seconds=sum(epoch.seconds for epoch in run.epochs),
+        source=Path(settings.data.source).name,
+        network="-".join(map(str, settings.model.hidden)) or "linear",
+        optimizer=f"{settings.optimizer.name} {settings.optimizer.lr:.3g}",
+        settings="\n".join(f"{k}={format_value(v)}" for k, v in settings.flat().items()),
+        worker=worker,
+    )
