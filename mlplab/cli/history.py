@@ -107,7 +107,11 @@ def _print_rows(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         return
     widths = [max(map(cell_len, column)) for column in zip(columns, *rows, strict=True)][:-1]
     lines = [click.style("  ".join(map(str.ljust, columns, [*widths, 0])), bold=True)]
-    colours = {} if os.environ.get("NO_COLOR") else dict(STATUS_STYLES.items())
+    colours: dict[str, str] = (
+        {}
+        if os.environ.get("NO_COLOR")
+        else {str(status): colour for status, colour in STATUS_STYLES.items()}
+    )
     for row in rows:
         cells = list(map(str.ljust, row, [*widths, 0]))
         cells[2] = click.style(cells[2], fg=colours.get(row[2]))
