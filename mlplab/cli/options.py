@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mlplab.errors import InputError
+
 if TYPE_CHECKING:
     from mlplab.settings.presets import Preset
 
@@ -34,6 +36,8 @@ def chosen_preset(
     preset = find_preset(name_or_path)
     changes = anchored(parse_assignments(assignments), Path())
     if target is not None:
+        if not (preset.settings.data.is_table or "data.source" in changes):
+            raise InputError(f"--target is for tables, and {name_or_path} has none.")
         changes["data.target"] = target
     origin = f"{name_or_path} with --set"
     return replace(preset, settings=change(preset.settings, changes, origin))

@@ -4,16 +4,17 @@ import sys
 
 import click
 
-from mlplab.cli.options import chosen_preset, set_option
+from mlplab.cli.options import chosen_preset, set_option, target_option
 from mlplab.errors import InputError
 
 
 @click.command()
 @click.argument("preset", default="spirals")
+@target_option
 @set_option
-def play(preset: str, assignments: tuple[str, ...]) -> None:
+def play(preset: str, target: str | None, assignments: tuple[str, ...]) -> None:
     """Open the playground. This is the default command."""
-    chosen = chosen_preset(preset, assignments)
+    chosen = chosen_preset(preset, assignments, target)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError(
             f"The playground needs a terminal: over SSH, use ssh -t. Or try `mlplab run {preset}`."

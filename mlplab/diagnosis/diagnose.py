@@ -6,6 +6,7 @@ from mlplab.diagnosis.findings import Finding, Remedy
 from mlplab.diagnosis.moments import Case, Moment
 from mlplab.diagnosis.remedies import Offer, combined
 from mlplab.diagnosis.rules import fit, layers, notes, stability
+from mlplab.diagnosis.rules.data import data_findings
 from mlplab.diagnosis.rules.rule import Rule
 from mlplab.runs.run import Run
 from mlplab.settings.edit import differences
@@ -45,8 +46,9 @@ def diagnose(run: Run) -> list[Finding]:
             replace(finding, title=rule.effect.capitalize(), cause=root.cause)
             for (rule, _), finding in zip(faults[1:], rest, strict=True)
         )
-        return [replace(root, symptoms=tuple(symptoms))]
-    return [_finding(rule, onset, moments[-1]) for rule, onset in _standing(NOTES, moments)]
+        return [replace(root, symptoms=tuple(symptoms)), *data_findings(run)]
+    remarks = [_finding(rule, onset, moments[-1]) for rule, onset in _standing(NOTES, moments)]
+    return [*data_findings(run), *remarks]
 
 
 def _standing(rules: tuple[Rule, ...], moments: list[Moment]) -> list[tuple[Rule, Moment]]:

@@ -48,9 +48,14 @@ def script_files(model: TrainedModel, path: Path) -> dict[Path, bytes]:
         from mlplab.export import plain_table, script_table  # pandas is slow to load
 
         table = script_table.script_table(model)
-        copy = path.with_name(f"{path.stem}.tidy.csv")
+        copy = path.with_name(f"{path.stem}.tidy.parquet")
         files |= {copy: table.tidy_copy} if table.tidy_copy else {}
-        readers = (plain_table.read_table, plain_table.encode, plain_table.read_targets)
+        readers: list[Callable[..., Any]] = [
+            plain_table.read_table,
+            plain_table.encode,
+            plain_table.read_targets,
+        ]
+        readers = readers[bool(table.tidy_copy) :]
         values |= {"table": table, "copy": copy.name, "target": preprocessing.target}
         values |= {"gaps": GAPS, "functions": _source(*readers)}
     elif data.source in IMAGE_SOURCES:

@@ -17,7 +17,7 @@ from mlplab.export.model import TrainedModel
 class ScriptTable(NamedTuple):
     columns: list[dict[str, Any]]
     separator: str = ","
-    tidy_copy: bytes | None = None
+    tidy_copy: bytes | None = None  # Parquet: exact, and no spreadsheet runs a formula in it
 
 
 def script_table(model: TrainedModel) -> ScriptTable:
@@ -43,7 +43,7 @@ def script_table(model: TrainedModel) -> ScriptTable:
         tidy[column.name] = names[values.astype(int)] if column.categories else values
     # In the copy, dates are days already.
     columns = [{key: column[key] for key in column if key != "format"} for column in columns]
-    return ScriptTable(columns, ",", pd.DataFrame(tidy).to_csv(index=False).encode())
+    return ScriptTable(columns, tidy_copy=pd.DataFrame(tidy).to_parquet())
 
 
 def _described(column: Column) -> dict[str, Any]:

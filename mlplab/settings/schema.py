@@ -49,11 +49,6 @@ STEERABLE = (
     "train.patience",
 )
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".xlsx", ".parquet", ".npz")
-# What a table's columns mean, and how its file is written. Other sources have no use for these.
-TABLE_KEYS = tuple(
-    f"data.{name}"
-    for name in "target task ignore keep categories decimal dates separator encoding sheet".split()  # noqa: SIM905
-)
 
 
 def names_a_table(path: object) -> bool:

@@ -36,6 +36,8 @@ ACTIONS = (
     Action("f7", "diagnosis", "Diagnosis", "Read the findings in full, or go back", "Diagnosis"),
     Action("ctrl+s", "open('save')", "Save as preset", "Keep the form under a name", "Save"),
     Action("f8", "hide_form", "Hide the form", "Give the charts the room, or go back", "Wide"),
+    Action("ctrl+o", "open('table')", "Open a table", "Train on a file of your own", "Table"),
+    Action("ctrl+t", "open('columns')", "Columns", "See how the table's columns are read"),
     Action("ctrl+n", "layers('add')", "Add layer", "Add a copy of the current layer after it"),
     Action("ctrl+r", "layers('remove')", "Remove layer", "Remove the current layer"),
     Action("shift+up,ctrl+up", "layers('up')", "Move layer up", "Move it towards the input"),

@@ -18,11 +18,11 @@ _NAME_WIDTH = 18
 _MOST_CLASSES = 20
 
 
-def mistakes_view(run: Run, width: int, height: int) -> RenderableType:
+def mistakes_view(run: Run | None, width: int, height: int) -> RenderableType:
     """`height` is for the chart of a regression; a matrix takes a line for each class."""
-    if isinstance(run.errors, Residuals):
+    if run and isinstance(run.errors, Residuals):
         return Group(errors_line(run.errors), _scatter(run.errors, width, height - 1))
-    if run.errors and run.started:
+    if run and isinstance(run.errors, Confusion) and run.started:
         return _confusion(run.errors, run.started.data.classes, width)
     return Text("Shown when a run ends, for the weights of its best epoch.", "dim")
 
@@ -48,7 +48,7 @@ def _scatter(errors: Residuals, width: int, height: int) -> Text:
         Series("exact", [(x.low, x.low), (x.high, x.high)], ORANGE),
         Series("rows", errors.points, BLUE, joined=False),
     ]
-    return line_chart("Predicted ↑ against actual →", series, x, x, width, height)
+    return line_chart("Predicted", series, x, x, width, height, x_name="actual")
 
 
 def _confusion(confusion: Confusion, classes: list[str], width: int) -> Group:

@@ -52,7 +52,7 @@ def tidy(cells: Cells) -> Cells:
     """Without padding, and with full-width digits and no-break spaces made ordinary."""
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         cells = pc.utf8_normalize(cells, "NFKC")
-    return pc.utf8_trim(cells, ' \t\r\n\0"')
+    return pc.utf8_trim(cells, ' \t\r\n"')
 
 
 def sample(cells: Cells) -> Cells:
@@ -71,7 +71,8 @@ def name_key(name: str) -> str:
 
 def word_key(word: str) -> str:
     """Equal for spellings of one category, and empty for a gap."""
-    word = " ".join(unicodedata.normalize("NFKC", word).strip(' \0"').split())
+    word = " ".join(unicodedata.normalize("NFKC", word).strip(' "').split())
+    word = word.removesuffix(".") or word
     word = re.sub(r"^(-?\d+)[.,]0+$", r"\1", word)
     # In short codes, case is meaning: the letters a and A, or the genotypes Aa and AA.
     if len(word) > 2 or word.lower() == "no":

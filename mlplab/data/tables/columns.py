@@ -124,10 +124,12 @@ def _reject_numbering(name: str, values: Array) -> None:
     present = values[~np.isnan(values)]
     if len(present) < 3 or (present != np.rint(present)).any():
         return
-    if present[0] in (0, 1) and (np.diff(present) == 1).mean() > 0.9:
+    steps = np.diff(present)
+    counts_rows = present[0] in (0, 1) and (steps == 1).mean() > 0.9
+    unnamed = name == "column1" or name.startswith(("Unnamed: ", "__index"))
+    if (counts_rows or unnamed) and (steps > 0).all():  # hours and months count too, but repeat
         raise Unused("a row index")
-    rising = name.startswith(("column1", "Unnamed", "__index")) and (np.diff(present) > 0).all()
-    if rising or (_NAMED_AS_ID.search(name) and len(np.unique(present)) > len(present) / 3):
+    if _NAMED_AS_ID.search(name) and len(np.unique(present)) > len(present) / 3:
         raise Unused("an id")
 
 

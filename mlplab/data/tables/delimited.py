@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Collection
 from itertools import islice
@@ -44,6 +45,12 @@ def read_delimited(path: Path, data: Data, expected: Collection[str], trained_on
     skipped = numbered[start - 1][1] if start else 0
     columns = _columns(content, separator, skipped, widths.most_common(1)[0][0], names, notes)
     table = assemble(names, columns, notes)
+    if names and (extra := f"column{len(names) + 1}") in table.columns and extra not in names:
+        raise InputError(
+            f"{path} has {len(names)} column names, but more cells than that in its rows. Name"
+            " every column, or set data.separator.",
+            "data.separator",
+        )
     table.separator, table.encoding = separator, encoding
     return table
 
@@ -51,23 +58,26 @@ def read_delimited(path: Path, data: Data, expected: Collection[str], trained_on
 def _as_utf8(path: Path, encoding: str, trained_on: str) -> tuple[bytes, str]:
     content = path.read_bytes()
     if encoding == "auto":
-        found = chardet.detect(
-            content,
-            max_bytes=len(content) + 1,
-            include_encodings=[
-                *_UNICODE,
-                *([trained_on] if trained_on and trained_on not in _UNICODE else _LEGACY),
-            ],
-        )
+        likely = [trained_on] if trained_on and trained_on not in _UNICODE else _LEGACY
+        found = chardet.detect(_foreign_words(content), include_encodings=[*_UNICODE, *likely])
         encoding = str(found["encoding"]).lower()
     try:
-        return content.decode(encoding).removeprefix("\ufeff").encode(), encoding
+        return content.decode(encoding).removeprefix("\ufeff").replace("\0", "").encode(), encoding
     except (LookupError, UnicodeError):
         raise InputError(
             f"Cannot read {path} as text. Save it as UTF-8, or set data.encoding to the one it"
             " has, such as cp1252 or gb18030.",
             "data.encoding",
         ) from None
+
+
+def _foreign_words(content: bytes) -> bytes:
+    """The sample for chardet, which expects prose: a table's digits and repeats mislead it."""
+    first = int((np.frombuffer(content or b" ", np.uint8) > 127).argmax())
+    end = content.find(b"\n", first + _SNIFFED_CHARACTERS)
+    stretch = content[max(0, first - 20) : end if end > 0 else None]
+    words = re.findall(rb"[@-~\x80-\xff]+", stretch)
+    return b" ".join(word for word in dict.fromkeys(words) if not word.isascii())
 
 
 def _find_separator(text: str) -> str:
@@ -99,6 +109,8 @@ def _columns(
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(labels, pa.string())),
     )
+    if len(table) and table.column(width - 1)[-1].as_py().endswith("\n\n"):
+        raise _open_quote(skipped + len(table) + len(uneven))  # it has swallowed the rows below
     full_width = max(width, len(names))
     columns = [cells.combine_chunks() for cells in table.columns]
     columns += [pa.repeat("", len(table))] * (full_width - width)
@@ -118,10 +130,14 @@ def _columns(
     ]
 
 
+def _open_quote(line: int) -> InputError:
+    return InputError(f"A quote opens on line {line:,} and never closes.", "data.source")
+
+
 def _fitted(text: str, line: int, separator: str, width: int) -> list[str | None]:
     row = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
     if "\n" in text and text.count('"') % 2:
-        raise InputError(f"A quote opens on line {line:,} and never closes.", "data.source")
+        raise _open_quote(line)
     if any(row[width:]):
         raise InputError(
             f"Line {line:,} has {len(row)} cells, and the table has {width} columns:"

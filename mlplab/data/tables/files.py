@@ -7,6 +7,7 @@ from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 
+import clevercsv
 import numpy as np
 import pyarrow as pa
 import python_calamine
@@ -25,6 +26,7 @@ _DAMAGE = (
     ValueError,
     EOFError,
     csv.Error,
+    clevercsv.Error,
     pa.ArrowException,
     python_calamine.CalamineError,
     zipfile.BadZipFile,
@@ -68,12 +70,13 @@ def _workbook(path: Path, data: Data, expected: Collection[str]) -> Table:
     wanted = {name_key(name) for name in expected}
 
     def promise(title: str) -> tuple[bool, bool]:
-        head = book.get_sheet_by_name(title).to_python(nrows=HEAD_ROWS)
+        head = book.get_sheet_by_name(title, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
         names = {name_key(str(cell)) for row in head for cell in row}
         return bool(wanted & names), len(head) > 2 and len(head[0]) > 1
 
     title = max(titles, key=promise) if len(titles) > 1 else titles[0]
-    rows = [list(map(_cell_text, row)) for row in book.get_sheet_by_name(title).to_python()]
+    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+    rows = [list(map(_cell_text, row)) for row in sheet.to_python()]
     if not any(cell.strip() for row in rows[:HEAD_ROWS] for cell in row):
         raise InputError(f"{path} is empty.", "data.source")
     names, start, notes = find_header(list(rows[:HEAD_ROWS]), expected)

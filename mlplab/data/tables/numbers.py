@@ -1,6 +1,7 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, (12) and 12-, $12 and 12 kg."""
 
 from collections import Counter
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +31,9 @@ def _pattern(decimal: str) -> str:
 def parse_numbers(cells: Cells, decimal: str) -> tuple[Array, str]:
     """The values, with NaN for whatever is not a finite number, and the unit they carry."""
     if is_text(cells):
+        if decimal == "point":
+            with suppress(pa.ArrowInvalid):  # most columns hold nothing else, and this is quickest
+                return _floats(cells), ""
         cells = tidy(cells)
         if decimal == "point":
             plain = pc.match_substring_regex(cells, _PLAIN)

@@ -159,6 +159,8 @@ class Playground(Screen[None]):
         self._warm()
         self.run_worker(partial(import_module, "plotext"), thread=True)
         self.run_worker(self._offer_to_pick_up())
+        if self.preset.settings.data.is_table:
+            self.action_open("columns")
 
     def _warm(self) -> None:
         with self._disk_errors_shown():

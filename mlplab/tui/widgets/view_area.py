@@ -7,12 +7,14 @@ from textual.containers import Container
 from textual.content import Content
 
 from mlplab.tui.widgets.curves import Curves
+from mlplab.tui.widgets.mistakes import Mistakes
 from mlplab.tui.widgets.probes import Layers
 from mlplab.tui.widgets.run_view import RunView
 
 VIEWS: dict[str, Callable[[], RunView]] = {
     "Curves": Curves,
     "Layers": Layers,
+    "Errors": Mistakes,
 }
 
 

@@ -1,0 +1,37 @@
+"""A process that reads a table for the playground, which so stays responsive and small.
+
+Data settings come in as JSON, and a `Preview` goes out.
+"""
+
+import sys
+from pathlib import Path
+
+from mlplab.errors import InputError
+from mlplab.runs.events import Record, TableReading
+from mlplab.settings.schema import Data
+
+
+class Preview(Record):
+    names: list[str] = []  # noqa: RUF012 (pydantic copies it); to choose a target from
+    reading: TableReading | None = None  # once there is a target
+    problem: str = ""
+    key: str | None = None  # the setting that settles the problem
+
+
+def preview(data: Data) -> Preview:
+    import numpy as np  # the playground imports this module for `Preview` alone
+
+    from mlplab.data.tables.files import read_table
+    from mlplab.data.tables.source import load_table
+
+    try:
+        if data.target or data.source.lower().endswith(".npz"):
+            return Preview(reading=load_table(data, np.random.default_rng(data.seed)).reading)
+        return Preview(names=list(read_table(Path(data.source), data).columns))
+    except InputError as error:
+        return Preview(problem=str(error), key=error.key)
+
+
+if __name__ == "__main__":
+    answer = preview(Data.model_validate_json(sys.stdin.buffer.read()))
+    sys.stdout.buffer.write(answer.model_dump_json().encode())

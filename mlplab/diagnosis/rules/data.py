@@ -1,0 +1,62 @@
+"""Scores that flatter. These come from the data, so they stand beside any fault in training."""
+
+from mlplab.diagnosis.findings import Finding, Remedy
+from mlplab.runs.events import Confusion
+from mlplab.runs.run import Run
+
+# The strongest honest columns in well-known tables, such as an iris's petal width, tell about 0.9.
+_GIVEAWAY = 0.98
+_LEAST_ROWS = 30  # with fewer, a column can match the target by chance
+_MAJORITY = 0.6  # of the training rows; under that, one answer for all is a failure to train
+_NEARLY_NONE = 0.05  # of the other classes' rows
+
+
+def giveaway_column(run: Run) -> Finding | None:
+    if not (run.table and run.started) or run.started.data.train_rows < _LEAST_ROWS:
+        return None
+    target, *others = run.table.columns
+    used = [column for column in others if column.role != "left out"]
+    telling = [column.name for column in used if column.tells >= _GIVEAWAY]
+    if not telling or len(telling) == len(used):  # with nothing else to use, it is the task
+        return None
+    names = ", ".join(f'"{name}"' for name in telling)
+    ignored = [*run.settings.data.ignore, *telling]
+    return Finding(
+        code="target_leak",
+        severity="warning",
+        epoch=1,
+        title="One column gives the target away",
+        evidence=f'Alone, {names} tells {max(c.tells for c in used):.0%} of "{target.name}".',
+        cause="Such a column is often made from the target, or known only afterwards. If new rows"
+        " will not have it, the scores here mean nothing.",
+        remedies=(Remedy(f"Leave out {names}", {"data.ignore": ignored}),),
+    )
+
+
+def majority_only(run: Run) -> Finding | None:
+    if not (isinstance(run.errors, Confusion) and run.started and run.best):
+        return None
+    data = run.started.data
+    share = max(data.class_shares)
+    commonest = data.class_shares.index(share)
+    others = [entry for entry in run.errors.counts if entry[0] != commonest]
+    rows = sum(count for _, _, count in others)
+    missed = sum(count for _, predicted, count in others if predicted == commonest)
+    weighted = run.settings.train.class_weights
+    if share < _MAJORITY or weighted or rows - missed >= _NEARLY_NONE * rows:
+        return None
+    return Finding(
+        code="majority_class",
+        severity="warning",
+        epoch=run.best.epoch,
+        title="Unequal classes: the network only predicts the commonest",
+        evidence=f'It answers "{data.classes[commonest]}" for {missed:,} of the {rows:,} validation'
+        " rows of other classes.",
+        cause=f"That class has {share:.0%} of the training rows, so always naming it scores well."
+        " Class weights make each class count equally in the loss.",
+        remedies=(Remedy("Switch class weights on", {"train.class_weights": True}),),
+    )
+
+
+def data_findings(run: Run) -> list[Finding]:
+    return [finding for rule in (giveaway_column, majority_only) if (finding := rule(run))]

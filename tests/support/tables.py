@@ -1,0 +1,47 @@
+"""A small made-up table, and training on files."""
+
+import numpy as np
+import pandas as pd
+
+from mlplab.data.dataset import load_dataset
+from mlplab.settings.edit import change
+from mlplab.settings.presets import table_preset
+from tests.support.runs import configured, train_stack
+
+
+def houses(rows=200):
+    random = np.random.default_rng(0)
+    area = random.uniform(20, 200, rows).round(1)
+    town = random.choice(["Northam", "Sud, Ville", "Eastby"], rows)
+    price = (3000 * area + 90_000 * (town == "Eastby") + random.normal(0, 9000, rows)).round(2)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(0, 300, rows), "D")
+    return pd.DataFrame(
+        {
+            "town": town,
+            "area": area,
+            "tax": random.integers(300, 90_000, rows),
+            "slope": np.where(
+                np.arange(rows) % 17 == 5, np.nan, random.normal(0, 5, rows).round(2)
+            ),
+            "sold": days,
+            "kind": np.where(area + random.normal(0, 12, rows) > 110, "house", "flat"),
+            "price": price,
+        }
+    )
+
+
+def saved(table, path, **options):
+    table.to_csv(path, index=False, **options)
+    return path
+
+
+def settings_for(path, target, assignments=""):
+    return configured(assignments, change(table_preset(path).settings, {"data.target": target}))
+
+
+def loaded(path, target="price", assignments=""):
+    return load_dataset(settings_for(path, target, assignments).data)
+
+
+def trained_on(path, target="price", assignments=""):
+    return train_stack([settings_for(path, target, f"train.epochs=20 {assignments}")])[0]
