@@ -38,6 +38,7 @@ ACTIONS = (
     Action("f8", "hide_form", "Hide the form", "Give the charts the room, or go back", "Wide"),
     Action("ctrl+o", "open('table')", "Open a table", "Train on a file of your own", "Table"),
     Action("ctrl+t", "open('columns')", "Columns", "See how the table's columns are read"),
+    Action("ctrl+f", "charts", "Explore the curves", "Read values, zoom and smooth", "Explore"),
     Action("ctrl+n", "layers('add')", "Add layer", "Add a copy of the current layer after it"),
     Action("ctrl+r", "layers('remove')", "Remove layer", "Remove the current layer"),
     Action("shift+up,ctrl+up", "layers('up')", "Move layer up", "Move it towards the input"),

@@ -47,11 +47,12 @@ def log_axis(low: float, high: float, gaps: int) -> Axis:
     return Axis(low, high, marks[::-stride], log=True)
 
 
-def counting_axis(last: float, gaps: int) -> Axis:
-    """From 0 to exactly `last`, as for epochs."""
-    step = round_up(last / max(gaps, 1))
+def counting_axis(last: float, gaps: int, first: float = 0) -> Axis:
+    """From exactly `first` to exactly `last`, as for epochs."""
+    step = round_up((last - first) / max(gaps, 1))
     step = max(step, 1) if last >= 2 else step
-    return Axis(0, last, [count * step for count in range(int(last / step + 1e-9) + 1)])
+    counts = range(math.ceil(first / step), int(last / step + 1e-9) + 1)
+    return Axis(first, last, [count * step for count in counts])
 
 
 def round_up(value: float) -> float:

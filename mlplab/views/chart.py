@@ -109,6 +109,11 @@ def thinned(points: Sequence[Point], columns: int) -> list[Point]:
     return kept
 
 
+def swatch(index: int, colour: int) -> Text:
+    """What stands for a chart's series in a legend."""
+    return Text(_marker(index).replace("braille", "━"), f"color({colour})")
+
+
 def _marker(index: int) -> str:
     markers = _MARKERS_WITHOUT_COLOUR if os.environ.get("NO_COLOR") else ("braille",)
     return markers[index % len(markers)]
@@ -120,9 +125,8 @@ def _heading(title: str, series: Sequence[Series], width: int) -> Text:
     for letters, with_values in ((None, True), (5, True), (3, True), (5, False)):
         legend = Text()
         for index, one in enumerate(series):
-            swatch = _marker(index).replace("braille", "━")
             label = one.label if letters is None or len(one.label) <= letters else one.label[:3]
-            legend.append("  ").append(swatch, f"color({one.colour})").append(" ")
+            legend.append("  ").append(swatch(index, one.colour)).append(" ")
             legend.append(plain(label.replace("\n", " "), "dim"))
             legend.append(f" {one.value}" if with_values and one.value else "")
         if (room := width - heading.cell_len - legend.cell_len) >= 0:
@@ -164,7 +168,7 @@ def _marked(
         if not x.low <= mark.across <= x.high:
             continue
         column = _cell(x.share(mark.across), columns, _DOTS_ACROSS)
-        uprights |= {(row, column): (mark.line, mark.style) for row in range(rows)}
+        uprights = {(row, column): (mark.line, mark.style) for row in range(rows)} | uprights
         label = plain(mark.label.replace("\n", " "))
         length = label.cell_len
         for row, start in product(range(rows), (column + 1, column - length)):

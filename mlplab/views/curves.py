@@ -1,8 +1,8 @@
 """A run's loss and score by epoch, training and validation together. With no run, bare axes."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter, itemgetter
 from typing import Literal
 
 from rich.text import Text
@@ -20,20 +20,24 @@ from mlplab.views.chart import (
     gaps_across,
     gaps_down,
     line_chart,
+    tick_label,
 )
+from mlplab.views.lens import Lens
 
 Measure = Literal["loss", "score"]
+Rows = Literal["train", "val"]
 
 _WORST_R2 = -1.0  # anything lower is as bad, and would flatten the rest of the curve
 
 
 @dataclass(frozen=True)
 class Overlay:
-    """Another run, whose validation curve is drawn too."""
+    """Another run, with one curve on each chart."""
 
     run: Run
     label: str
     colour: int = GREY
+    rows: Rows = "val"
 
 
 @dataclass(frozen=True)
@@ -43,58 +47,91 @@ class Look:
     log: bool = False
     marks: Sequence[Mark] = ()  # at epochs
     overlays: Sequence[Overlay] = ()
+    lens: Lens = Lens()  # noqa: RUF009 (it is frozen)
 
 
 PLAIN = Look()
 
 
 def loss_chart(run: Run | None, width: int, height: int, look: Look = PLAIN) -> Text:
-    series = _series(run, "loss", text.number, look)
-    values = _finite_values(series)
+    series = _series(run, "loss", look)
+    values = _values(series)
     if look.log:
         values = [value for value in values if value > 0] or [0.1, 1]
         y = log_axis(min(values), max(values), gaps_down(height))
     else:
-        y = linear_axis(0, max(values, default=1), gaps_down(height))
-    title = "Loss (log)" if look.log else "Loss"
+        low = min(values, default=0) if look.lens.window else 0
+        y = linear_axis(low, max(values, default=1), gaps_down(height))
+    title = _title("Loss (log)" if look.log else "Loss", look)
     x = epoch_axis(run, width, look)
-    return line_chart(title, series, x, y, width, height, marks=look.marks)
+    return line_chart(title, series, x, y, width, height, marks=_marks(look))
 
 
 def score_chart(run: Run | None, width: int, height: int, look: Look = PLAIN) -> Text:
-    metric = run.metric if run else "accuracy"
-    series = _series(run, "score", lambda value: text.score(value, metric), look)
-    lowest = max(min(_finite_values(series), default=0), _WORST_R2)
-    x, y = epoch_axis(run, width, look), linear_axis(min(lowest, 0.9), 1, gaps_down(height))
-    if metric == "r2":
-        return line_chart("R²", series, x, y, width, height, marks=look.marks)
-    return line_chart("Accuracy", series, x, y, width, height, "{:.0%}".format, marks=look.marks)
+    series = _series(run, "score", look)
+    values = [max(value, _WORST_R2) for value in _values(series)] or [0, 1]
+    high, least_range = (max(values), 0.005) if look.lens.window else (1, 0.1)
+    y = linear_axis(min(*values, high - least_range), high, gaps_down(height))
+    x = epoch_axis(run, width, look)
+    metrics = {one.metric for one in _runs(run, look)}
+    if "r2" in metrics:
+        name, label = "R²" if len(metrics) == 1 else "Accuracy or R²", tick_label
+    else:
+        name, label = "Accuracy", lambda value: f"{value * 100:.4g}%"
+    return line_chart(_title(name, look), series, x, y, width, height, label, marks=_marks(look))
 
 
-def _series(
-    run: Run | None, measure: Measure, show: Callable[[float], str], look: Look
-) -> list[Series]:
-    others = []
-    for other in look.overlays:
-        points = [(epoch.epoch, getattr(epoch, f"val_{measure}")) for epoch in other.run.epochs]
-        others.append(
-            Series(other.label, points, other.colour, show(points[-1][1]) if points else "")
-        )
-    return _own_series(run, measure, show) + others
+def reading(run: Run, rows: Rows, measure: Measure, epoch: int | None) -> str:
+    """The value at an epoch, or else at the latest, as it was before any smoothing."""
+    epoch = epoch or len(run.epochs)
+    if not 0 < epoch <= len(run.epochs):
+        return "–" if epoch else ""
+    return _written(getattr(run.epochs[epoch - 1], f"{rows}_{measure}"), measure, run)
 
 
-def _own_series(run: Run | None, measure: Measure, show: Callable[[float], str]) -> list[Series]:
+def epoch_points(run: Run, rows: Rows, measure: Measure) -> list[Point]:
+    return list(map(attrgetter("epoch", f"{rows}_{measure}"), run.epochs))
+
+
+def watched_rows(run: Run) -> str:
+    return "test" if run.settings.data.validation == "test" else "validation"
+
+
+def _written(value: float, measure: Measure, run: Run) -> str:
+    return text.number(value) if measure == "loss" else text.score(value, run.metric)
+
+
+def _title(name: str, look: Look) -> str:
+    return f"{name} {'~' * look.lens.smoothing}".strip()
+
+
+def _marks(look: Look) -> list[Mark]:
+    """The cursor is first, so that its label has the first choice of room."""
+    cursor = look.lens.cursor
+    return [*([Mark(cursor, f"epoch {cursor:,}", "bold", "│")] if cursor else []), *look.marks]
+
+
+def _series(run: Run | None, measure: Measure, look: Look) -> list[Series]:
+    cursor = look.lens.cursor
+    series = _own_series(run, measure, cursor) if run or not look.overlays else []
+    for one in look.overlays:
+        points = epoch_points(one.run, one.rows, measure)
+        value = reading(one.run, one.rows, measure, cursor)
+        series.append(Series(one.label, points, one.colour, value))
+    return [replace(one, points=look.lens.shown(one.points)) for one in series]
+
+
+def _own_series(run: Run | None, measure: Measure, cursor: int | None) -> list[Series]:
     if run is None:
         return [Series("train", [], BLUE), Series("validation", [], ORANGE)]
-    training = _training_points(run, measure)
-    validation = [(epoch.epoch, getattr(epoch, f"val_{measure}")) for epoch in run.epochs]
+    training, validation = _training_points(run, measure), epoch_points(run, "val", measure)
     # The legend gives whole epochs, as the tables do, once there is one.
-    latest = [getattr(epoch, f"train_{measure}") for epoch in run.epochs[-1:]]
-    latest = latest or [value for _, value in training[-1:]]
-    watched = "test" if run.settings.data.validation == "test" else "validation"
+    latest = reading(run, "train", measure, cursor)
+    if training and not latest:
+        latest = _written(training[-1][1], measure, run)
     return [
-        Series("train", training, BLUE, show(latest[0]) if latest else ""),
-        Series(watched, validation, ORANGE, show(validation[-1][1]) if validation else ""),
+        Series("train", training, BLUE, latest),
+        Series(watched_rows(run), validation, ORANGE, reading(run, "val", measure, cursor)),
     ]
 
 
@@ -104,17 +141,21 @@ def _training_points(run: Run, measure: Measure) -> list[Point]:
     within = [(point.step / steps, getattr(point, measure)) for point in run.progress]
     points: list[Point] = [(0, probe.loss) for probe in run.probes[:1] if measure == "loss"]
     if len(within) <= 2 * len(run.epochs):
-        points += [(epoch.epoch, getattr(epoch, f"train_{measure}")) for epoch in run.epochs]
+        points += epoch_points(run, "train", measure)
         within = [point for point in within if point[0] > len(run.epochs)]
     if run.blowup and measure == "loss":
         first = run.blowup.step - len(run.blowup.losses) + 1
         within += [((first + age) / steps, loss) for age, loss in enumerate(run.blowup.losses)]
-    return sorted(points + within, key=lambda point: point[0])
+    return sorted(points + within, key=itemgetter(0))
 
 
 def epoch_axis(run: Run | None, width: int, look: Look = PLAIN) -> Axis:
-    runs = [one for one in (run, *(other.run for other in look.overlays)) if one]
-    return counting_axis(max(map(_last_epoch, runs), default=10), gaps_across(width))
+    first, last = look.lens.window or (0, max(map(_last_epoch, _runs(run, look)), default=10))
+    return counting_axis(last, gaps_across(width), first)
+
+
+def _runs(run: Run | None, look: Look) -> list[Run]:
+    return [one for one in (run, *(other.run for other in look.overlays)) if one]
 
 
 def _last_epoch(run: Run) -> float:
@@ -125,5 +166,5 @@ def _last_epoch(run: Run) -> float:
     return max(run.epochs_done, blown) or 1
 
 
-def _finite_values(series: list[Series]) -> list[float]:
-    return [value for one in series for _, value in one.points if math.isfinite(value)]
+def _values(series: list[Series]) -> list[float]:
+    return [value for one in series for _, value in one.points]

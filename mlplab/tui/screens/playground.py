@@ -114,7 +114,15 @@ class Playground(Screen[None]):
         self.query_one(ViewArea).step()
 
     def action_log_scale(self) -> None:
-        self.query_one(Curves).toggle_log()
+        self.query_one(Curves).action_log()
+
+    def action_charts(self) -> None:
+        curves = self.query_one(Curves)
+        if curves.has_focus:
+            self.action_form()
+        else:
+            self.query_one(ViewArea).action_select("Curves")
+            self.set_focus(curves)
 
     def action_diagnosis(self) -> None:
         diagnosis = self.query_one(Diagnosis)

@@ -1,30 +1,40 @@
 """The loss and the score: side by side where the view is wide, otherwise over one epoch axis."""
 
+from dataclasses import replace
 from itertools import zip_longest
 
 from rich.text import Text
+from textual.binding import Binding
 
-from mlplab.tui.widgets.run_view import Drawing
+from mlplab.tui.trainer import Watched
+from mlplab.tui.widgets.explorable import Explorable
 from mlplab.views.chart import AXIS_LINES
 from mlplab.views.curves import Look, loss_chart, score_chart
+from mlplab.views.lens import Lens
 
 _GAP = 3
 _SIDE_BY_SIDE = 3.5  # columns for each line
 
 
-class Curves(Drawing):
-    log_scale = False
+class Curves(Explorable):
+    BINDINGS = [Binding("escape", "screen.form", show=False)]
 
-    def toggle_log(self) -> None:
-        self.log_scale = not self.log_scale
-        self.redraw()
+    def show(self, watched: Watched) -> None:
+        before, after = self.watched.run, watched.run
+        if not (before and after and before.id == after.id):
+            self.lens = Lens(self.lens.smoothing)  # another run has other epochs
+        super().show(watched)
+
+    def epochs(self) -> int:
+        runs = (self.watched.run, *(other.run for other in self.look().overlays))
+        return max((len(run.epochs) for run in runs if run), default=0)
 
     def look(self) -> Look:
         """Marks and overlays for the watched run are added here."""
         return Look(log=self.log_scale)
 
     def draw(self, width: int, height: int) -> Text:
-        run, look = self.watched.run, self.look()
+        run, look = self.watched.run, replace(self.look(), lens=self.lens)
         if width >= max(_SIDE_BY_SIDE * height, 70):
             half = (width - _GAP) // 2
             loss = loss_chart(run, half, height, look).split("\n")
