@@ -54,7 +54,7 @@ def majority_only(run: Run) -> Finding | None:
         " rows of other classes.",
         cause=f"That class has {share:.0%} of the training rows, so always naming it scores well."
         " Class weights make each class count equally in the loss.",
-        remedies=(Remedy("Switch class weights on", {"train.class_weights": True}),),
+        remedies=(Remedy("Turn class weights from off to on", {"train.class_weights": True}),),
     )
 
 
