@@ -18,7 +18,7 @@ from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep
 from mlplab.views.columns import reading_view
 from mlplab.views.progress import progress_view, sweep_progress_view
-from mlplab.views.summary import epoch_line, heading
+from mlplab.views.summary import epoch_line, heading, pause_notice
 from mlplab.views.text import plain
 
 POLL_SECONDS = 0.02
@@ -116,8 +116,8 @@ class _Lines:
         )
         if run.table and self._is_new("table"):
             stderr.print(reading_view(run.table), "")
-        for message in (*downloading, *run.notices):
-            if self._is_new(message):
+        for message in (*downloading, *run.notices, pause_notice(run)):
+            if message and self._is_new(message):
                 stderr.print(plain(message, "yellow"), soft_wrap=True)
         if self.epochs and run.started:
             if self._is_new(run.id):

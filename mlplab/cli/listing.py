@@ -1,33 +1,37 @@
 """`presets` and `show`."""
 
+from itertools import groupby
+
 import click
 
 from mlplab.cli.options import json_option, run_argument
-from mlplab.cli.output import print_json, print_run, print_sweep, print_table, stderr
+from mlplab.cli.output import print_json, print_run, print_sweep, print_table, stderr, stdout
 from mlplab.errors import InputError
 from mlplab.runs.folder import find_run
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import find_sweep, names_a_sweep
-from mlplab.settings.presets import preset_paths, read_preset
+from mlplab.settings.presets import course
+from mlplab.views.lessons import OWN_CHAPTER, lesson_text
 from mlplab.views.text import plain
 
 
 @click.command()
 @json_option
 def presets(as_json: bool) -> None:
-    """List the presets, built in and your own."""
+    """List the presets as a course: your own first, then the built-in ones."""
     listed = []
-    for name, path in preset_paths().items():
-        try:
-            listed.append((name, read_preset(path)))
-        except InputError as error:
-            stderr.print(plain(f"Skipped {error}", "yellow"), soft_wrap=True)
+    for name, preset in course().items():
+        if isinstance(preset, InputError):
+            stderr.print(plain(f"Skipped {preset}", "yellow"), soft_wrap=True)
+        else:
+            listed.append((name, preset))
     if as_json:
         print_json(
             [
                 {
                     "name": name,
                     "description": preset.description,
+                    **preset.lesson.as_keys(),
                     "path": str(preset.path),
                     "settings": preset.settings.model_dump(mode="json"),
                 }
@@ -35,8 +39,11 @@ def presets(as_json: bool) -> None:
             ]
         )
     else:
-        rows = [(plain(name, "bold"), plain(preset.description)) for name, preset in listed]
-        print_table(("Preset", "What to look for"), rows)
+        for chapter, members in groupby(listed, lambda pair: pair[1].lesson.chapter):
+            rows = [(plain(name, "bold"), lesson_text(preset)) for name, preset in members]
+            print_table(("Preset", chapter or OWN_CHAPTER), rows)
+            if stdout.is_terminal:
+                click.echo()
 
 
 @click.command()

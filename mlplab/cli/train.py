@@ -70,7 +70,7 @@ def attach(reference: str, as_json: bool) -> None:
 @cluster_option
 @json_option
 def resume(reference: str, epochs: int | None, cluster: str, as_json: bool) -> None:
-    """Carry on a run or a sweep that was stopped or interrupted."""
+    """Carry on a run or a sweep that was paused, stopped or interrupted."""
     if names_a_sweep(reference):
         if epochs:
             raise InputError("--epochs is for one run, not a sweep.")
@@ -82,12 +82,17 @@ def resume(reference: str, epochs: int | None, cluster: str, as_json: bool) -> N
     run = Run(find_run(reference))
     if cluster:
         raise InputError("--cluster is for a sweep, not one run.")
-    if not (run.resumable or (epochs and run.status == "finished")):
+    paused = run.paused_at is not None
+    if not (paused or run.resumable or (epochs and run.status == "finished")):
         advice = {"running": "Attach to it instead.", "finished": "--epochs N trains it further."}
         hint = advice.get(run.status, "It would only diverge again.")
         raise InputError(f"Run {run.id} is {run.status}. {hint}")
-    with Worker() as worker:
-        run = run.extend(epochs, worker) if epochs else run.resume(worker)
+    if epochs or not paused:
+        with Worker() as worker:
+            run = run.extend(epochs, worker) if epochs else run.resume(worker)
+    if paused:
+        run.let_go()
+        run.paused_at = None
     follow(run, quiet=as_json, stop_on_interrupt=True)
     raise_if_refused(run, f"Run {run.id}")
     _finish(run, as_json)

@@ -15,7 +15,7 @@ class Pause(Record):
     """Wait, after `steps` more steps. Sent again while paused, it steps on."""
 
     kind: Literal["pause"] = "pause"
-    steps: int = Field(0, ge=0)
+    steps: int = Field(default=0, ge=0)
 
 
 class Play(Record):

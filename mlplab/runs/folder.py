@@ -103,8 +103,8 @@ class RunFolder:
             log.write(b"\n")
         self.record(event)
 
-    def send(self, command: Command) -> None:
-        journal.append(self.commands_file, [command])
+    def send(self, *commands: Command) -> None:
+        journal.append(self.commands_file, commands)
 
     def pack(self) -> dict[str, bytes]:
         """The run's files, for a process that cannot see this disk."""

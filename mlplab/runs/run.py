@@ -9,7 +9,7 @@ from typing import Literal
 from mlplab.errors import InputError
 from mlplab.home import home
 from mlplab.runs import workers
-from mlplab.runs.commands import Steer, Stop
+from mlplab.runs.commands import Command, Pace, Play, Steer, Stop
 from mlplab.runs.events import (
     EVENT,
     Baselines,
@@ -67,18 +67,25 @@ class Run:
         self.ended: Ended | None = None
         self.paused_at: int | None = None  # a step
         self.best: Epoch | None = None  # the lowest validation loss, whose weights the run keeps
+        self._steered_at = 0  # the step of the latest steering
         self._events = Tail(folder.events_file, EVENT.validate_json)
         self.refresh(alive)
 
     @classmethod
-    def start(cls, settings: Settings, name: str, worker: workers.Worker) -> "Run":
+    def start(cls, settings: Settings, name: str, worker: workers.Worker, *first: Command) -> "Run":
+        """The `first` commands are waiting for the worker before it takes a step."""
         folder = RunFolder.create(settings, name, worker.name)
+        folder.send(*first)
         worker.submit("train", paths=[str(folder.path)])
         return cls(folder)
 
     def stop(self) -> None:
         """Ask the worker to stop. It keeps the best weights so far."""
         self.folder.send(Stop())
+
+    def let_go(self) -> None:
+        """Lift any pause and any pacing, as when nobody is watching."""
+        self.folder.send(Pace(seconds=0), Play())
 
     def resume(self, worker: workers.Worker) -> "Run":
         """Go on from the last checkpoint. Follow the run that this returns."""
@@ -95,13 +102,13 @@ class Run:
             self.folder.worker_file.write_text(worker.name)
             self.folder.record_after_fault(Reopened())
 
-    def extend(self, epochs: int, worker: workers.Worker) -> "Run":
+    def extend(self, epochs: int, worker: workers.Worker, *first: Command) -> "Run":
         """Train for this many more epochs. Follow the run that this returns."""
         self.refresh()
         if self.status == "running":
             changes = {"train.epochs": self.planned_epochs + epochs}
             steered(self.settings, changes)
-            self.folder.send(Steer(changes=changes))
+            self.folder.send(*first, Steer(changes=changes))
             return self
         changes = {"train.epochs": len(self.epochs) + epochs}
         if self.settings.train.patience:
@@ -110,6 +117,7 @@ class Run:
         self.reopen(worker)
         step = len(self.epochs) * self.started.steps_per_epoch if self.started else 0
         self.folder.record(Steered(step=step, changes=changes))
+        self.folder.send(*first)
         worker.submit("train", paths=[str(self.folder.path)])
         return Run(self.folder)
 
@@ -156,6 +164,7 @@ class Run:
             case Paused():
                 self.paused_at = event.step
             case Steered():
+                self._steered_at = event.step
                 with suppress(InputError):  # a damaged line
                     self.settings = with_turn(self.settings, event.step, event.changes)
                     self.planned_epochs = _planned_epochs(self.settings)
@@ -175,6 +184,12 @@ class Run:
     @property
     def status(self) -> Status:
         return self.ended.status if self.ended else "running"
+
+    @property
+    def settings_now(self) -> Settings:
+        """With the steering so far in place."""
+        steps = self.epochs_done * self.started.steps_per_epoch if self.started else 0
+        return settings_at(self.settings, max(round(steps), self.paused_at or 0, self._steered_at))
 
     @property
     def resumable(self) -> bool:

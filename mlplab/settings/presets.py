@@ -1,8 +1,9 @@
 """Preset files: the ones that ship with mlplab, the user's own, and any given by path."""
 
+import math
 import re
 import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,24 @@ TABLE_RECIPE: dict[str, Any] = {
     "train.epochs": 60,
 }
 
+_LESSON_KEYS = ("chapter", "order", "watch", "try")
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the presets inside the package; a checkout has them beside it.
 BUILT_IN = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "presets"
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A preset's place in a course, and what it tells the learner. All of it is optional."""
+
+    chapter: str = ""
+    order: float = math.inf
+    watch: str = ""
+    attempt: str = ""  # `try` in the file
+
+    def as_keys(self) -> dict[str, Any]:
+        keys = dict(zip(_LESSON_KEYS, astuple(self), strict=True))
+        return {key: value for key, value in keys.items() if value not in ("", math.inf)}
 
 
 @dataclass(frozen=True)
@@ -34,12 +50,27 @@ class Preset:
     settings: Settings
     path: Path | None = None
     sweep: Plan | None = None
+    lesson: Lesson = Lesson()
 
 
 def preset_paths() -> dict[str, Path]:
     """Every preset by the name that opens it. The user's own hide built-in ones of that name."""
     folders = (BUILT_IN, home() / "presets")
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
+
+
+def course() -> dict[str, Preset | InputError]:
+    """Every preset, or why it cannot be read: the user's own first, each lot in its `order`."""
+    found: dict[str, Preset | InputError] = {}
+    places = {}
+    for name, path in preset_paths().items():
+        try:
+            found[name] = preset = read_preset(path)
+            lesson = preset.lesson
+        except InputError as error:
+            found[name], lesson = error, Lesson()
+        places[name] = path.parent == BUILT_IN, lesson.order, lesson.chapter, name
+    return {name: found[name] for name in sorted(found, key=lambda name: places[name])}
 
 
 def find_preset(name_or_path: str) -> Preset:
@@ -70,13 +101,14 @@ def read_preset(path: Path) -> Preset:
     name, description = document.pop("name", path.stem), document.pop("description", "")
     if not isinstance(name, str) or not isinstance(description, str):
         raise InputError(f"{path}: name and description must be text in quotes.")
+    lesson = _take_lesson(document, path)
     sweep = document.pop("sweep") if isinstance(document.get("sweep"), dict) else None
     settings = change(Settings(), anchored(dotted(document), path.parent), str(path))
     try:
         plan = None if sweep is None else anchored_plan(read_plan(dotted(sweep)), path.parent)
     except InputError as error:
         raise InputError(f"{path}, in [sweep]: {error}", error.key) from None
-    return Preset(name, description.strip(), settings, path, plan)
+    return Preset(name, description.strip(), settings, path, plan, lesson)
 
 
 def anchored_plan(plan: Plan, base: Path) -> Plan:
@@ -130,7 +162,18 @@ def preset_text(preset: Preset) -> str:
     sections = preset.settings.model_dump(mode="json", exclude_none=True)
     if preset.sweep:
         sections["sweep"] = plan_table(preset.sweep)
-    return tomlkit.dumps({"name": preset.name, "description": preset.description, **sections})
+    words = {"name": preset.name, "description": preset.description, **preset.lesson.as_keys()}
+    return tomlkit.dumps(words | sections)
+
+
+def _take_lesson(document: dict[str, Any], path: Path) -> Lesson:
+    chapter, watch, attempt = (document.pop(key, "") for key in ("chapter", "watch", "try"))
+    if not all(isinstance(words, str) for words in (chapter, watch, attempt)):
+        raise InputError(f"{path}: chapter, watch and try must be text in quotes.")
+    order = document.pop("order", math.inf)
+    if type(order) not in (int, float) or order != order:
+        raise InputError(f"{path}: order must be a number, such as 1 or 2.5.")
+    return Lesson(chapter.strip(), order, watch.strip(), attempt.strip())
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import math
 import random
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from mlplab.settings.keys import keys
 from mlplab.settings.schema import Settings
 
 MAX_RUNS = 10_000
+_QUICK_CHOICES = 60  # as many as can be checked between two keys
 
 _ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]|[^,])+""")  # commas split, unless enclosed
 _NUMBER = r"\s*([-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)\s*"
@@ -112,6 +113,28 @@ def run_count(plan: Plan) -> int:
             " seeds, or random draws in place of the whole grid."
         )
     return count
+
+
+def checked_count(base: Settings, plan: Plan) -> int:
+    """Like `run_count`, and checks the values too: all of a small plan, a sample of a large one."""
+    count = run_count(plan)
+    if count > _QUICK_CHOICES * plan.seeds:
+        trials(base, replace(plan, seeds=1, draws=_QUICK_CHOICES))
+        return count
+    return len(trials(base, replace(plan, seeds=1))) * plan.seeds
+
+
+def likely_axis(key: str, base: Settings) -> Axis:
+    """Values around the present one, to start a plan from."""
+    setting, value = keys()[key], base.flat()[key]
+    if key == "model.hidden" and value:
+        return [[max(round(width * factor), 1) for width in value] for factor in (0.5, 1, 2)]
+    if setting.types == {"boolean"}:
+        return [False, True]
+    if setting.log and value:
+        return [type(value)(float(f"{value * factor:.2g}")) or 1 for factor in (0.3, 1, 3)]
+    others = [] if setting.types == {"array"} else setting.choices
+    return [value, *[choice for choice in others if choice != value][:2]]
 
 
 def trials(base: Settings, plan: Plan) -> list[Trial]:

@@ -4,9 +4,12 @@ A focused text field swallows letters and most control keys, and tmux loses seve
 actions sit on function keys and on the few control keys that always arrive.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
 
 from textual.binding import Binding, BindingType
+from textual.screen import Screen
 
 
 @dataclass(frozen=True)
@@ -20,19 +23,27 @@ class Action:
     @property
     def key_label(self) -> str:
         key = self.keys.split(",")[0].replace("ctrl+", "^").replace("shift+", "shift ")
-        return key.upper() if key.startswith("f") else key.replace("up", "↑").replace("down", "↓")
+        key = key.replace("escape", "esc")
+        return key.upper() if key[1:].isdigit() else key.replace("up", "↑").replace("down", "↓")
 
+
+EVERYWHERE = (
+    Action("f1", "app.help", "Help", "Explain what is in focus, and list the keys", "Help"),
+    Action("ctrl+p", "app.command_palette", "Commands", "Search every action", "All"),
+    Action("ctrl+q", "app.quit", "Quit", "Leave; a run under way can carry on", "Quit"),
+    Action("", "app.change_theme", "Theme", "Choose light, dark or the terminal's own colours"),
+)
 
 # `open('x')` calls `show(playground)` in screens/x.py, which is loaded only then.
 ACTIONS = (
-    Action("f5", "train", "Train", "Train the settings in the form", "Train"),
+    Action("f5", "train", "Train", "Train the form's settings; again to pause or go on", "Train"),
     Action("f6", "stop", "Stop", "Stop training, and keep the best weights so far", "Stop"),
     Action("f2", "open('presets')", "Presets", "Browse the presets and load one", "Presets"),
     Action("f3", "next_view", "Next view", "Step through the tabs above the charts", "View"),
     Action("f4", "log_scale", "Log scale", "Switch the loss between linear and log", "Log"),
-    Action("f1", "open('help')", "Help", "List the keys", "Help"),
-    Action("ctrl+p", "app.command_palette", "Commands", "Search every action", "Commands"),
-    Action("ctrl+q", "app.quit", "Quit", "Leave; a run under way can carry on", "Quit"),
+    Action("f10", "open('sweep')", "Sweep", "Try many values and seeds at once", "Sweep"),
+    Action("ctrl+t", "steer_panel", "Steer", "Step the run, or change it as it trains", "Steer"),
+    Action("ctrl+g", "steer('speed')", "Full speed", "Switch pacing off, or on again", "Fast"),
     Action("f7", "diagnosis", "Diagnosis", "Read the findings in full, or go back", "Diagnosis"),
     Action("ctrl+s", "open('save')", "Save as preset", "Keep the form under a name", "Save"),
     Action("f8", "hide_form", "Hide the form", "Give the charts the room, or go back", "Wide"),
@@ -45,13 +56,46 @@ ACTIONS = (
     Action(
         "shift+down,ctrl+down", "layers('down')", "Move layer down", "Move it towards the output"
     ),
-    Action("", "app.change_theme", "Theme", "Choose light, dark or the terminal's own colours"),
+    Action("ctrl+z", "undo", "Undo", "Take back the last change to the form"),
+    Action("ctrl+y", "redo", "Redo", "Make that change again"),
+    Action("", "steer('pause')", "Pause", "Pause the run, or carry on"),
+    Action("", "steer('batch')", "Step a batch", "Pause, then train on one batch at a time"),
+    Action("", "steer('epoch')", "Step an epoch", "Pause, then train to the end of the epoch"),
+    Action("", "steer('more')", "More epochs", "Train the run for as many epochs again"),
 )
 
+_WHILE_TRAINING = ("train", "stop", "steer_panel", "steer('speed')", "next_view")
+_ONLY_WHILE_TRAINING = ("stop", "steer('speed')")
 
-def bindings() -> list[BindingType]:
-    return [Binding(one.keys, one.action, one.title) for one in ACTIONS if one.keys]
+
+def bindings(actions: Iterable[Action] = ACTIONS, priority: bool = False) -> list[BindingType]:
+    return [
+        Binding(one.keys, one.action, one.title, tooltip=one.help, priority=priority)
+        for one in actions
+        if one.keys
+    ]
+
+
+def playground_keys(training: bool, f5: str, paced: bool) -> list[Action]:
+    """For the key bar, the most useful first. `f5` is what that key would do now."""
+    words = {"train": f5, "steer('speed')": "Fast" if paced else "Slow"}
+    actions = [replace(one, short=words.get(one.action, one.short)) for one in ACTIONS]
+    if not training:
+        return [one for one in actions if one.action not in _ONLY_WHILE_TRAINING]
+    return sorted(actions, key=lambda one: (*_WHILE_TRAINING, one.action).index(one.action))
+
+
+def actions_of(screen: Screen[Any]) -> list[Action]:
+    """What can be done on a screen now: its own bindings that have a name, then the app's."""
+    if screen is screen.app.screen_stack[0]:
+        return [*ACTIONS, *EVERYWHERE]
+    own = {
+        binding.action: Action(binding.key, binding.action, binding.description, binding.tooltip)
+        for node, binding, _, _ in reversed(screen.active_bindings.values())
+        if node is not screen.app and binding.show and binding.description
+    }
+    return [*reversed(own.values()), *EVERYWHERE]
 
 
 def key_for(action: str) -> str:
-    return next(one.key_label for one in ACTIONS if one.action == action)
+    return next(one.key_label for one in (*ACTIONS, *EVERYWHERE) if one.action == action)

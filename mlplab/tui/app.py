@@ -12,7 +12,7 @@ from textual.app import App, SystemCommand
 from textual.screen import Screen
 
 from mlplab.settings.presets import Preset, find_preset
-from mlplab.tui.actions import ACTIONS
+from mlplab.tui.actions import ACTIONS, EVERYWHERE, actions_of, bindings
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.question import Question
 from mlplab.tui.themes import dress
@@ -23,7 +23,8 @@ DEFAULT_PRESET = "spirals"
 
 class PlaygroundApp(App[None]):
     TITLE = "mlplab"
-    CSS_PATH = ["playground.tcss", "dialogs.tcss"]
+    CSS_PATH = ["playground.tcss", "dialogs.tcss", "sweep.tcss"]
+    BINDINGS = bindings(EVERYWHERE[:1], priority=True)  # so that F1 works in dialogs too
 
     def __init__(self, preset: Preset | None = None) -> None:
         # Without this, Textual answers NO_COLOR with shades of grey.
@@ -46,10 +47,34 @@ class PlaygroundApp(App[None]):
         self.trainer.release()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """The screen's own actions; then the playground's, which go back to it first."""
+        own = {one.title: one for one in actions_of(screen)}
+        for one in own.values():
+            if one.action != "app.command_palette":
+                words = f"{one.help} ({one.key_label})".strip() if one.keys else one.help
+                yield SystemCommand(one.title, words, partial(self._run_on, screen, one.action))
         for one in ACTIONS:
-            if screen is self.playground and one.action != "app.command_palette":
-                words = f"{one.help} ({one.key_label})" if one.keys else one.help
-                yield SystemCommand(one.title, words, partial(screen.run_action, one.action))
+            if one.title not in own:
+                yield SystemCommand(one.title, one.help, partial(self._run_at_home, one.action))
+
+    async def action_help(self) -> None:
+        from mlplab.tui.screens.help import Help
+
+        if isinstance(self.screen, Help):
+            self.pop_screen()
+        else:
+            self.push_screen(Help(self.screen))
+
+    async def _run_on(self, screen: Screen[Any], action: str) -> None:
+        """A binding's action belongs to the widget that has the binding."""
+        active = screen.active_bindings.values()
+        owner = next((one.node for one in active if one.binding.action == action), screen)
+        await self.run_action(action, owner)
+
+    async def _run_at_home(self, action: str) -> None:
+        while self.screen is not self.playground:
+            await self.pop_screen()
+        await self.playground.run_action(action)
 
     async def action_quit(self) -> None:
         run = self.trainer.running
@@ -62,12 +87,20 @@ class PlaygroundApp(App[None]):
             self.trainer.watched = Watched()
             self.exit()
 
+        def let_go_and_quit() -> None:
+            self.trainer.let_go()
+            run.paused_at = None
+            self.exit()
+
+        paused = run.paused_at is not None
         answers = {
-            "Quit, and let it carry on": self.exit,
+            "Quit, and let it carry on": let_go_and_quit,
+            **({"Quit, and leave it paused": self.exit} if paused else {}),
             "Stop it and quit": stop_and_quit,
             "Stay": None,
         }
-        words = f"{run.name} is still training. If it carries on, you can pick it up next time."
+        state = "paused" if paused else "still training"
+        words = f"{run.name} is {state}. Unless you stop it, you can pick it up next time."
         self.push_screen(Question("Quit", words, answers, id="quit"))
 
 
@@ -77,10 +110,13 @@ def play(preset: Preset | None) -> None:
     app = PlaygroundApp(preset)
     app.run()
     if run := app.trainer.running:
+        state = "still training" if run.paused_at is None else "paused"
         print(
-            f"Run {run.id} is still training. `mlplab` picks it up again,"
+            f"Run {run.id} is {state}. `mlplab` picks it up again,"
             f" and `mlplab stop {run.id}` stops it.",
             file=sys.stderr,
         )
+    if any(worker.alive for worker in app.trainer.handed_over):
+        print("A sweep is still training. `mlplab` picks it up again.", file=sys.stderr)
     if app.return_code:
         sys.exit(app.return_code)

@@ -1,17 +1,25 @@
 """The playground's side of training: a warm worker, and the run that is on show."""
 
+import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding
 from mlplab.errors import InputError
 from mlplab.runs import workers
+from mlplab.runs.commands import Command, Pace, Stop
 from mlplab.runs.events import Preparing, Progress
-from mlplab.runs.folder import RunFolder
-from mlplab.runs.index import summaries
 from mlplab.runs.run import Run
 from mlplab.settings.schema import IMAGE_SOURCES, Data, Settings
+from mlplab.settings.steering import settings_at
+
+# A paced run lasts this long, unless it has few epochs or is slower by itself.
+_PACE_SECONDS, _PACE_EPOCH_SECONDS = 8.0, 0.25
+
+
+def paced_seconds(epochs: int) -> float:
+    return min(_PACE_SECONDS, epochs * _PACE_EPOCH_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,7 @@ class Watched:
 
     run: Run | None = None
     findings: tuple[Finding, ...] = ()
+    paced: bool = True  # whether quick runs are slowed down to be watched
 
 
 class Trainer:
@@ -27,6 +36,7 @@ class Trainer:
         self.watched = Watched()
         self.worker: workers.Worker | None = None
         self.stopping: Run | None = None  # the latest run that was asked to stop
+        self.handed_over: list[workers.Worker] = []
         self._before = Watched()  # comes back if the run after it is refused
         self._preloaded: set[str] = set()
 
@@ -48,20 +58,50 @@ class Trainer:
             self._preloaded.add(data.source)
             worker.submit("preload_images", source=data.source, folder=data.folder)
 
-    def start(self, settings: Settings, name: str) -> None:
+    def hand_over(self) -> workers.Worker:
+        """A worker for a long job, which the caller closes: the warm one, unless that is busy."""
+        if self.running:
+            worker = workers.Worker()
+        else:
+            worker, self.worker = self.warm(), None
+            self._preloaded.clear()
+        self.handed_over.append(worker)
+        return worker
+
+    def start(self, settings: Settings, name: str, *first: Command) -> None:
         self._before = Watched() if self.running else self.watched
-        self.watch(Run.start(settings, name, self.warm()))
+        pace = self.pace(settings_at(settings, math.inf).train.epochs)
+        self.watch(Run.start(settings, name, self.warm(), pace, *first))
+
+    def pace(self, epochs: int) -> Pace:
+        return Pace(seconds=paced_seconds(epochs) if self.watched.paced else 0)
+
+    def set_paced(self, paced: bool) -> None:
+        self.watched = replace(self.watched, paced=paced)
+        if run := self.running:
+            self.send(self.pace(run.planned_epochs))
+
+    def send(self, *commands: Command) -> None:
+        if run := self.running:
+            with suppress(FileNotFoundError):  # deleted from another terminal
+                run.folder.send(*commands)
+
+    def let_go(self) -> None:
+        """Leave the run to finish unwatched, at full speed and with the worker to itself."""
+        if run := self.running:
+            with suppress(FileNotFoundError):
+                run.let_go()
+            self.release()
 
     def stop(self) -> None:
         if run := self.running:
             self.stopping = run
-            with suppress(FileNotFoundError):  # deleted from another terminal
-                run.stop()
+            self.send(Stop())
             if run.preparing:
                 self.release()  # a stalled download must not hold up the next run
 
     def watch(self, run: Run) -> None:
-        self.watched = Watched(run, tuple(diagnose(run)))
+        self.watched = replace(self.watched, run=run, findings=tuple(diagnose(run)))
 
     def poll(self) -> bool:
         """Catch up with the run, and say whether anything is new. Raises if it was refused."""
@@ -69,10 +109,10 @@ class Trainer:
         if run is None:
             return False
         events = run.refresh()
-        if run.ended and run.ended.refused:
+        if run.ended and run.ended.refused and not run.started:  # or it has a history to keep
             with suppress(FileNotFoundError):
                 run.folder.delete()
-            self.watched = self._before
+            self.watched = replace(self._before, paced=self.watched.paced)
             raise InputError(run.ended.message, run.ended.key)
         if not all(isinstance(event, Progress | Preparing) for event in events):
             self.watch(run)
@@ -84,12 +124,3 @@ class Trainer:
             self.worker.close()
         self.worker = None
         self._preloaded.clear()
-
-
-def newest_running() -> Run | None:
-    """A run that is still training, such as one whose terminal hung up."""
-    for summary in summaries():
-        with suppress(InputError, OSError):
-            if summary.status == "running" and not (run := Run(RunFolder.of(summary.id))).ended:
-                return run
-    return None

@@ -23,11 +23,13 @@ def sweep_heading(sweep: Sweep) -> Text:
     )
 
 
-def leaderboard(sweep: Sweep, ranked: Sequence[Standing]) -> tuple[list[str], list[list[Text]]]:
-    """The columns, and a row for each standing."""
+def leaderboard(
+    sweep: Sweep, ranked: Sequence[Standing], first: int = 1
+) -> tuple[list[str], list[list[Text]]]:
+    """The columns, and a row for each standing, numbered from `first`."""
     metric = metric_name(next((run.metric for run in sweep.runs if run.started), "accuracy"))
     columns = ["#", *map(short_key, sweep.axes), f"Val {metric}", "Val loss", "Train loss", "Seeds"]
-    return columns, [_row(place, standing) for place, standing in enumerate(ranked, 1)]
+    return columns, [_row(place, standing) for place, standing in enumerate(ranked, first)]
 
 
 def _row(place: int, standing: Standing) -> list[Text]:

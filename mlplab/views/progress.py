@@ -21,7 +21,9 @@ def progress_view(run: Run) -> RenderableType:
     words = f"epoch {min(int(done) + 1, total)} of {total}"
     if run.progress:
         words += f", loss {number(run.progress[-1].loss)}"
-    if (left := seconds_left(run)) is not None:
+    if run.paused_at is not None:
+        words += ", paused"
+    elif (left := seconds_left(run)) is not None:
         words += f", {duration(left)} left"
     recent = run.epochs[-_ROWS:]
     return Group(heading(run), "", epoch_table(run, recent), "", progress_bar(done, total, words))

@@ -19,6 +19,7 @@ def brief_record(run: Run) -> dict[str, Any]:
         "note": run.note,
         "created": run.created.isoformat(timespec="seconds"),
         "status": run.status,
+        "paused": run.paused_at is not None,
         "message": run.ended.message if run.ended else "",
         "metric": run.metric,
         "epochs_done": len(run.epochs),

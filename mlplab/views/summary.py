@@ -52,7 +52,25 @@ def telling_epochs(run: Run) -> list[Epoch]:
     return [e for e in run.epochs if e.epoch % every == 0 or e.epoch in ends or e is best]
 
 
+def pause_place(run: Run) -> str:
+    """Where a paused run stands, and nothing for any other."""
+    if run.paused_at is None or run.started is None:
+        return ""
+    steps = run.started.steps_per_epoch
+    epochs, batches = divmod(run.paused_at, steps)
+    if batches:
+        return f"in epoch {epochs + 1:,}, after batch {batches:,} of {steps:,}"
+    return f"after epoch {epochs:,}" if epochs else "before the first batch"
+
+
+def pause_notice(run: Run) -> str:
+    place = pause_place(run)
+    return place and f"Paused {place}. `mlplab resume {run.id}` carries it on."
+
+
 def outcome(run: Run) -> Text:
+    if paused := pause_notice(run):
+        return Text("\n").join([Text(paused, "bold yellow"), *scores(run)])
     text = Text.assemble((run.status.capitalize(), f"bold {STATUS_STYLES[run.status]}"))
     text += f": {effort(run)}." if run.epochs else "."
     if run.ended and run.ended.message:

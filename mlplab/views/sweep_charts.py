@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import product
 
 from rich.text import Text
 
@@ -13,6 +14,7 @@ from mlplab.views.chart import PALETTE, Series, gaps_across, gaps_down, line_cha
 from mlplab.views.text import metric_name, plain, printable, score
 
 _MOST_POINTS = 200
+_MOST_ROWS, _RANGES, _CELL_WIDTH = 16, 8, 9
 # From worst to best, rising in lightness, so that it reads without telling hues apart.
 _HEAT = (17, 18, 25, 31, 37, 72, 114, 149, 185, 227)
 
@@ -40,51 +42,54 @@ def _banded(name: str, standing: Standing, colour: int) -> Series:
     return Series(name, [(epoch, sample.mean) for epoch, sample in samples], colour, band=band)
 
 
-def heat_map(
-    sweep: Sweep, ranked: Sequence[Standing], width: int, axes: Sequence[str] = ()
-) -> Text:
-    """Mean validation score over two axes, the first two unless told; the best over any others."""
-    down, across = axes or sweep.axes[:2]
+def heat_map(sweep: Sweep, ranked: Sequence[Standing], width: int, height: int = 0) -> Text:
+    """Mean validation score over the first two axes, and the best over any others.
+
+    With a height, the cells grow to fill the room.
+    """
+    down, across = sweep.axes[:2]
+    rows = _headings(sweep, down, max(height - 2, 1) if height else _MOST_ROWS)
+    gutter = min(max(map(len, [short_key(down), *rows.values()])), width // 3)
+    columns = _headings(sweep, across, max((width - gutter - 1) // _CELL_WIDTH, 1))
     cells: dict[tuple[str, str], Standing] = {}
-    rows, columns = (_values(sweep, key) for key in (down, across))
     for standing in ranked:
-        place = (
-            rows[format_value(standing.changes[down])],
-            columns[format_value(standing.changes[across])],
-        )
-        cells.setdefault(place, standing)
+        row, column = (format_value(standing.changes[key]) for key in (down, across))
+        cells.setdefault((rows[row], columns[column]), standing)
     means = sorted({s.score.mean for s in cells.values() if s.score.size and not s.broken})
     metric = ranked[0].best_run.metric if ranked else "accuracy"
-    names = list(dict.fromkeys(columns.values()))
-    gutter = min(max(map(len, [short_key(down), *rows.values()])), width // 3)
-    size = max(8, min(max(map(len, names)) + 2, (width - gutter - 1) // len(names)))
+    row_names, names = (list(dict.fromkeys(headings.values())) for headings in (rows, columns))
+    widest = width if height else max(map(len, names)) + 2
+    size = max(_CELL_WIDTH, min(widest, (width - gutter - 1) // len(names)))
+    tall = max((height - 2) // len(row_names), 1)
 
-    def cell(standing: Standing | None) -> Text:
+    def cell(standing: Standing | None, labelled: bool) -> Text:
         if standing is None or not standing.score.size or standing.broken:
-            return Text(("broke" if standing and standing.broken else "·").center(size), "dim")
+            words = "broke" if standing and standing.broken else "·"
+            return Text((words * labelled).center(size), "dim")
         # By rank, so that one hopeless cell does not flatten all the others.
         level = means.index(standing.score.mean) / max(1, len(means) - 1)
         ink, paper = 16 if level > 0.4 else 231, _HEAT[round(level * (len(_HEAT) - 1))]
         words = score(standing.score.mean, metric) + "*" * (standing is ranked[0])
-        return Text(words.center(size), f"color({ink}) on color({paper})")
+        return Text((words * labelled).center(size), f"color({ink}) on color({paper})")
 
     lines = [
         Text(f"Val {metric_name(metric)} by {short_key(down)} and {short_key(across)}", "bold"),
         plain(" " * (gutter + 1) + "".join(name[: size - 1].center(size) for name in names), "dim"),
     ]
-    for row in dict.fromkeys(rows.values()):
-        lines.append(plain(f"{row[:gutter]:>{gutter}} ", "dim"))
-        lines[-1] += Text().join(cell(cells.get((row, name))) for name in names)
+    for row, line in product(row_names, range(tall)):
+        middle = line == (tall - 1) // 2
+        heading = plain(f"{row[:gutter] * middle:>{gutter}} ", "dim")
+        lines.append(Text.assemble(heading, *(cell(cells.get((row, n)), middle) for n in names)))
     return Text("\n", no_wrap=True, overflow="crop").join(lines)
 
 
-def _values(sweep: Sweep, key: str, most: int = 8) -> dict[str, str]:
-    """Each value's heading. The many values of a random draw are gathered into ranges."""
+def _headings(sweep: Sweep, key: str, most: int) -> dict[str, str]:
+    """Each value's heading. More than `most`, as from random draws, are gathered into ranges."""
     values = list({format_value(e.changes[key]): e.changes[key] for e in sweep.entries}.values())
     if all(isinstance(value, int | float) for value in values) or key == "model.hidden":
         values.sort()
     texts = [format_value(value) for value in values]
-    if len(texts) <= 2 * most:
+    if len(texts) <= most:
         return {text: printable(text) for text in texts}
-    size = math.ceil(len(texts) / most)
+    size = math.ceil(len(texts) / min(most, _RANGES))
     return {text: printable(f"≥{texts[n - n % size]}") for n, text in enumerate(texts)}

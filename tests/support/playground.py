@@ -42,17 +42,18 @@ class Player:
 
 
 @asynccontextmanager
-async def playground(preset="", size=(80, 24)):
+async def playground(preset="", size=(80, 24), paced=False):
     """Opened on a Preset, or on a line of assignments. No worker outlives it."""
     if isinstance(preset, str):
         preset = Preset("test", "", configured(preset))
     app = PlaygroundApp(preset)
+    app.trainer.set_paced(paced)
     async with app.run_test(size=size, notifications=True) as pilot:
         player = Player(pilot)
         await player.until(lambda: app.trainer.worker)
         try:
             yield player
         finally:
-            if worker := app.trainer.worker:
+            for worker in filter(None, (app.trainer.worker, *app.trainer.handed_over)):
                 worker.process.kill()
                 worker.process.wait()

@@ -42,7 +42,7 @@ async def test_stopping_restarting_and_a_worker_that_dies():
         await player.sees(" left")
         first = player.run
         await player.press("f5")
-        await player.sees("training now")
+        await player.sees("Paused")
         assert player.run is first
 
         await player.press("8", "f5")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input, OptionList
+from textual.widgets.option_list import Option
 
 from mlplab.tui.screens.dialog import Dialog
 from mlplab.tui.widgets.line import Line
@@ -24,16 +25,21 @@ class Picker(Dialog):
         self, heading: str, names: Sequence[str], current: str, take: Callable[[str], object]
     ) -> None:
         super().__init__(heading)
-        self.names, self.take = list(names), take
-        self.listed = self.names
+        self.names, self.take = list(dict.fromkeys(names)), take
         self.search = Line(placeholder="type to search")
-        self.options = OptionList(*map(plain, names), compact=True)
+        self.options = OptionList(*self.entries(self.names), compact=True)
         self.options.can_focus = False
-        self.options.highlighted = self.names.index(current) if current in names else 0
+        self.options.action_first()
+        if current in names:
+            self.options.highlighted = self.options.get_option_index(current)
 
     @property
     def highlighted(self) -> str | None:
-        return None if self.options.highlighted is None else self.listed[self.options.highlighted]
+        option = self.options.highlighted_option
+        return option.id if option else None
+
+    def entries(self, names: list[str]) -> list[Option]:
+        return [Option(plain(name), name) for name in names]
 
     def contents(self) -> ComposeResult:
         yield self.search
@@ -53,8 +59,8 @@ class Picker(Dialog):
     def on_input_changed(self, event: Input.Changed) -> None:
         typed = event.value.strip().lower()
         matches = [name for name in self.names if typed in name.lower()]
-        self.listed = sorted(matches, key=lambda name: not name.lower().startswith(typed))
-        self.options.set_options(map(plain, self.listed))
+        matches.sort(key=lambda name: not name.lower().startswith(typed))
+        self.options.set_options(self.entries(matches))
         self.options.action_first()
 
     def on_input_submitted(self) -> None:

@@ -1,6 +1,5 @@
 """The one screen: the form beside the views, and the actions that join them."""
 
-import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,12 +14,15 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from mlplab.errors import InputError
+from mlplab.runs.commands import Command, Pause
 from mlplab.runs.run import Run
 from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
-from mlplab.tui.actions import bindings
+from mlplab.tui.actions import bindings, playground_keys
+from mlplab.tui.controls import Controls
 from mlplab.tui.screens.question import Question
-from mlplab.tui.trainer import Trainer, newest_running
+from mlplab.tui.trainer import Trainer
+from mlplab.tui.undo import Draft, Undo
 from mlplab.tui.widgets.curves import Curves
 from mlplab.tui.widgets.diagnosis import Diagnosis
 from mlplab.tui.widgets.form import Form
@@ -29,11 +31,13 @@ from mlplab.tui.widgets.key_bar import KeyBar
 from mlplab.tui.widgets.probes import Layers
 from mlplab.tui.widgets.run_view import RunView
 from mlplab.tui.widgets.status import Status
+from mlplab.tui.widgets.steer import SteerPanel
 from mlplab.tui.widgets.view_area import ViewArea
 from mlplab.views.text import duration, printable
 
 _EAGER_SECONDS = 0.02  # between looks at a run that has no curve yet
 _FRAME_SECONDS = 0.25
+_ANSWER_SECONDS = 0.05  # in which a worker acts on a command
 _DRAWING_SHARE = 0.08  # of one core, at most: the rest is the worker's
 _PRECIOUS_SECONDS = 60  # a run that has trained for longer is not stopped without asking
 
@@ -50,20 +54,23 @@ class Playground(Screen[None]):
     def __init__(self, preset: Preset, trainer: Trainer) -> None:
         super().__init__()
         self.preset, self.trainer = preset, trainer
+        self.controls = Controls(trainer)
         self._next_poll: Timer | None = None
 
     def compose(self) -> ComposeResult:
         self.form = Form(self.preset.settings)
+        self.steer_panel, self.undo = SteerPanel(), Undo(Draft(self.preset, self.form.settings))
         yield Status()
         with Horizontal(id="body"):
             yield self.form
+            yield self.steer_panel
             with Vertical(id="results"):
                 yield ViewArea()
                 with Container(id="health"):
                     yield Diagnosis()
                     yield Layers(id="probes")
         yield Hint()
-        yield KeyBar()
+        yield KeyBar(playground_keys(training=False, f5="Train", paced=True))
 
     def on_mount(self) -> None:
         self.query_one("#probes").border_title = "Layers"
@@ -77,6 +84,8 @@ class Playground(Screen[None]):
 
     def follow(self, run: Run) -> None:
         """Show a run that was started elsewhere, with its settings in the form."""
+        if (before := self.trainer.running) and before.id != run.id:
+            self.trainer.let_go()  # or F5 would wait behind it
         self.load(Preset(run.name, "", run.settings))
         self.trainer.watch(run)
         self._show()
@@ -89,7 +98,8 @@ class Playground(Screen[None]):
         elif run is None or run is self.trainer.stopping:
             self._train(settings)
         elif run.settings == settings:
-            self.notify("These settings are training now.")
+            if run.started:  # before that, a second F5 is only impatience
+                self.action_steer("pause")
         elif (spent := sum(epoch.seconds for epoch in run.epochs)) < _PRECIOUS_SECONDS:
             self._train(settings, self.trainer.stop)
         else:
@@ -97,15 +107,51 @@ class Playground(Screen[None]):
                 "Stop it, and train the new settings": lambda: self._train(
                     settings, self.trainer.stop
                 ),
-                "Train both": lambda: self._train(settings, self.trainer.release),
+                "Train both": lambda: self._train(settings, self.trainer.let_go),
                 "Cancel": None,
             }
             words = f"{run.name} has been training for {duration(spent)}."
             self.app.push_screen(Question("Train", words, answers))
 
     def action_stop(self) -> None:
-        with self._disk_errors_shown():
+        with self._errors_shown():
             self.trainer.stop()
+
+    def action_steer_panel(self) -> None:
+        if self.has_class("-steering"):
+            self.action_form()
+        else:
+            self.remove_class("-no-form").add_class("-steering")
+            self.set_focus(self.steer_panel)
+
+    def action_steer(self, verb: str) -> None:
+        run = self.trainer.running
+        with self._errors_shown():
+            if verb == "speed":
+                self.trainer.set_paced(not self.trainer.watched.paced)
+            elif verb == "more":
+                self.controls.more_epochs(self.steer_panel.take())
+            elif run and verb == "pause":
+                self.controls.pause_or_play(run)
+            elif run:
+                self.controls.step(run, whole_epoch=verb == "epoch")
+            elif settings := self.form.checked():
+                self._train(settings, first=() if verb == "pause" else (Pause(),))
+        self._show()
+        self._poll_in(_ANSWER_SECONDS)
+
+    def on_steer_panel_turned(self) -> None:
+        if self.trainer.running:
+            with self._errors_shown():
+                self.controls.steer(self.steer_panel.take())
+            self._poll_in(_ANSWER_SECONDS)
+
+    def action_undo(self) -> None:
+        # What is half typed is no step yet, so it goes first.
+        self._restore(self.undo.present if self.form.error else self.undo.back(), "undo")
+
+    def action_redo(self) -> None:
+        self._restore(self.undo.forward(), "redo")
 
     def action_open(self, name: str) -> None:
         import_module(f"mlplab.tui.screens.{name}").show(self)
@@ -132,7 +178,7 @@ class Playground(Screen[None]):
             self.set_focus(diagnosis)
 
     def action_form(self) -> None:
-        self.remove_class("-no-form")
+        self.remove_class("-no-form", "-steering")
         self.form.take_focus()
 
     def action_hide_form(self) -> None:
@@ -140,22 +186,31 @@ class Playground(Screen[None]):
             self.action_form()
         else:
             self.set_focus(None)
-            self.add_class("-no-form")
+            self.add_class("-no-form").remove_class("-steering")
 
     async def action_layers(self, edit: str) -> None:
-        self.remove_class("-no-form")
+        self.remove_class("-no-form", "-steering")
         await self.form.table.run_action(edit)
 
     def on_form_changed(self) -> None:
         self.query_one(Status).name_preset(self.preset.name, self.form.edited)
         self.query_one(Hint).explain(self.focused, self.form.error)
+        if not self.form.error:
+            self.undo.record(Draft(self.preset, self.form.settings), self.focused)
+        self._offer_keys()
         if self.trainer.worker:
+            self._warm()
+
+    def on_screen_resume(self) -> None:
+        if self.trainer.handed_over:
             self._warm()
 
     def on_descendant_blur(self) -> None:
         self.set_class(isinstance(self.focused, Diagnosis), "-reading")
 
     def on_descendant_focus(self) -> None:
+        if self.focused and self.form in self.focused.ancestors:
+            self.remove_class("-steering")  # as when a field is at fault
         self.on_descendant_blur()
         self.query_one(Hint).explain(self.focused, self.form.error)
 
@@ -166,28 +221,32 @@ class Playground(Screen[None]):
         """What can wait until the first frame is up."""
         self._warm()
         self.run_worker(partial(import_module, "plotext"), thread=True)
-        self.run_worker(self._offer_to_pick_up())
+        self.action_open("pick_up")
         if self.preset.settings.data.is_table:
             self.action_open("columns")
 
     def _warm(self) -> None:
-        with self._disk_errors_shown():
+        with self._errors_shown():
             self.trainer.preload(self.form.settings.data)
 
-    async def _offer_to_pick_up(self) -> None:
-        run = await asyncio.to_thread(newest_running)
-        if run and self.trainer.watched.run is None:
-            words = (
-                f"{run.name} (run {run.id}) is still training:"
-                f" {len(run.epochs):,} of {run.planned_epochs:,} epochs are done."
-            )
-            answers = {"Pick it up": lambda: self.follow(run), "Leave it running": None}
-            self.app.push_screen(Question("A run is under way", words, answers))
+    def _restore(self, draft: Draft | None, verb: str) -> None:
+        if draft is None:
+            self.notify(f"There is nothing to {verb}.")
+            return
+        if (draft.preset.name, draft.preset.settings) != (self.preset.name, self.preset.settings):
+            self.load(draft.preset)
+        self.form.put(draft.settings)
 
-    def _train(self, settings: Settings, make_way: Callable[[], None] = lambda: None) -> None:
-        with self._disk_errors_shown():
+    def _train(
+        self,
+        settings: Settings,
+        make_way: Callable[[], None] = lambda: None,
+        first: tuple[Command, ...] = (),
+    ) -> None:
+        self.undo.seal()
+        with self._errors_shown():
             make_way()
-            self.trainer.start(settings, self.preset.name)
+            self.trainer.start(settings, self.preset.name, *first)
             self._show()
             self._poll()
 
@@ -204,25 +263,38 @@ class Playground(Screen[None]):
             self.remove_class("-no-form")
             self.form.refuse(refusal)
         if run := self.trainer.running:
-            pause = (
-                _FRAME_SECONDS
-                if run.progress or (run.preparing and run.preparing.done)
-                else _EAGER_SECONDS
-            )
+            under_way = run.progress or run.paused_at == 0 or (run.preparing and run.preparing.done)
+            pause = _FRAME_SECONDS if under_way else _EAGER_SECONDS
             if run.epochs:
                 pause = max(pause, (time.thread_time() - began) / _DRAWING_SHARE)
-            self._next_poll = self.set_timer(pause, self._poll)
+            self._poll_in(pause)
         else:
             self._warm()
+
+    def _poll_in(self, seconds: float) -> None:
+        if self._next_poll:
+            self._next_poll.stop()
+        self._next_poll = self.set_timer(seconds, self._poll)
 
     def _show(self) -> None:
         for view in self.walk_children(RunView):
             view.show(self.trainer.watched)
+        if run := self.trainer.watched.run:
+            self.form.keep_up_with(run.settings)
+        self._offer_keys()
+
+    def _offer_keys(self) -> None:
+        run, f5 = self.trainer.running, "Train"
+        if run and run.started and run.settings == self.form.settings:
+            f5 = "Pause" if run.paused_at is None else "Go on"
+        self.query_one(KeyBar).offer(playground_keys(bool(run), f5, self.trainer.watched.paced))
 
     @contextmanager
-    def _disk_errors_shown(self) -> Iterator[None]:
+    def _errors_shown(self) -> Iterator[None]:
         try:
             yield
+        except InputError as error:
+            self.notify(printable(str(error)), severity="error", markup=False)
         except OSError as error:
             words = printable(f"Cannot use {error.filename or 'the disk'}: {error.strerror}.")
             self.app.clear_notifications()

@@ -1,23 +1,22 @@
-"""The preset browser."""
+"""The preset browser, in the order of a course."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.widgets import Static
+from textual.widgets.option_list import Option
 
 from mlplab.errors import InputError
 from mlplab.settings.edit import differences, format_value
-from mlplab.settings.presets import BUILT_IN, Preset, preset_paths, read_preset
+from mlplab.settings.presets import Preset, course
 from mlplab.settings.schema import Settings
+from mlplab.settings.sweep import plan_table
 from mlplab.tui.screens.picker import Picker
 from mlplab.tui.screens.playground import Playground
+from mlplab.views.lessons import OWN_CHAPTER, lesson_parts
 from mlplab.views.text import plain
-
-# These lead the list: what works comes before what is broken on purpose.
-_FIRST = ("spirals", "xor", "xor-linear", "sine", "fashion")
 
 
 def show(playground: Playground) -> None:
@@ -26,11 +25,15 @@ def show(playground: Playground) -> None:
 
 class PresetBrowser(Picker):
     KEYS = "↑↓ · enter load · esc close"
+    HELP = (
+        "The presets make a short course, from the top down. Load one with Enter, train it with"
+        " F5, watch for what it says, then try its suggestion. Typing narrows the list by name."
+        " Your own presets come first: ctrl+s in the playground saves one."
+    )
 
     def __init__(self, current: Preset, load: Callable[[Preset], None]) -> None:
-        self.paths = preset_paths()
-        names = sorted(self.paths, key=lambda name: _place(self.paths[name]))
-        super().__init__("Presets", names, current.name, lambda name: load(self._read(name)))
+        self.presets, self.load = course(), load
+        super().__init__("Presets", list(self.presets), current.name, self._load)
         self.about = Static()
 
     def contents(self) -> ComposeResult:
@@ -39,8 +42,22 @@ class PresetBrowser(Picker):
                 yield from super().contents()
             yield VerticalScroll(self.about, id="about", can_focus=False)
 
+    def entries(self, names: list[str]) -> list[Option]:
+        """Under their chapters, unless a search has changed the order."""
+        if names != self.names:
+            return super().entries(names)
+        options, last = [], None
+        for name in names:
+            preset = self.presets[name]
+            chapter = (isinstance(preset, Preset) and preset.lesson.chapter) or OWN_CHAPTER
+            if chapter != last:
+                options.append(Option(plain(chapter, "bold blue"), disabled=True))
+            options.append(Option(plain(f"  {name}"), name))
+            last = chapter
+        return options
+
     def choose(self, name: str | None) -> None:
-        if name and self._describe():
+        if name and isinstance(self.presets[name], Preset):
             super().choose(name)
 
     def on_mount(self) -> None:
@@ -51,32 +68,32 @@ class PresetBrowser(Picker):
 
     def on_option_list_option_highlighted(self) -> None:
         self._describe()
+        if self.options.highlighted == 1:
+            self.options.scroll_home(animate=False)  # to show the first chapter's name too
 
-    def _read(self, name: str) -> Preset:
-        return read_preset(self.paths[name])
+    def _load(self, name: str) -> None:
+        if isinstance(preset := self.presets[name], Preset):
+            self.load(preset)
 
-    def _describe(self) -> bool:
-        """Show the highlighted preset, and say whether it can be loaded."""
-        if self.highlighted is None:
+    def _describe(self) -> None:
+        preset = self.presets.get(self.highlighted or "")
+        if preset is None:
             self.about.update(Text("No preset has that name.", "dim"))
-            return False
-        try:
-            self.about.update(_about(self._read(self.highlighted)))
-        except InputError as error:
-            self.about.update(Text.assemble(plain(str(error), "red")))
-            return False
-        return True
-
-
-def _place(path: Path) -> tuple[bool, int]:
-    """The user's own presets, then the leading ones, then the rest."""
-    return path.parent == BUILT_IN, (*_FIRST, path.stem).index(path.stem)
+        elif isinstance(preset, InputError):
+            self.about.update(Text.assemble(plain(str(preset), "red")))
+        else:
+            self.about.update(_about(preset))
 
 
 def _about(preset: Preset) -> Text:
-    lines = [plain(preset.name, "bold"), plain(preset.description), Text()]
     shown = {"data.source", "model.hidden", *differences(Settings(), preset.settings)}
-    for key, value in preset.settings.flat().items():
-        if key in shown:
-            lines.append(Text.assemble((f"{key:<22} ", "dim"), plain(format_value(value))))
-    return Text("\n").join(lines)
+    values = {key: value for key, value in preset.settings.flat().items() if key in shown}
+    if preset.sweep:
+        values |= {
+            f"sweep {key}": value for key, value in plan_table(preset.sweep).items() if value
+        }
+    settings = Text("\n").join(
+        Text.assemble((f"{key:<22} ", "dim"), plain(format_value(value)))
+        for key, value in values.items()
+    )
+    return Text("\n\n").join([plain(preset.name, "bold"), *lesson_parts(preset), settings])

@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.widgets import Label, Static
 
 from mlplab.errors import InputError
-from mlplab.settings.presets import BUILT_IN, Preset, save_preset
+from mlplab.settings.presets import BUILT_IN, Lesson, Preset, save_preset
 from mlplab.settings.schema import Settings
 from mlplab.tui.screens.dialog import Dialog
 from mlplab.tui.screens.playground import Playground
@@ -28,9 +28,11 @@ class SavePreset(Dialog):
 
     def __init__(self, origin: Preset, settings: Settings, saved: Callable[[Preset], None]) -> None:
         super().__init__("Save as preset")
-        self.settings, self.saved = settings, saved
+        self.origin, self.saved = replace(origin, settings=settings), saved
         # Under its own name, a copy of a built-in preset would hide the original.
         built_in = (BUILT_IN / f"{origin.name[:60]}.toml").is_file()
+        if built_in:  # its lesson need not be true of the copy
+            self.origin = replace(self.origin, lesson=Lesson())
         self.name_line = Line(f"my-{origin.name}" if built_in else origin.name)
         self.description = Line("" if built_in else origin.description, "what to look for")
         self.problem = Static(classes="problem")
@@ -46,7 +48,8 @@ class SavePreset(Dialog):
         self._save(overwrite=False)
 
     def _save(self, overwrite: bool) -> None:
-        preset = Preset(self.name_line.value.strip(), self.description.value.strip(), self.settings)
+        name, description = self.name_line.value.strip(), self.description.value.strip()
+        preset = replace(self.origin, name=name, description=description)
         try:
             path = save_preset(preset, overwrite)
         except FileExistsError:

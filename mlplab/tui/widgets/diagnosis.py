@@ -14,6 +14,7 @@ from mlplab.tui.actions import key_for
 from mlplab.tui.trainer import Watched
 from mlplab.tui.widgets.run_view import Drawing, RunView
 from mlplab.views.findings import SEVERITY_STYLES
+from mlplab.views.lessons import lesson_parts
 from mlplab.views.summary import scores
 from mlplab.views.text import STATUS_STYLES, plain
 
@@ -87,11 +88,11 @@ class Diagnosis(VerticalScroll, RunView):
         self._body.write([line for block in blocks for line in (_line("", ""), *block)][1:])
 
     def _with_introduction(self, blocks: list[list[Line]]) -> list[list[Line]]:
-        """A preset's description leads until it has been trained, and follows from then on."""
+        """A preset's lesson leads until it has been trained, and follows from then on."""
         preset, run = self.preset, self.watched.run
-        if not (preset and preset.description):
+        if not (preset and (parts := lesson_parts(preset))):
             return blocks
-        about = [(Text("›", "bold blue"), plain(preset.description))]
+        about = [(Text("›", "bold blue"), part) for part in parts]
         if run is None or run.name != preset.name:
             return [about, *blocks]
         return [*blocks, about] if run.settings == preset.settings else blocks

@@ -11,12 +11,13 @@ from textual.message import Message
 
 from mlplab.data.sources import SHAPES
 from mlplab.errors import InputError
-from mlplab.settings.edit import change
+from mlplab.settings.edit import change, differences
 from mlplab.settings.schema import Settings
 from mlplab.tui.widgets.fields import ChoiceField, Field, TextField
 from mlplab.tui.widgets.layers import LAYER_KEYS, LayerTable
 from mlplab.tui.widgets.panels import Panel
 
+_CHANGES = "train.changes"
 _FOLDED = 2  # lines: the title and the summary
 
 
@@ -48,6 +49,7 @@ class Form(Vertical):
         self._loaded = self._values()
         self._last_focused: Field | None = None
         self._at_fault: Field | None = None
+        self._run_settings: Settings | None = None  # of the run on show, as last seen
 
     @property
     def edited(self) -> bool:
@@ -72,6 +74,14 @@ class Form(Vertical):
                 self._rows[name].field.put(value)
         self._read()
         self.call_after_refresh(self._keep_focus)
+
+    def keep_up_with(self, run: Settings) -> None:
+        """Take on a run's steering, so that F5 repeats it, unless the form has moved on."""
+        before, self._run_settings = self._run_settings, run
+        newly_steered = before and differences(before, run).keys() == {_CHANGES}
+        if newly_steered and run.train.changes and self.settings == before and not self.error:
+            self._rows[_CHANGES].field.put(list(run.train.changes))
+            self._read()
 
     def checked(self) -> Settings | None:
         """The settings; or None, with the focus moved to the field that is wrong."""
@@ -104,6 +114,10 @@ class Form(Vertical):
         self.screen.set_focus(panel.grid[0][0])
 
     def on_edited(self) -> None:
+        changes = self._rows[_CHANGES].field
+        if self.settings == self._run_settings and not changes.has_focus:
+            # This is a new experiment, and the old one's steering would override it part-way.
+            changes.put(self._loaded[_CHANGES])
         self._read()
         self._keep_focus()
 

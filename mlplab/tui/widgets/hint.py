@@ -16,7 +16,7 @@ class Hint(Static):
         elif isinstance(focused, TextField | ChoiceField):
             text = _help(focused)
         else:
-            text = Text((focused and focused.HELP) or "")
+            text = Text(((focused and focused.HELP) or "").partition("\n")[0])  # F1 has the rest
         # Laying the screen out again is most of the cost of a key, and is seldom needed.
         lines = len(text.wrap(self.app.console, max(self.size.width, 1)))
         least = int(self.styles.min_height.value) if self.styles.min_height else 1

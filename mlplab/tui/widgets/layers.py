@@ -69,6 +69,10 @@ class LayerTable(VerticalGroup):
         yield Static(Content.from_markup(f"{markup}  [b]⇧↑↓[/b] move"), classes="buttons")
 
     def load(self, model: Model) -> None:
+        if len(self.rows) == len(model.layers):  # the focus can stay where it is
+            for row, layer in zip(self.rows, model.layers, strict=True):
+                row.put([layer.width, layer.activation, layer.dropout])
+            return
         self.remove_children(self.rows)
         self.rows, self.current = _rows(model), None
         self.mount_all(self.rows, before=self._bottom)

@@ -39,7 +39,10 @@ _SUMMARIES: dict[str, Callable[[Settings], str]] = {
     ),
     "data": lambda s: f"{s.data.source}, scaling {s.data.normalize}",
     "optimizer": lambda s: f"{s.optimizer.name} at {s.optimizer.lr:g}, {s.optimizer.schedule}",
-    "train": lambda s: f"{s.train.epochs:,} epochs, batches of {s.train.batch_size:,}",
+    "train": lambda s: (
+        f"{s.train.epochs:,} epochs, "
+        + ("with steering" if s.train.changes else f"batches of {s.train.batch_size:,}")
+    ),
 }
 
 

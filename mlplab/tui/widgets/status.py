@@ -4,9 +4,10 @@ from rich.text import Text
 
 from mlplab.runs.run import Run
 from mlplab.tui.actions import key_for
+from mlplab.tui.trainer import paced_seconds
 from mlplab.tui.widgets.run_view import Drawing
 from mlplab.views.progress import preparation, seconds_left, seconds_per_epoch
-from mlplab.views.summary import effort
+from mlplab.views.summary import effort, pause_place
 from mlplab.views.text import STATUS_STYLES, bar, duration, plain, short_count
 
 _ROOMY = 110
@@ -21,7 +22,8 @@ class Status(Drawing):
 
     def draw(self, width: int, height: int) -> Text:
         run, roomy = self.watched.run, width >= _ROOMY
-        parts = _state(run, width // 10) + _speed(run, roomy) if run else [_invitation()]
+        parts = _state(run, width // 10, self.watched.paced) + _speed(run, roomy) if run else []
+        parts = parts or [_invitation()]
         right = Text("  " + " " * roomy).join(parts)
         name = plain(self.preset.replace("\n", " "), "bold")
         edited = Text((" (edited)" if roomy else "*") * self.edited, "dim")
@@ -36,7 +38,7 @@ def _invitation() -> Text:
     return Text.assemble("Press ", (key_for("train"), "bold blue"), " to train")
 
 
-def _state(run: Run, bar_width: int) -> list[Text]:
+def _state(run: Run, bar_width: int, paced: bool) -> list[Text]:
     if run.ended:
         status = Text(run.status.capitalize(), f"bold {STATUS_STYLES[run.status]}")
         return [status, Text(effort(run))] if run.epochs else [status]
@@ -44,11 +46,14 @@ def _state(run: Run, bar_width: int) -> list[Text]:
         received, size, words = preparation(run)
         return [*([bar(received / size, bar_width)] if size else []), plain(words, "cyan")]
     done, total = run.epochs_done, run.planned_epochs
+    if place := pause_place(run):
+        return [Text.assemble(("Paused ", "bold yellow"), place)]
     # Padded, so that the line does not shift as the numbers change.
     epoch = str(min(int(done) + 1, total)).rjust(len(str(total)))
     parts = [bar(done / total, bar_width), Text(f"epoch {epoch}/{total}")]
     if (left := seconds_left(run)) is not None:
-        parts.append(Text(f"{duration(left):>6} left"))
+        held_back = paced and left < paced_seconds(total) * (1 - done / total)
+        parts.append(Text(f"{'paced':>11}" if held_back else f"{duration(left):>6} left"))
     return parts
 
 

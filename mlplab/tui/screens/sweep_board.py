@@ -1,0 +1,134 @@
+"""A sweep as it trains: the leaderboard, the verdict, the curves and the heat map."""
+
+import asyncio
+import time
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.screen import Screen
+from textual.widgets import Static
+
+from mlplab.errors import InputError
+from mlplab.runs.sweep import Sweep
+from mlplab.search.ranking import standings
+from mlplab.settings.presets import Preset
+from mlplab.tui.actions import Action, bindings
+from mlplab.tui.screens.playground import Playground
+from mlplab.tui.widgets.key_bar import KeyBar
+from mlplab.tui.widgets.standings import Bands, Heading, Heat, Leaderboard, Ranking, SweepView
+from mlplab.views.leaderboard import verdict
+from mlplab.views.text import plain, printable
+
+_FRAME_SECONDS = 0.3
+_READING_SHARE = 0.1  # of the time, at most: the cores are for training
+_ACTIONS = (
+    Action("enter", "build", "Open in the builder", "Load the highlighted row", "Open"),
+    Action("f6", "stop", "Stop", "Stop every run, keeping the best weights so far", "Stop"),
+    Action("f5", "resume", "Resume", "Train the runs that did not finish", "Resume"),
+    Action("f3", "next_view", "Next view", "Switch between the curves and the heat map", "View"),
+    Action("f10", "plan", "Plan", "Plan another sweep, or open an earlier one", "Plan"),
+    Action("escape", "dismiss", "Back", "Go back to the playground; the sweep carries on", "Back"),
+)
+
+
+class SweepBoard(Screen[None]):
+    BINDINGS = bindings(_ACTIONS)
+    HORIZONTAL_BREAKPOINTS = Playground.HORIZONTAL_BREAKPOINTS
+
+    def __init__(self, playground: Playground, sweep: Sweep) -> None:
+        super().__init__()
+        self.playground, self.sweep = playground, sweep
+        self.leaderboard, self.verdict, self.keys = Leaderboard(), Static(id="verdict"), KeyBar()
+        self._resuming = False
+        self.set_class(len(sweep.axes) > 1, "-two-axes")
+
+    def compose(self) -> ComposeResult:
+        yield Heading()
+        yield self.leaderboard
+        yield self.verdict
+        with Container(id="charts"):
+            yield Bands()
+            yield Heat()
+        yield self.keys
+
+    def on_mount(self) -> None:
+        self._offer_keys()
+        self.run_worker(self._follow(), exclusive=True)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._offer_keys)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        status = self.sweep.status
+        return {
+            "stop": status == "running",
+            "resume": status in ("stopped", "interrupted", "failed") and not self._resuming,
+            "next_view": self.has_class("-two-axes") and self.size.width < 110,
+        }.get(action, True)
+
+    def action_build(self) -> None:
+        if standing := self.leaderboard.highlighted:
+            run = standing.best_run
+            self.dismiss()
+            if run.ended:
+                self.playground.follow(run)
+            else:  # it trains in a stack, where it cannot be steered, and F5 must not stop it
+                self.playground.load(Preset(run.name, "", run.settings))
+
+    def action_stop(self) -> None:
+        self.run_worker(self.sweep.stop, group="stop", thread=True, exit_on_error=False)
+
+    def action_resume(self) -> None:
+        self._resuming = True
+        self.run_worker(self._resume(), exclusive=True)
+
+    def action_next_view(self) -> None:
+        self.toggle_class("-heat")
+
+    def action_plan(self) -> None:
+        self.dismiss()
+        self.playground.action_open("sweep")
+
+    def on_leaderboard_moved(self) -> None:
+        self.query_one(Bands).compare(self.leaderboard.cursor)
+
+    async def _resume(self) -> None:
+        worker = self.playground.trainer.hand_over()
+
+        def resume() -> Sweep:
+            with worker:
+                return self.sweep.resume(worker)
+
+        try:
+            self.sweep = await asyncio.to_thread(resume)
+        except (InputError, OSError) as error:
+            self.notify(printable(str(error)), severity="error", markup=False)
+        self._resuming = False
+        await self._follow()
+
+    async def _follow(self) -> None:
+        """Reading and ranking a thousand runs takes too long for the thread that draws."""
+        first = True
+        while first or self.sweep.status == "running":
+            began = time.monotonic()
+            if await asyncio.to_thread(self.sweep.refresh) or first:
+                ranking, words = await asyncio.to_thread(_ranked, self.sweep)
+                for view in self.query(SweepView):
+                    view.rank(ranking)
+                if plain(words) != self.verdict.content:
+                    self.verdict.update(plain(words))
+                self._offer_keys()
+            first = False
+            if self.sweep.status == "running":
+                spent = time.monotonic() - began
+                await asyncio.sleep(min(max(_FRAME_SECONDS, spent / _READING_SHARE), 3))
+
+    def _offer_keys(self) -> None:
+        possible = [one for one in _ACTIONS if self.check_action(one.action, ())]
+        self.keys.offer(possible)
+
+
+def _ranked(sweep: Sweep) -> tuple[Ranking, str]:
+    ranked = standings(sweep.entries)
+    failures = (run.ended.message for run in sweep.runs if run.ended and run.status == "failed")
+    return Ranking(sweep, ranked), f"{verdict(ranked)} {next(failures, '')}"
