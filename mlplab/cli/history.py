@@ -20,7 +20,9 @@ from mlplab.runs.index import Summary, overall_status, summaries
 from mlplab.runs.labels import Label, read_label, write_label
 from mlplab.views.text import STATUS_STYLES, minute, one_line, score
 
-_RECORD = "id name note created status message metric epochs_done best_epoch val_score val_loss"
+_RECORD = (
+    "id name note created status paused message metric epochs_done best_epoch val_score val_loss"
+)
 
 
 @click.command()
@@ -91,7 +93,7 @@ def _to_the_second(moment: str) -> str:
 def _row(one: Summary) -> list[str]:
     name = one.message if one.damaged else f"{one.name} ({one.note})" if one.note else one.name
     epochs = "" if one.damaged else str(one.epochs_done)
-    return [one.id, minute(one.created), one.status, epochs, score(one.val_score, one.metric), name]
+    return [one.id, minute(one.created), one.state, epochs, score(one.val_score, one.metric), name]
 
 
 def _sweep_row(record: dict[str, Any]) -> list[str]:

@@ -47,6 +47,12 @@ class Summary(NamedTuple):
     optimizer: str = ""
     settings: str = ""  # a line of KEY=VALUE for each
     worker: str = ""
+    paused: bool = False
+
+    @property
+    def state(self) -> str:
+        """The status for people, to whom a paused run is not running."""
+        return "paused" if self.paused else self.status
 
     @property
     def damaged(self) -> bool:
@@ -145,4 +151,5 @@ def _summarise(id: str) -> Summary:
         optimizer=f"{settings.optimizer.name} {settings.optimizer.lr:.3g}",
         settings="\n".join(f"{k}={format_value(v)}" for k, v in settings.flat().items()),
         worker=worker,
+        paused=run.paused_at is not None,
     )

@@ -35,11 +35,6 @@ class SweepFile(BaseModel):
         folders = (RunFolder.of(run) for trial in self.trials for run in trial.runs)
         return [folder for folder in folders if folder.header_file.exists()]
 
-    def has_a_worker(self) -> bool:
-        """Far quicker than reading the runs. A sweep's worker exits when the sweep ends."""
-        names = {folder.worker_file.read_text() for folder in self.folders()}
-        return any(map(workers.is_alive, names))
-
 
 class Entry(NamedTuple):
     """One choice of values, with its run for each seed."""

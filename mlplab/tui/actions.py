@@ -42,7 +42,7 @@ ACTIONS = (
     Action("f3", "next_view", "Next view", "Step through the tabs above the charts", "View"),
     Action("f4", "log_scale", "Log scale", "Switch the loss between linear and log", "Log"),
     Action("f10", "open('sweep')", "Sweep", "Try many values and seeds at once", "Sweep"),
-    Action("ctrl+t", "steer_panel", "Steer", "Step the run, or change it as it trains", "Steer"),
+    Action("f9", "steer_panel", "Steer", "Step the run, or change it as it trains", "Steer"),
     Action("ctrl+g", "steer('speed')", "Full speed", "Switch pacing off, or on again", "Fast"),
     Action("f7", "diagnosis", "Diagnosis", "Read the findings in full, or go back", "Diagnosis"),
     Action("ctrl+s", "open('save')", "Save as preset", "Keep the form under a name", "Save"),

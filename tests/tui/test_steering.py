@@ -12,7 +12,7 @@ SHORT = "data.samples=400 train.batch_size=110 train.epochs=4"  # three batches 
 
 async def test_stepping_steering_and_repeating_a_run():
     async with playground(SHORT) as player:
-        await player.press("ctrl+t", "b")
+        await player.press("f9", "b")
         await player.sees("Paused before the first batch")
         await player.press("b")
         await player.sees("in epoch 1, after batch 1 of 3")
@@ -60,7 +60,7 @@ async def test_a_paced_run_left_paused_says_so_and_can_be_resumed():
         await player.sees("leave it paused")
         assert "paused" in mlplab("runs").stdout
         assert f"mlplab resume {run.id}" in mlplab("show", "last").stdout
-        assert mlplab("resume", "last").returncode == 0
+        assert mlplab("resume", "last").exit_code == 0
         wait_for(run, lambda run: run.ended)
         assert len(run.epochs) == 100
 

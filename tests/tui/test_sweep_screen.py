@@ -74,7 +74,7 @@ async def test_a_sweep_left_running_is_offered_whole_and_does_not_block_training
             await player.press("escape", "f5")
             await player.sees("Finished")
             await player.press("f10")
-            await player.sees("endless: seeds  running")
+            await player.sees("running         2 runs  endless: seeds")
             await player.press("up", "enter")
             await player.sees("running: 0 of 2")
     finally:

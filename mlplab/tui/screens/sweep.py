@@ -16,6 +16,7 @@ from textual.widgets import Label, OptionList, Static
 from textual.widgets.option_list import Option
 
 from mlplab.errors import InputError
+from mlplab.runs.index import overall_status, summaries
 from mlplab.runs.sweep import Sweep, read_sweep_file, short_key, sweep_ids
 from mlplab.runs.workers import Worker
 from mlplab.settings.keys import keys
@@ -29,7 +30,7 @@ from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.save import SavePreset
 from mlplab.tui.screens.sweep_board import SweepBoard
 from mlplab.tui.widgets.plan import PlanEditor
-from mlplab.views.text import plain
+from mlplab.views.text import STATUS_STYLES, plain
 
 _MOST_LISTED = 50
 _ACTIONS = (
@@ -175,13 +176,19 @@ class SweepPlanner(Dialog):
 
 
 def _earlier() -> list[Option]:
-    options = []
+    options, statuses = [], {one.id: one.status for one in summaries()}
     for id in sweep_ids()[:_MOST_LISTED]:
-        with suppress(InputError, OSError):
+        with suppress(InputError):
             file = read_sweep_file(id)
-            size = sum(len(trial.runs) for trial in file.trials)
+            known = [
+                statuses[run] for trial in file.trials for run in trial.runs if run in statuses
+            ]
             axes = " × ".join(short_key(key) for trial in file.trials[:1] for key in trial.changes)
-            state = "running" if file.has_a_worker() else ""
-            words = f"{file.created:%d %b %H:%M} {size:>6,} runs  {file.name}: {axes or 'seeds'}"
-            options.append(Option(plain(f"{words}  {state}"), id))
+            status = overall_status(known)
+            line = Text.assemble(
+                (f"{file.created:%d %b %H:%M}  ", "dim"),
+                (f"{status:<11}", STATUS_STYLES[status]),
+                plain(f"{len(known):>6,} runs  {file.name}: {axes or 'seeds'}"),
+            )
+            options += [Option(line, id)] if known else []
     return options
