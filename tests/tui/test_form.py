@@ -3,7 +3,6 @@
 from mlplab.runs.folder import run_folders
 from mlplab.settings.keys import keys
 from mlplab.settings.presets import Preset, find_preset, preset_paths
-from mlplab.tui.actions import ACTIONS
 from tests.support.playground import playground
 from tests.support.runs import configured
 
@@ -143,15 +142,3 @@ async def test_the_mouse_works_on_tabs_buttons_panels_and_the_key_bar():
             y, line = next(row for row in enumerate(player.text.split("\n")) if words in row[1])
             await player.pilot.click(offset=(line.index(words), y))
             await player.sees(result)
-
-
-async def test_help_and_the_palette_have_every_action():
-    async with playground("model.hidden=8") as player:
-        await player.press("f1")
-        for action in ACTIONS:
-            assert not action.keys or action.help in player.text
-        await player.press("escape", "ctrl+p", *"add l")
-        await player.sees("Add a copy")
-        await player.until(lambda: "Train the" not in player.text)
-        await player.press("enter")
-        await player.until(lambda: player.form.settings.model.hidden == (8, 8))

@@ -14,6 +14,24 @@ from mlplab.tui.widgets.layers import LAYER_KEYS, LayerTable
 from mlplab.views.text import plain
 
 _TITLES = {"model": "Network", "train": "Training"}
+_MOVING = (
+    "↑ ↓ move from field to field, and PgUp PgDn from panel to panel. ← → step through choices."
+)
+_HELP = {
+    "model": "Each row is a hidden layer. It takes weighted sums of the layer before, bends them"
+    " with its activation, and in training silences a share of them (dropout). More units draw"
+    " finer detail, and more layers build on the shapes before them. With no activation, any"
+    " number of layers is still one straight line.",
+    "data": "What the network learns from. The rows are split three ways: it trains on one part,"
+    " each epoch is judged on the validation part, and the test part is scored once, at the end,"
+    " so that no choice of yours can have been fitted to it.",
+    "optimizer": "After each batch, the optimizer steps along the gradient to lower the loss. The"
+    " learning rate is the size of that step, and the first thing to tune: too high and the loss"
+    " swings or blows up, too low and it crawls.",
+    "train": "An epoch is one pass over the training rows, a batch at a time. The seed decides the"
+    " first weights and the order of the rows, so the same settings give the same run. Whenever"
+    " it ends, a run keeps the weights of its best validation epoch.",
+}
 _LABELS = {"optimizer.lr": "learning rate", "optimizer.name": "method"}
 _TABLE_SETTINGS = "target task ignore keep categories decimal dates separator encoding sheet"
 
@@ -69,6 +87,7 @@ class Panel(VerticalScroll, can_focus=False):
         super().__init__(id=section)
         self.section, self.table = section, table
         self.heading = _TITLES.get(section, section.title())
+        self.HELP = f"{_HELP[section]}\n\n{_MOVING}"  # type: ignore[misc]
         self.subtitle()
         self.summary = Static(classes="summary")
         self.rows = {
