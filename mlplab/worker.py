@@ -19,7 +19,9 @@ from mlplab.runs.index import summaries
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import read_sweep_file
 from mlplab.runs.workers import log_file
+from mlplab.search.fixing import fix
 from mlplab.search.local import train_many
+from mlplab.search.rates import find_rate
 
 
 def train_runs(paths: list[str]) -> None:
@@ -61,6 +63,8 @@ def preload_images(source: str, folder: str) -> None:
 JOBS: dict[str, Callable[..., None]] = {
     "train": train_runs,
     "sweep": train_sweep,
+    "fix": fix,
+    "find_rate": find_rate,
     "join_torchrun": join_torchrun,
     "preload_images": preload_images,
     "draw_picture": draw_picture,

@@ -14,6 +14,8 @@ COMMANDS = {
     "run": "train",
     "attach": "train",
     "resume": "train",
+    "fix": "search",
+    "find-lr": "search",
     "sweep": "sweep",
     "sweeps": "history",
     "presets": "listing",

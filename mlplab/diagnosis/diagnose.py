@@ -51,6 +51,10 @@ def diagnose(run: Run) -> list[Finding]:
     return [*data_findings(run), *remarks]
 
 
+def root_fault(run: Run) -> Finding | None:
+    return next((finding for finding in diagnose(run) if finding.severity != "info"), None)
+
+
 def _standing(rules: tuple[Rule, ...], moments: list[Moment]) -> list[tuple[Rule, Moment]]:
     return [(rule, onset) for rule in rules if (onset := _onset(rule, moments))]
 

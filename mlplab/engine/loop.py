@@ -45,24 +45,27 @@ class Loop:
         self.began = time.perf_counter()
         self.next_report, self.next_checkpoint = 0.0, self.began + CHECKPOINT_SECONDS
 
-    def run(self) -> None:
+    def run(self, until: float = math.inf) -> None:
+        """Members that are still training after epoch `until` are left open, to go on from it."""
         epoch = self._resume()
         if epoch == 0:
             for member, probe in zip(self.members, self.probe(0), strict=True):
                 member.folder.record(probe)
         self._close_ended()
-        while any(self._training()):
+        while any(self._training()) and epoch < until:
             epoch += 1
             started, self.pilot.waited = time.perf_counter(), 0.0
             tally = self._train(epoch)
             if any(self._training()):
                 self._validate(tally, started + self.pilot.waited)
-            if epoch == 1 and any(member.best_epoch for member in self.members):
+            if epoch == 1 and any(m.best_epoch and not m.earlier.baselines for m in self.members):
                 stack = self.stack
                 self._tell(fit_baselines(stack.train, self.validation, stack.data, self.scorer))
             if time.perf_counter() >= self.next_checkpoint:
                 self._checkpoint_all(epoch)
             self._close_ended()
+        for index, _ in self._training():
+            self._checkpoint(index, epoch, durable=False)
 
     def _train(self, epoch: int) -> Tally:
         tally = Tally(self.stack, epoch)

@@ -1,5 +1,6 @@
 """The engine's front door: train some runs, and see that each ends with a last word."""
 
+import math
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -31,11 +32,14 @@ class AllStopped(Exception):
 
 
 def train(
-    folders: Sequence[RunFolder], place: devices.Place | None = None, load: Loader = load_dataset
+    folders: Sequence[RunFolder],
+    place: devices.Place | None = None,
+    load: Loader = load_dataset,
+    until: float = math.inf,
 ) -> None:
     """Train as one stack. The runs may differ only in `stack.MEMBER_KEYS`."""
     with last_words(folders):
-        train_or_raise(folders, place, load)
+        train_or_raise(folders, place, load, until=until)
 
 
 def train_or_raise(
@@ -43,6 +47,7 @@ def train_or_raise(
     place: devices.Place | None = None,
     load: Loader = load_dataset,
     team: Team = ALONE,
+    until: float = math.inf,
 ) -> None:
     members = [Member(folder) for folder in folders]
     shared = members[0].settings
@@ -75,7 +80,7 @@ def train_or_raise(
         )
         for folder in folders:
             folder.record(*events, started)
-        loop.run()
+        loop.run(until)
 
 
 def reporter(folders: Sequence[RunFolder], stopping: Sequence[RunFolder]) -> Report:
@@ -100,7 +105,7 @@ def last_words(folders: Sequence[RunFolder]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        end_unfinished(folders, _ending(error))
+        end_unfinished(folders, ending(error))
 
 
 def end_unfinished(folders: Sequence[RunFolder], ended: Ended) -> None:
@@ -110,7 +115,7 @@ def end_unfinished(folders: Sequence[RunFolder], ended: Ended) -> None:
                 folder.record_after_fault(ended)
 
 
-def _ending(error: Exception) -> Ended:
+def ending(error: Exception) -> Ended:
     if isinstance(error, AllStopped):
         return Ended(status="stopped")
     if isinstance(error, InputError):

@@ -32,12 +32,15 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def create(cls, settings: Settings, name: str, worker: str = "") -> "RunFolder":
-        """A new folder, never an old one. `worker` is the name of the worker that will train it."""
+    def create(
+        cls, settings: Settings, name: str, worker: str = "", within: Path | None = None
+    ) -> "RunFolder":
+        """A new folder, never an old one. `worker` is the name of the worker that will train it.
+        One made `within` some other folder is no part of the history."""
         header = Header(name=name, created=datetime.now().astimezone(), settings=settings)
         while True:
             # Random rather than dated, so that the first few characters tell runs apart.
-            folder = cls(private_folder("runs") / secrets.token_hex(4))
+            folder = cls((within or private_folder("runs")) / secrets.token_hex(4))
             try:
                 folder.path.mkdir(mode=0o700)
                 break
@@ -109,7 +112,7 @@ class RunFolder:
     def pack(self) -> dict[str, bytes]:
         """The run's files, for a process that cannot see this disk."""
         local = (self.worker_file, self.commands_file, self.path / labels.FILE_NAME)
-        files = (file for file in self.path.glob("[!.]*") if file not in local)
+        files = (file for file in self.path.glob("[!.]*") if file not in local and file.is_file())
         return {file.name: file.read_bytes() for file in files}
 
     def unpack(self, files: dict[str, bytes]) -> None:

@@ -142,12 +142,16 @@ def dotted(document: dict[str, Any]) -> dict[str, Any]:
     return values
 
 
-def save_preset(preset: Preset, overwrite: bool = False) -> Path:
-    """Add to the user's presets. Raises FileExistsError rather than replace one unasked."""
-    if not re.fullmatch(r"\w[\w .-]{0,59}", preset.name):
+def require_preset_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w .-]{0,59}", name):
         raise InputError(
             "A preset's name is up to 60 letters, digits, spaces, dots, dashes or underscores."
         )
+
+
+def save_preset(preset: Preset, overwrite: bool = False) -> Path:
+    """Add to the user's presets. Raises FileExistsError rather than replace one unasked."""
+    require_preset_name(preset.name)
     path = private_folder("presets") / f"{preset.name}.toml"
     if path.exists() and not overwrite:
         raise FileExistsError(path)

@@ -1,11 +1,12 @@
 """Findings, written out in full."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rich.text import Text
 
-from mlplab.diagnosis.findings import Finding, Remedy, Severity
+from mlplab.diagnosis.findings import Finding, Severity
 from mlplab.settings.edit import format_value
 from mlplab.views.text import plain
 
@@ -32,7 +33,9 @@ def finding_text(finding: Finding) -> Text:
     if finding.symptoms:
         lines.append(_labelled("Also explains", "; ".join(s.title for s in finding.symptoms)))
     for remedy in finding.remedies:
-        lines.append(_labelled("Try", remedy.title) + plain(f"  {_options(remedy)}", "dim"))
+        lines.append(
+            _labelled("Try", remedy.title) + plain(f"  {set_options(remedy.changes)}", "dim")
+        )
     return Text("\n").join(lines)
 
 
@@ -40,6 +43,6 @@ def _labelled(label: str, text: str) -> Text:
     return Text.assemble((f"{label}: ", "bold"), plain(text))
 
 
-def _options(remedy: Remedy) -> str:
-    assignments = (f"{key}={format_value(value)}" for key, value in remedy.changes.items())
+def set_options(changes: Mapping[str, Any]) -> str:
+    assignments = (f"{key}={format_value(value)}" for key, value in changes.items())
     return " ".join(f"--set {shlex.quote(assignment)}" for assignment in assignments)

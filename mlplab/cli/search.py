@@ -1,0 +1,139 @@
+"""`fix` and `find-lr`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from mlplab.cli.follow import exit_code, watch
+from mlplab.cli.main import FAILED
+from mlplab.cli.options import chosen_preset, json_option, run_argument, set_option, target_option
+from mlplab.cli.output import print_json, print_run, print_table, print_text, stderr, stdout
+from mlplab.diagnosis.diagnose import root_fault
+from mlplab.errors import InputError
+from mlplab.runs.folder import find_run
+from mlplab.runs.run import Run
+from mlplab.runs.searches import (
+    Fix,
+    Search,
+    fixed_run,
+    healthy_fix,
+    start_fix,
+    start_rate_test,
+)
+from mlplab.runs.workers import Worker
+from mlplab.settings.edit import differences
+from mlplab.settings.presets import Preset, preset_paths, require_preset_name, save_preset
+from mlplab.views.findings import set_options
+from mlplab.views.record import run_record
+from mlplab.views.searches import (
+    difference,
+    fix_verdict,
+    rate_chart,
+    rate_verdict,
+    search_record,
+    trial_table,
+)
+from mlplab.views.text import plain, printable, simple_table
+
+_LIVE_ROWS = 14
+_CHART_WIDTH, _CHART_HEIGHT = 100, 14
+
+
+@click.command()
+@run_argument
+@click.option("--save", "name", metavar="NAME", help="Keep the result as a preset of this name.")
+@json_option
+def fix(reference: str, name: str | None, as_json: bool) -> None:
+    """Try remedies for RUN's fault, and train the one that measures best as a new run."""
+    faulty = Run(find_run(reference))
+    _require_fixable(faulty)
+    if name is not None:
+        require_preset_name(name)
+        if name in preset_paths():
+            raise InputError(f"There is already a preset named {name}. Choose another name.")
+    search = healthy_fix(faulty)
+    if root_fault(faulty):
+        with Worker() as worker:
+            search = start_fix(faulty, worker)
+        _follow(search, f"Run {faulty.id}", lambda: fix_verdict(search, faulty, None))
+    fixed = fixed_run(search)
+    _print_fix(search, faulty, fixed, as_json)
+    if name and (fixed or search.record.outcome == "healthy"):
+        settings = (fixed or faulty).settings
+        changed = difference(faulty.settings, settings).plain
+        about = f"{faulty.name}, with {changed}." if changed else ""
+        click.echo(printable(f"Saved as {save_preset(Preset(name, about, settings))}"), err=True)
+    # That no remedy helped is an answer, and not a failure of the search.
+    raise SystemExit(exit_code(search.status))
+
+
+def _require_fixable(run: Run) -> None:
+    if run.status == "running":
+        raise InputError(f"Run {run.id} is still running. Wait, or `mlplab stop {run.id}` first.")
+    if not run.probes:
+        why = f" {run.ended.message}" if run.ended and run.ended.message else ""
+        raise InputError(f"Run {run.id} never began training, so it has no diagnosis.{why}")
+
+
+def _print_fix(search: Fix, faulty: Run, fixed: Run | None, as_json: bool) -> None:
+    record, kept = search.record, fixed or faulty
+    if as_json:
+        changes = {
+            key: new for key, (_, new) in differences(faulty.settings, kept.settings).items()
+        }
+        about = {"of": faulty.id, "fault": record.fault, "outcome": record.outcome, "set": changes}
+        print_json(run_record(kept) | {"fix": about | search_record(search)})
+        return
+    if fixed:
+        print_run(fixed, as_json=False)
+        click.echo()
+    if record.trials:
+        print_text(plain(f"Run {faulty.id}: {record.fault}", "bold"))
+        print_table(*trial_table(search))
+        click.echo()
+    print_text(fix_verdict(search, faulty, fixed))
+
+
+@click.command("find-lr")
+@click.argument("preset")
+@target_option
+@set_option
+@json_option
+def find_lr(preset: str, target: str | None, assignments: tuple[str, ...], as_json: bool) -> None:
+    """Suggest a learning rate for PRESET: a range test, then short trials."""
+    settings = chosen_preset(preset, assignments, target).settings
+    with Worker() as worker:
+        test = start_rate_test(settings, worker)
+    try:
+        _follow(test, preset, lambda: rate_verdict(test))
+    finally:
+        test.folder.delete()
+    record = test.record
+    if as_json:
+        curve = [{"lr": rate, "loss": loss} for rate, loss in record.curve]
+        print_json(
+            {"lr": record.rate, "metric": record.metric, "curve": curve} | search_record(test)
+        )
+    else:
+        if stdout.is_terminal:
+            stdout.print(rate_chart(test, min(stdout.width, _CHART_WIDTH), _CHART_HEIGHT), "")
+        if record.trials:
+            print_table(*trial_table(test))
+            click.echo()
+        print_text(rate_verdict(test))
+        if record.rate:
+            print_text(Text(f"To take it: {set_options({'optimizer.lr': record.rate})}", "dim"))
+    raise SystemExit(exit_code(test.status) or (0 if record.rate else FAILED))
+
+
+def _follow(search: Search[Any], origin: str, doing: Callable[[], Text]) -> None:
+    def view() -> RenderableType:
+        columns, rows = trial_table(search)
+        return Group(doing(), simple_table(columns, rows[-_LIVE_ROWS:]) if rows else "")
+
+    watch(search.refresh, view if stderr.is_terminal else None, search.stop)
+    if (ended := search.record.ended) and ended.refused:
+        raise InputError(f"{origin}: {ended.message}", ended.key)

@@ -1,0 +1,49 @@
+"""Whether a run with no fault has done as well as it should, and what to try if it may not have."""
+
+from mlplab.diagnosis import causes, remedies
+from mlplab.diagnosis.findings import Remedy
+from mlplab.diagnosis.moments import Case, Moment
+from mlplab.diagnosis.remedies import Offer
+from mlplab.runs.run import Run
+
+BEHIND = 0.005  # of the guessing loss, above a simple model's: a sound network ends ahead of it
+UNSETTLED = 0.1  # of the lowest validation loss, and a hundredth of guessing, lost again by the end
+
+
+def _now(run: Run) -> Moment:
+    assert run.started
+    return Case(run, run.started.data).moments()[-1]
+
+
+def is_behind(run: Run) -> bool:
+    case = _now(run).case
+    return run.best is None or run.best.val_loss > case.target + BEHIND * case.guess
+
+
+def is_unsettled(run: Run) -> bool:
+    if run.best is None:
+        return True
+    lowest, last = run.best.val_loss, run.epochs[-1].val_loss
+    return last - lowest > UNSETTLED * lowest + 0.01 * _now(run).case.guess
+
+
+def early_tunings(run: Run) -> list[Remedy]:
+    """A fault hides whether the steps suit the network. Short trials can tell, once it is gone."""
+    now = _now(run)
+    case, straight = now.case, causes.no_activation(now)
+    offers: list[Offer] = [remedies.adam(case), remedies.scaled_rate(case, 3)]
+    if causes.rate_excess(case) > 1:
+        offers[-1] = remedies.scaled_rate(case, 1 / 3)
+    return list(filter(None, [*offers, *(straight.offers if straight else ())]))
+
+
+def late_tunings(run: Run) -> list[Remedy]:
+    """For a run that has ended behind a simple model, or well above its own best."""
+    now = _now(run)
+    case, best = now.case, run.best.epoch if run.best else 0
+    if best > 0.75 * len(run.epochs):  # still gaining
+        offers = [remedies.longer(case), remedies.adam(case), remedies.falling_rate(case)]
+    else:
+        offers = [remedies.scaled_rate(case, 1 / 3), remedies.falling_rate(case)]
+        offers += [remedies.more_decay(case), remedies.more_dropout(case)]
+    return list(filter(None, offers))

@@ -1,0 +1,194 @@
+"""A search for better settings, as its readers see it.
+
+A worker runs the search, so it outlives the terminal. Its folder holds one record, which the worker
+replaces after each step, and the folders of its trials for as long as it runs.
+"""
+
+import fcntl
+import secrets
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import ValidationError
+
+from mlplab.errors import InputError
+from mlplab.home import private_folder, write_atomically
+from mlplab.runs import workers
+from mlplab.runs.commands import Stop
+from mlplab.runs.events import Ended, Record, Status
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.run import Run
+from mlplab.settings.schema import Settings
+
+Outcome = Literal["cured", "improved", "unhelped", "healthy"]
+
+
+class TrialRecord(Record):
+    id: str
+    title: str
+    parent: str | None  # the trial that this one changes further
+    changes: dict[str, Any]  # from the settings that the search began with
+    epochs: int
+    planned_epochs: int
+    val_loss: float | None  # at its best epoch
+    val_score: float | None
+    fault: str  # the title of the finding that stands, or why it could not train
+    training: bool
+
+
+class SearchRecord(Record):
+    worker: str = ""
+    settings: Settings
+    metric: str = "accuracy"
+    held_out: bool = False  # the settings watch the test set, so trials were judged on other rows
+    trials: list[TrialRecord] = []  # noqa: RUF012 (pydantic copies it)
+    chosen: str | None = None  # a trial's id
+    cost: float = 0  # all the training done, in runs of this size
+    ended: Ended | None = None
+
+
+class FixRecord(SearchRecord):
+    fault: str = ""
+    epochs: int  # of the faulty run, when the search began
+    outcome: Outcome | None = None
+    result: str | None = None  # the id of the run that was kept
+
+
+class RateRecord(SearchRecord):
+    curve: list[tuple[float, float]] = []  # noqa: RUF012 (each rate, and the loss there)
+    rate: float | None = None
+
+
+R = TypeVar("R", bound=SearchRecord)
+
+
+@dataclass(frozen=True)
+class SearchFolder:
+    path: Path
+
+    @property
+    def record_file(self) -> Path:
+        return self.path / "search.json"
+
+    @property
+    def stop_file(self) -> Path:
+        return self.path / "stop"
+
+    @property
+    def trials(self) -> Path:
+        return self.path / "trials"
+
+    def begin(self, record: SearchRecord) -> None:
+        self.delete()
+        self.trials.mkdir(parents=True)
+        self.write(record)
+
+    def write(self, record: SearchRecord) -> None:
+        write_atomically(self.record_file, record.model_dump_json().encode())
+
+    def read(self, kind: type[R]) -> R:
+        try:
+            return kind.model_validate_json(self.record_file.read_bytes())
+        except (OSError, ValidationError):
+            raise InputError(f"The search is gone: cannot read {self.record_file}.") from None
+
+    def delete(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+
+
+class Search(Generic[R]):
+    """Call `refresh` to catch up with the worker."""
+
+    def __init__(self, folder: SearchFolder, record: R) -> None:
+        self.folder, self.record = folder, record
+        self.live: dict[str, Run] = {}  # the trials that are training now
+
+    @property
+    def status(self) -> Status:
+        return self.record.ended.status if self.record.ended else "running"
+
+    def refresh(self) -> bool:
+        """Whether it is over."""
+        if self.record.ended:
+            return True
+        alive = workers.is_alive(self.record.worker)  # asked first, as for a run
+        self.record = self.folder.read(type(self.record))
+        if not (alive or self.record.ended):
+            ended = Ended(status="interrupted", message="The worker ended without finishing.")
+            self.record = self.record.model_copy(update={"ended": ended})
+        before, self.live = self.live, {}
+        for trial in self.record.trials:
+            if trial.training and not self.record.ended:
+                with suppress(InputError):  # the search has just cleared its trials away
+                    folder = RunFolder(self.folder.trials / trial.id)
+                    self.live[trial.id] = before.get(trial.id) or Run(folder, alive=True)
+                    self.live[trial.id].refresh(alive=True)
+        return bool(self.record.ended)
+
+    def stop(self) -> None:
+        """The worker looks for the file after making a trial, so no trial can be missed."""
+        with suppress(FileNotFoundError):
+            self.folder.stop_file.touch()
+            for trial in self.folder.trials.iterdir():
+                RunFolder(trial).send(Stop())
+
+
+Fix = Search[FixRecord]
+RateTest = Search[RateRecord]
+
+
+def fix_folder(run: RunFolder) -> SearchFolder:
+    """Inside the run's own, so that it is found again and deleted with the run."""
+    return SearchFolder(run.path / "fix")
+
+
+def latest_fix(run: RunFolder) -> Fix | None:
+    with suppress(InputError):
+        fix = Search(fix_folder(run), fix_folder(run).read(FixRecord))
+        fix.refresh()
+        return fix
+    return None
+
+
+def fixed_run(fix: Fix) -> Run | None:
+    """The run that was kept, unless it has been deleted since."""
+    with suppress(InputError):
+        return Run(RunFolder.of(fix.record.result)) if fix.record.result else None
+    return None
+
+
+def healthy_fix(run: Run) -> Fix:
+    """The answer for a run with no fault, which takes no worker."""
+    done = Ended(status="finished")
+    record = FixRecord(settings=run.settings, epochs=len(run.epochs), outcome="healthy", ended=done)
+    return Search(fix_folder(run.folder), record)
+
+
+def start_fix(run: Run, worker: workers.Worker) -> Fix:
+    """Or take up the one that is under way, or that has already answered for this run."""
+    with run.folder.header_file.open("rb+") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if (earlier := latest_fix(run.folder)) and _still_holds(earlier, run):
+            return earlier
+        record = FixRecord(worker=worker.name, settings=run.settings, epochs=len(run.epochs))
+        fix_folder(run.folder).begin(record)
+    worker.submit("fix", path=str(run.folder.path))
+    return Search(fix_folder(run.folder), record)
+
+
+def _still_holds(fix: Fix, run: Run) -> bool:
+    same_run = (fix.record.settings, fix.record.epochs) == (run.settings, len(run.epochs))
+    whole = fix.status == "finished" and (not fix.record.result or fixed_run(fix) is not None)
+    return fix.status == "running" or (same_run and whole)
+
+
+def start_rate_test(settings: Settings, worker: workers.Worker) -> RateTest:
+    """The caller deletes its folder once it has ended."""
+    folder = SearchFolder(private_folder("rate-tests") / secrets.token_hex(4))
+    record = RateRecord(worker=worker.name, settings=settings)
+    folder.begin(record)
+    worker.submit("find_rate", path=str(folder.path))
+    return Search(folder, record)

@@ -1,0 +1,80 @@
+"""Finding a learning rate.
+
+The range test shows where steps become too long, but the best rate for a whole run lies anywhere
+from there to a hundred times lower. So rates from that stretch are raced in short trials.
+"""
+
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from mlplab.engine.range_test import losses_by_rate
+from mlplab.errors import InputError
+from mlplab.runs.searches import RateRecord, SearchFolder
+from mlplab.search.trials import GLANCE, LOOK, WHOLE, Bench, Trial, work
+
+# One and three times each power of ten, as people choose them.
+RATES = [float(f"{digit}e{power}") for power in range(-7, 3) for digit in (1, 3)]
+RACED = 6
+SMOOTHING = 2  # points on either side
+# Multiply-adds that take a second or so. A cheap run is worth following to its end, and a dear one
+# must not be followed for long: the answer is wanted before the training, not instead of it.
+CHEAP, DEAR = 2e9, 2e11
+
+
+def find_rate(path: str) -> None:
+    bench = Bench(SearchFolder(Path(path)), RateRecord)
+    with bench.last_words():
+        limit = lowest_point(_range_test(bench))
+        rates = [rate for rate in RATES if rate <= 2 * limit][-RACED:]
+        best = _race(bench, [bench.add(f"{rate:g}", _trying(rate)) for rate in rates])
+        if best.run.status not in ("diverged", "failed"):
+            cost = bench.spent / work(best.run, best.run.planned_epochs)
+            bench.publish(rate=best.run.settings.optimizer.lr, chosen=best.run.id, cost=cost)
+
+
+def lowest_point(curve: Sequence[tuple[float, float]]) -> float:
+    """The rate at which the smoothed loss is lowest. Past it, steps do more harm than good."""
+    losses = [loss for _, loss in curve]
+    smooth = [
+        statistics.fmean(losses[max(0, index - SMOOTHING) : index + SMOOTHING + 1])
+        for index in range(len(losses))
+    ]
+    return curve[smooth.index(min(smooth))][0]
+
+
+def _trying(rate: float) -> dict[str, object]:
+    return {"optimizer.lr": rate, "train.changes": []}  # steering would be replayed over it
+
+
+def _range_test(bench: Bench[RateRecord]) -> list[tuple[float, float]]:
+    dataset = bench.load(bench.settings.data, lambda _: bench.check_for_stop())
+    curve: list[tuple[float, float]] = []
+    with torch.inference_mode(), np.errstate(all="ignore"):
+        for point in losses_by_rate(bench.settings, dataset):
+            bench.check_for_stop()
+            curve = [*curve, point]
+            bench.publish(curve=curve)
+    if not curve:
+        raise InputError(
+            "The loss overflows even at the lowest rate, so the rate is not what is wrong."
+            " Train these settings, and read the diagnosis."
+        )
+    return curve
+
+
+def _race(bench: Bench[RateRecord], trials: list[Trial]) -> Trial:
+    bench.advance(trials, 0)  # one epoch, which also measures the size of a run
+    size = max(work(trial.run, trial.run.planned_epochs) for trial in trials) or 1
+    if size <= CHEAP:
+        stages = [(LOOK, 4), (WHOLE, 1)]
+    else:
+        reach = min(1, DEAR / size)
+        stages = [(reach * GLANCE, 3), (reach * LOOK, 1)]
+    for share, kept in stages:
+        bench.advance(trials, share)
+        trials = sorted(trials, key=lambda trial: trial.loss_at(share))[:kept]
+    return trials[0]

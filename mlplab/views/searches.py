@@ -1,0 +1,135 @@
+"""Fixes and rate tests: what was tried, what each measured, and what came of it."""
+
+from typing import Any
+
+from rich.text import Text
+
+from mlplab.runs.run import Run
+from mlplab.runs.searches import Fix, RateTest, Search, TrialRecord
+from mlplab.runs.sweep import short_key
+from mlplab.settings.edit import differences, format_value
+from mlplab.settings.schema import Settings
+from mlplab.views.axes import linear_axis, log_axis
+from mlplab.views.chart import BLUE, Mark, Series, gaps_across, gaps_down, line_chart
+from mlplab.views.text import STATUS_STYLES, metric_name, number, plain, score
+
+_HELD_OUT = (
+    "These settings watch the test set, so the trials were judged on a tenth of the training rows."
+)
+
+
+def trial_table(search: Search[Any]) -> tuple[list[str], list[list[Text]]]:
+    record = search.record
+    columns = ["", "Epochs", "Val loss", f"Val {metric_name(record.metric)}", "Trial"]
+    return columns, [_trial_row(search, trial) for trial in record.trials]
+
+
+def _trial_row(search: Search[Any], trial: TrialRecord) -> list[Text]:
+    chosen, live = trial.id == search.record.chosen, search.live.get(trial.id)
+    epochs, loss, merit = trial.epochs, trial.val_loss, trial.val_score
+    if live and live.best:
+        epochs, loss, merit = len(live.epochs), live.best.val_loss, live.best.val_score
+    mark = Text("✓", "green") if chosen else Text("…" if live else "✗" if trial.fault else "")
+    style = "bold" if chosen else ""
+    changes = (f"{short_key(key)}={_shown(value)}" for key, value in trial.changes.items())
+    words = plain(" ".join(changes) or "no change", style)
+    return [
+        mark,
+        Text(f"{epochs} of {trial.planned_epochs}", style),
+        Text(number(loss), style),
+        Text(score(merit, search.record.metric), style),
+        words + plain(f"  {trial.fault}" if trial.fault else "", "dim"),
+    ]
+
+
+def _shown(value: Any) -> str:
+    return format_value(value).replace('"', "").replace(", ", ",")
+
+
+def difference(before: Settings, after: Settings) -> Text:
+    changed = differences(before, after).items()
+    return plain(", ".join(f"{key} {_shown(old)} → {_shown(new)}" for key, (old, new) in changed))
+
+
+def fix_verdict(fix: Fix, faulty: Run, fixed: Run | None) -> Text:
+    record = fix.record
+    if record.outcome == "healthy":
+        return Text("Nothing to fix: the diagnosis finds no fault in this run.", "green")
+    if fix.status != "finished":
+        return _unfinished(fix, "Trying remedies", "Nothing was changed.")
+    count = len(record.trials)
+    effort = f"{count} trial{'s' * (count != 1)} cost as much as {record.cost:.1f} runs."
+    if fixed is None:
+        lines = [Text("No remedy helped, so nothing was changed.", "bold red")]
+    else:
+        opening = Text("Fixed: ", "bold green")
+        if record.outcome == "improved":
+            opening = Text("Better, but a fault remains: ", "bold yellow")
+        lines = [opening + difference(faulty.settings, fixed.settings), _gain(faulty, fixed)]
+    return Text("\n").join([*lines, _small_print(fix, effort)])
+
+
+def _gain(before: Run, after: Run) -> Text:
+    was, now = (
+        score(run.best.val_score, run.metric) if run.best else "none" for run in (before, after)
+    )
+    watched = "Test" if after.settings.data.validation == "test" else "Validation"
+    return Text.assemble(f"{watched} {metric_name(after.metric)}: {was} → ", (now, "bold"), ".")
+
+
+def rate_verdict(test: RateTest) -> Text:
+    record = test.record
+    if test.status != "finished":
+        return _unfinished(test, "Racing rates" if record.trials else "Raising the rate", "")
+    if record.rate is None:
+        words = "Every rate diverged, so the rate is not what is wrong. Train, and read why."
+        return Text(words, "bold red")
+    now = f", in place of {record.settings.optimizer.lr:g}."
+    now = ", as it is now." if record.rate == record.settings.optimizer.lr else now
+    lines = [Text.assemble("Suggested learning rate: ", (f"{record.rate:g}", "bold green"), now)]
+    if fault := next(trial.fault for trial in record.trials if trial.id == record.chosen):
+        lines.append(plain(f"Even at this rate there is a fault. {fault}.", "yellow"))
+    how = "Rates up to the curve's lowest point were raced, and this one had the lowest loss."
+    return Text("\n").join([*lines, _small_print(test, how)])
+
+
+def _small_print(search: Search[Any], words: str) -> Text:
+    return Text(f"{words} {_HELD_OUT}" if search.record.held_out else words, "dim")
+
+
+def _unfinished(search: Search[Any], doing: str, consequence: str) -> Text:
+    if not (ended := search.record.ended):
+        return Text(f"{doing}…", "cyan")
+    words = " ".join(filter(None, (f"{ended.status.capitalize()}.", ended.message, consequence)))
+    return plain(words, STATUS_STYLES[ended.status])
+
+
+def rate_chart(test: RateTest, width: int, height: int) -> Text:
+    curve, rate = test.record.curve, test.record.rate
+    rates = [across for across, _ in curve] + [1e-6, 1]
+    # The interest is in the fall. The final climb may leave the top of the chart.
+    top = 1.5 * curve[0][1] if curve else 1
+    x = log_axis(min(rates), max(rates), gaps_across(width))
+    y = linear_axis(0, min(top, max((loss for _, loss in curve), default=1)), gaps_down(height))
+    marks = [Mark(rate, f"{rate:g}", "green")] if rate else []
+    series = [Series("train", curve, BLUE)]
+    return line_chart(
+        "Loss as the rate grows", series, x, y, width, height, x_name="rate", marks=marks
+    )
+
+
+def search_record(search: Search[Any]) -> dict[str, Any]:
+    """As `--json` prints it."""
+    record = search.record
+    trials = [
+        trial.model_dump(exclude={"changes", "training"})
+        | {"set": trial.changes, "chosen": trial.id == record.chosen}
+        for trial in record.trials
+    ]
+    return {
+        "status": search.status,
+        "message": record.ended.message if record.ended else "",
+        "held_out": record.held_out,
+        "cost": record.cost,
+        "trials": trials,
+    }
