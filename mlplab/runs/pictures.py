@@ -14,11 +14,12 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field
 
 from mlplab.errors import InputError
-from mlplab.home import write_atomically
+from mlplab.home import private_folder, write_atomically
 from mlplab.runs.events import Record
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
+from mlplab.settings.schema import Data
 
 Grid = list[list[float]]
 
@@ -38,6 +39,7 @@ class Wish(Record):
     count: int = 0  # of data points, or of mistakes
     shelves: tuple[Shelf, ...] = ()
     best: bool = False  # for a run that has ended: its best weights, rather than its last
+    sketch: Data | None = None  # with no run: a generated set, to show before any training
 
 
 class Span(Record):
@@ -120,15 +122,16 @@ class Picture(Record):
 
 
 class Order:
-    """The reader's end of one wish. A run that has ended needs a `worker` to draw it."""
+    """The reader's end of one wish. Unless the run is training, it needs a `worker` to draw it."""
 
-    def __init__(self, folder: RunFolder, wish: Wish, worker: Worker | None = None) -> None:
-        self.wish, self.worker = wish, worker
-        wishes_folder(folder).mkdir(exist_ok=True)
-        self._file = wishes_folder(folder) / f"{secrets.token_hex(4)}.wish"
+    def __init__(self, folder: RunFolder | None, wish: Wish, worker: Worker | None = None) -> None:
+        self.worker = worker
+        place = wishes_folder(folder) if folder else private_folder("sketches")
+        place.mkdir(exist_ok=True)
+        self._file = place / f"{secrets.token_hex(4)}.wish"
         write_atomically(self._file, wish.model_dump_json().encode())
         if worker:
-            worker.submit("draw_picture", path=str(folder.path), wish=str(self._file))
+            worker.submit("draw_picture", wish=str(self._file))
 
     def collect(self) -> Picture | None:
         """None until it is ready."""

@@ -62,6 +62,8 @@ ACTIONS = (
     Action("", "steer('batch')", "Step a batch", "Pause, then train on one batch at a time"),
     Action("", "steer('epoch')", "Step an epoch", "Pause, then train to the end of the epoch"),
     Action("", "steer('more')", "More epochs", "Train the run for as many epochs again"),
+    Action("ctrl+l", "view('turn_page')", "Other units", "Page through a picture that has more"),
+    Action("", "view('best')", "Best or last weights", "Choose which an ended run's pictures show"),
 )
 
 _WHILE_TRAINING = ("train", "stop", "steer_panel", "steer('speed')", "next_view")

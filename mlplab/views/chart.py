@@ -30,6 +30,7 @@ PALETTE = (BLUE, ORANGE, 36, 169, 178, 117, 160, GREY)  # after Okabe and Ito, f
 
 AXIS_LINES = 2  # under the curves: a rule and its labels
 _GUTTER = 6  # for the labels of the vertical axis; fixed, so that the curves never shift sideways
+MARGIN = _GUTTER + 1  # columns before the curves
 _DOTS_ACROSS, _DOTS_DOWN = 2, 4  # in one braille character
 _DASH = 3  # columns
 _MARKERS_WITHOUT_COLOUR = ("braille", "•", "x", "o", "+", "*", "#", "@")
@@ -43,6 +44,7 @@ class Series:
     value: str = ""  # shown after the label
     band: Sequence[tuple[float, float, float]] = ()  # across, low and high, to dot in behind it
     joined: bool = True  # or else dots, in any order
+    behind: bool = False  # it gives way to the other series
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,7 @@ def _curves(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int)
             inside = thinned(inside, columns * _DOTS_ACROSS)
         for inks, points, marker, joined in (
             (bands, _band_dots(one, x, y, columns, rows), "·", False),
-            (curves, inside, _marker(index), one.joined),
+            (bands if one.behind else curves, inside, _marker(index), one.joined),
         ):
             for cell, character in _plotted(points, marker, joined, columns, rows):
                 inks.setdefault(cell, []).append((character, f"color({one.colour})"))

@@ -13,7 +13,7 @@ from mlplab.views.curves import epoch_axis
 from mlplab.views.text import bar
 
 # Fixed, so that a bar's length means the same in every run.
-_GRADIENT_BAR = Axis(1e-8, 1, (), log=True)
+GRADIENT_BAR = Axis(1e-8, 1, (), log=True)
 _NAME, _LEAST_BAR, _CELL = 5, 8, 6  # columns
 
 
@@ -37,8 +37,14 @@ _COLUMNS: tuple[tuple[str, str, Callable[[LayerProbe], str]], ...] = (
 )
 
 
+def spread_over(layers: int, most: int) -> list[int]:
+    """Of more layers than fit, an even spread with the first and the last."""
+    rows = min(layers, most)
+    return [round(row * (layers - 1) / max(rows - 1, 1)) for row in range(rows)]
+
+
 def probe_table(run: Run | None, width: int, height: int) -> Text:
-    """The latest probe. Of more layers than fit, an even spread with the first and the last."""
+    """The latest probe."""
     headings = [f"  {long}" for long, _, _ in _COLUMNS]
     if width < _NAME + _LEAST_BAR + len("".join(headings)):
         headings = [f"{short:>{_CELL}}" for _, short, _ in _COLUMNS]
@@ -48,10 +54,10 @@ def probe_table(run: Run | None, width: int, height: int) -> Text:
         lines.append(Text("Each layer is probed as it trains.", "dim"))
         return Text("\n").join(lines)
     layers = run.probes[-1].layers
-    last, rows = len(layers) - 1, min(len(layers), height - 1)
-    for index in (round(row * last / max(rows - 1, 1)) for row in range(rows)):
+    last = len(layers) - 1
+    for index in spread_over(len(layers), height - 1):
         layer = layers[index]
-        share = 0 if math.isnan(layer.gradient) else _GRADIENT_BAR.share(layer.gradient)
+        share = 0 if math.isnan(layer.gradient) else GRADIENT_BAR.share(layer.gradient)
         cells = "".join(
             show(layer).rjust(len(heading))
             for heading, (_, _, show) in zip(headings, _COLUMNS, strict=True)

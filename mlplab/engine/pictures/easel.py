@@ -21,7 +21,7 @@ from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.pictures import Blank, Content, Picture, Wish, grant, wishes_folder
 from mlplab.runs.run import Run
-from mlplab.settings.schema import Settings
+from mlplab.settings.schema import Model, Settings
 
 Pose = Callable[[Wish], tuple[Studio, float]]  # a studio with weights loaded, and their epoch
 
@@ -32,6 +32,7 @@ _SUBJECTS: dict[str, Callable[[Studio, Wish], Content]] = {
     "mistakes": draw_mistakes,
     "signals": draw_signals,
 }
+_SKETCH_ROWS = 30_000
 _LOOK_SECONDS = 0.04  # between looks in a folder
 _DRAWING_SHARE = 0.04  # of the time, at most
 
@@ -62,10 +63,10 @@ class Easel:
         return self._studio, epoch
 
 
-def draw_picture(path: str, wish: str) -> None:
-    """The worker's job, for a run that has ended."""
+def draw_picture(wish: str) -> None:
+    """The worker's job, for a run that has ended or one that is yet to be made."""
     with torch.inference_mode(), np.errstate(all="ignore"):
-        _answer(Path(wish), partial(_saved_pose, RunFolder(Path(path))))
+        _answer(Path(wish), partial(_saved_pose, RunFolder(Path(wish).parents[1])))
 
 
 def _answer(wish_file: Path, pose: Pose) -> None:
@@ -89,6 +90,10 @@ def _answer(wish_file: Path, pose: Pose) -> None:
 
 
 def _saved_pose(folder: RunFolder, wish: Wish) -> tuple[Studio, float]:
+    if wish.sketch:
+        samples = min(wish.sketch.samples, _SKETCH_ROWS)
+        data = wish.sketch.model_copy(update={"samples": samples})
+        return Studio(Model(hidden=()), load_dataset(data)), 0  # all zeros: it has no opinion
     run = Run(folder)
     if not (run.started and run.best and folder.weights_file.exists()):
         raise InputError("Nothing to draw: this run ended before it had weights to keep.")

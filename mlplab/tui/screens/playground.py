@@ -159,6 +159,9 @@ class Playground(Screen[None]):
     def action_next_view(self) -> None:
         self.query_one(ViewArea).step()
 
+    async def action_view(self, action: str) -> None:
+        await self.query_one(ViewArea).run_action(action)
+
     def action_log_scale(self) -> None:
         self.query_one(Curves).action_log()
 
@@ -193,6 +196,7 @@ class Playground(Screen[None]):
         await self.form.table.run_action(edit)
 
     def on_form_changed(self) -> None:
+        self.query_one(ViewArea).sketch(self.form.settings.data)
         self.query_one(Status).name_preset(self.preset.name, self.form.edited)
         self.query_one(Hint).explain(self.focused, self.form.error)
         if not self.form.error:

@@ -21,6 +21,10 @@ class RunView(Widget):
         self.watched = watched
         self.redraw()
 
+    def tab_title(self, usual: str) -> str | None:
+        """None while the view has nothing to say about this run, which hides its tab."""
+        return usual
+
     def redraw(self) -> None:
         raise NotImplementedError
 

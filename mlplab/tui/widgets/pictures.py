@@ -1,0 +1,134 @@
+"""Each picture of a run: when it applies, what to ask the worker for, and how to show it."""
+
+from rich.text import Text
+
+from mlplab.data.sources import SHAPES
+from mlplab.runs.events import DataSummary
+from mlplab.runs.pictures import Content, Fit, Signals, Tiles, Wish
+from mlplab.settings.schema import GENERATED_SOURCES, Data, HiddenLayer
+from mlplab.tui.widgets.picture import PictureView
+from mlplab.views.pictures import activations, fit, health, tiles
+
+
+class RunPicture(PictureView):
+    @property
+    def data(self) -> DataSummary | None:
+        run = self.watched.run
+        return run.started.data if run and run.started else None
+
+    @property
+    def hidden(self) -> list[HiddenLayer]:
+        return self.watched.run.settings.model.layers if self.watched.run else []
+
+    @property
+    def widths(self) -> list[int]:
+        assert self.data
+        return [self.data.inputs, *(layer.width for layer in self.hidden), self.data.outputs]
+
+
+class FitView(RunPicture):
+    """Before there is a run, it shows the generated set that the form describes."""
+
+    sketch: Data | None = None
+
+    @property
+    def is_generated(self) -> bool:
+        return self._source in GENERATED_SOURCES
+
+    @property
+    def _source(self) -> str:
+        data = self.watched.run.settings.data if self.watched.run else self.sketch
+        return data.source if data else ""
+
+    def tab_title(self, usual: str) -> str | None:
+        if self.is_generated:
+            axes, outputs = SHAPES[self._source]
+        elif self.data and self.data.axes:
+            axes, outputs = len(self.data.axes), self.data.outputs
+        else:
+            return None
+        return usual if outputs > 1 else "Surface" if axes == 2 else "Fit"
+
+    def wish(self, width: int, height: int, page: int) -> Wish:
+        wish = fit.fit_wish(self.tab_title("Boundary") == "Fit", width, height)
+        if self.watched.run:
+            return wish
+        # With no boundary for them to hide, there is room for more points.
+        return wish.model_copy(update={"sketch": self.sketch, "count": 4 * wish.count})
+
+    def depict(self, content: Content, wish: Wish, width: int, height: int) -> Text:
+        assert isinstance(content, Fit)
+        return fit.fit_view(content, self.when, self.palette, width, height)
+
+
+class Units(RunPicture):
+    def tab_title(self, usual: str) -> str | None:
+        return usual if self.data and self.data.axes else None
+
+    def wish(self, width: int, height: int, page: int) -> Wish:
+        return tiles.units_wish(self.widths, width, height, page)
+
+    def depict(self, content: Content, wish: Wish, width: int, height: int) -> Text:
+        assert isinstance(content, Tiles)
+        return tiles.units_view(content, wish, self.widths, self.when, self.palette, width)
+
+
+class ImagePicture(RunPicture):
+    def tab_title(self, usual: str) -> str | None:
+        return usual if self.side else None
+
+    @property
+    def side(self) -> int:
+        return self.data.image_shape[0] if self.data and self.data.image_shape else 0
+
+
+class Weights(ImagePicture):
+    def wish(self, width: int, height: int, page: int) -> Wish:
+        return tiles.weights_wish(self.widths[1], self.side, width, height, page)
+
+    def depict(self, content: Content, wish: Wish, width: int, height: int) -> Text:
+        assert isinstance(content, Tiles) and self.data
+        names = [] if self.hidden else self.data.classes
+        units = self.widths[1]
+        return tiles.weights_view(content, wish, units, names, self.when, self.palette, width)
+
+
+class WorstImages(ImagePicture):
+    def wish(self, width: int, height: int, page: int) -> Wish:
+        return tiles.mistakes_wish(self.side, width, height)
+
+    def depict(self, content: Content, wish: Wish, width: int, height: int) -> Text:
+        assert isinstance(content, Tiles) and self.data
+        return tiles.mistakes_view(content, wish, self.data.classes, self.when, self.palette, width)
+
+
+class Health(RunPicture):
+    def tab_title(self, usual: str) -> str | None:
+        return usual if self.data else None
+
+    def wish(self, width: int, height: int, page: int) -> Wish:
+        return health.health_wish(len(self.hidden) + 1, width, height)
+
+    def depict(self, content: Content | None, wish: Wish | None, width: int, height: int) -> Text:
+        probes = self.watched.run.probes if self.watched.run else []
+        if not probes:
+            return super().without_picture("Each layer is probed as it trains.", width, height)
+        signals = content if isinstance(content, Signals) else None
+        return health.health_view(probes, signals, self.palette, width, height)
+
+    def without_picture(self, reason: str, width: int, height: int) -> Text:
+        """The history is in the run's log, so it needs no worker, and outlasts a blow-up."""
+        return self.depict(None, None, width, height)
+
+
+class Activations(RunPicture):
+    def tab_title(self, usual: str) -> str | None:
+        return usual if self.data and self.hidden else None
+
+    def wish(self, width: int, height: int, page: int) -> Wish:
+        return activations.activations_wish(len(self.hidden), width, height, page)
+
+    def depict(self, content: Content, wish: Wish, width: int, height: int) -> Text:
+        assert isinstance(content, Signals)
+        names = [layer.activation for layer in self.hidden]
+        return activations.activations_view(content, wish, names, self.palette, width, height)

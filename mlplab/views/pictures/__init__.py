@@ -1,0 +1,1 @@
+"""The pictures of `runs.pictures`, as text for a terminal."""
