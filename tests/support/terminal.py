@@ -10,7 +10,14 @@ import pyte
 
 from tests.support.commands import MLPLAB
 
-KEYS = {"f5": "\x1b[15~", "f6": "\x1b[17~", "down": "\x1b[B", "enter": "\r", "ctrl+q": "\x11"}
+KEYS = {
+    "f3": "\x1bOR",
+    "f5": "\x1b[15~",
+    "f6": "\x1b[17~",
+    "down": "\x1b[B",
+    "enter": "\r",
+    "ctrl+q": "\x11",
+}
 
 
 class Terminal:

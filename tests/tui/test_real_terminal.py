@@ -23,7 +23,7 @@ def test_a_run_outlives_a_hang_up_and_is_picked_up_again():
         worker = worker_of(terminal)
         try:
             terminal.press("f5")
-            terminal.wait_until(terminal.has_curve)
+            terminal.wait_for("▀")  # the edge of the decision boundary
             if psutil.LINUX:
                 libraries = " ".join(part.path for part in terminal.process.memory_maps())
                 assert "pydantic" in libraries
@@ -40,6 +40,7 @@ def test_a_run_outlives_a_hang_up_and_is_picked_up_again():
                 idle = worker_of(second)
                 second.press("enter")
                 second.wait_for("/1000000")
+                second.press("f3")
                 second.wait_until(second.has_curve)
                 second.press("ctrl+q")
                 second.wait_for("let it carry on")

@@ -163,6 +163,7 @@ class Playground(Screen[None]):
         await self.query_one(ViewArea).run_action(action)
 
     def action_log_scale(self) -> None:
+        self.query_one(ViewArea).action_select("Curves")
         self.query_one(Curves).action_log()
 
     def action_charts(self) -> None:

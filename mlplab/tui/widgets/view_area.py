@@ -52,9 +52,7 @@ class ViewArea(RunView):
         return {name: title for name in names if (title := titles[name])}
 
     def show(self, watched: Watched) -> None:
-        for view in self.views.values():
-            view.watched = watched  # its tab depends on this
-        super().show(watched)
+        self.call_later(self.redraw)  # the views, on which the tabs depend, hear of it after this
 
     def sketch(self, data: Data) -> None:
         fit = self.query_one(pictures.FitView)
