@@ -71,7 +71,7 @@ def _confusion(confusion: Confusion, classes: list[str], width: int) -> Group:
         ]
         label = _name(name if named else f"{actual + 1} {name}")
         table.add_row(label, score(recall.get(actual), "accuracy"), *cells)
-    return Group(Text("Validation rows, by the class predicted →", "bold"), table)
+    return Group(Text("Validation rows, by predicted class →", "bold"), table)
 
 
 def _worst_classes(
