@@ -1,5 +1,6 @@
 """What a diagnosis says."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -22,3 +23,7 @@ class Finding:
     cause: str  # why it happens
     remedies: tuple[Remedy, ...] = ()
     symptoms: tuple["Finding", ...] = ()  # other findings that this one explains
+
+
+def all_remedies(findings: Iterable[Finding]) -> list[Remedy]:
+    return [remedy for finding in findings for remedy in finding.remedies]

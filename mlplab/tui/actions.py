@@ -38,6 +38,8 @@ EVERYWHERE = (
 ACTIONS = (
     Action("f5", "train", "Train", "Train the form's settings; again to pause or go on", "Train"),
     Action("f6", "stop", "Stop", "Stop training, and keep the best weights so far", "Stop"),
+    Action("f12", "open('remedy')", "Apply the remedy", "Make the first change, and train", "Remedy"),
+    Action("ctrl+x", "open('fix')", "Fix", "Measure the remedies, and keep the best", "Fix"),
     Action("f2", "open('presets')", "Presets", "Browse the presets and load one", "Presets"),
     Action("f3", "next_view", "Next view", "Step through the tabs above the charts", "View"),
     Action("f4", "log_scale", "Log scale", "Switch the loss between linear and log", "Log"),
@@ -50,6 +52,7 @@ ACTIONS = (
     Action("ctrl+o", "open('table')", "Open a table", "Train on a file of your own", "Table"),
     Action("ctrl+t", "open('columns')", "Columns", "See how the table's columns are read"),
     Action("ctrl+f", "charts", "Explore the curves", "Read values, zoom and smooth", "Explore"),
+    Action("ctrl+k", "open('rate')", "Find the learning rate", "Run the range test", "Rate"),
     Action("ctrl+n", "layers('add')", "Add layer", "Add a copy of the current layer after it"),
     Action("ctrl+r", "layers('remove')", "Remove layer", "Remove the current layer"),
     Action("shift+up,ctrl+up", "layers('up')", "Move layer up", "Move it towards the input"),
@@ -68,20 +71,23 @@ ACTIONS = (
 
 _WHILE_TRAINING = ("train", "stop", "steer_panel", "steer('speed')", "next_view")
 _ONLY_WHILE_TRAINING = ("stop", "steer('speed')")
+_ONLY_WITH_A_FAULT = ("open('remedy')", "open('fix')")
+_TAKEN_FROM_FIELDS = ("ctrl+x", "ctrl+k")  # cutting text is of little use in a short value
 
 
 def bindings(actions: Iterable[Action] = ACTIONS, priority: bool = False) -> list[BindingType]:
     return [
-        Binding(one.keys, one.action, one.title, tooltip=one.help, priority=priority)
+        Binding(one.keys, one.action, one.title, tooltip=one.help, priority=priority or one.keys in _TAKEN_FROM_FIELDS)
         for one in actions
         if one.keys
     ]
 
 
-def playground_keys(training: bool, f5: str, paced: bool) -> list[Action]:
+def playground_keys(training: bool, f5: str, paced: bool, faulty: bool = False) -> list[Action]:
     """For the key bar, the most useful first. `f5` is what that key would do now."""
     words = {"train": f5, "steer('speed')": "Fast" if paced else "Slow"}
     actions = [replace(one, short=words.get(one.action, one.short)) for one in ACTIONS]
+    actions = [one for one in actions if faulty or one.action not in _ONLY_WITH_A_FAULT]
     if not training:
         return [one for one in actions if one.action not in _ONLY_WHILE_TRAINING]
     return sorted(actions, key=lambda one: (*_WHILE_TRAINING, one.action).index(one.action))

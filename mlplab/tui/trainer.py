@@ -29,6 +29,11 @@ class Watched:
     run: Run | None = None
     findings: tuple[Finding, ...] = ()
     paced: bool = True  # whether quick runs are slowed down to be watched
+    remedied: Run | None = None  # the run that this one was meant to put right
+
+    @property
+    def faulty(self) -> bool:
+        return any(finding.severity != "info" for finding in self.findings)
 
 
 class Trainer:
@@ -39,6 +44,7 @@ class Trainer:
         self.handed_over: list[workers.Worker] = []
         self._before = Watched()  # comes back if the run after it is refused
         self._preloaded: set[str] = set()
+        self._remedied: dict[Settings, Run] = {}
 
     @property
     def running(self) -> Run | None:
@@ -100,8 +106,18 @@ class Trainer:
             if run.preparing:
                 self.release()  # a stalled download must not hold up the next run
 
+    def compare(self, before: Run, after: Settings) -> None:
+        """Show `before` beside any run of these settings."""
+        self._remedied = {after: before}
+
     def watch(self, run: Run) -> None:
-        self.watched = replace(self.watched, run=run, findings=tuple(diagnose(run)))
+        remedied = self.watched.remedied
+        if run is not self.watched.run:  # not at every change, since steering alters its settings
+            remedied = self._remedied.get(run.settings)
+        if remedied:
+            remedied.refresh()
+        findings = tuple(diagnose(run))
+        self.watched = replace(self.watched, run=run, findings=findings, remedied=remedied)
 
     def poll(self) -> bool:
         """Catch up with the run, and say whether anything is new. Raises if it was refused."""

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from mlplab.diagnosis.findings import Finding, Severity
 from mlplab.settings.edit import format_value
+from mlplab.views.chart import Mark
 from mlplab.views.text import plain
 
 SEVERITY_STYLES: dict[Severity, str] = {"info": "cyan", "warning": "yellow", "error": "red"}
@@ -46,3 +47,12 @@ def _labelled(label: str, text: str) -> Text:
 def set_options(changes: Mapping[str, Any]) -> str:
     assignments = (f"{key}={format_value(value)}" for key, value in changes.items())
     return " ".join(f"--set {shlex.quote(assignment)}" for assignment in assignments)
+
+
+def finding_marks(findings: Sequence[Finding]) -> list[Mark]:
+    """Where each fault began."""
+    return [
+        Mark(finding.epoch, finding.code.replace("_", " "), SEVERITY_STYLES[finding.severity])
+        for finding in findings
+        if finding.severity != "info"
+    ]

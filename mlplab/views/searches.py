@@ -11,6 +11,7 @@ from mlplab.settings.edit import differences, format_value
 from mlplab.settings.schema import Settings
 from mlplab.views.axes import linear_axis, log_axis
 from mlplab.views.chart import BLUE, Mark, Series, gaps_across, gaps_down, line_chart
+from mlplab.views.curves import watched_rows
 from mlplab.views.text import STATUS_STYLES, metric_name, number, plain, score
 
 _HELD_OUT = (
@@ -65,15 +66,15 @@ def fix_verdict(fix: Fix, faulty: Run, fixed: Run | None) -> Text:
         opening = Text("Fixed: ", "bold green")
         if record.outcome == "improved":
             opening = Text("Better, but a fault remains: ", "bold yellow")
-        lines = [opening + difference(faulty.settings, fixed.settings), _gain(faulty, fixed)]
+        lines = [opening + difference(faulty.settings, fixed.settings), gain(faulty, fixed)]
     return Text("\n").join([*lines, _small_print(fix, effort)])
 
 
-def _gain(before: Run, after: Run) -> Text:
+def gain(before: Run, after: Run) -> Text:
     was, now = (
         score(run.best.val_score, run.metric) if run.best else "none" for run in (before, after)
     )
-    watched = "Test" if after.settings.data.validation == "test" else "Validation"
+    watched = watched_rows(after).capitalize()
     return Text.assemble(f"{watched} {metric_name(after.metric)}: {was} → ", (now, "bold"), ".")
 
 

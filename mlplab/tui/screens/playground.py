@@ -153,8 +153,8 @@ class Playground(Screen[None]):
     def action_redo(self) -> None:
         self._restore(self.undo.forward(), "redo")
 
-    def action_open(self, name: str) -> None:
-        import_module(f"mlplab.tui.screens.{name}").show(self)
+    def action_open(self, name: str, *arguments: object) -> None:
+        import_module(f"mlplab.tui.screens.{name}").show(self, *arguments)
 
     def action_next_view(self) -> None:
         self.query_one(ViewArea).step()
@@ -292,7 +292,8 @@ class Playground(Screen[None]):
         run, f5 = self.trainer.running, "Train"
         if run and run.started and run.settings == self.form.settings:
             f5 = "Pause" if run.paused_at is None else "Go on"
-        self.query_one(KeyBar).offer(playground_keys(bool(run), f5, self.trainer.watched.paced))
+        watched = self.trainer.watched
+        self.query_one(KeyBar).offer(playground_keys(bool(run), f5, watched.paced, watched.faulty))
 
     @contextmanager
     def _errors_shown(self) -> Iterator[None]:

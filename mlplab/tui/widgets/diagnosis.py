@@ -1,6 +1,7 @@
 """What is wrong with the run, or that nothing is; and before any run, what to look for."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -15,6 +16,7 @@ from mlplab.tui.trainer import Watched
 from mlplab.tui.widgets.run_view import Drawing, RunView
 from mlplab.views.findings import SEVERITY_STYLES
 from mlplab.views.lessons import lesson_parts
+from mlplab.views.searches import difference, gain
 from mlplab.views.summary import scores
 from mlplab.views.text import STATUS_STYLES, plain
 
@@ -51,7 +53,10 @@ class _Body(Drawing):
 
 
 class Diagnosis(VerticalScroll, RunView):
-    BINDINGS = [Binding("escape", "screen.form")]
+    BINDINGS = [
+        Binding("escape", "screen.form"),
+        *(Binding(str(n), f"screen.open('remedy', {n})") for n in range(1, 10)),
+    ]
     HELP = "↑ and ↓ scroll the findings. Escape goes back to the form."
 
     def __init__(self) -> None:
@@ -77,10 +82,12 @@ class Diagnosis(VerticalScroll, RunView):
         count = f" · {len(faults)} problem{'s' * (len(faults) != 1)}" * bool(faults)
         if self.border_title != f"Diagnosis{count}":  # setting it repaints the whole panel
             self.border_title = f"Diagnosis{count}"
-        blocks = [_finding(finding) for finding in findings if finding.severity != "info"]
+        numbers = itertools.count(1)
+        blocks = [_change(self.watched.remedied, run)]
+        blocks += [_finding(one, numbers) for one in findings if one.severity != "info"]
         if run:
             blocks.append(_news(run) + ([] if faults else _all_clear(run)) + _scores(run))
-        blocks += [_finding(finding) for finding in findings if finding.severity == "info"]
+        blocks += [_finding(one, numbers) for one in findings if one.severity == "info"]
         if not faults and not (run and run.ended and not run.epochs):
             checking = "Checked" if run and run.ended else "Each run is watched"
             blocks.append([_line("", f"{checking} for {_WATCHED_FOR}.", "dim")])
@@ -105,7 +112,7 @@ def _line(mark: str, words: str, style: str = "") -> Line:
     return Text(mark, style), plain(words, style)
 
 
-def _finding(finding: Finding) -> list[Line]:
+def _finding(finding: Finding, numbers: Iterator[int]) -> list[Line]:
     mark, title = _line(
         _MARKS[finding.severity], finding.title, f"bold {SEVERITY_STYLES[finding.severity]}"
     )
@@ -115,7 +122,18 @@ def _finding(finding: Finding) -> list[Line]:
     if finding.symptoms:
         titles = "; ".join(symptom.title for symptom in finding.symptoms)
         lines.append(_line("", f"Also explains: {titles}.", "dim"))
-    return lines + [(Text("→", "cyan"), plain(remedy.title, "cyan")) for remedy in finding.remedies]
+    for remedy, number in zip(finding.remedies, numbers, strict=False):
+        keys = key_for("open('remedy')") if number == 1 else f"{key_for('diagnosis')} {number}"
+        words = plain(remedy.title, "cyan") + Text(f"  {keys}" * (number < 10), "dim")
+        lines.append((Text("→", "cyan"), words))
+    return lines
+
+
+def _change(before: Run | None, after: Run | None) -> list[Line]:
+    if not (before and after):
+        return []
+    lines = [(Text("Δ", "bold green"), difference(before.settings, after.settings))]
+    return lines + [(Text(), gain(before, after))] * bool(after.best)
 
 
 def _news(run: Run) -> list[Line]:

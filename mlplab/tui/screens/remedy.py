@@ -1,0 +1,42 @@
+"""Applying a remedy: change the form, train again, and keep the old run in view to compare."""
+
+from functools import partial
+
+from mlplab.diagnosis.findings import all_remedies
+from mlplab.errors import InputError
+from mlplab.settings.edit import change
+from mlplab.settings.schema import Settings
+from mlplab.tui.screens.playground import Playground
+from mlplab.tui.screens.question import Question
+from mlplab.views.text import printable
+
+
+def show(playground: Playground, number: int = 1) -> None:
+    watched, form = playground.trainer.watched, playground.form
+    run, remedies = watched.run, all_remedies(watched.findings)
+    if run is None or number > len(remedies):
+        playground.notify("The diagnosis offers no such remedy." if run else "Train first.")
+        return
+    remedy = remedies[number - 1]
+
+    def apply_to(settings: Settings) -> None:
+        try:
+            after = change(settings, remedy.changes)
+        except InputError as error:
+            playground.notify(printable(str(error)), severity="error", markup=False)
+            return
+        playground.action_form()
+        form.put(after)
+        playground.trainer.compare(run, after)
+        playground.action_train()
+
+    if form.settings == run.settings:
+        apply_to(run.settings)
+        return
+    answers = {
+        "Apply it to the run's settings": partial(apply_to, run.settings),
+        "Apply it on top of the form": partial(apply_to, form.settings),
+        "Cancel": None,
+    }
+    words = f"{remedy.title}. The form has changed since this run."
+    playground.app.push_screen(Question("Remedy", words, answers))
