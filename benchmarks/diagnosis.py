@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks.commands import scratch_home, verdict
 from mlplab.data.images import local_copy
-from mlplab.diagnosis.diagnose import diagnose
+from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import Finding
 from mlplab.engine.training import train
 from mlplab.runs.folder import RunFolder
@@ -100,16 +100,16 @@ def tables(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         with path.open("w", newline="") as file:
             rows = ([*row, value] for row, value in zip(columns, answer, strict=True))
             csv.writer(file).writerows([[*"abcdef", "answer"], *rows])
-        yield name, {"data.source": str(path), "data.target": "answer", **_parsed(TABLE)}
+        yield name, {"data.source": str(path), "data.target": "answer", **parsed(TABLE)}
 
 
 def problems(folder: Path) -> dict[str, dict[str, Any]]:
     images = {name: f"data.source={name} {IMAGES}" for name in IMAGE_SOURCES if local_copy(name)}
-    built_in = {name: _parsed(line) for name, line in (PROBLEMS | images).items()}
+    built_in = {name: parsed(line) for name, line in (PROBLEMS | images).items()}
     return built_in | dict(tables(folder))
 
 
-def _parsed(line: str) -> dict[str, Any]:
+def parsed(line: str) -> dict[str, Any]:
     return parse_assignments(line.split())
 
 
@@ -130,13 +130,9 @@ def label_holds(run: Run, sound: Run, expected: tuple[str, ...]) -> bool:
     return shortfall > 0.1 if expected else shortfall < 0.04 and last < 1.15 * lowest + 0.03
 
 
-def alarm(run: Run) -> Finding | None:
-    return next((finding for finding in diagnose(run) if finding.severity != "info"), None)
-
-
 def cures(run: Run, finding: Finding) -> bool:
     """Whether the first remedy ends that finding. Another fault may have been hiding behind it."""
-    after = alarm(trained(run.settings, finding.remedies[0].changes))
+    after = root_fault(trained(run.settings, finding.remedies[0].changes))
     return after is None or after.title != finding.title
 
 
@@ -151,16 +147,16 @@ def main() -> int:
         chosen = [(name, values) for name, values in problems(home).items() if args.only in name]
         for seed, (name, values) in ((seed, each) for seed in args.seeds for each in chosen):
             seeds = {"data.seed": seed, "train.seed": seed}
-            sound = trained(Settings(), _parsed(SMALL) | values | seeds)
+            sound = trained(Settings(), parsed(SMALL) | values | seeds)
             for recipe, expected in RECIPES.items():
                 if "normalize" in recipe and name in PROBLEMS:
                     continue  # generated sets are born well scaled
-                run = trained(sound.settings, _parsed(recipe))
+                run = trained(sound.settings, parsed(recipe))
                 if not label_holds(run, sound, expected):
                     left_out += 1
                     continue
                 began = time.process_time()
-                found = alarm(run)
+                found = root_fault(run)
                 costs.append(1000 * (time.process_time() - began))
                 marks = {"quiet": found is None}
                 if expected:

@@ -206,6 +206,13 @@ class Run:
             return len(self.epochs)
         return max(len(self.epochs), self.progress[-1].step / self.started.steps_per_epoch)
 
+    @property
+    def epochs_reached(self) -> float:
+        """Including the steps that led to a blow-up."""
+        if not (self.started and self.blowup):
+            return self.epochs_done
+        return max(self.epochs_done, self.blowup.step / self.started.steps_per_epoch)
+
     def worker_name(self) -> str:
         try:
             return self.folder.worker_file.read_text()

@@ -21,7 +21,7 @@ from mlplab.settings.edit import change
 # The smallest change that addresses the cause teaches the most, so each change carries a handicap,
 # and must win it back in loss. One unit is worth about a point of accuracy.
 UNIT_OF_GUESSING, UNIT_OF_OWN_LOSS = 0.008, 0.03
-PER_CURING_SETTING, PER_OTHER_SETTING, FOR_MISSING_THE_CAUSE = 0.3, 1.0, 3.0
+PER_CURING_SETTING, PER_OTHER_SETTING, FOR_MISSING_THE_CAUSE = 0.3, 2.0, 2.0
 PER_DOUBLING_OF_WORK = 0.5
 
 # No new round starts past these costs, in runs of the faulty one's size.

@@ -61,9 +61,7 @@ class Trial:
 
     @property
     def spent(self) -> float:
-        run = self.run
-        blown = run.blowup.step / run.started.steps_per_epoch if run.blowup and run.started else 0
-        return work(run, max(len(run.epochs), blown) - self.inherited)
+        return work(self.run, self.run.epochs_reached - self.inherited)
 
 
 class Bench(Generic[R]):

@@ -38,7 +38,9 @@ EVERYWHERE = (
 ACTIONS = (
     Action("f5", "train", "Train", "Train the form's settings; again to pause or go on", "Train"),
     Action("f6", "stop", "Stop", "Stop training, and keep the best weights so far", "Stop"),
-    Action("f12", "open('remedy')", "Apply the remedy", "Make the first change, and train", "Remedy"),
+    Action(
+        "f12", "open('remedy')", "Apply the remedy", "Make the first change, and train", "Remedy"
+    ),
     Action("ctrl+x", "open('fix')", "Fix", "Measure the remedies, and keep the best", "Fix"),
     Action("f2", "open('presets')", "Presets", "Browse the presets and load one", "Presets"),
     Action("f3", "next_view", "Next view", "Step through the tabs above the charts", "View"),
@@ -77,7 +79,13 @@ _TAKEN_FROM_FIELDS = ("ctrl+x", "ctrl+k")  # cutting text is of little use in a 
 
 def bindings(actions: Iterable[Action] = ACTIONS, priority: bool = False) -> list[BindingType]:
     return [
-        Binding(one.keys, one.action, one.title, tooltip=one.help, priority=priority or one.keys in _TAKEN_FROM_FIELDS)
+        Binding(
+            one.keys,
+            one.action,
+            one.title,
+            tooltip=one.help,
+            priority=priority or one.keys in _TAKEN_FROM_FIELDS,
+        )
         for one in actions
         if one.keys
     ]

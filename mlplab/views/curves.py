@@ -60,6 +60,9 @@ def loss_chart(run: Run | None, width: int, height: int, look: Look = PLAIN) -> 
         values = [value for value in values if value > 0] or [0.1, 1]
         y = log_axis(min(values), max(values), gaps_down(height))
     else:
+        # Another run that blew up may leave the top of the chart, or it would flatten this one.
+        own = _values(series[: len(series) - len(look.overlays)])
+        values = [value for value in values if not own or value <= 3 * max(own)]
         low = min(values, default=0) if look.lens.window else 0
         y = linear_axis(low, max(values, default=1), gaps_down(height))
     title = _title("Loss (log)" if look.log else "Loss", look)
@@ -162,8 +165,7 @@ def _last_epoch(run: Run) -> float:
     """All the planned epochs, so that the axis holds still, unless that would hide the curve."""
     if not run.ended:
         return min(run.planned_epochs, round_up(max(run.epochs_done, 500)))
-    blown = run.blowup.step / run.started.steps_per_epoch if run.blowup and run.started else 0
-    return max(run.epochs_done, blown) or 1
+    return run.epochs_reached or 1
 
 
 def _values(series: list[Series]) -> list[float]:

@@ -17,7 +17,9 @@ def show(playground: Playground) -> None:
     if run and (fault := root_fault(run)):
         playground.app.push_screen(FixDialog(f"Fix · {fault.title}", playground, run))
     else:
-        playground.notify("Nothing to fix: the diagnosis finds no fault." if run else "Train first.")
+        playground.notify(
+            "Nothing to fix: the diagnosis finds no fault." if run else "Train first."
+        )
 
 
 class FixDialog(SearchDialog[FixRecord]):

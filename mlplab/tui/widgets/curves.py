@@ -9,7 +9,8 @@ from textual.binding import Binding
 from mlplab.tui.trainer import Watched
 from mlplab.tui.widgets.explorable import Explorable
 from mlplab.views.chart import AXIS_LINES
-from mlplab.views.curves import Look, loss_chart, score_chart
+from mlplab.views.curves import Look, Overlay, loss_chart, score_chart
+from mlplab.views.findings import finding_marks
 from mlplab.views.lens import Lens
 
 _GAP = 3
@@ -31,7 +32,9 @@ class Curves(Explorable):
 
     def look(self) -> Look:
         """Marks and overlays for the watched run are added here."""
-        return Look(log=self.log_scale)
+        before = self.watched.remedied
+        overlays = [Overlay(before, "before")] if before else []
+        return Look(self.log_scale, finding_marks(self.watched.findings), overlays)
 
     def draw(self, width: int, height: int) -> Text:
         run, look = self.watched.run, replace(self.look(), lens=self.lens)

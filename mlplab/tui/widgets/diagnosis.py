@@ -57,7 +57,7 @@ class Diagnosis(VerticalScroll, RunView):
         Binding("escape", "screen.form"),
         *(Binding(str(n), f"screen.open('remedy', {n})") for n in range(1, 10)),
     ]
-    HELP = "↑ and ↓ scroll the findings. Escape goes back to the form."
+    HELP = "↑ and ↓ scroll the findings, and a number applies that remedy. Escape goes back."
 
     def __init__(self) -> None:
         super().__init__()

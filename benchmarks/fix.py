@@ -1,0 +1,149 @@
+"""How often `fix` repairs a planted fault, how much it changes and costs, and whether random search
+does as well for the same work.
+
+The cases are those of benchmarks/diagnosis.py. Work is parameters × training rows × epochs, summed
+over every trial, so it is the same on any machine. Its unit is a sound run of that size: the faulty
+run's epochs, on its own network or on the fixed one if that is larger.
+"""
+
+import argparse
+import math
+import random
+import statistics
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from benchmarks.commands import scratch_home, spread, verdict
+from benchmarks.diagnosis import PROBLEMS, RECIPES, SMALL, label_holds, parsed, problems, trained
+from mlplab.diagnosis.diagnose import root_fault
+from mlplab.runs.run import Run
+from mlplab.runs.searches import FixRecord, fix_folder, fixed_run, latest_fix
+from mlplab.search.fixing import fix
+from mlplab.search.trials import work
+from mlplab.settings.edit import differences
+from mlplab.settings.schema import Settings
+
+MARGIN = {"accuracy": 0.03, "r2": 0.05}  # under the sound run's best score
+
+
+class Repair(NamedTuple):
+    repaired: bool
+    changed: int
+    test_score: float
+
+
+def judged(run: Run, faulty: Run, sound: Run) -> Repair:
+    def best(one: Run) -> float:
+        return max((epoch.val_score for epoch in one.epochs), default=-math.inf)
+
+    repaired = not root_fault(run) and best(run) >= best(sound) - MARGIN[sound.metric]
+    test = run.ended.test.score if run.ended and run.ended.test else 0
+    return Repair(repaired, len(differences(faulty.settings, run.settings)), max(test, 0))
+
+
+def fixed(faulty: Run) -> tuple[Run, float]:
+    """The run that `fix` keeps, and the cost."""
+    record = FixRecord(settings=faulty.settings, epochs=len(faulty.epochs))
+    fix_folder(faulty.folder).begin(record)
+    fix(str(faulty.folder.path))
+    search = latest_fix(faulty.folder)
+    assert search
+    assert search.status == "finished", search.record.ended
+    return fixed_run(search) or faulty, search.record.cost
+
+
+def random_search(faulty: Run, budget: float, dice: random.Random) -> Run:
+    """Draws from the usual ranges. The draw that passes the budget is still trained in full."""
+    runs = []
+    while budget > 0:
+        runs.append(trained(faulty.settings, drawn(faulty.settings, dice)))
+        budget -= work(runs[-1], runs[-1].epochs_reached) or budget
+    return max([faulty, *runs], key=lambda run: run.best.val_score if run.best else -math.inf)
+
+
+def drawn(settings: Settings, dice: random.Random) -> dict[str, Any]:
+    return {
+        "data.normalize": "auto",
+        "model.hidden": [dice.choice([16, 32, 64, 128])] * len(settings.model.hidden),
+        "model.activation": dice.choice(["relu", "leaky_relu", "tanh", "sigmoid"]),
+        "model.init": dice.choice(["torch", "kaiming", "xavier"]),
+        "model.dropout": dice.choice([0.0, 0.0, 0.2, 0.5]),
+        "optimizer.name": dice.choice(["sgd", "adam", "adamw"]),
+        "optimizer.lr": 10 ** dice.uniform(-5, -1),
+        "optimizer.momentum": dice.choice([0.0, 0.9]),
+        "optimizer.weight_decay": dice.choice([0.0, 1e-5, 1e-4, 1e-3]),
+        "train.batch_size": dice.choice([32, 64, 128, 256]),
+    }
+
+
+def cases(home: Path, seed: int, only: str, every: int) -> Iterator[tuple[str, Run, Run]]:
+    """Each faulty run, with its label and its problem's sound run."""
+    faults = [(recipe, expected) for recipe, expected in RECIPES.items() if expected]
+    for place, (name, values) in enumerate(problems(home).items()):
+        if only not in name:
+            continue
+        sound = trained(
+            Settings(), parsed(SMALL) | values | {"data.seed": seed, "train.seed": seed}
+        )
+        for recipe, expected in faults[(place + seed) % every :: every]:
+            if "normalize" in recipe and name in PROBLEMS:
+                continue
+            faulty = trained(sound.settings, parsed(recipe))
+            if label_holds(faulty, sound, expected):
+                yield f"{name}, seed {seed}, {recipe}", faulty, sound
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--only", default="", help="problems whose name contains this")
+    parser.add_argument("--every", type=int, default=1, help="take one fault in so many")
+    args = parser.parse_args()
+    torch.set_flush_denormal(True)  # as a worker does
+    ours, theirs, costs, times = [], [], [], []
+    with scratch_home() as home:
+        for seed in args.seeds:
+            for label, faulty, sound in cases(home, seed, args.only, args.every):
+                began = time.process_time()
+                run, cost = fixed(faulty)
+                middle = time.process_time()
+                whole = {"train.epochs": faulty.planned_epochs, "train.patience": 0}
+                unit = trained(run.settings, whole)
+                times.append((middle - began) / (time.process_time() - middle))
+                size = max(work(one, faulty.planned_epochs) for one in (faulty, unit))
+                rival = random_search(faulty, cost * size, random.Random(label))
+                costs.append(cost)
+                ours.append(judged(run, faulty, sound))
+                theirs.append(judged(rival, faulty, sound))
+                if not ours[-1].repaired:
+                    print(f"not repaired: {label}", flush=True)
+    return int(not all(verdicts(ours, theirs, costs, times)))
+
+
+def verdicts(
+    ours: list[Repair], theirs: list[Repair], costs: list[float], times: list[float]
+) -> list[bool]:
+    count, changed = len(ours), [one.changed for one in ours]
+    repaired, by_chance = (sum(one.repaired for one in side) for side in (ours, theirs))
+    test, chance_test = (statistics.fmean(o.test_score for o in side) for side in (ours, theirs))
+    print(f"Processor time, in sound runs: {spread(times)}")
+    return [
+        verdict("repaired", f"{repaired}/{count}", "95%", repaired >= 0.95 * count),
+        verdict("settings changed", spread(changed), "median 2", statistics.median(changed) <= 2),
+        verdict("work, in sound runs", spread(costs), "median 3", statistics.median(costs) <= 3),
+        verdict(
+            "random search at that work",
+            f"repairs {by_chance}/{count}, with a mean test score of {chance_test:.3f}",
+            f"under fix's {repaired}/{count} and {test:.3f}",
+            by_chance < repaired and chance_test < test,
+        ),
+    ]
+
+
+if __name__ == "__main__":
+    sys.exit(main())
