@@ -1,4 +1,4 @@
-"""`runs`, `sweeps`, `label`, `compare` and `report`.
+"""`runs`, `sweeps` and `label`.
 
 The lists load neither pydantic nor Rich's tables, which would take longer than all the rest.
 """
