@@ -1,0 +1,200 @@
+"""The report's figures, drawn by matplotlib as SVG.
+
+Text is kept as text, so that the browser finds glyphs for any script, and `$` is never read as
+mathematics. For the same reason no tick is written in mathematics either.
+"""
+
+import base64
+import io
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import ParamSpec
+
+import matplotlib.style
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from rich.color import Color
+
+from mlplab.runs.events import Residuals
+from mlplab.runs.pictures import Fit
+from mlplab.runs.run import Run
+from mlplab.settings.steering import turns
+from mlplab.views.axes import HUGE
+from mlplab.views.chart import PALETTE, Point, tick_label
+from mlplab.views.comparison import metric_names
+from mlplab.views.curves import Measure, epoch_points, watched_rows
+from mlplab.views.lens import Lens
+from mlplab.views.text import one_line
+
+P = ParamSpec("P")
+
+COLOURS = [Color.from_ansi(number).get_truecolor().hex for number in PALETTE]
+_DASHES = ("-", "--", "-.", ":")  # so that a page printed in grey can still be read
+_WIDE, _SQUARE = (9.6, 3.6), (5.2, 4.2)
+_LONGEST_LABEL = 32
+_MOST_IN_A_LEGEND = 12
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mlplab",
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "grid.alpha": 0.25,
+}
+
+
+def as_image(draw: Callable[P, Figure]) -> Callable[P, str]:
+    """The figure as a data address, unaffected by the user's matplotlibrc."""
+
+    @wraps(draw)
+    def image(*args: P.args, **kwargs: P.kwargs) -> str:
+        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            svg = io.BytesIO()
+            draw(*args, **kwargs).savefig(svg, format="svg", metadata={"Date": None})
+        return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+
+    return image
+
+
+@as_image
+def curves(run: Run) -> Figure:
+    figure, charts = _chart_pair([run])
+    steps = run.started.steps_per_epoch if run.started else 1
+    changes = [turn.step / steps for turn in turns(run.settings)]
+    for measure, axes in charts.items():
+        _plot(axes, epoch_points(run, "train", measure), "train", 0)
+        _plot(axes, epoch_points(run, "val", measure), watched_rows(run), 1)
+        if best := run.best:
+            point = (best.epoch, _drawable(getattr(best, f"val_{measure}")))
+            axes.plot(*point, "o", color="black", fillstyle="none", label="best epoch")
+        for at, epoch in enumerate(epoch for epoch in changes if epoch <= len(run.epochs)):
+            axes.axvline(epoch, color="grey", linestyle=":", label="" if at else "steered")
+    return _finished(figure, charts)
+
+
+@as_image
+def overlay(runs: Sequence[Run]) -> Figure:
+    figure, charts = _chart_pair(runs, "Validation ")
+    for measure, axes in charts.items():
+        for at, run in enumerate(runs):
+            _plot(axes, epoch_points(run, "val", measure), _label(f"{at + 1}  {run.name}"), at)
+    return _finished(figure, charts)
+
+
+@as_image
+def fit(picture: Fit) -> Figure:
+    figure = Figure(_SQUARE, layout="constrained")
+    across, up = picture.across, picture.up
+    axes = figure.add_subplot(xlabel=_label(across.name), ylabel=_label(up.name))
+    {"boundary": _boundary, "surface": _surface, "curve": _curve}[picture.shape](axes, picture)
+    axes.set(xlim=(across.low, across.high), ylim=(up.low, up.high))
+    return figure
+
+
+@as_image
+def residuals(errors: Residuals) -> Figure:
+    figure = Figure(_SQUARE, layout="constrained")
+    axes = figure.add_subplot(xlabel="Actual", ylabel="Predicted")
+    actual, predicted = np.reshape(errors.points, (-1, 2)).T
+    axes.scatter(actual, [_drawable(value) for value in predicted], s=10, color=COLOURS[0])
+    axes.axline((actual[0], actual[0]), slope=1, color=COLOURS[1], linewidth=1)
+    return figure
+
+
+def _chart_pair(runs: Sequence[Run], prefix: str = "") -> tuple[Figure, dict[Measure, Axes]]:
+    figure = Figure(_WIDE, layout="constrained")
+    loss, score = figure.subplots(1, 2)
+    for axes, name in ((loss, "loss"), (score, metric_names(runs))):
+        title = prefix + name
+        axes.set_title(title[0].upper() + title[1:], loc="left")
+        axes.set_xlabel("Epoch")
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        axes.grid()
+    if all(run.metric == "accuracy" for run in runs):
+        score.yaxis.set_major_formatter(PercentFormatter(1))
+    return figure, {"loss": loss, "score": score}
+
+
+def _plot(axes: Axes, points: Sequence[Point], label: str, at: int) -> None:
+    shown = Lens().shown(points)
+    axes.plot(
+        [across for across, _ in shown],
+        [_drawable(up) for _, up in shown],
+        _DASHES[at % len(_DASHES)],
+        color=COLOURS[at],
+        marker="." if len(shown) <= 15 else "",
+        label=label,
+    )
+
+
+def _finished(figure: Figure, charts: dict[Measure, Axes]) -> Figure:
+    loss, score = charts["loss"], charts["score"]
+    if loss.dataLim.ymax > 30 * loss.dataLim.minposy:
+        loss.set_yscale("log")
+        loss.set_title(f"{loss.get_title('left')} (log scale)", loc="left")
+        loss.yaxis.set_major_formatter(FuncFormatter(lambda value, _: tick_label(value)))
+        loss.yaxis.set_minor_formatter(NullFormatter())
+    if score.dataLim.ymin < -1 < score.dataLim.ymax:
+        score.set_ylim(-1, 1.05)  # or one dreadful R² would flatten the rest
+    figure.legend(*loss.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure
+
+
+def _boundary(axes: Axes, picture: Fit) -> None:
+    count = len(picture.classes)
+    many = colormaps["turbo"](np.linspace(0, 1, count))[:, :3]
+    colours = np.array([to_rgb(colour) for colour in COLOURS]) if count <= len(COLOURS) else many
+    # White where the network is only guessing.
+    sureness = np.clip((np.array(picture.values) - 1 / count) / (1 - 1 / count), 0, 1)
+    shade = 0.45 * np.nan_to_num(sureness)[..., None]
+    _backdrop(axes, picture, 1 - shade + shade * colours[np.array(picture.winners)])
+    for rows, edge in ((picture.train, "white"), (picture.validation, "black")):
+        across, up, actual = np.reshape(rows, (-1, 3)).T
+        axes.scatter(across, up, 16, colours[actual.astype(int)], edgecolors=edge, linewidths=0.6)
+    if count <= _MOST_IN_A_LEGEND:
+        dots = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in colours]
+        names = [_label(name) for name in picture.classes]
+        axes.figure.legend(dots[:count], names, loc="outside lower center", ncols=3)
+
+
+def _surface(axes: Axes, picture: Fit) -> None:
+    image = _backdrop(axes, picture, np.array(picture.values))
+    image.set_clim(picture.target.low, picture.target.high)
+    for rows, edge in ((picture.train, "white"), (picture.validation, "black")):
+        across, up, actual = np.reshape(rows, (-1, 3)).T
+        axes.scatter(across, up, 16, actual, norm=image.norm, edgecolors=edge, linewidths=0.6)
+    axes.figure.colorbar(image, ax=axes, label=_label(picture.target.name))
+
+
+def _curve(axes: Axes, picture: Fit) -> None:
+    for at, name in enumerate(("train", "validation")):
+        across, up, _ = np.reshape(getattr(picture, name), (-1, 3)).T
+        axes.scatter(across, up, 10, COLOURS[at], label=name)
+    [values] = picture.values
+    edges = np.linspace(picture.across.low, picture.across.high, len(values) + 1)
+    axes.plot((edges[:-1] + edges[1:]) / 2, values, color="black", label="network")
+    axes.figure.legend(loc="outside lower center", ncols=3)
+
+
+def _backdrop(axes: Axes, picture: Fit, cells: np.ndarray) -> AxesImage:
+    extent = (picture.across.low, picture.across.high, picture.up.low, picture.up.high)
+    return axes.imshow(cells, extent=extent, aspect="auto", interpolation="none")
+
+
+def _drawable(value: float) -> float:
+    return min(max(value, -HUGE), HUGE) if math.isfinite(value) else math.nan
+
+
+def _label(text: str) -> str:
+    text = one_line(text).translate({0xFFFE: "\ufffd", 0xFFFF: "\ufffd"})  # XML forbids these
+    return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"

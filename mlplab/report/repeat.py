@@ -1,0 +1,42 @@
+"""The command that trains a run again. It needs no preset but those that ship with mlplab."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+from mlplab.runs.run import Run
+from mlplab.settings.edit import change, differences, format_value, parse_value
+from mlplab.settings.presets import BUILT_IN, TABLE_RECIPE, preset_paths, read_preset
+from mlplab.settings.schema import Settings
+
+
+def repeat_command(run: Run) -> str:
+    start, base = _starting_point(run)
+    changes = differences(base, run.settings)
+    options = [f"--set {shlex.quote(_assignment(key, new))}" for key, (_, new) in changes.items()]
+    return " \\\n  ".join([f"mlplab run {shlex.quote(start)}", *options])
+
+
+def _starting_point(run: Run) -> tuple[str, Settings]:
+    """The run's table, or the preset that it is named after, or else the one most like it."""
+    source = run.settings.data.source
+    if run.settings.data.is_table:
+        return source, change(Settings(), TABLE_RECIPE | {"data.source": source})
+    visible: dict[str, Path] = preset_paths()
+    bases = {
+        path.stem if visible[path.stem] == path else str(path): preset.settings
+        for path in sorted(BUILT_IN.glob("*.toml"))
+        if not (preset := read_preset(path)).sweep
+    }
+    if run.first_name in bases:
+        return run.first_name, bases[run.first_name]
+    return min(bases.items(), key=lambda base: len(differences(base[1], run.settings)))
+
+
+def _assignment(key: str, value: Any) -> str:
+    """A bare word, unless that would be read back as something else."""
+    text = format_value(value)
+    if not text.isprintable() or parse_value(key, text) != value:
+        text = json.dumps(value, ensure_ascii=False)
+    return f"{key}={text}"
