@@ -22,6 +22,8 @@ COMMANDS = {
     "runs": "history",
     "show": "listing",
     "label": "history",
+    "compare": "compare",
+    "report": "compare",
     "predict": "take_home",
     "export": "take_home",
     "stop": "control",

@@ -15,8 +15,9 @@ from mlplab.diagnosis.diagnose import diagnose
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep
 from mlplab.search.ranking import standings
+from mlplab.views import comparison
 from mlplab.views.columns import reading_view
-from mlplab.views.curves import loss_chart, score_chart
+from mlplab.views.curves import PLAIN, Look, loss_chart, score_chart
 from mlplab.views.findings import findings_text
 from mlplab.views.leaderboard import leaderboard, sweep_heading, verdict
 from mlplab.views.mistakes import mistakes_view
@@ -108,10 +109,28 @@ def print_sweep(sweep: Sweep, as_json: bool) -> None:
         print_text(Text(f"To finish the rest: mlplab resume {sweep.id}", "dim"))
 
 
-def _print_charts(run: Run) -> None:
+def print_comparison(runs: Sequence[Run], as_json: bool) -> None:
+    differing = comparison.differing(runs)
+    if as_json:
+        print_json({"differences": differing, "runs": [run_record(run) for run in runs]})
+        return
+    if stdout.is_terminal:
+        stdout.print(Text("Validation curves", "dim"))
+        _print_charts(None, Look(overlays=comparison.overlays(runs)))
+        stdout.print(comparison.comparison_table(runs))
+    else:
+        rows = {"Run": [run.id for run in runs], "Name": [run.name for run in runs]}
+        rows |= {key: list(map(comparison.setting, values)) for key, values in differing.items()}
+        rows |= comparison.results(runs) | {"Status": [run.status for run in runs]}
+        print_table((), [list(map(plain, (name, *cells))) for name, cells in rows.items()])
+    if warning := comparison.caveat(runs):
+        stderr.print(Text(warning, "yellow"), soft_wrap=True)
+
+
+def _print_charts(run: Run | None, look: Look = PLAIN) -> None:
     width = min(stdout.width, _WIDEST) // 2 - 1
     charts = Table.grid(padding=(0, 2))
-    charts.add_row(loss_chart(run, width, _CHART_HEIGHT), score_chart(run, width, _CHART_HEIGHT))
+    charts.add_row(*(draw(run, width, _CHART_HEIGHT, look) for draw in (loss_chart, score_chart)))
     stdout.print(charts, "")
 
 

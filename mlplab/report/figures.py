@@ -87,7 +87,7 @@ def overlay(runs: Sequence[Run]) -> Figure:
     figure, charts = _chart_pair(runs, "Validation ")
     for measure, axes in charts.items():
         for at, run in enumerate(runs):
-            _plot(axes, epoch_points(run, "val", measure), _label(f"{at + 1}  {run.name}"), at)
+            _plot(axes, epoch_points(run, "val", measure), _label(f"{at + 1} {run.name}"), at)
     return _finished(figure, charts)
 
 

@@ -42,4 +42,6 @@ def _check_destination(path: Path, force: bool) -> None:
     with path.open("rb") as file:
         start = file.read(len(_SIGNATURE))
     if start and start != _SIGNATURE and not force:
-        raise InputError(f"{path} exists, and is not a report. Choose another name, or add --force.")
+        raise InputError(
+            f"{path} exists, and is not a report. Choose another name, or add --force."
+        )

@@ -9,10 +9,10 @@ from rich.text import Text
 
 from mlplab.errors import InputError
 from mlplab.runs.run import Run
+from mlplab.runs.sweep import short_key
 from mlplab.settings.edit import format_value
 from mlplab.views.chart import PALETTE, swatch
 from mlplab.views.curves import Measure, Overlay, Rows, reading
-from mlplab.runs.sweep import short_key
 from mlplab.views.text import STATUS_STYLES, duration, metric_name, number, one_line, plain, score
 
 MOST_RUNS = len(PALETTE)

@@ -25,9 +25,13 @@ class Column(NamedTuple):
 
 COLUMNS = {
     "Started": Column(11, 0, lambda r: minute(r.created)[5:], lambda r: r.age_order, True),
-    "Name": Column(8, 0, lambda r: r.name or f"damaged run {r.id}", lambda r: r.name.casefold(), grows=3),
+    "Name": Column(
+        8, 0, lambda r: r.name or f"damaged run {r.id}", lambda r: r.name.casefold(), grows=3
+    ),
     "Status": Column(11, 0, lambda r: r.status, lambda r: r.status),
-    "Score": Column(7, 0, lambda r: score(r.val_score, r.metric), lambda r: r.val_score, True, True),
+    "Score": Column(
+        7, 0, lambda r: score(r.val_score, r.metric), lambda r: r.val_score, True, True
+    ),
     "Loss": Column(8, 0, lambda r: number(r.val_loss), lambda r: r.val_loss, False, True),
     "Epochs": Column(8, 100, lambda r: f"{r.epochs_done:,}", lambda r: r.epochs_done, True, True),
     "Time": Column(11, 150, lambda r: duration(r.seconds), lambda r: r.seconds, True, True),
