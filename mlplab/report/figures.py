@@ -172,7 +172,7 @@ def _surface(axes: Axes, picture: Fit) -> None:
     image.set_clim(picture.target.low, picture.target.high)
     for rows, edge in ((picture.train, "white"), (picture.validation, "black")):
         across, up, actual = np.reshape(rows, (-1, 3)).T
-        axes.scatter(across, up, 16, actual, norm=image.norm, edgecolors=edge, linewidths=0.6)
+        axes.scatter(across, up, 16, image.to_rgba(actual), edgecolors=edge, linewidths=0.6)
     axes.figure.colorbar(image, ax=axes, label=_label(picture.target.name))
 
 

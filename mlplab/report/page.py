@@ -12,7 +12,7 @@ from mlplab.report.repeat import repeat_command
 from mlplab.runs.events import Confusion, Residuals
 from mlplab.runs.pictures import Fit
 from mlplab.runs.run import Run
-from mlplab.settings.schema import TABLE_KEYS, Settings
+from mlplab.settings.schema import TABLE_SETTINGS, Settings
 from mlplab.views import comparison
 from mlplab.views.mistakes import errors_line, recalls
 from mlplab.views.summary import heading, outcome
@@ -95,8 +95,8 @@ def _settings(settings: Settings) -> dict[str, list[tuple[str, str, bool]]]:
     sections: dict[str, list[tuple[str, str, bool]]] = {}
     defaults = Settings().flat()
     for key, value in settings.flat().items():
-        if settings.data.is_table or key not in TABLE_KEYS:
-            section, name = key.split(".")
+        section, name = key.split(".")
+        if settings.data.is_table or name not in TABLE_SETTINGS.split():
             row = (name, comparison.setting(value), value != defaults[key])
             sections.setdefault(section, []).append(row)
     return sections

@@ -49,6 +49,8 @@ STEERABLE = (
     "train.patience",
 )
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".xlsx", ".parquet", ".npz")
+# The data settings that only a table has a use for.
+TABLE_SETTINGS = "target task ignore keep categories decimal dates separator encoding sheet"
 
 
 def names_a_table(path: object) -> bool:

@@ -44,6 +44,7 @@ ACTIONS = (
     Action("ctrl+x", "open('fix')", "Fix", "Measure the remedies, and keep the best", "Fix"),
     Action("f2", "open('presets')", "Presets", "Browse the presets and load one", "Presets"),
     Action("f3", "next_view", "Next view", "Step through the tabs above the charts", "View"),
+    Action("f12", "open('history')", "History", "Find, compare and reload past runs", "Runs"),
     Action("f4", "log_scale", "Log scale", "Switch the loss between linear and log", "Log"),
     Action("f10", "open('sweep')", "Sweep", "Try many values and seeds at once", "Sweep"),
     Action("f9", "steer_panel", "Steer", "Step the run, or change it as it trains", "Steer"),

@@ -43,6 +43,7 @@ class Trainer:
         self.stopping: Run | None = None  # the latest run that was asked to stop
         self.handed_over: list[workers.Worker] = []
         self._before = Watched()  # comes back if the run after it is refused
+        self._begun: Run | None = None  # the latest that began here; only it goes if refused
         self._preloaded: set[str] = set()
         self._remedied: dict[Settings, Run] = {}
 
@@ -77,7 +78,8 @@ class Trainer:
     def start(self, settings: Settings, name: str, *first: Command) -> None:
         self._before = Watched() if self.running else self.watched
         pace = self.pace(settings_at(settings, math.inf).train.epochs)
-        self.watch(Run.start(settings, name, self.warm(), pace, *first))
+        self._begun = Run.start(settings, name, self.warm(), pace, *first)
+        self.watch(self._begun)
 
     def pace(self, epochs: int) -> Pace:
         return Pace(seconds=paced_seconds(epochs) if self.watched.paced else 0)
@@ -119,13 +121,18 @@ class Trainer:
         findings = tuple(diagnose(run))
         self.watched = replace(self.watched, run=run, findings=findings, remedied=remedied)
 
+    def forget(self, id: str) -> None:
+        """For a run that has been deleted."""
+        if self.watched.run and self.watched.run.id == id:
+            self.watched = Watched(paced=self.watched.paced)
+
     def poll(self) -> bool:
         """Catch up with the run, and say whether anything is new. Raises if it was refused."""
         run = self.watched.run
         if run is None:
             return False
         events = run.refresh()
-        if run.ended and run.ended.refused and not run.started:  # or it has a history to keep
+        if run is self._begun and run.ended and run.ended.refused and not run.started:
             with suppress(FileNotFoundError):
                 run.folder.delete()
             self.watched = replace(self._before, paced=self.watched.paced)

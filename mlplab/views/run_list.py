@@ -28,7 +28,7 @@ COLUMNS = {
     "Name": Column(
         8, 0, lambda r: r.name or f"damaged run {r.id}", lambda r: r.name.casefold(), grows=3
     ),
-    "Status": Column(11, 0, lambda r: r.status, lambda r: r.status),
+    "Status": Column(11, 0, lambda r: r.state, lambda r: r.state),
     "Score": Column(
         7, 0, lambda r: score(r.val_score, r.metric), lambda r: r.val_score, True, True
     ),
@@ -69,7 +69,7 @@ def _has(run: Summary, word: str) -> bool:
     if "=" in word:
         settings = f"\n{run.settings}\n".casefold().replace(" ", "")
         return f".{word}\n" in settings or f"\n{word}\n" in settings
-    texts = (run.id, run.name, run.note, run.status, run.source, run.network, run.optimizer)
+    texts = (run.id, run.name, run.note, run.state, run.source, run.network, run.optimizer)
     return word in " ".join((*texts, minute(run.created))).casefold()
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Vertical
@@ -94,7 +95,7 @@ class History(Screen[None]):
             self._previewed = run
             self.query_one("#preview").border_title = plain(f"Run {run.id}" if run else "")
             self.about.update(about(run) if run else Text())
-            self.run_worker(partial(self._preview, run), group="preview", exclusive=True)
+            self._preview(run)
 
     def action_back(self) -> None:
         if self.filter.value or self.filter.has_focus:
@@ -179,9 +180,6 @@ class History(Screen[None]):
         self._reload()
 
     def _hand_over(self, run: Run) -> None:
-        trainer = self.playground.trainer
-        if trainer.running and trainer.running.id != run.id:
-            trainer.let_go()
         self.dismiss()
         self.playground.follow(run)
 
@@ -189,10 +187,8 @@ class History(Screen[None]):
         self.table.order = self.table.order.by(title)
         self._fill(stay=False)
 
-    def _reload(self) -> None:
-        self.run_worker(self._keep_up, group="list", exclusive=True)
-
-    async def _keep_up(self) -> None:
+    @work(group="list", exclusive=True)
+    async def _reload(self) -> None:
         while True:
             with self._problems_shown():
                 self.runs = await asyncio.to_thread(summaries)
@@ -203,6 +199,7 @@ class History(Screen[None]):
                 return
             await asyncio.sleep(_REFRESH_SECONDS)
 
+    @work(group="preview", exclusive=True)
     async def _preview(self, summary: Summary | None) -> None:
         await asyncio.sleep(_LINGER_SECONDS)
         try:

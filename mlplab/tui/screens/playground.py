@@ -91,6 +91,10 @@ class Playground(Screen[None]):
         self._show()
         self._poll()
 
+    def forget(self, id: str) -> None:
+        self.trainer.forget(id)
+        self._show()
+
     def action_train(self) -> None:
         settings, run = self.form.checked(), self.trainer.running
         if settings is None:

@@ -8,7 +8,7 @@ from textual.containers import HorizontalGroup, VerticalScroll
 from textual.widgets import Label, Static
 
 from mlplab.settings.keys import Key, keys
-from mlplab.settings.schema import GENERATED_SOURCES, IMAGE_SOURCES, Settings
+from mlplab.settings.schema import GENERATED_SOURCES, IMAGE_SOURCES, TABLE_SETTINGS, Settings
 from mlplab.tui.widgets.fields import Field, field_for
 from mlplab.tui.widgets.layers import LAYER_KEYS, LayerTable
 from mlplab.views.text import plain
@@ -33,12 +33,11 @@ _HELP = {
     " it ends, a run keeps the weights of its best validation epoch.",
 }
 _LABELS = {"optimizer.lr": "learning rate", "optimizer.name": "method"}
-_TABLE_SETTINGS = "target task ignore keep categories decimal dates separator encoding sheet"
 
 # A setting that would have no effect is hidden.
 _APPLIES: dict[str, Callable[[Mapping[str, Any]], bool]] = {
     **dict.fromkeys(
-        (f"data.{name}" for name in _TABLE_SETTINGS.split()),
+        (f"data.{name}" for name in TABLE_SETTINGS.split()),
         lambda values: values["data.source"] not in (*GENERATED_SOURCES, *IMAGE_SOURCES),
     ),
     "train.changes": lambda values: bool(values["train.changes"]),

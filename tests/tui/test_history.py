@@ -1,0 +1,100 @@
+from mlplab.runs.events import Ended
+from mlplab.runs.folder import RunFolder, run_folders
+from mlplab.runs.labels import read_label
+from mlplab.runs.run import Run
+from mlplab.tui.widgets.curves import Curves
+from tests.support.playground import playground
+from tests.support.runs import configured, curve, trained
+
+
+def three_runs():
+    return [trained(f"train.epochs=4 optimizer.lr={lr}") for lr in (0.01, 0.1, 0.0001)]
+
+
+def listed(player):
+    return [summary.id for summary in player.app.screen.table.runs]
+
+
+async def open_history(player, count):
+    await player.press("f12")
+    await player.sees(f"History · {count} run")
+
+
+async def test_sort_filter_name_and_load():
+    runs = three_runs()
+    async with playground() as player:
+        await open_history(player, 3)
+        assert listed(player) == [run.id for run in runs[::-1]]
+        await player.press(*"ssss")
+        assert listed(player) == [run.id for run in sorted(runs, key=lambda r: r.best.val_loss)]
+
+        await player.press("/", *"moons lr=0.01", "enter")
+        assert listed(player) == [runs[0].id]
+        await player.press("n", "end", "ctrl+u", *"[/x]", "down", *"keep", "enter")
+        await player.sees("keep")
+        assert "[/x]" in player.text
+        assert read_label(runs[0].folder.path) == ("[/x]", "keep")
+
+        await player.press("enter")
+        await player.until(lambda: player.run)
+        assert (player.run.id, player.form.settings) == (runs[0].id, runs[0].settings)
+
+
+async def test_an_overlay_lists_what_differs_and_its_cursor_reads_each_run():
+    runs = three_runs()
+    async with playground() as player:
+        await open_history(player, 3)
+        await player.press("space", "down", "space", "c")
+        await player.sees("What differs")
+        lines = [line.strip("│ ").split() for line in player.text.split("\n")]
+        assert ["lr", "0.0001", "0.01"] in lines
+        assert "hidden" not in player.text
+        await player.press("home", "right", "t")
+        await player.sees("loss at 2")
+        for run in runs[::2]:
+            assert f"{run.epochs[1].train_loss:.4f}" in player.text
+        await player.press("escape")
+        await player.sees("2 picked")
+
+
+async def test_delete_asks_first_and_a_damaged_run_can_only_be_deleted():
+    run, damaged = trained("train.epochs=1"), RunFolder.create(configured(), "x")
+    damaged.header_file.write_text("")
+    async with playground() as player:
+        player.app.playground.follow(run)
+        await open_history(player, 2)
+        await player.press("d", "enter", "end", "enter", "space", "r")
+        assert (len(run_folders()), player.app.screen.table.picked) == (2, [])
+        await player.press("d", "down", "enter")
+        await player.sees("History · 1 run")
+        await player.press("d", "down", "enter")
+        await player.sees("No runs yet")
+        assert (run_folders(), player.run) == ([], None)
+
+
+async def test_an_interrupted_run_is_resumed_and_a_refused_one_is_only_shown():
+    whole = trained("train.epochs=3")
+    cut, refused = (RunFolder.create(whole.settings, name) for name in ("cut", "refused"))
+    refused.record(Ended(status="failed", message="No such table.", refused=True))
+    async with playground() as player:
+        await open_history(player, 3)
+        await player.press("enter")
+        await player.until(lambda: player.run)
+        await open_history(player, 3)
+        await player.press("down", "r")
+        await player.until(lambda: player.run.status == "finished")
+        assert (player.run.id, curve(player.run)) == (cut.id, curve(whole))
+        assert Run(refused).status == "failed"
+
+
+async def test_the_playgrounds_own_curves_can_be_explored():
+    run = trained("train.epochs=20")
+    async with playground(size=(120, 36)) as player:
+        player.app.playground.follow(run)
+        await player.press("ctrl+f", "left", "left", "+", "s")
+        await player.sees("epoch 19")
+        assert f"{run.epochs[18].val_loss:.4f}" in player.text
+        assert player.app.screen.query_one(Curves).lens.window == (10, 20)
+        await player.press("0", "escape")
+        assert "epoch 19" not in player.text
+        assert player.form.has_focus_within
