@@ -1,4 +1,4 @@
-"""`predict` and `export`: using a trained model. NumPy and Arrow load only once one is called."""
+"""`predict` and `export`: using a trained model. Heavy modules load only once one is called."""
 
 import sys
 from importlib.util import find_spec

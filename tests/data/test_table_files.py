@@ -37,6 +37,8 @@ TEXTS = {
     "a real minus": written("slope", lambda n: str(n).replace("-", "−")),
     "day first": TABLE.to_csv(index=False, date_format="%d/%m/%Y"),
     "month first": TABLE.to_csv(index=False, date_format="%m/%d/%y"),
+    "times of day": TABLE.to_csv(index=False, date_format="%d.%m.%Y %H:%M"),
+    "years first": TABLE.to_csv(index=False, date_format="%Y/%m/%d"),
     "month names": TABLE.to_csv(index=False, date_format="%d %b %Y"),
     "a BOM": "\ufeff" + CLEAN,
     "NUL padding": CLEAN.replace("Northam", "Northam\0"),

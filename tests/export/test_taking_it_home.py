@@ -97,6 +97,19 @@ def test_predict_matches_columns_by_name_without_the_training_file(tmp_path):
     assert 'needs: "area"' in missing.stderr
 
 
+@pytest.mark.parametrize(
+    ("word", "encoding", "assignments"),
+    [("é", "cp1252", ""), ("男", "gbk", ""), ("Łódź", "cp1250", "data.encoding=cp1250")],
+)
+def test_predict_expects_the_encoding_of_training(word, encoding, assignments, tmp_path):
+    table = houses().replace("Eastby", word)
+    path = saved(table, tmp_path / "t.csv", encoding=encoding)
+    run = trained_on(path, "price", f"train.epochs=1 {assignments}")
+    for new in (encoding, "utf-8"):
+        result = mlplab("predict", run.id, saved(table[table.town == word][:1], path, encoding=new))
+        assert (result.exit_code, "never saw" in result.stderr) == (0, False)
+
+
 def test_predict_for_a_generated_set_loads_no_torch(tmp_path):
     run = trained("data.source=xor train.epochs=10")
     (tmp_path / "t.csv").write_text("x2,x1\n0.5,0.5\n-0.5,0.5\n")

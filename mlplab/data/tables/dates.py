@@ -18,7 +18,7 @@ _DAYS = (
     *("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y", "%Y/%m/%d", "%Y年%m月%d日"),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"),
 )
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_TIMES = (" %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _ISO = "ISO8601"
 
 
@@ -30,7 +30,10 @@ def date_format(name: str, cells: Cells, order: str, trained_with: str = "") -> 
     likely = texts.filter(pc.match_substring_regex(texts, _LOOKS_LIKE_ONE))
     if len(likely) < 0.8 * len(texts):
         return ""
-    formats = [_ISO, *map("".join, product(_DAYS, _TIMES))]
+    if _count(_days(likely, _ISO)) >= 0.8 * len(texts):
+        return _ISO
+    timed = ":" in likely[0].as_py()
+    formats = map("".join, product(_DAYS, _TIMES if timed else [""]))
     days = {form: _days(likely, form) for form in formats if _count(_days(likely[:5], form))}
     most = max(map(_count, days.values()), default=0)
     if most < 0.8 * len(texts):

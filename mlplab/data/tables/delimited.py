@@ -59,7 +59,11 @@ def _as_utf8(path: Path, encoding: str, trained_on: str) -> tuple[bytes, str]:
     content = path.read_bytes()
     if encoding == "auto":
         likely = [trained_on] if trained_on and trained_on not in _UNICODE else _LEGACY
-        found = chardet.detect(_foreign_words(content), include_encodings=[*_UNICODE, *likely])
+        found = chardet.detect(
+            _foreign_words(content),
+            include_encodings=[*_UNICODE, *likely],
+            no_match_encoding="utf-8",
+        )
         encoding = str(found["encoding"]).lower()
     try:
         return content.decode(encoding).removeprefix("\ufeff").replace("\0", "").encode(), encoding
@@ -107,9 +111,14 @@ def _columns(
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(labels, pa.string())),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(labels, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
     )
-    if len(table) and table.column(width - 1)[-1].as_py().endswith("\n\n"):
+    if len(table) and (table.column(width - 1)[-1].as_py() or "").endswith("\n\n"):
         raise _open_quote(skipped + len(table) + len(uneven))  # it has swallowed the rows below
     full_width = max(width, len(names))
     columns = [cells.combine_chunks() for cells in table.columns]

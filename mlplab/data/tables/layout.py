@@ -66,15 +66,16 @@ def assemble(names: list[str], columns: list[Cells], notes: list[str]) -> Table:
     """A table from the text below the header, less its empty rows and a row of totals."""
     kept = np.zeros(len(columns[0]), bool)
     for cells in columns:
-        if not kept.all():
-            blank = pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True)
-            kept |= ~blank.to_numpy(zero_copy_only=False)
+        doubtful = np.flatnonzero(~kept)
+        filled = pc.not_equal(pc.utf8_trim_whitespace(cells.take(doubtful)), "").fill_null(False)
+        kept[doubtful] = filled.to_numpy(zero_copy_only=False)
     if kept.any() and (word := _closing_word(columns, last := int(np.flatnonzero(kept)[-1]))):
         notes.append(f"Skipped the last row, which begins {quoted([word])}.")
         kept[last] = False
-    if empty := int(np.count_nonzero(~np.trim_zeros(kept, "b"))):
+    kept = np.trim_zeros(kept, "b")
+    columns = [cells[: len(kept)] for cells in columns]
+    if empty := int(np.count_nonzero(~kept)):
         notes.append(f"Skipped {counted(empty, 'empty row')}.")
-    if not kept.all():
         columns = [cells.filter(pa.array(kept)) for cells in columns]
     return Table(named(names, columns), notes)
 

@@ -104,9 +104,8 @@ def _target_name(table: Table, data: Data) -> str:
 def _require_inputs(columns: list[Column], readings: list[ColumnReading], rows: int) -> None:
     if not columns:
         reasons = "".join(f" {quoted([r.name])} is {r.detail}." for r in readings[1:6])
-        raise InputError(
-            f"No column is left to learn from.{reasons} data.keep overrules that.", "data.keep"
-        )
+        hint = " data.keep brings back an id or a text." if reasons else ""
+        raise InputError(f"No column is left to learn from.{reasons}{hint}", "data.keep")
     needed = rows * sum(column.width for column in columns) * _BYTES_PER_INPUT
     if needed > free_memory():
         widest = max(columns, key=lambda column: column.width)

@@ -53,6 +53,8 @@ class Columns(Dialog):
         preview = await _preview(self.form.settings.data)
         if preview.reading:
             self.body.update(reading_view(preview.reading))
+        elif preview.names and not self.is_active:  # a question has come up in front
+            self.body.update("Name the column to predict in the Data panel.")
         elif preview.names:
             names = preview.names
             self.app.switch_screen(Picker("The column to predict", names, names[-1], self._aim))
