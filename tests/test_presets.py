@@ -1,9 +1,23 @@
+from statistics import pstdev
+
 import pytest
 
 from mlplab.settings.presets import BUILT_IN, find_preset
+from mlplab.settings.sweep import trials
 from tests.support.findings import alarms, history
-from tests.support.runs import trained
+from tests.support.runs import configured, train_stack, trained
 
+SOUND = {
+    "line": 0.98,
+    "xor": 0.97,
+    "circles": 0.98,
+    "sine": 0.98,
+    "activations": 0.98,
+    "spirals": 0.95,
+    "peaks": 0.96,
+    "luck": 0.97,
+    "sweep-rate": 0.95,
+}
 FAULTS = {
     "xor-linear": "underfitting",
     "broken-nan": "non_finite",
@@ -24,9 +38,10 @@ def test_each_preset_loads_and_says_what_to_look_for(name):
     preset = find_preset(name)
     assert preset.name == name
     assert preset.description
+    assert preset.lesson.as_keys().keys() == {"chapter", "order", "watch", "try"}
 
 
-@pytest.mark.parametrize(("name", "least"), [("xor", 0.97), ("spirals", 0.95), ("sine", 0.98)])
+@pytest.mark.parametrize(("name", "least"), SOUND.items())
 def test_a_sound_preset_scores_well_and_is_never_warned_about(name, least):
     run = run_of(name)
     assert run.epochs[-1].val_score >= least
@@ -37,6 +52,38 @@ def test_a_sound_preset_scores_well_and_is_never_warned_about(name, least):
 @pytest.mark.parametrize(("name", "code"), FAULTS.items())
 def test_a_broken_preset_raises_its_finding(name, code, seed):
     assert alarms(run_of(name, f"data.seed={seed} train.seed={seed}"))[0].code == code
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "low", "high"),
+    [
+        ("line", "data.source=xor", 0.3, 0.7),
+        ("xor-linear", "model.activation=relu", 0.97, 1),
+        ("circles", "model.hidden=2", 0.8, 0.86),
+        ("activations", "model.init=normal model.init_std=10", 0.4, 0.7),
+        ("broken-underfit", "model.hidden=64,64 model.activation=relu", 0.97, 1),
+        ("broken-vanishing", "model.activation=relu", 0.97, 1),
+        ("broken-exploding", "model.init=kaiming", 0.97, 1),
+    ],
+)
+def test_the_thing_to_try_does_what_its_lesson_says(name, line, low, high):
+    assert low <= run_of(name, line).epochs[-1].val_score <= high
+
+
+def test_lowering_the_rate_part_way_quiets_the_oscillation():
+    epochs = run_of("broken-oscillation", "train.changes=3000:optimizer.lr=0.005").epochs
+    before, after = (pstdev(e.val_loss for e in part) for part in (epochs[5:15], epochs[-10:]))
+    assert after < before / 3
+
+
+def test_luck_decides_a_narrow_network_and_not_a_wide_one():
+    def solved(line):
+        luck = find_preset("luck")
+        [trial] = trials(configured(line, luck.settings), luck.sweep)
+        return sum(run.best.val_score > 0.97 for run in train_stack(trial.runs))
+
+    assert 4 <= solved("") <= 12
+    assert solved("model.hidden=16") == 16
 
 
 @pytest.mark.fashion

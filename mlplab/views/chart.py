@@ -33,6 +33,10 @@ _GUTTER = 6  # for the labels of the vertical axis; fixed, so that the curves ne
 MARGIN = _GUTTER + 1  # columns before the curves
 _DOTS_ACROSS, _DOTS_DOWN = 2, 4  # in one braille character
 _DASH = 3  # columns
+# For fonts without braille: whether a character has dots in its upper half, and in its lower.
+_HALF_BLOCKS = {
+    0x2800 + dots: " ▀▄█"[bool(dots & 0x1B) + 2 * bool(dots & 0xE4)] for dots in range(256)
+}
 _MARKERS_WITHOUT_COLOUR = ("braille", "•", "x", "o", "+", "*", "#", "@")
 
 
@@ -207,7 +211,10 @@ def _plotted(
     plotext.xlim(0, 1)
     plotext.ylim(0, 1)
     (plotext.plot if joined else plotext.scatter)(*zip(*points, strict=True), marker=marker)
-    for row, line in enumerate(plotext.uncolorize(plotext.build()).splitlines()):
+    drawn = plotext.uncolorize(plotext.build())
+    if os.environ.get("MLPLAB_NO_BRAILLE"):
+        drawn = drawn.translate(_HALF_BLOCKS)
+    for row, line in enumerate(drawn.splitlines()):
         yield from (((row, ink.start()), ink[0]) for ink in re.finditer(r"\S", line))
 
 

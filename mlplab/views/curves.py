@@ -8,6 +8,8 @@ from typing import Literal
 from rich.text import Text
 
 from mlplab.runs.run import Run
+from mlplab.runs.sweep import short_key
+from mlplab.settings.edit import planned_changes
 from mlplab.views import text
 from mlplab.views.axes import Axis, counting_axis, linear_axis, log_axis, round_up
 from mlplab.views.chart import (
@@ -67,7 +69,7 @@ def loss_chart(run: Run | None, width: int, height: int, look: Look = PLAIN) -> 
         y = linear_axis(low, max(values, default=1), gaps_down(height))
     title = _title("Loss (log)" if look.log else "Loss", look)
     x = epoch_axis(run, width, look)
-    return line_chart(title, series, x, y, width, height, marks=_marks(look))
+    return line_chart(title, series, x, y, width, height, marks=_marks(run, look))
 
 
 def score_chart(run: Run | None, width: int, height: int, look: Look = PLAIN) -> Text:
@@ -81,7 +83,9 @@ def score_chart(run: Run | None, width: int, height: int, look: Look = PLAIN) ->
         name, label = "R²" if len(metrics) == 1 else "Accuracy or R²", tick_label
     else:
         name, label = "Accuracy", lambda value: f"{value * 100:.4g}%"
-    return line_chart(_title(name, look), series, x, y, width, height, label, marks=_marks(look))
+    return line_chart(
+        _title(name, look), series, x, y, width, height, label, marks=_marks(run, look)
+    )
 
 
 def reading(run: Run, rows: Rows, measure: Measure, epoch: int | None) -> str:
@@ -108,10 +112,14 @@ def _title(name: str, look: Look) -> str:
     return f"{name} {'~' * look.lens.smoothing}".strip()
 
 
-def _marks(look: Look) -> list[Mark]:
+def _marks(run: Run | None, look: Look) -> list[Mark]:
     """The cursor is first, so that its label has the first choice of room."""
     cursor = look.lens.cursor
-    return [*([Mark(cursor, f"epoch {cursor:,}", "bold", "│")] if cursor else []), *look.marks]
+    marks = [Mark(cursor, f"epoch {cursor:,}", "bold", "│")] if cursor else []
+    if run and run.started:
+        for step, assignment in planned_changes(run.settings):
+            marks.append(Mark(step / run.started.steps_per_epoch, short_key(assignment), "cyan"))
+    return [*marks, *look.marks]
 
 
 def _series(run: Run | None, measure: Measure, look: Look) -> list[Series]:

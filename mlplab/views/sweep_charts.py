@@ -1,6 +1,7 @@
 """A sweep's validation curves with their spread over seeds, and a heat map of two axes."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import product
 
@@ -42,6 +43,23 @@ def _banded(name: str, standing: Standing, colour: int) -> Series:
     return Series(name, [(epoch, sample.mean) for epoch, sample in samples], colour, band=band)
 
 
+def seed_strips(ranked: Sequence[Standing], width: int) -> list[Text]:
+    """A heading, then for each standing a dot for each seed's score, all on one scale."""
+    scores = [[run.best.val_score for run in one.runs if run.best] for one in ranked]
+    finite = [value for values in scores for value in values if math.isfinite(value)]
+    if not finite:
+        return [Text() for _ in range(len(ranked) + 1)]
+    low, high, metric = max(min(finite), -1), max(finite), ranked[0].best_run.metric
+    left, right = score(low, metric), score(high, metric)
+    lines = [Text(left + "each seed".center(width - len(left + right)) + right, "dim")]
+    for values in scores:
+        shares = ((value - low) / (high - low or 1) for value in values if math.isfinite(value))
+        counts = Counter(round(min(max(share, 0), 1) * (width - 1)) for share in shares)
+        lines.append(Text("".join("·•●"[min(counts[n], 2)] for n in range(width))))
+        lines[-1].highlight_regex("·+", "dim")
+    return lines
+
+
 def heat_map(sweep: Sweep, ranked: Sequence[Standing], width: int, height: int = 0) -> Text:
     """Mean validation score over the first two axes, and the best over any others.
 
@@ -66,8 +84,9 @@ def heat_map(sweep: Sweep, ranked: Sequence[Standing], width: int, height: int =
         if standing is None or not standing.score.size or standing.broken:
             words = "broke" if standing and standing.broken else "·"
             return Text((words * labelled).center(size), "dim")
-        # By rank, so that one hopeless cell does not flatten all the others.
-        level = means.index(standing.score.mean) / max(1, len(means) - 1)
+        # Half by rank, so that one hopeless cell does not flatten all the others.
+        rank = means.index(standing.score.mean) / max(1, len(means) - 1)
+        level = (rank + (standing.score.mean - means[0]) / (means[-1] - means[0] or 1)) / 2
         ink, paper = 16 if level > 0.4 else 231, _HEAT[round(level * (len(_HEAT) - 1))]
         words = score(standing.score.mean, metric) + "*" * (standing is ranked[0])
         return Text((words * labelled).center(size), f"color({ink}) on color({paper})")

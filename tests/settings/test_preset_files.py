@@ -1,7 +1,7 @@
 import pytest
 
 from mlplab.errors import InputError
-from mlplab.settings.presets import Preset, find_preset, read_preset, save_preset
+from mlplab.settings.presets import Lesson, Preset, course, find_preset, read_preset, save_preset
 from tests.support.runs import configured
 
 CLEAN = 'name = "é"\n[model]\nhidden = [8, 4]\n[optimizer]\nlr = 0.5\n'
@@ -66,3 +66,16 @@ def test_a_saved_preset_comes_back_whole_and_is_not_replaced_unasked():
 def test_a_name_cannot_leave_the_presets_folder(name):
     with pytest.raises(InputError):
         save_preset(Preset(name, "", configured()))
+
+
+def test_a_teachers_lessons_lead_the_course_in_their_order(home):
+    (home / "presets").mkdir(parents=True)
+    (home / "presets/a.toml").write_text('order = 2\nwatch = "The loss"\ntry = "More"')
+    (home / "presets/b.toml").write_text('order = 1.5\nchapter = "Week 1"')
+    (home / "presets/c.toml").write_text('order = "first"')
+    listed = course()
+    assert list(listed)[:5] == ["b", "a", "c", "line", "xor"]
+    assert "order must be a number" in str(listed["c"])
+    assert read_preset(save_preset(listed["a"], overwrite=True)).lesson == Lesson(
+        "", 2, "The loss", "More"
+    )

@@ -23,14 +23,14 @@ KEYS = {
 class Terminal:
     """Use as a context manager, which ends the program if it is still there."""
 
-    def __init__(self, *args, size=(80, 24), **environment):
+    def __init__(self, *args, size=(80, 24), program=MLPLAB, **environment):
         columns, lines = size
         inherited = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "LINES")}
         environment = {**inherited, "TERM": "xterm-256color", **environment}
         self.screen = pyte.Screen(columns, lines)
         self.stream = pyte.ByteStream(self.screen)
         self.output = b""  # every byte so far
-        command = [*MLPLAB, *map(str, args)]
+        command = [*program, *map(str, args)]
         self.child = pexpect.spawn(
             command[0], command[1:], env=environment, dimensions=(lines, columns)
         )

@@ -11,10 +11,11 @@ from mlplab.runs.sweep import Sweep
 from mlplab.search.ranking import Standing
 from mlplab.tui.widgets.run_view import Drawing
 from mlplab.views.leaderboard import leaderboard, sweep_heading
-from mlplab.views.sweep_charts import band_chart, heat_map
+from mlplab.views.sweep_charts import band_chart, heat_map, seed_strips
 from mlplab.views.text import bar, plain
 
 _CURVES = 4
+_STRIP_WIDTH = 24  # the least in which the seeds' scores are worth drawing
 
 
 class Ranking(NamedTuple):
@@ -108,11 +109,16 @@ class Leaderboard(SweepView, can_focus=True):
         place = f"{self.cursor + 1:,} of {len(ranked):,}" if len(ranked) > room else ""
         if (self.border_subtitle or "") != place:
             self.border_subtitle = place
-        names, rows = leaderboard(sweep, ranked[self._top : self._top + room], self._top + 1)
+        in_sight = ranked[self._top : self._top + room]
+        names, rows = leaderboard(sweep, in_sight, self._top + 1)
         lines = _aligned([[plain(name, "dim") for name in names], *rows], width)
+        if (spare := width - lines[0].cell_len - 4) >= _STRIP_WIDTH:
+            strips = zip(lines, seed_strips(in_sight, spare), strict=True)
+            lines = [Text.assemble(line, "   ", strip) for line, strip in strips]
         if rows:
             line = self.cursor - self._top + 1
             lines[line] = Text(lines[line].plain, "bold reverse")
+            lines[line].truncate(width, pad=True)
         return Text("\n").join(lines)
 
 
@@ -142,11 +148,10 @@ def _aligned(rows: list[list[Text]], width: int) -> list[Text]:
             del sizes[spare]
     while sum(sizes.values()) + 2 * len(sizes) > width and max(sizes.values()) > 1:
         sizes[max(sizes, key=lambda column: sizes[column])] -= 1
-    gap = " " * min(max((width - sum(sizes.values())) // len(sizes), 2), 8)
+    gap = " " * min(max((width - sum(sizes.values())) // len(sizes), 2), 3)
     lines = []
     for row in rows:
         for column, size in sizes.items():
             row[column].truncate(size, overflow="ellipsis", pad=True)
         lines.append(Text.assemble(" ", Text(gap).join(row[column] for column in sizes)))
-        lines[-1].truncate(width, pad=True)
     return lines
