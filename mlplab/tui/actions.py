@@ -18,7 +18,7 @@ class Action:
     action: str  # an `action_` method of the playground screen, or with `app.` of the app
     title: str
     help: str
-    short: str = ""  # its name in the key bar, which shows as many as fit, from the top
+    short: str = ""  # its name in the key bar
 
     @property
     def key_label(self) -> str:
@@ -36,46 +36,51 @@ EVERYWHERE = (
 
 # `open('x')` calls `show(playground)` in screens/x.py, which is loaded only then.
 ACTIONS = (
-    Action("f5", "train", "Train", "Train the form's settings; again to pause or go on", "Train"),
-    Action("f6", "stop", "Stop", "Stop training, and keep the best weights so far", "Stop"),
-    Action(
-        "f12", "open('remedy')", "Apply the remedy", "Make the first change, and train", "Remedy"
-    ),
-    Action("ctrl+x", "open('fix')", "Fix", "Measure the remedies, and keep the best", "Fix"),
-    Action("f2", "open('presets')", "Presets", "Browse the presets and load one", "Presets"),
-    Action("f3", "next_view", "Next view", "Step through the tabs above the charts", "View"),
-    Action("f12", "open('history')", "History", "Find, compare and reload past runs", "Runs"),
-    Action("f4", "log_scale", "Log scale", "Switch the loss between linear and log", "Log"),
-    Action("f10", "open('sweep')", "Sweep", "Try many values and seeds at once", "Sweep"),
+    # The run
+    Action("f5", "train", "Train", "Train the form; again to pause or go on", "Train"),
+    Action("f6", "stop", "Stop", "Stop, keeping the best weights so far", "Stop"),
     Action("f9", "steer_panel", "Steer", "Step the run, or change it as it trains", "Steer"),
     Action("ctrl+g", "steer('speed')", "Full speed", "Switch pacing off, or on again", "Fast"),
+    Action("", "steer('pause')", "Pause", "Pause the run, or carry on"),
+    Action("", "steer('batch')", "Step a batch", "Pause, then train on one batch at a time"),
+    Action("", "steer('epoch')", "Step an epoch", "Pause, then train to the end of the epoch"),
+    Action("", "steer('more')", "More epochs", "Train the run for as many epochs again"),
+    # Looking at it
+    Action("f3", "next_view", "Next view", "Step through the tabs above the charts", "View"),
+    Action("f4", "log_scale", "Log scale", "Switch the loss between linear and log", "Log"),
     Action("f7", "diagnosis", "Diagnosis", "Read the findings in full, or go back", "Diagnosis"),
-    Action("ctrl+s", "open('save')", "Save as preset", "Keep the form under a name", "Save"),
     Action("f8", "hide_form", "Hide the form", "Give the charts the room, or go back", "Wide"),
+    Action("ctrl+f", "charts", "Explore the curves", "Read values, zoom and smooth", "Explore"),
+    Action("ctrl+l", "view('turn_page')", "Other units", "Page through a picture that has more"),
+    Action("", "view('best')", "Best or last weights", "Choose which an ended run's pictures show"),
+    # Doing better
+    Action(
+        "ctrl+e", "open('remedy')", "Apply the remedy", "Make the first change, and train", "Remedy"
+    ),
+    Action("ctrl+x", "open('fix')", "Fix", "Measure the remedies, and keep the best", "Fix"),
+    Action("ctrl+k", "open('rate')", "Find the learning rate", "Run the range test", "Rate"),
+    Action("f10", "open('sweep')", "Sweep", "Try many values and seeds at once", "Sweep"),
+    Action("f12", "open('history')", "History", "Find, compare and reload past runs", "Runs"),
+    # The form
+    Action("f2", "open('presets')", "Presets", "Browse the course, and load a preset", "Presets"),
+    Action("ctrl+s", "open('save')", "Save as preset", "Keep the form under a name", "Save"),
     Action("ctrl+o", "open('table')", "Open a table", "Train on a file of your own", "Table"),
     Action("ctrl+t", "open('columns')", "Columns", "See how the table's columns are read"),
-    Action("ctrl+f", "charts", "Explore the curves", "Read values, zoom and smooth", "Explore"),
-    Action("ctrl+k", "open('rate')", "Find the learning rate", "Run the range test", "Rate"),
+    Action("ctrl+z", "undo", "Undo", "Take back the last change to the form", "Undo"),
+    Action("ctrl+y", "redo", "Redo", "Make that change again"),
     Action("ctrl+n", "layers('add')", "Add layer", "Add a copy of the current layer after it"),
     Action("ctrl+r", "layers('remove')", "Remove layer", "Remove the current layer"),
     Action("shift+up,ctrl+up", "layers('up')", "Move layer up", "Move it towards the input"),
     Action(
         "shift+down,ctrl+down", "layers('down')", "Move layer down", "Move it towards the output"
     ),
-    Action("ctrl+z", "undo", "Undo", "Take back the last change to the form"),
-    Action("ctrl+y", "redo", "Redo", "Make that change again"),
-    Action("", "steer('pause')", "Pause", "Pause the run, or carry on"),
-    Action("", "steer('batch')", "Step a batch", "Pause, then train on one batch at a time"),
-    Action("", "steer('epoch')", "Step an epoch", "Pause, then train to the end of the epoch"),
-    Action("", "steer('more')", "More epochs", "Train the run for as many epochs again"),
-    Action("ctrl+l", "view('turn_page')", "Other units", "Page through a picture that has more"),
-    Action("", "view('best')", "Best or last weights", "Choose which an ended run's pictures show"),
 )
 
-_WHILE_TRAINING = ("train", "stop", "steer_panel", "steer('speed')", "next_view")
-_ONLY_WHILE_TRAINING = ("stop", "steer('speed')")
-_ONLY_WITH_A_FAULT = ("open('remedy')", "open('fix')")
-_TAKEN_FROM_FIELDS = ("ctrl+x", "ctrl+k")  # cutting text is of little use in a short value
+# The key bar shows as many as fit, from the first.
+_BAR_AT_REST = "Train Presets View Runs Sweep Steer Table Rate Explore Log Wide Save Undo"
+_BAR_WITH_A_FAULT = "Train Remedy Fix View Presets Diagnosis Runs Sweep Steer Rate Explore Log Wide"
+_BAR_IN_TRAINING = "Train Stop Steer Fast View Log Explore Wide Diagnosis Presets Runs Sweep"
+_TAKEN_FROM_FIELDS = ("ctrl+e", "ctrl+x", "ctrl+k")  # of little use in a short value
 
 
 def bindings(actions: Iterable[Action] = ACTIONS, priority: bool = False) -> list[BindingType]:
@@ -94,12 +99,12 @@ def bindings(actions: Iterable[Action] = ACTIONS, priority: bool = False) -> lis
 
 def playground_keys(training: bool, f5: str, paced: bool, faulty: bool = False) -> list[Action]:
     """For the key bar, the most useful first. `f5` is what that key would do now."""
-    words = {"train": f5, "steer('speed')": "Fast" if paced else "Slow"}
-    actions = [replace(one, short=words.get(one.action, one.short)) for one in ACTIONS]
-    actions = [one for one in actions if faulty or one.action not in _ONLY_WITH_A_FAULT]
-    if not training:
-        return [one for one in actions if one.action not in _ONLY_WHILE_TRAINING]
-    return sorted(actions, key=lambda one: (*_WHILE_TRAINING, one.action).index(one.action))
+    bar = _BAR_IN_TRAINING if training else _BAR_WITH_A_FAULT if faulty else _BAR_AT_REST
+    named, now = (
+        {one.short: one for one in ACTIONS},
+        {"Train": f5, "Fast": "Fast" if paced else "Slow"},
+    )
+    return [replace(named[short], short=now.get(short, short)) for short in bar.split()]
 
 
 def actions_of(screen: Screen[Any]) -> list[Action]:

@@ -11,6 +11,7 @@ from typing import Any
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
+from mlplab.runs.index import summaries
 from mlplab.settings.presets import Preset, find_preset
 from mlplab.tui.actions import ACTIONS, EVERYWHERE, actions_of, bindings
 from mlplab.tui.screens.playground import Playground
@@ -116,7 +117,8 @@ def play(preset: Preset | None) -> None:
             f" and `mlplab stop {run.id}` stops it.",
             file=sys.stderr,
         )
-    if any(worker.alive for worker in app.trainer.handed_over):
-        print("A sweep is still training. `mlplab` picks it up again.", file=sys.stderr)
+    busy = {worker.name for worker in app.trainer.handed_over if worker.alive}
+    if busy and any(one.status == "running" and one.worker in busy for one in summaries()):
+        print("A batch of runs is still training. `mlplab` picks it up again.", file=sys.stderr)
     if app.return_code:
         sys.exit(app.return_code)

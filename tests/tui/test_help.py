@@ -4,14 +4,15 @@ from collections import Counter
 
 from textual.widgets import Input
 
-from mlplab.tui.actions import ACTIONS, EVERYWHERE
+from mlplab.tui.actions import ACTIONS, EVERYWHERE, bindings
 from mlplab.tui.widgets.view_area import VIEWS
 from tests.support.playground import playground
 
 
 def test_no_key_is_taken_twice_or_swallowed_by_a_text_field():
     keys = [key for one in (*ACTIONS, *EVERYWHERE) if one.keys for key in one.keys.split(",")]
-    keys += [key for binding in Input.BINDINGS for key in binding.key.split(",")]
+    editing = {key for binding in Input.BINDINGS for key in binding.key.split(",")}
+    keys += editing - {binding.key for binding in bindings() if binding.priority}
     assert [key for key, count in Counter(keys).items() if count > 1] == []
 
 

@@ -1,6 +1,7 @@
 """The bottom line. Unlike Textual's Footer it is one widget, and is not rebuilt on every move."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from textual.content import Content
 from textual.widget import Widget
@@ -27,10 +28,10 @@ class KeyBar(Widget):
     def render(self) -> Content:
         right = Content(_GAP).join(_button(one) for one in EVERYWHERE if one.short)
         room, left = self.size.width - right.cell_length, Content()
-        for one in self.actions:
-            longer = left + _button(one) + _GAP
-            if one.short and longer.cell_length <= room:
-                left = longer
+        for one in filter(attrgetter("short"), self.actions):
+            if (longer := left + _button(one) + _GAP).cell_length > room:
+                break
+            left = longer
         return left + " " * (room - left.cell_length) + right
 
 
