@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
+from mlplab.data.features import with_features
 from mlplab.data.generated import generate
 from mlplab.data.images import load_images
 from mlplab.data.memory import free_memory, require_memory
@@ -52,7 +53,9 @@ def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:
         raw, image_shape = split(source, data, random), source.image_shape
         columns = [Column(name=f"x{place + 1}") for place in range(source.rows.x.shape[1])]
         target, classes = "y", list(source.classes)
-    train, validation, test = raw.map(lambda rows: Rows(encode(columns, rows.x), rows.y))
+    train, validation, test = raw.map(
+        lambda rows: Rows(with_features(encode(columns, rows.x), data.features), rows.y)
+    )
     del raw
 
     regression = not classes
@@ -85,6 +88,7 @@ def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:
     )
     preprocessing = Preprocessing(
         columns=columns,
+        features=data.features,
         input_scaling=Scaling.of(input_scaler),
         target=target,
         classes=classes,
@@ -100,6 +104,6 @@ def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:
 def _built_in(data: Data, random: Generator, report: Report) -> Source:
     if data.source in IMAGE_SOURCES:
         return load_images(data.source, data.folder, report)
-    needed = data.samples * _BYTES_PER_GENERATED_ROW
+    needed = data.samples * _BYTES_PER_GENERATED_ROW * (1 + len(set(data.features)))
     require_memory(needed, free_memory(), f"A set of {data.samples:,} rows", "data.samples")
     return generate(data.source, data.samples, data.noise, random)

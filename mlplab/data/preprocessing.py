@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from mlplab.data.features import with_features
 from mlplab.data.rows import Array
 from mlplab.data.scaling import Scaler
 from mlplab.runs.events import Record
@@ -65,6 +66,9 @@ class Preprocessing(Record):
     target_scaling: Scaling
     separator: str = ""  # of the text file that was trained on, if it was one
     encoding: str = ""
+    features: tuple[str, ...] = ()
 
     def inputs(self, raw: Array) -> Array:
-        return self.input_scaling.scaler.apply(encode(self.columns, raw))
+        return self.input_scaling.scaler.apply(
+            with_features(encode(self.columns, raw), self.features)
+        )

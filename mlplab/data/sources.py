@@ -1,5 +1,6 @@
 """What is known of the built-in sources without loading them. Light enough for the playground."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -20,3 +21,13 @@ SHAPES = {
     "mnist": SourceShape(784, 10),
     "kmnist": SourceShape(784, 10),
 }
+
+
+def input_names(columns: Sequence[str], features: Sequence[str]) -> list[str]:
+    """The columns, then the extra inputs that `data.features` makes of them."""
+    extra = {
+        "squares": [f"{name}²" for name in columns],
+        "product": ["·".join(columns)],
+        "sines": [f"sin {name}" for name in columns],
+    }
+    return [*columns, *(name for kind in extra if kind in features for name in extra[kind])]

@@ -197,6 +197,9 @@ def small_batches(now: Moment) -> Cause | None:
 
 def heavy_decay(now: Moment) -> Cause | None:
     optimizer = now.case.settings.optimizer
+    if optimizer.l1 >= 0.01:
+        why = f"L1 decay of {optimizer.l1:g} holds all but the most useful weights at zero."
+        return Cause("L1 decay too strong", why, (remedies.less_l1(now.case),))
     # Ten times the top of the usual range. AdamW's decay only holds weights under 1 / decay.
     if optimizer.weight_decay < (1 if optimizer.name == "adamw" else 0.01):
         return None

@@ -113,6 +113,10 @@ def more_decay(case: Case) -> Offer:
     return _set(case, "Raise weight decay", "optimizer.weight_decay", value)
 
 
+def less_l1(case: Case) -> Offer:
+    return _set(case, "Lower L1 decay", "optimizer.l1", 0.0001)
+
+
 def less_decay(case: Case) -> Offer:
     value = 0.01 if case.settings.optimizer.name == "adamw" else 0.0001
     if case.settings.optimizer.weight_decay <= value:

@@ -19,7 +19,7 @@ class Position(NamedTuple):
 
 
 class Optimizer:
-    """What the rules share: clipping, and weight decay as a pull added to the gradient."""
+    """What the rules share: clipping, and L1 and weight decay as pulls added to the gradient."""
 
     def __init__(self, parameters: Parameters, members: Sequence[schema.Optimizer]) -> None:
         self.parameters = parameters
@@ -34,10 +34,14 @@ class Optimizer:
     def configure(self, members: Sequence[schema.Optimizer]) -> None:
         """Take up the settings that can change during a run."""
         self.decay = self._column([member.weight_decay for member in members])
+        self.l1 = self._column([member.l1 for member in members])
 
     def step(self, position: Position) -> None:
         if self.clip_norm is not None:
             self._clip(self.clip_norm)
+        if self.l1 is not None:
+            for value, grad in zip(self.values, self.grads, strict=True):
+                grad.addcmul_(value.sign(), self.l1)  # the slope of l1 · |weight|
         if self.decay is not None:
             self._decay(self.decay, position)
         self._move(position)

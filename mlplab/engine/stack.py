@@ -23,6 +23,7 @@ MEMBER_KEYS = frozenset(
         "optimizer.lr",
         "optimizer.momentum",
         "optimizer.weight_decay",
+        "optimizer.l1",
         "optimizer.clip_norm",
         "optimizer.warmup",
         "train.seed",

@@ -94,8 +94,20 @@ def _network_inputs(
     is_category = np.repeat([bool(c.categories) for c in columns], [c.width for c in columns])
     order = np.argsort(np.argsort(is_category, kind="stable"))
     x = graph("Gather", graph("Concat", *parts, axis=1), order, axis=1)
+    x = _with_features(graph, x, preprocessing.features)
     scaled = graph("Div", graph("Sub", x, scaling.offset), scaling.spread)
     return graph("Cast", scaled, to=TensorProto.FLOAT)
+
+
+def _with_features(graph: _Graph, x: str, features: tuple[str, ...]) -> str:
+    parts = [x]
+    if "squares" in features:
+        parts.append(graph("Mul", x, x))
+    if "product" in features:
+        parts.append(graph("Mul", *(graph("Gather", x, [place], axis=1) for place in (0, 1))))
+    if "sines" in features:
+        parts.append(graph("Sin", graph("Mul", x, 2 * np.pi)))
+    return graph("Concat", *parts, axis=1) if features else x
 
 
 def _activate(graph: _Graph, z: str, layer: Dense) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 import jinja2
 
 from mlplab.data import generated, splits
+from mlplab.data.features import with_features
 from mlplab.data.images import IMAGE_SETS, local_copy
 from mlplab.errors import InputError
 from mlplab.export.model import TrainedModel
@@ -66,7 +67,9 @@ def script_files(model: TrainedModel, path: Path) -> dict[Path, bytes]:
     else:
         recipe = generated.RECIPES[data.source]
         needs_polar = "polar(" in inspect.getsource(recipe)
-        values["functions"] = _source(*[generated.polar] * needs_polar, recipe)
+        values["functions"] = _source(
+            *[generated.polar] * needs_polar, recipe, *[with_features] * bool(data.features)
+        )
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("mlplab.export", ""),
         undefined=jinja2.StrictUndefined,
@@ -96,4 +99,5 @@ def _source(*functions: Callable[..., Any]) -> str:
     """mlplab's own functions, so that the script makes and splits the very same rows."""
     code = "\n\n".join(map(inspect.getsource, functions)).rstrip()
     code = re.sub(r"\bArray\b", "np.ndarray", code).replace("dict[str, Any]", "dict")
+    code = code.replace("Sequence[str]", "list")
     return code.replace("def _", "def ").replace(": Generator", ": np.random.Generator")

@@ -44,6 +44,7 @@ MAX_LAYERS = 200
 STEERABLE = (
     "optimizer.lr",
     "optimizer.weight_decay",
+    "optimizer.l1",
     "model.dropout",
     "train.epochs",
     "train.patience",
@@ -131,6 +132,9 @@ class Data(Section):
     seed: Seed = setting(
         0, "Seeds generation and splitting only, so runs compare on the same rows."
     )
+    features: ListOf[Choice[Literal["squares", "product", "sines"]]] = setting(
+        (), "Extra inputs for a generated set: each x², x1·x2, and each sin(2πx)."
+    )
     augment: ListOf[Choice[Literal["flip", "shift", "rotate", "noise"]]] = setting(
         (), "Random changes to each training batch. All but noise need images."
     )
@@ -141,6 +145,12 @@ class Data(Section):
 
     @model_validator(mode="after")
     def _suits_the_source(self) -> Self:
+        if self.features and self.source not in GENERATED_SOURCES:
+            raise InputError("data.features is for generated sets only.", "data.features")
+        if "product" in self.features and self.source == "sine":
+            raise InputError(
+                "data.features: a product needs two inputs, and sine has one.", "data.features"
+            )
         if self.source in IMAGE_SOURCES:
             return self
         if self.validation == "test" and self.test == 0:
@@ -245,6 +255,14 @@ class Optimizer(Section):
     weight_decay: Number = setting(
         0.0,
         "Pulls every weight towards zero; 0 for none.",
+        usual="0, or 1e-5 to 1e-3",
+        log=True,
+        ge=0,
+        le=1e6,
+    )
+    l1: Number = setting(
+        0.0,
+        "Pulls every weight towards zero with one force, so that few stay large; 0 for none.",
         usual="0, or 1e-5 to 1e-3",
         log=True,
         ge=0,

@@ -34,6 +34,7 @@ def stacks(draw):
     shared = {
         "data.source": one_of("blobs", "moons", "peaks"),
         "data.train_size": one_of(13, 25),
+        "data.features": one_of([], ["squares", "product", "sines"]),
         "model.hidden": hidden,
         "model.activation": [one_of(*ACTIVATIONS) for _ in hidden],
         "model.batch_norm": one_of(False, True),
@@ -55,6 +56,7 @@ def stacks(draw):
             "optimizer.warmup": one_of(0.0, 0.5),
             "optimizer.momentum": one_of(0.0, 0.9),
             "optimizer.weight_decay": one_of(0.0, 0.1),
+            "optimizer.l1": one_of(0.0, 0.02),
             "optimizer.clip_norm": one_of(0.0, 0.2),
         }
         members.append(change(configured("data.samples=60"), shared | own))
@@ -82,6 +84,7 @@ def oracle_steps(oracle, optimizer, stack, member, block, rates):
         loss.backward()
         if own.optimizer.clip_norm:
             torch.nn.utils.clip_grad_norm_(oracle.parameters(), own.optimizer.clip_norm)
+        (own.optimizer.l1 * sum(weights.abs().sum() for weights in oracle.parameters())).backward()
         optimizer.param_groups[0]["lr"] = rates[step]
         optimizer.step()
         losses.append(loss.item())

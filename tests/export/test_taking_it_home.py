@@ -119,6 +119,23 @@ def test_predict_for_a_generated_set_loads_no_torch(tmp_path):
     assert not re.search(r"\| +torch$", done.stderr, re.MULTILINE)
 
 
+def test_extra_inputs_reach_predict_safetensors_and_onnx(tmp_path):
+    run = trained("data.source=peaks data.features=sines,product,squares train.epochs=3")
+    rows = load_dataset(run.settings.data).validation
+    x = rows.x[:, :2]
+    ours = predicted(run, saved(pd.DataFrame(x, columns=["x1", "x2"]), tmp_path / "t.csv"))
+    assert run.errors.mae == pytest.approx((ours.prediction - rows.y).abs().mean(), rel=1e-4)
+
+    script = runpy.run_path(exported(run, "script", tmp_path / "model.py"))
+    module = script["MLP"]()
+    weights = safetensors.torch.load_file(exported(run, "safetensors", tmp_path / "w"))
+    module.load_state_dict(weights)
+    theirs = module.predict(script["with_features"](x, script["FEATURES"]))
+    np.testing.assert_allclose(theirs, ours.prediction, atol=1e-4)
+    session = onnxruntime.InferenceSession(exported(run, "onnx", tmp_path / "m.onnx"))
+    np.testing.assert_allclose(session.run(None, {"numbers": x})[0], ours.prediction, atol=1e-4)
+
+
 def assert_script_scores_alike(run, tmp_path, capsys, margin=0.04):
     path = exported(run, "script", tmp_path / "model.py")
     assert not re.search(r"(import|from) mlplab", (tmp_path / "model.py").read_text())
@@ -138,6 +155,8 @@ def assert_script_scores_alike(run, tmp_path, capsys, margin=0.04):
         " train.epochs=30",
         "data.source=xor optimizer.name=sgd optimizer.momentum=0.9 optimizer.lr=0.05 data.test=0"
         " optimizer.clip_norm=1 optimizer.schedule=plateau train.patience=4 data.train_size=500",
+        "data.source=circles data.features=squares,sines model.hidden=[] optimizer.lr=0.05"
+        " optimizer.l1=0.001",
     ],
 )
 def test_the_script_for_generated_data(assignments, tmp_path, capsys):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mlplab.data.dataset import Dataset
+from mlplab.data.features import with_features
 from mlplab.data.rows import Array, Rows
 from mlplab.engine.pictures.studio import Studio
 from mlplab.runs.pictures import Fit, Span, Wish
@@ -13,9 +14,9 @@ _VALIDATION_SHARE = 0.25  # of the points shown
 
 
 def draw_fit(studio: Studio, wish: Wish) -> Fit:
-    dataset, spans = studio.dataset, input_spans(studio.dataset)
+    dataset, spans = studio.dataset, _input_spans(studio.dataset)
     classes, flat = dataset.summary.classes, len(spans) == 1
-    outputs = studio.outputs(grid(spans, wish)).view(dataset.summary.outputs, -1, wish.columns)
+    outputs = studio.outputs(grid(dataset, wish)).view(dataset.summary.outputs, -1, wish.columns)
     target = _span(dataset.preprocessing.target, dataset.train.y)
     up = target if flat else spans[1]
     if classes:
@@ -42,20 +43,22 @@ def draw_fit(studio: Studio, wish: Wish) -> Fit:
     )
 
 
-def input_spans(dataset: Dataset) -> list[Span]:
+def _input_spans(dataset: Dataset) -> list[Span]:
     x = np.concatenate([dataset.train.x, dataset.validation.x])
     return [_span(name, x[:, place]) for place, name in enumerate(dataset.summary.axes)]
 
 
-def grid(spans: list[Span], wish: Wish) -> Array:
+def grid(dataset: Dataset, wish: Wish) -> Array:
     """[cells, inputs]: the middle of each cell, row by row. One input makes one row."""
 
     def middles(start: float, end: float, cells: int) -> Array:
         return start + (np.arange(cells) + 0.5) / cells * (end - start)
 
+    spans = _input_spans(dataset)
     lines = [middles(spans[0].low, spans[0].high, wish.columns)]
     lines += [middles(span.high, span.low, wish.rows) for span in spans[1:]]
-    return np.column_stack([values.ravel() for values in np.meshgrid(*lines)])
+    cells = np.column_stack([values.ravel() for values in np.meshgrid(*lines)])
+    return with_features(cells, dataset.preprocessing.features)
 
 
 def _span(name: str, values: Array) -> Span:

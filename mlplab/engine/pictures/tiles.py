@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
-from mlplab.engine.pictures.fit import grid, input_spans
+from mlplab.engine.pictures.fit import grid
 from mlplab.engine.pictures.studio import NotFinite, Studio
 from mlplab.runs.pictures import Shelf, Tile, Tiles, Wish
 
@@ -12,19 +12,20 @@ _FULL_COLOUR = 2.5  # root mean squares: one stray weight must not bleach the re
 
 
 def draw_units(studio: Studio, wish: Wish) -> Tiles:
-    x = grid(input_spans(studio.dataset), wish)
+    x = grid(studio.dataset, wish)
     taps = studio.forward(x).taps
     signals = [studio.inputs(x)[0, :-1], *(tap.output.value[0] for tap in taps)]
     for layer, hidden in enumerate(studio.network.hidden, 1):
         if hidden.activation == "sigmoid" and not hidden.residual:
             signals[layer] = signals[layer] - 0.5  # or every map would be one colour
+    largest = [signal.abs().amax(1, keepdim=True) for signal in signals]
     if studio.dataset.summary.classes:
-        signals[-1] = signals[-1].softmax(0) - 1 / len(signals[-1])
+        signals[-1], largest[-1] = signals[-1].softmax(0), torch.ones_like(largest[-1])
     shelves = []
     for shelf in wish.shelves:
-        maps = signals[shelf.layer][shelf.first :][: shelf.units]
-        maps = _over(maps, maps.abs().amax(1, keepdim=True)).view(len(maps), -1, wish.columns)
-        shelves.append(_with_outgoing(studio, shelf, maps, wish))
+        units = slice(shelf.first, shelf.first + shelf.units)
+        maps = _over(signals[shelf.layer][units], largest[shelf.layer][units])
+        shelves.append(_with_outgoing(studio, shelf, maps.unflatten(1, (-1, wish.columns)), wish))
     return Tiles(shelves=shelves)
 
 

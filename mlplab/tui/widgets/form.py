@@ -9,10 +9,10 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.message import Message
 
-from mlplab.data.sources import SHAPES
+from mlplab.data.sources import SHAPES, input_names
 from mlplab.errors import InputError
 from mlplab.settings.edit import change, differences
-from mlplab.settings.schema import Settings
+from mlplab.settings.schema import GENERATED_SOURCES, Settings
 from mlplab.tui.widgets.fields import ChoiceField, Field, TextField
 from mlplab.tui.widgets.layers import LAYER_KEYS, LayerTable
 from mlplab.tui.widgets.panels import Panel
@@ -180,6 +180,9 @@ class Form(Vertical):
         with suppress(InputError):
             own = {name: value for name, value in values.items() if name.startswith("model.")}
             model, shape = change(Settings(), own).model, SHAPES.get(values["data.source"])
+            if shape and values["data.source"] in GENERATED_SOURCES:
+                extra = change(Settings(), {"data.features": values["data.features"]}).data.features
+                shape = shape._replace(inputs=len(input_names(["x"] * shape.inputs, extra)))
             self.table.show_sizes(model, shape)
             total = sum(model.parameter_counts(*shape)) if shape else None
             self.panels[0].subtitle(*([f"{total:,} parameters"] if total else []))

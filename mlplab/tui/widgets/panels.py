@@ -32,7 +32,12 @@ _HELP = {
     " first weights and the order of the rows, so the same settings give the same run. Whenever"
     " it ends, a run keeps the weights of its best validation epoch.",
 }
-_LABELS = {"optimizer.lr": "learning rate", "optimizer.name": "method"}
+_LABELS = {
+    "optimizer.lr": "learning rate",
+    "optimizer.name": "method",
+    "optimizer.l1": "L1 decay",
+    "data.features": "extra inputs",
+}
 
 # A setting that would have no effect is hidden.
 _APPLIES: dict[str, Callable[[Mapping[str, Any]], bool]] = {
@@ -45,6 +50,7 @@ _APPLIES: dict[str, Callable[[Mapping[str, Any]], bool]] = {
     "data.test": lambda values: values["data.source"] not in IMAGE_SOURCES,
     "data.samples": lambda values: values["data.source"] in GENERATED_SOURCES,
     "data.noise": lambda values: values["data.source"] in GENERATED_SOURCES,
+    "data.features": lambda values: values["data.source"] in GENERATED_SOURCES,
     "model.init_std": lambda values: values["model.init"] == "normal",
     "optimizer.momentum": lambda values: values["optimizer.name"] == "sgd",
 }

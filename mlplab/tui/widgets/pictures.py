@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from mlplab.data.sources import SHAPES
+from mlplab.data.sources import SHAPES, input_names
 from mlplab.runs.events import DataSummary
 from mlplab.runs.pictures import Content, Fit, Signals, Tiles, Wish
 from mlplab.settings.schema import GENERATED_SOURCES, Data, HiddenLayer
@@ -69,8 +69,12 @@ class Units(RunPicture):
         return tiles.units_wish(self.widths, width, height, page)
 
     def depict(self, content: Content, wish: Wish, width: int, height: int) -> Text:
-        assert isinstance(content, Tiles)
-        return tiles.units_view(content, wish, self.widths, self.when, self.palette, width)
+        assert isinstance(content, Tiles) and self.data and self.watched.run
+        inputs = input_names(self.data.axes, self.watched.run.settings.data.features)
+        ends = inputs, self.data.classes
+        return tiles.units_view(
+            content, wish, self.widths, ends, self.when, self.palette, *self.size
+        )
 
 
 class ImagePicture(RunPicture):

@@ -8,13 +8,12 @@ from rich.text import Text
 from mlplab.runs.pictures import Bend, Shelf, Signals, Wish
 from mlplab.views.axes import Axis, linear_axis
 from mlplab.views.chart import BLUE, MARGIN, ORANGE, Series, gaps_across, gaps_down, line_chart
-from mlplab.views.pictures.health import heights_of
+from mlplab.views.pictures.health import HISTOGRAM_HUE, heights_of
 from mlplab.views.pictures.pixels import Palette, bars, beside
 
 _LEAST_LINES = 12  # for one layer
 _SIDE_BY_SIDE = 64  # from this width on; below it, both curves share a chart
 _GAP = 3
-_HISTOGRAM_HUE = 2
 
 
 def activations_wish(layers: int, width: int, height: int, page: int) -> Wish:
@@ -45,7 +44,7 @@ def _layer(bend: Bend, title: str, palette: Palette, width: int, height: int) ->
     slope = Series("f′", slopes, ORANGE, f"mean {bend.mean_slope:.2f}")
 
     heights = heights_of(bend.inputs)
-    histogram = bars(heights, [palette.ink(_HISTOGRAM_HUE)] * len(heights), max(height // 6, 1))
+    histogram = bars(heights, [palette.ink(HISTOGRAM_HUE)] * len(heights), max(height // 6, 1))
     labels = [*[Text()] * (len(histogram) - 1), Text("inputs", "dim")]
     histogram = beside([labels, histogram], [MARGIN, len(heights)], 0)
     room = height - len(histogram)

@@ -13,6 +13,7 @@ from mlplab.views.probes import GRADIENT_BAR, size, spread_over
 
 Column = Callable[[int], list[Text]]  # from a layer's index to its lines
 
+HISTOGRAM_HUE = 2
 _NAME, _VALUE, _GAP = 3, 6, 2  # columns
 _ONE_TABLE = 70  # from this width on; below it, two tables of two columns
 _MOST_LINES = 7  # for one layer
@@ -34,46 +35,52 @@ def health_view(
     tall = lines - 1 if lines > 2 else lines
     now = dict(zip(shown, signals.layers if signals else (), strict=False))
 
-    def plotted(heights: list[float], alarms: list[bool], value: str) -> list[Text]:
-        drawn = bars(heights, [palette.ink(WARM if alarm else COLD) for alarm in alarms], tall)
-        drawn[-1].append(f" {value}", "bold" if alarms[-1] else "")
+    def plotted(heights: list[float], hues: list[int], value: str) -> list[Text]:
+        clear = 1 if lines > tall else 7 / 8  # of the layer above
+        drawn = bars([clear * one for one in heights], [palette.ink(hue) for hue in hues], tall)
+        drawn[-1].append(f" {value}", "bold" if hues[-1] == WARM else "")
         return drawn
 
     def gradient(index: int) -> list[Text]:
         sizes = [(probe.layers[index].gradient, probe.layers[-1].gradient) for probe in moments]
         heights = [0 if math.isnan(own) else GRADIENT_BAR.share(own) + 1e-9 for own, _ in sizes]
-        alarms = [not last / _OUT_OF_STEP <= own <= last * _OUT_OF_STEP for own, last in sizes]
-        return plotted(heights, alarms, size(sizes[-1][0]))
+        in_step = (last / _OUT_OF_STEP <= own <= last * _OUT_OF_STEP for own, last in sizes)
+        return plotted(heights, [COLD if sound else WARM for sound in in_step], size(sizes[-1][0]))
 
     def stuck(index: int) -> list[Text]:
         shares = [probe.layers[index].dead + probe.layers[index].saturated for probe in moments]
-        alarms = [share >= _SOME_STUCK for share in shares]
-        return plotted([share + 1e-9 for share in shares], alarms, f"{shares[-1]:.0%}")
+        hues = [WARM if share >= _SOME_STUCK else COLD for share in shares]
+        return plotted([share + 1e-9 for share in shares], hues, f"{shares[-1]:.0%}")
 
     def histogram(of: str) -> Column:
         def draw(index: int) -> list[Text]:
             if index not in now:
                 return [Text()] * tall
             spread: Histogram = getattr(now[index], of)
-            return plotted(heights_of(spread), [False] * count, f"±{tick_label(spread.high)}")
+            return plotted(
+                heights_of(spread), [HISTOGRAM_HUE] * count, f"±{tick_label(spread.high)}"
+            )
 
         return draw
 
     roomy = count + _VALUE >= 26
     columns: list[tuple[str, Column]] = [
-        (f"gradient, epochs 0 to {probes[-1].epoch:,}" if roomy else "gradient →", gradient),
+        (f"gradient, epochs 0 to {probes[-1].epoch:,}" if roomy else "gradient so far", gradient),
         ("dead or saturated" if roomy else "dead, saturated", stuck),
         ("outputs now", histogram("outputs")),
         ("weights now", histogram("weights")),
     ]
     widths = [_NAME, *[count + _VALUE] * len(columns)]
-    page = []
+    page: list[Text] = []
     for table in [columns] if width >= _ONE_TABLE else [columns[:2], columns[2:]]:
+        page += [Text()] if 0 < 2 * len(page) < height else []
         page += beside([[Text()], *([Text(name, "dim")] for name, _ in table)], widths, _GAP)
         for index in shown:
             name = Text("out" if index == layers - 1 else str(index + 1), "bold")
             blocks = [[*[Text()] * (tall - 1), name], *(draw(index) for _, draw in table)]
             page += [Text()] * (lines - tall) + beside(blocks, widths, _GAP)
+    if height - len(page) >= 2:
+        page += [Text(), Text("Gradient bars span 1e-8 to 1, by tens.", "dim")]
     return Text("\n").join(page)
 
 

@@ -23,8 +23,8 @@ from mlplab.views.text import plain
 _GUTTER = 4  # for the layers' names
 _MAP_SIZES = (24, 20, 16, 12, 10, 8)  # pixels a side
 _USUAL_MAP = 12
-_ENOUGH_IMAGES = 8  # if fewer would fit, they are drawn at half size
-_MISTAKE_LINES = 2
+_ENOUGH_IMAGES = 10
+_MISTAKE_CAPTION = (17, 2)  # columns and lines
 _MAP_STRONGEST = 0.9
 
 
@@ -53,28 +53,45 @@ def units_wish(widths: Sequence[int], width: int, height: int, page: int) -> Wis
 
 
 def weights_wish(units: int, side: int, width: int, height: int, page: int) -> Wish:
-    size, across, down = _image_room(side, 1, width, height, min(units, _ENOUGH_IMAGES))
+    size, across, down = _image_room(side, (0, 1), width, height)
     shelves = _shelves(1, units, across, down, page)
     return Wish(subject="weights", columns=size, rows=size, shelves=tuple(shelves))
 
 
 def mistakes_wish(side: int, width: int, height: int) -> Wish:
-    size, across, down = _image_room(side, _MISTAKE_LINES, width, height, _ENOUGH_IMAGES // 2)
+    size, across, down = _image_room(side, _MISTAKE_CAPTION, width, height)
     return Wish(subject="mistakes", columns=size, rows=size, count=across * down)
 
 
 def units_view(
-    tiles: Tiles, wish: Wish, widths: Sequence[int], when: str, palette: Palette, width: int
+    tiles: Tiles,
+    wish: Wish,
+    widths: Sequence[int],
+    ends: tuple[Sequence[str], Sequence[str]],
+    when: str,
+    palette: Palette,
+    width: int,
+    height: int,
 ) -> Text:
+    """`ends` are the names of the inputs and of the outputs."""
     shown = sum(shelf.units for shelf in wish.shelves if 0 < shelf.layer < len(widths) - 1)
     lines = [_title("Units", shown, sum(widths[1:-1]), when, palette, width)]
-    names = {0: "in", len(widths) - 1: "out"}
+    spaced = len(wish.shelves) * (wish.rows // 2 + 2) <= height
+    named = {0: ("in", ends[0]), len(widths) - 1: ("out", ends[1])}
     for shelf, row in zip(wish.shelves, tiles.shelves, strict=True):
-        name = [Text(names.get(shelf.layer, str(shelf.layer)), "bold")]
-        name += [Text(f"{shelf.first + 1}+", "dim")] if 0 < shelf.first < 999 else []
+        layer, names = named.get(shelf.layer, (str(shelf.layer), ()))
+        gutter = [Text(layer, "bold")]
+        gutter += [Text(f"{shelf.first + 1}+", "dim")] if 0 < shelf.first < 999 else []
         blocks = [[*_image(tile, palette, wish), _outgoing(tile, palette)] for tile in row]
+        for place, (block, name) in enumerate(zip(blocks, names[shelf.first :], strict=False)):
+            if shelf.layer:  # a class's probability, in the hue that it has everywhere
+                hue, values = shelf.first + place, row[place].values
+                pixels = [[(hue, value * _MAP_STRONGEST) for value in line] for line in values]
+                block[:-1] = map(line_of, palette.cells(pixels * (wish.rows // len(pixels))))
+            label = plain(name.replace("\n", " "), "bold")
+            block[0] = Text.assemble(label, block[0][label.cell_len :])
         maps = beside(blocks, [wish.columns] * len(row), 1)
-        lines += beside([name, maps], [_GUTTER, width - _GUTTER], 0)
+        lines += beside([gutter, maps], [_GUTTER, width - _GUTTER], 0) + [Text()] * spaced
     return Text("\n").join(lines)
 
 
@@ -102,19 +119,19 @@ def weights_view(
 def mistakes_view(
     tiles: Tiles, wish: Wish, classes: Sequence[str], when: str, palette: Palette, width: int
 ) -> Text:
-    blocks = []
+    blocks, slot = [], max(wish.columns, _MISTAKE_CAPTION[0])
     for tile in tiles.shelves[0]:
         pixels = [[(GREY, value) for value in row] for row in tile.values]
         said = Text.assemble(("✗ ", palette.ink(WARM)), classes[tile.guess])
         sure = Text(f"{math.floor(tile.confidence * 100)}%", "dim")
-        said.truncate(wish.columns - sure.cell_len - 1, overflow="ellipsis")
+        said.truncate(slot - sure.cell_len - 1, overflow="ellipsis")
         truth = Text.assemble(("✓ ", palette.ink(COLD)), classes[tile.actual])
         blocks.append([*map(line_of, palette.cells(pixels)), said + " " + sure, truth])
     title = Text("Most confident mistakes", "bold")
-    lines = [heading(width, title, f"on validation rows, {when}", when)]
-    across = _room(wish.columns, 1, width, 1)[0]
+    lines = [heading(width, title, f"of validation rows · {when}", when)]
+    across = _room(slot, 1, width, 1)[0]
     for first in range(0, len(blocks), across):
-        lines += beside(blocks[first : first + across], [wish.columns] * across, 1)
+        lines += beside(blocks[first : first + across], [slot] * across, 1)
     return Text("\n").join(lines if blocks else [*lines, Text("None at all.", "dim")])
 
 
@@ -124,13 +141,17 @@ def _room(columns: int, lines: int, width: int, height: int) -> tuple[int, int]:
 
 
 def _image_room(
-    side: int, captions: int, width: int, height: int, enough: int
+    side: int, caption: tuple[int, int], width: int, height: int
 ) -> tuple[int, int, int]:
-    for size in (side, side // 4 * 2):
-        across, down = _room(size, size // 2 + captions, width, height - 1)
-        if across * down >= enough and size // 2 + captions < height:
-            break
-    return size, across, down
+    """The size of an image, down to half its own for the sake of showing enough; and the room."""
+    rooms = {
+        size: _room(max(size, caption[0]), size // 2 + caption[1], width, height - 1)
+        for size in range(side, side // 2 - 1, -2)
+        if size // 2 + caption[1] < height
+    } or {side // 4 * 2: (1, 1)}
+    enough = min(_ENOUGH_IMAGES, max(map(math.prod, rooms.values())))
+    size = next(size for size, room in rooms.items() if math.prod(room) >= enough)
+    return size, *rooms[size]
 
 
 def _shelves(layer: int, units: int, across: int, down: int, page: int) -> list[Shelf]:
