@@ -14,6 +14,8 @@ KEYS = {
     "f3": "\x1bOR",
     "f5": "\x1b[15~",
     "f6": "\x1b[17~",
+    "up": "\x1b[A",
+    "ctrl+g": "\x07",
     "down": "\x1b[B",
     "enter": "\r",
     "ctrl+q": "\x11",
@@ -54,11 +56,15 @@ class Terminal:
         self.child.send("".join(KEYS.get(key, key) for key in keys))
 
     def read(self, seconds=0.02):
-        """Take in what the program has written, waiting up to this long for the first of it."""
+        fresh = self.take(seconds)
+        self.output += fresh
+        self.stream.feed(fresh)
+
+    def take(self, seconds=0.02):
+        """What the program has written, waiting up to this long for the first of it."""
         with suppress(pexpect.TIMEOUT, pexpect.EOF):
-            fresh = self.child.read_nonblocking(1 << 20, seconds)
-            self.output += fresh
-            self.stream.feed(fresh)
+            return self.child.read_nonblocking(1 << 20, seconds)
+        return b""
 
     def wait_until(self, condition, seconds=90):
         deadline = time.monotonic() + seconds

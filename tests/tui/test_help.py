@@ -23,7 +23,9 @@ def test_every_view_explains_itself():
 async def test_help_explains_the_focused_panel_first_on_any_screen():
     async with playground(size=(120, 120)) as player:
         await player.press("pagedown", "pagedown", "f1")
-        assert player.text.index("steps along the gradient") < player.text.index("Help  ")
+        await player.sees("steps along the gradient")
+        await player.press("right")
+        await player.sees("What the network answers everywhere")
         for action in ACTIONS:
             assert not action.keys or action.title in player.text
         await player.press("f1", "f10", "f1")

@@ -31,6 +31,11 @@ def show(playground: Playground) -> None:
 
 
 class Columns(Dialog):
+    HELP = (
+        "How each column of the table is read: as the target, a number, a date or a category, or"
+        " left out. Escape goes to the Data panel, where target, ignore, keep and categories"
+        " change the reading."
+    )
     BINDINGS = [Binding("enter,f5", "proceed")]
     KEYS = "↑↓ · enter train · esc change the settings"
 

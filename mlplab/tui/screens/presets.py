@@ -51,7 +51,7 @@ class PresetBrowser(Picker):
             preset = self.presets[name]
             chapter = (isinstance(preset, Preset) and preset.lesson.chapter) or OWN_CHAPTER
             if chapter != last:
-                options.append(Option(plain(chapter, "bold blue"), disabled=True))
+                options.append(Option(plain(chapter), disabled=True))
             options.append(Option(plain(f"  {name}"), name))
             last = chapter
         return options

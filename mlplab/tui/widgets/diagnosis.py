@@ -57,7 +57,11 @@ class Diagnosis(VerticalScroll, RunView):
         Binding("escape", "screen.form"),
         *(Binding(str(n), f"screen.open('remedy', {n})") for n in range(1, 10)),
     ]
-    HELP = "↑ and ↓ scroll the findings, and a number applies that remedy. Escape goes back."
+    HELP = (
+        "↑ and ↓ scroll the findings, and a number applies that remedy. Escape goes back.\n\n"
+        "Each finding gives the evidence from this run, its likely cause, and remedies. The root"
+        " cause comes first: put that right before the rest."
+    )
 
     def __init__(self) -> None:
         super().__init__()

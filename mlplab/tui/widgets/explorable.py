@@ -10,7 +10,10 @@ from mlplab.views.lens import Lens
 class Explorable(Drawing, can_focus=True):
     HELP = (
         "← → read the values at an epoch (shift for longer steps) · + − zoom · s smooth (~)"
-        " · l log scale · 0 reset · esc back"
+        " · l log scale · 0 reset · esc back\n\n"
+        "The loss is what training lowers. Both curves should fall together. If validation turns"
+        " up while training falls, the network is memorising; if both stay high, it is not"
+        " learning. If you see boxes in place of curves, start with MLPLAB_NO_BRAILLE=1."
     )
     BINDINGS = [
         Binding("left", "move(-0.01)", "Earlier", tooltip="Move the cursor that reads values"),

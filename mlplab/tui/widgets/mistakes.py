@@ -7,6 +7,12 @@ from mlplab.views.mistakes import mistakes_view
 
 
 class Mistakes(Drawing):
+    HELP = (
+        "Where the best weights go wrong on the validation rows, once the run has ended. For"
+        " classes it is a confusion matrix, whose diagonal holds the right answers. For"
+        " regression it is predicted against actual, where a perfect fit is a straight line."
+    )
+
     def draw(self, width: int, height: int) -> Text:
         console = self.app.console
         view = mistakes_view(self.watched.run, width, height)

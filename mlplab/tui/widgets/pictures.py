@@ -29,6 +29,12 @@ class RunPicture(PictureView):
 class FitView(RunPicture):
     """Before there is a run, it shows the generated set that the form describes."""
 
+    HELP = (
+        "What the network answers everywhere, with the data on top. For classes, the colour is"
+        " the class that it would choose, and it fades where the network is unsure. For"
+        " regression it is the fitted surface or curve. Hollow points are validation rows, which"
+        " it never trained on."
+    )
     sketch: Data | None = None
 
     @property
@@ -62,6 +68,12 @@ class FitView(RunPicture):
 
 
 class Units(RunPicture):
+    HELP = (
+        "A small map for each unit, showing its output across the inputs. Units in the first"
+        " layer each draw one line, and later layers combine those into shapes. The bars under a"
+        " map are that unit's outgoing weights: height is strength, and colour is sign."
+    )
+
     def tab_title(self, usual: str) -> str | None:
         return usual if self.data and self.data.axes else None
 
@@ -87,6 +99,12 @@ class ImagePicture(RunPicture):
 
 
 class Weights(ImagePicture):
+    HELP = (
+        "Each first-layer unit's weights, laid out as an image. A unit responds most to images"
+        " that look like its picture, so strokes and outlines mean that it has learnt something,"
+        " and static that it has not."
+    )
+
     def wish(self, width: int, height: int, page: int) -> Wish:
         return tiles.weights_wish(self.widths[1], self.side, width, height, page)
 
@@ -98,6 +116,12 @@ class Weights(ImagePicture):
 
 
 class WorstImages(ImagePicture):
+    HELP = (
+        "The validation images on which the network is most confidently wrong, each with its"
+        " true class and the network's guess. They often show which classes look alike, and which"
+        " labels are doubtful."
+    )
+
     def wish(self, width: int, height: int, page: int) -> Wish:
         return tiles.mistakes_wish(self.side, width, height)
 
@@ -107,6 +131,12 @@ class WorstImages(ImagePicture):
 
 
 class Health(RunPicture):
+    HELP = (
+        "A row for each layer: its gradient and its share of stuck units through the run, then"
+        " histograms of its outputs and weights now. Gradients that shrink from the last layer to"
+        " the first are vanishing. Dead or saturated units pass no gradient back."
+    )
+
     def tab_title(self, usual: str) -> str | None:
         return usual if self.data else None
 
@@ -126,6 +156,12 @@ class Health(RunPicture):
 
 
 class Activations(RunPicture):
+    HELP = (
+        "Each layer's activation beside its derivative, over a histogram of the sums that really"
+        " reach it. The gradient is multiplied by that derivative on its way back, so a layer"
+        " whose sums fall where it is near 0 hardly learns."
+    )
+
     def tab_title(self, usual: str) -> str | None:
         return usual if self.data and self.hidden else None
 

@@ -16,7 +16,7 @@ from mlplab.settings.edit import format_value, parse_value, planned_changes, ste
 from mlplab.tui.screens.picker import Picker
 from mlplab.tui.trainer import Watched
 from mlplab.tui.widgets.run_view import Drawing
-from mlplab.views.text import plain, printable
+from mlplab.views.text import number, plain, printable
 
 _SETTLE_SECONDS = 0.3  # so that several presses of an arrow make one change
 _RATES = [float(f"{digit}e{power}") for power in range(-6, 2) for digit in (1, 2, 5)]
@@ -41,7 +41,7 @@ class SteerPanel(Drawing, can_focus=True):
     ]
     BORDER_TITLE = " Steer "
     HELP = (
-        "↑ ↓ choose a setting, and ← → change it while the run trains. Enter takes any value.\n\n"
+        "↑ ↓ choose a setting, ← → change it as the run trains. Enter takes any value.\n\n"
         "Each change is marked on the curves, and added to the form as train.changes, so F5"
         " repeats the run with every change at its step. Editing another field starts afresh,"
         " without them. A schedule goes on scaling the new rate. On a run that has ended, changes"
@@ -119,6 +119,8 @@ class SteerPanel(Drawing, can_focus=True):
             words = "None yet. ← → make one, and F5 then repeats the run with it."
             words = words if run else "Start a run, and ← → change it as it trains."
             lines += Text(words, "dim").wrap(self.app.console, max(width, 8))
+        if run and run.epochs and (room := height - len(lines) - 2) > 0:
+            lines += [Text(), *_latest_epochs(run, room)]
         return Text("\n").join(lines)
 
     def _offers(self, run: Run | None) -> list[str]:
@@ -156,6 +158,14 @@ class SteerPanel(Drawing, can_focus=True):
         if self._settling:
             self._settling.stop()
         self._settling = self.set_timer(_SETTLE_SECONDS, lambda: self.post_message(self.Turned()))
+
+
+def _latest_epochs(run: Run, count: int) -> list[Text]:
+    row = "{:<7}{:>8}{:>9}{:>10}".format
+    return [Text(row("Epoch", "loss", "val loss", "rate"), "bold")] + [
+        Text(row(one.epoch, number(one.train_loss), number(one.val_loss), f"{one.lr:.2g}"))
+        for one in reversed(run.epochs[-count:])
+    ]
 
 
 def _shown(value: Any) -> str:

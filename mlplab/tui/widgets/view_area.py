@@ -39,7 +39,7 @@ class ViewArea(RunView):
         self.current, self._chosen = _CURVES, ""
         self._laid_out: object = None
         for name, view in self.views.items():
-            view.display = name == self.current
+            view.display, view.border_title = name == self.current, name  # its title in the help
 
     def compose(self) -> ComposeResult:
         yield from self.views.values()

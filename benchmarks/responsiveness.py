@@ -1,0 +1,127 @@
+"""The playground while it trains: key to paint, terminal output, and the cost to training.
+
+The real program in a pseudo-terminal. Needs the `test` extra and a local copy of Fashion-MNIST.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from benchmarks.commands import mlplab, scratch_home, spread, verdict
+from benchmarks.playground import SIZE, WATCH_SECONDS, cpu_seconds, wait_for_warm_worker, watch
+from mlplab.data.images import local_copy
+from mlplab.runs.folder import find_run
+from mlplab.runs.run import Run
+from tests.support.runs import wait_for
+from tests.support.terminal import Terminal
+
+KEYS = 60
+GOALS = {
+    "key to paint, 95th percentile": ("at most", 50, " ms"),
+    "output, chart view": ("at most", 15, " KB/s"),
+    "output, boundary view": ("at most", 60, " KB/s"),
+    "processor time while paused": ("at most", 1, "% of a core"),
+    "speed of spirals, unpaced": ("at least", 85, "% of headless"),
+    "speed of fashion": ("at least", 85, "% of headless"),
+}
+
+
+@contextmanager
+def training(*arguments: str, paced: bool = True) -> Iterator[Terminal]:
+    with scratch_home(), Terminal(*arguments, size=SIZE, COLORTERM="truecolor") as terminal:
+        terminal.wait_for("F5 Train")
+        wait_for_warm_worker(terminal)
+        terminal.press(*(["f5"] if paced else ["ctrl+g", "f5"]))
+        terminal.wait_until(terminal.has_curve)
+        run = Run(find_run("last"))
+        try:
+            yield terminal
+        finally:
+            run.stop()
+            wait_for(run, lambda run: run.ended)
+
+
+def drain(terminal: Terminal, seconds: float) -> int:
+    """The bytes that arrive meanwhile. They are not emulated, which would take a core."""
+    received, end = 0, time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        received += len(terminal.take())
+    return received
+
+
+def output_rate(terminal: Terminal) -> float:
+    drain(terminal, 0.3)
+    return drain(terminal, WATCH_SECONDS) / WATCH_SECONDS / 1000
+
+
+def key_to_paint(terminal: Terminal) -> float:
+    """Each key moves the focus, and is painted when the hint names the next field."""
+    waits = []
+    for count in range(KEYS):
+        drain(terminal, 0.05 + count % 7 * 0.011)  # out of step with the redrawing
+        key, hint = ("up", b"Layer 1:") if count % 2 else ("down", b"Layer 2:")
+        received, began = b"", time.perf_counter()
+        terminal.press(key)
+        while hint not in received:
+            received += terminal.take()
+            if time.perf_counter() > began + 10:
+                sys.exit("A key was never painted.")
+        waits.append(1000 * (time.perf_counter() - began))
+    return statistics.quantiles(waits, n=20)[-1]
+
+
+def relative_speed(preset: str, epochs: int) -> float:
+    arguments = (preset, "--set", f"train.epochs={epochs}")
+    with scratch_home():
+        headless = sum(e["seconds"] for e in mlplab("run", *arguments, "--json").json["epochs"])
+    with training(*arguments, paced=False) as terminal:
+        run = Run(find_run("last"))
+        while not run.ended:
+            drain(terminal, 0.5)
+            run.refresh()
+    return 100 * headless / sum(epoch.seconds for epoch in run.epochs)
+
+
+def measure() -> Iterator[float]:
+    """In the order of the goals."""
+    with training("spirals", "--set", "train.epochs=100000") as terminal:
+        yield key_to_paint(terminal)
+    with training("fashion") as terminal:
+        yield output_rate(terminal)
+    with training("spirals") as terminal:
+        terminal.press("f3")
+        terminal.wait_until(lambda: not terminal.has_curve())
+        yield output_rate(terminal)
+    with training("spirals") as terminal:
+        terminal.press("f5")
+        terminal.wait_for("Paused")
+        watch(terminal, 1)
+        spent = cpu_seconds(terminal.process)
+        drain(terminal, WATCH_SECONDS)
+        yield 100 * (cpu_seconds(terminal.process) - spent) / WATCH_SECONDS
+    yield relative_speed("spirals", 400)
+    yield relative_speed("fashion", 8)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    if not local_copy("fashion-mnist"):
+        sys.exit("This needs Fashion-MNIST, such as Debian's dataset-fashion-mnist.")
+    figures, met = defaultdict(list), []
+    for _ in range(parser.parse_args().rounds):
+        for name, figure in zip(GOALS, measure(), strict=True):
+            figures[name].append(figure)
+    for name, (side, goal, unit) in GOALS.items():
+        middle = statistics.median(figures[name])
+        within = middle <= goal if side == "at most" else middle >= goal
+        met.append(verdict(name, spread(figures[name], unit), f"{side} {goal}{unit}", within))
+    sys.exit(not all(met))
+
+
+if __name__ == "__main__":
+    main()
