@@ -23,7 +23,7 @@ def test_a_run_outlives_a_hang_up_and_is_picked_up_again():
         worker = worker_of(terminal)
         try:
             terminal.press("f5")
-            terminal.wait_for("▀")  # the edge of the decision boundary
+            terminal.wait_for("○ validation  epoch")  # over the decision boundary
             if psutil.LINUX:
                 libraries = " ".join(part.path for part in terminal.process.memory_maps())
                 assert "pydantic" in libraries

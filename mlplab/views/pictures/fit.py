@@ -15,7 +15,7 @@ _SURFACE_STRONGEST = 0.8
 _POINTS_A_CELL = 0.13
 _STRETCH = 1.85  # how much wider than high a plane may be drawn
 _TEXT_LINES = 2  # above and below the picture
-_CURVE_COLOUR = 36
+_WHITE, _BLACK, _GREEN = 231, 16, 36
 
 
 def natural_width(height: int) -> int:
@@ -34,7 +34,7 @@ def fit_wish(curve: bool, width: int, height: int) -> Wish:
 
 def fit_view(fit: Fit, when: str, palette: Palette, width: int, height: int) -> Text:
     if fit.shape == "curve":
-        return _curve(fit, when, width, height)
+        return _curve(fit, when, palette, width, height)
     pixels = _pixels(fit)
     cells, columns = palette.cells(pixels), len(pixels[0])
     for points, shapes in ((fit.train, _FILLED), (fit.validation, _HOLLOW)):
@@ -112,7 +112,7 @@ def _name(text: str, width: int) -> Text:
     return name
 
 
-def _curve(fit: Fit, when: str, width: int, height: int) -> Text:
+def _curve(fit: Fit, when: str, palette: Palette, width: int, height: int) -> Text:
     y = linear_axis(fit.up.low, fit.up.high, gaps_down(height) + 1)
     round_ends = linear_axis(fit.across.low, fit.across.high, gaps_across(width))
     low, high, values = fit.across.low, fit.across.high, fit.values[0]
@@ -125,6 +125,8 @@ def _curve(fit: Fit, when: str, width: int, height: int) -> Text:
             ("validation", fit.validation, ORANGE),
         )
     ]
-    series.insert(0, Series("network", line, _CURVE_COLOUR))
+    # With 16 colours, nothing says whether the background is dark.
+    colour = _GREEN if palette.depth == "16" else _WHITE if palette.dark else _BLACK
+    series.insert(0, Series("network", line, colour))
     title = f"{_name(fit.up.name, 12).plain}, {when}" if width > 56 else _name(fit.up.name, 8).plain
     return line_chart(title, series, x, y, width, height, x_name=_name(fit.across.name, 5).plain)

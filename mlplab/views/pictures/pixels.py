@@ -114,7 +114,9 @@ def _cell(palette: Palette, upper: tuple[int, int], lower: tuple[int, int]) -> C
     # A whole cell, in a shade or a texture: the stronger pixel chooses the hue.
     hue, steps = max(upper, lower, key=lambda pixel: pixel[1])
     steps = (upper[1] + lower[1]) // 2 if upper[0] == lower[0] else steps
-    ramp = _HUES[hue % len(_HUES)][2] if palette.depth == "none" and hue != GREY else _SHADES
+    # Of the 16 colours, only blue and yellow are told apart by everyone.
+    textured = hue >= (COLD if palette.depth == "none" else WARM + 1)
+    ramp = _HUES[hue % len(_HUES)][2] if textured else _SHADES
     return ramp[round(steps / _STEPS * (len(ramp) - 1))], "" if hue == GREY else palette.ink(hue)
 
 

@@ -1,0 +1,97 @@
+"""The pictures in the playground, drawn by real workers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mlplab.runs.pictures import Blank, wishes_folder
+from mlplab.tui.widgets.picture import PictureView
+from mlplab.tui.widgets.view_area import ViewArea
+from mlplab.views.pictures.pixels import COLD, WARM, Palette
+from tests.support.playground import playground
+from tests.support.runs import trained
+from tests.support.tables import saved, trained_on
+
+
+async def test_the_boundary_is_there_from_the_start_and_follows_the_run():
+    async with playground("data.source=blobs train.epochs=1000000") as player:
+        area = player.app.screen.query_one(ViewArea)
+        await player.sees("● A  ■ B  ▲ C  ◆ D")
+        assert list(area.titles) == ["Boundary", "Curves", "Layers", "Errors"]
+        await player.press("f5")
+        fit = area.views["Boundary"]
+        await player.sees("○ val  epoch")
+        first = fit._picture.epoch
+        await player.until(lambda: fit._picture.epoch > first)
+
+        await player.press("f3")
+        await player.sees("Loss")
+        await player.until(lambda: not list(wishes_folder(player.run.folder).glob("*.wish")))
+        await player.press("f3")
+        await player.sees("Units 8 of 128")
+        await player.press("ctrl+l", "ctrl+l", "f6")
+        await player.sees("Stopped")
+        await player.sees("5+")
+
+        await player.press("f4")
+        await player.pilot.resize_terminal(120, 36)
+        await player.until(lambda: "Loss" in player.text and "● A" in player.text)
+
+
+async def assert_every_picture_fits(player, run, expected):
+    area = player.app.screen.query_one(ViewArea)
+    player.app.playground.follow(run)
+    pictures = [name for name in area.titles if isinstance(area.views[name], PictureView)]
+    assert {area.titles[name] for name in pictures} == {*expected.split(), "Health"}
+    for name in pictures:
+        area.action_select(name)
+        view = area.views[name]
+        await player.until(
+            lambda view=view: view._picture and view._subject == (run.id, view._wish(), view.size)
+        )
+        assert isinstance(view._picture.content, Blank) == (run.status == "diverged")
+        lines = view.draw(*view.size).split("\n")
+        assert len(lines) <= view.size.height
+        assert max(line.cell_len for line in lines) <= view.size.width
+        assert f" {area.titles[name]} " in player.text.splitlines()[1]
+        assert "\x1b" not in player.text
+
+
+@pytest.mark.parametrize("size", [(80, 24), (200, 50)])
+async def test_odd_networks_and_tables_fit(size, tmp_path):
+    x = np.random.default_rng(0).uniform(0, 12, 300)
+    labels = [f"[/x]\x1b[31m猫 {int(value)}" for value in x]
+    table = saved(pd.DataFrame({"[b]深さ" * 9: x, "y": labels}), tmp_path / "t.csv")
+    cases = {
+        "model.hidden=[] data.source=peaks": "Surface Units",
+        "model.hidden=1 data.source=sine": "Fit Units Activations",
+        "model.hidden=4096 model.init=zeros": "Boundary Units Activations",
+        f"model.hidden={','.join('4' * 50)}": "Boundary Units Activations",
+        "data.source=peaks optimizer.name=sgd optimizer.lr=1000": "Surface Units Activations",
+    }
+    async with playground(size=size) as player:
+        for assignments, expected in cases.items():
+            run = trained(f"train.epochs=1 {assignments}")
+            await assert_every_picture_fits(player, run, expected)
+        run = trained_on(table, "y", "train.epochs=2")
+        await assert_every_picture_fits(player, run, "Boundary Units Activations")
+
+
+@pytest.mark.fashion
+async def test_images_fit_at_any_size():
+    run = trained("data.source=fashion-mnist data.train_size=200 model.hidden=[] train.epochs=1")
+    async with playground() as player:
+        await assert_every_picture_fits(player, run, "Weights Mistakes")
+        area = player.app.screen.query_one(ViewArea)
+        area.action_select("Weights")
+        await player.sees("T-shirt")
+        await player.pilot.resize_terminal(200, 50)
+        await assert_every_picture_fits(player, run, "Weights Mistakes")
+
+
+@pytest.mark.parametrize("depth", ["full", "256", "16", "none"])
+def test_hues_and_strengths_differ_with_any_number_of_colours(depth):
+    palette = Palette(depth)
+    assert len({palette.swatch((hue, 0.5)) for hue in range(8)}) == 8
+    ramp = {palette.swatch((hue, strength)) for hue in (COLD, WARM) for strength in (0.3, 0.9)}
+    assert len(ramp) == 4
