@@ -117,7 +117,7 @@ def print_comparison(runs: Sequence[Run], as_json: bool) -> None:
     if stdout.is_terminal:
         stdout.print(Text("Validation curves", "dim"))
         _print_charts(None, Look(overlays=comparison.overlays(runs)))
-        stdout.print(comparison.comparison_table(runs))
+        stdout.print(comparison.comparison_table(runs, stdout.width))
     else:
         rows = {"Run": [run.id for run in runs], "Name": [run.name for run in runs]}
         rows |= {key: list(map(comparison.setting, values)) for key, values in differing.items()}

@@ -137,6 +137,9 @@ def _heading(title: str, series: Sequence[Series], width: int) -> Text:
             legend.append(f" {one.value}" if with_values and one.value else "")
         if (room := width - heading.cell_len - legend.cell_len) >= 0:
             break
+    else:
+        legend = Text(" ").join(plain(one.label[:3], f"color({one.colour})") for one in series)
+        room = max(width - heading.cell_len - legend.cell_len, 1)
     return Text.assemble(heading, " " * room, legend)
 
 

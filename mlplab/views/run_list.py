@@ -33,11 +33,11 @@ COLUMNS = {
         7, 0, lambda r: score(r.val_score, r.metric), lambda r: r.val_score, True, True
     ),
     "Loss": Column(8, 0, lambda r: number(r.val_loss), lambda r: r.val_loss, False, True),
-    "Epochs": Column(8, 100, lambda r: f"{r.epochs_done:,}", lambda r: r.epochs_done, True, True),
-    "Time": Column(11, 150, lambda r: duration(r.seconds), lambda r: r.seconds, True, True),
-    "Data": Column(13, 135, lambda r: r.source, lambda r: r.source.casefold()),
-    "Network": Column(11, 110, lambda r: r.network, lambda r: r.network, grows=1),
-    "Optimizer": Column(12, 165, lambda r: r.optimizer, lambda r: r.optimizer),
+    "Epochs": Column(8, 125, lambda r: f"{r.epochs_done:,}", lambda r: r.epochs_done, True, True),
+    "Time": Column(11, 165, lambda r: duration(r.seconds), lambda r: r.seconds, True, True),
+    "Data": Column(13, 145, lambda r: r.source, lambda r: r.source.casefold()),
+    "Network": Column(9, 96, lambda r: r.network, lambda r: r.network, grows=1),
+    "Optimizer": Column(12, 110, lambda r: r.optimizer, lambda r: r.optimizer),
     "Run": Column(8, 180, lambda r: r.id, lambda r: r.id),
     "Note": Column(6, 0, lambda r: r.note, lambda r: r.note.casefold() or None, grows=2),
 }

@@ -16,6 +16,7 @@ KEYS = {
     "f6": "\x1b[17~",
     "up": "\x1b[A",
     "ctrl+g": "\x07",
+    "f12": "\x1b[24~",
     "down": "\x1b[B",
     "enter": "\r",
     "ctrl+q": "\x11",

@@ -4,7 +4,7 @@ from mlplab.runs.labels import read_label
 from mlplab.runs.run import Run
 from mlplab.tui.widgets.curves import Curves
 from tests.support.playground import playground
-from tests.support.runs import configured, curve, trained
+from tests.support.runs import configured, curve, train_stack, trained
 
 
 def three_runs():
@@ -55,6 +55,17 @@ async def test_an_overlay_lists_what_differs_and_its_cursor_reads_each_run():
             assert f"{run.epochs[1].train_loss:.4f}" in player.text
         await player.press("escape")
         await player.sees("2 picked")
+
+
+async def test_eight_runs_fit_a_small_terminal_and_a_ninth_is_refused():
+    train_stack([configured(f"train.epochs=2 train.seed={seed}") for seed in range(9)])
+    async with playground() as player:
+        await open_history(player, 9)
+        await player.press(*["space"] * 9)
+        await player.sees("At most 8")
+        await player.press("c")
+        await player.sees("What differs")
+        assert all(f"seed={seed}" in player.text for seed in range(1, 9))
 
 
 async def test_delete_asks_first_and_a_damaged_run_can_only_be_deleted():

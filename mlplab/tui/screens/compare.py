@@ -18,6 +18,7 @@ from mlplab.views.comparison import caveat, comparison_table, differing, overlay
 from mlplab.views.curves import Look, Rows
 
 _REFRESH_SECONDS = 1.0
+_FRAME = 6  # columns of border, padding and scroll bar
 _ACTIONS = (
     Action("escape", "dismiss", "Back", "Go back to the history", "Back"),
     Action("t", "rows", "Train or validation", "Choose which rows the curves are of", "Train/val"),
@@ -68,6 +69,9 @@ class Compare(Screen[None]):
         self._describe()
         self._catch_up()
 
+    def on_resize(self) -> None:
+        self._describe()
+
     def on_explorable_changed(self) -> None:
         self._describe()
 
@@ -85,7 +89,7 @@ class Compare(Screen[None]):
     def _describe(self) -> None:
         rows, warning = self.charts.rows, caveat(self.runs)
         self.query_one("#charts").border_title = "Validation" if rows == "val" else "Training"
-        table = comparison_table(self.runs, self.charts.lens.cursor, rows)
+        table = comparison_table(self.runs, self.size.width - _FRAME, self.charts.lens.cursor, rows)
         self.table.update(Group(table, Text(warning, "yellow")) if warning else table)
 
     def _catch_up(self) -> None:
