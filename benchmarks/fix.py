@@ -27,6 +27,7 @@ from mlplab.search.fixing import fix
 from mlplab.search.trials import work
 from mlplab.settings.edit import differences
 from mlplab.settings.schema import Settings
+from mlplab.views.searches import difference
 
 MARGIN = {"accuracy": 0.03, "r2": 0.05}  # under the sound run's best score
 
@@ -120,8 +121,9 @@ def main() -> int:
                 costs.append(cost)
                 ours.append(judged(run, faulty, sound))
                 theirs.append(judged(rival, faulty, sound))
-                if not ours[-1].repaired:
-                    print(f"not repaired: {label}", flush=True)
+                changes = difference(faulty.settings, run.settings).plain
+                mark = "repaired" if ours[-1].repaired else "NOT REPAIRED"
+                print(f"{mark}, at {cost:.1f} runs: {label}: {changes}", flush=True)
     return int(not all(verdicts(ours, theirs, costs, times)))
 
 

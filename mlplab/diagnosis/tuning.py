@@ -6,7 +6,10 @@ from mlplab.diagnosis.moments import Case, Moment
 from mlplab.diagnosis.remedies import Offer
 from mlplab.runs.run import Run
 
-BEHIND = 0.005  # of the guessing loss, above a simple model's: a sound network ends ahead of it
+# A sound network ends ahead of a linear model. The nearest rows' vote is close to the best there is
+# where rows lie thick, and its loss is overconfident there, so only its score is to be neared.
+BEHIND_LINEAR = 0.005  # of the guessing loss
+BEHIND_NEIGHBOURS = 0.015
 UNSETTLED = 0.1  # of the lowest validation loss, and a hundredth of guessing, lost again by the end
 
 
@@ -16,8 +19,13 @@ def _now(run: Run) -> Moment:
 
 
 def is_behind(run: Run) -> bool:
-    case = _now(run).case
-    return run.best is None or run.best.val_loss > case.target + BEHIND * case.guess
+    if not (run.best and (simple := run.baselines)):
+        return True
+    score = max(epoch.val_score for epoch in run.epochs)
+    return (
+        run.best.val_loss > simple.linear.loss + BEHIND_LINEAR * simple.trivial.loss
+        or score < simple.neighbours.score - BEHIND_NEIGHBOURS
+    )
 
 
 def is_unsettled(run: Run) -> bool:
@@ -27,7 +35,7 @@ def is_unsettled(run: Run) -> bool:
     return last - lowest > UNSETTLED * lowest + 0.01 * _now(run).case.guess
 
 
-def early_tunings(run: Run) -> list[Remedy]:
+def tunings(run: Run) -> list[Remedy]:
     """A fault hides whether the steps suit the network. Short trials can tell, once it is gone."""
     now = _now(run)
     case, straight = now.case, causes.no_activation(now)
@@ -37,12 +45,12 @@ def early_tunings(run: Run) -> list[Remedy]:
     return list(filter(None, [*offers, *(straight.offers if straight else ())]))
 
 
-def late_tunings(run: Run) -> list[Remedy]:
+def mendings(run: Run) -> list[Remedy]:
     """For a run that has ended behind a simple model, or well above its own best."""
     now = _now(run)
     case, best = now.case, run.best.epoch if run.best else 0
-    if best > 0.75 * len(run.epochs):  # still gaining
-        offers = [remedies.longer(case), remedies.adam(case), remedies.falling_rate(case)]
+    if best > 0.75 * len(run.epochs) and not is_unsettled(run):  # still gaining
+        offers = [remedies.longer(case), remedies.falling_rate(case)]
     else:
         offers = [remedies.scaled_rate(case, 1 / 3), remedies.falling_rate(case)]
         offers += [remedies.more_decay(case), remedies.more_dropout(case)]

@@ -153,6 +153,11 @@ def latest_fix(run: RunFolder) -> Fix | None:
     return None
 
 
+def running_fix(run: RunFolder) -> Fix | None:
+    fix = latest_fix(run)
+    return fix if fix and fix.status == "running" else None
+
+
 def fixed_run(fix: Fix) -> Run | None:
     """The run that was kept, unless it has been deleted since."""
     with suppress(InputError):

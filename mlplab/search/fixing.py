@@ -1,7 +1,8 @@
 """Measuring remedies against each other, until a run has no fault left.
 
-Each round races some trials and takes the leader on. If it shows another fault, that fault's
-remedies enter the next round, beside the earlier runners-up. Only validation losses are compared.
+Each round races some trials and trains the leader in full. If it shows another fault, or ends
+behind a simple model, what might mend that enters the next round beside the earlier runners-up.
+Only validation data is ever consulted.
 """
 
 import math
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import Finding, Remedy
-from mlplab.diagnosis.tuning import early_tunings, is_behind, is_unsettled, late_tunings
+from mlplab.diagnosis.tuning import is_behind, is_unsettled, mendings, tunings
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
@@ -21,13 +22,17 @@ from mlplab.settings.edit import change
 # The smallest change that addresses the cause teaches the most, so each change carries a handicap,
 # and must win it back in loss. One unit is worth about a point of accuracy.
 UNIT_OF_GUESSING, UNIT_OF_OWN_LOSS = 0.008, 0.03
-PER_CURING_SETTING, PER_OTHER_SETTING, FOR_MISSING_THE_CAUSE = 0.3, 2.0, 2.0
-PER_DOUBLING_OF_WORK = 0.5
+PER_CURING_SETTING, PER_OTHER_SETTING, PER_DOUBLING_OF_WORK = 0.3, 1.0, 0.5
+# A remedy that only treats the symptom waits until those for the cause have led so many rounds.
+ROUNDS_FOR_THE_CAUSE = 2
 
-# No new round starts past these costs, in runs of the faulty one's size.
-BUDGET_TO_POLISH, BUDGET_TO_CURE = 3, 10
-MOST_ROUNDS = 8
+# No round starts past these costs, in runs of the faulty one's size: to cure a fault, to mend a
+# shortcoming, or only to see whether a sound run can be bettered.
+BUDGET_TO_CURE, BUDGET_TO_MEND, BUDGET_TO_TUNE = 10, 5, 2.2
+BUDGET_TO_GLANCE = 0.7  # at a fault's remedies; any that do not fit wait until they are needed
+MOST_ROUNDS = 10
 IN_REACH = 1.15  # times the leader's loss: one further behind at a glance is dropped
+NEARLY_PERFECT = 0.98  # a score that no further change could better by enough
 CLEAR_GAIN = 0.05  # of the guessing loss, to be worth keeping though a fault remains
 
 
@@ -49,6 +54,7 @@ class Fixer:
     def __init__(self, bench: Bench[FixRecord], faulty: Run, fault: Finding) -> None:
         self.bench, self.faulty, self.fault = bench, faulty, fault
         self.handicaps: dict[Trial | None, float] = {None: 0}
+        self.off_the_cause: set[Trial] = set()
         self.followed: list[Trial] = []  # the leaders so far
 
     def run(self) -> None:
@@ -56,10 +62,10 @@ class Fixer:
         bench.publish(fault=self.fault.title)
         self._treat(None, self.fault)
         self._require_same_rows()
-        for _ in range(MOST_ROUNDS):
-            waiting = [t for t in bench.trials if t not in self.followed]
-            if not waiting or not self._follow(self._race(waiting)):
-                break
+        while len(self.followed) < MOST_ROUNDS and (leader := self._next_leader()):
+            self.followed.append(leader)
+            if not leader.broken:
+                bench.advance([leader], WHOLE)
         best = min(self.followed or bench.trials, key=self._standing)
         bench.advance([best], WHOLE)
         outcome = self._outcome(best)
@@ -68,53 +74,50 @@ class Fixer:
         else:
             self._keep(best, outcome)
 
-    def _follow(self, leader: Trial) -> bool:
-        """Take a leader as far as it deserves, and say whether to hold another round."""
-        bench = self.bench
-        if not (self.followed and self._standing(self.followed[-1])[0] == 0):
-            leader = self._tuned(leader)
-        self.followed.append(leader)
-        if not leader.fault:
-            bench.advance([leader], WHOLE)
-        best = min(self.followed, key=self._standing)
-        faulty, shortcomings, _ = self._standing(best)
-        budget = BUDGET_TO_CURE if faulty else BUDGET_TO_POLISH
-        if not (faulty or shortcomings) or bench.spent > budget * self._size(best):
-            return False
-        if leader.fault:
-            self._treat(leader, leader.fault)
-        elif leader.run.status == "finished":
-            self._branch(leader, late_tunings(leader.run))
-        return True
+    def _next_leader(self) -> Trial | None:
+        """The trial to train in full next, if the best so far leaves reason to look for one."""
+        if self.followed:
+            best, latest = min(self.followed, key=self._standing), self.followed[-1]
+            broken, shortcomings, _ = self._standing(best)
+            cost = self.bench.spent / self._size(best)
+            if not (broken or shortcomings):
+                return self._tuned(best) if cost <= BUDGET_TO_TUNE else None
+            if cost > (BUDGET_TO_CURE if broken else BUDGET_TO_MEND):
+                return None
+            if latest.fault:
+                self._treat(latest, latest.fault)
+            if not broken:
+                if is_behind(best.run) and (tuned := self._tuned(best)):
+                    return tuned
+                self._branch(best, mendings(best.run))
+        fresh = [trial for trial in self.bench.trials if trial not in self.followed]
+        due = [trial for trial in fresh if not (self._waits(trial) or trial.broken)]
+        return self._race(due or fresh) if fresh else None
 
-    def _tuned(self, leader: Trial) -> Trial:
-        """Skipped where even a loss of zero could not win back the handicap."""
-        while not leader.fault and UNIT_OF_GUESSING < leader.loss_at(LOOK) < math.inf:
-            if self.bench.spent > BUDGET_TO_POLISH * self._size(leader) / 2 and leader.parent:
-                break
-            challengers = self._branch(leader, early_tunings(leader.run))
-            winner = self._race([leader, *(t for t in challengers if t not in self.followed)])
-            if winner is leader:
-                break
-            leader = winner
-        return leader
+    def _tuned(self, best: Trial) -> Trial | None:
+        if best.run.best and best.run.best.val_score >= NEARLY_PERFECT:
+            return None
+        rivals = [t for t in self._branch(best, tunings(best.run)) if t not in self.followed]
+        winner = self._race([best, *rivals])
+        return None if winner is best else winner
 
     def _race(self, trials: Sequence[Trial]) -> Trial:
         """A glance at all of them, and a longer look at the best two."""
         self.bench.advance(trials, GLANCE)
         first, *rest = sorted(trials, key=lambda trial: self._rank(trial, GLANCE))
-        if first.fault:
+        if first.broken:
             return first
-        reach = IN_REACH * self._merit(first, GLANCE)
-        close = [t for t in rest[:1] if not t.fault and self._merit(t, GLANCE) <= reach]
+        broken, waits, merit = self._rank(first, GLANCE)
+        close = [t for t in rest[:1] if self._rank(t, GLANCE) <= (broken, waits, IN_REACH * merit)]
         self.bench.advance([first, *close], LOOK)
-        return min([first, *close], key=lambda trial: self._rank(trial, LOOK))
+        looked_at = [trial for trial in trials if not trial.is_short_of(LOOK)]
+        return min(looked_at, key=lambda trial: self._rank(trial, LOOK))
 
     def _treat(self, parent: Trial | None, fault: Finding) -> None:
         """Try a fault's remedies. If its cure uncovers another, cure that one too at once."""
-        trials = self._branch(parent, fault.remedies, fault)
-        self.bench.advance(trials, GLANCE)
-        seen = {fault.title}
+        trials, seen = self._branch(parent, fault.remedies, fault), {fault.title}
+        affordable = int(BUDGET_TO_GLANCE / max(GLANCE, 1 / self.faulty.planned_epochs))
+        self.bench.advance(trials[: max(affordable, 1)], GLANCE)
         while trials and (hidden := trials[0].fault) and hidden.title not in seen:
             seen.add(hidden.title)
             trials = self._branch(trials[0], hidden.remedies[:1], hidden)
@@ -132,9 +135,10 @@ class Fixer:
                 PER_CURING_SETTING if key in cure or key in already else PER_OTHER_SETTING
                 for key in remedy.changes
             )
-            if cure and cure.isdisjoint(remedy.changes):
-                handicap += FOR_MISSING_THE_CAUSE
-            self.handicaps.setdefault(trials[-1], handicap)
+            if trials[-1] not in self.handicaps:  # or it was reached another way first
+                self.handicaps[trials[-1]] = handicap
+                if parent in self.off_the_cause or (cure and cure.isdisjoint(remedy.changes)):
+                    self.off_the_cause.add(trials[-1])
         return trials
 
     def _merit(self, trial: Trial, share: float) -> float:
@@ -144,13 +148,16 @@ class Fixer:
         loss = trial.loss_at(share)
         return loss + handicap * (UNIT_OF_GUESSING + UNIT_OF_OWN_LOSS * loss)
 
-    def _rank(self, trial: Trial, share: float) -> tuple[bool, float]:
-        return bool(trial.fault) or trial.run.status == "failed", self._merit(trial, share)
+    def _rank(self, trial: Trial, share: float) -> tuple[bool, bool, float]:
+        return trial.broken, self._waits(trial), self._merit(trial, share)
+
+    def _waits(self, trial: Trial) -> bool:
+        return trial in self.off_the_cause and len(self.followed) < ROUNDS_FOR_THE_CAUSE
 
     def _standing(self, trial: Trial) -> tuple[bool, int, float]:
         """For a trial that has been followed: any fault, its shortcomings, and its merit."""
-        broken, merit = self._rank(trial, WHOLE)
-        return broken, 0 if broken else is_behind(trial.run) + is_unsettled(trial.run), merit
+        shortcomings = 0 if trial.broken else is_behind(trial.run) + is_unsettled(trial.run)
+        return trial.broken, shortcomings, self._merit(trial, WHOLE)
 
     def _size(self, trial: Trial | None) -> float:
         """The work of the faulty run's epochs, on its own network or a trial's larger one."""

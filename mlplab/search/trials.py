@@ -51,6 +51,9 @@ class Trial:
     def epoch_at(self, share: float) -> int:
         return max(1, round(share * self.run.planned_epochs))
 
+    def is_short_of(self, share: float) -> bool:
+        return not self.run.ended and len(self.run.epochs) < self.epoch_at(share)
+
     def loss_at(self, share: float) -> float:
         """The best validation loss by then, over that of guessing, so that scaling cancels out."""
         run = self.run
@@ -58,6 +61,10 @@ class Trial:
             return math.inf
         lowest = min(epoch.val_loss for epoch in run.epochs[: self.epoch_at(share)])
         return lowest / (run.baselines.trivial.loss or 1)
+
+    @property
+    def broken(self) -> bool:
+        return bool(self.fault) or self.run.status == "failed"
 
     @property
     def spent(self) -> float:
@@ -89,7 +96,11 @@ class Bench(Generic[R]):
             self.publish(ended=ended)
 
     def publish(self, training: Sequence[Trial] = (), **fields: Any) -> None:
-        fields["trials"] = [self._described(trial, trial in training) for trial in self.trials]
+        fields["trials"] = [
+            self._described(trial, trial in training)
+            for trial in self.trials
+            if trial in training or trial.run.started or trial.run.ended
+        ]
         self.record = self.record.model_copy(update=fields)
         self.folder.write(self.record)
 
@@ -111,11 +122,7 @@ class Bench(Generic[R]):
 
     def advance(self, trials: Sequence[Trial], share: float) -> None:
         """Train each to this share of its epochs, in stacks where their shapes allow."""
-        due = {
-            trial.run.folder: trial
-            for trial in trials
-            if not trial.run.ended and len(trial.run.epochs) < trial.epoch_at(share)
-        }
+        due = {trial.run.folder: trial for trial in trials if trial.is_short_of(share)}
         for group in groups(list(due), self.load):
             device = devices.choose_device(group.settings.train.device)
             for stack in group.split(device.type != "cpu", devices.free_bytes(device) // 2):

@@ -1,0 +1,140 @@
+"""The search behind `fix`, run in this process."""
+
+import numpy as np
+import pytest
+
+from mlplab.diagnosis.diagnose import root_fault
+from mlplab.runs.folder import run_folders
+from mlplab.runs.searches import FixRecord, fix_folder, fixed_run, latest_fix
+from mlplab.search.fixing import fix
+from mlplab.settings.edit import differences
+from mlplab.settings.presets import find_preset
+from tests.support.runs import curve, trained
+
+
+def searched(faulty, before=lambda folder: None):
+    folder = fix_folder(faulty.folder)
+    folder.begin(FixRecord(settings=faulty.settings, epochs=len(faulty.epochs)))
+    before(folder)
+    fix(str(faulty.folder.path))
+    return latest_fix(faulty.folder)
+
+
+def changed(faulty, search):
+    return set(differences(faulty.settings, fixed_run(search).settings))
+
+
+def table(path, scrambled=()):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(400, 2))
+    y = x[:, 0] * x[:, 1]
+    y[list(scrambled)] = 5
+    np.savetxt(path, np.c_[x, y], delimiter=",", header="a,b,y", comments="")
+    return f"data.source={path} data.target=y optimizer.lr=1e-7 train.epochs=20"
+
+
+@pytest.mark.parametrize(
+    ("preset", "cause"),
+    [
+        ("broken-nan", "optimizer.lr"),
+        ("broken-exploding", "model.init"),
+        ("broken-vanishing", "model.activation"),
+        ("broken-oscillation", "optimizer.lr"),
+        ("broken-overfit", "train.patience"),
+        ("broken-underfit", "model.hidden"),
+        ("xor-linear", "model.activation"),
+    ],
+)
+def test_each_fault_is_cured_by_a_small_change_to_its_cause(preset, cause):
+    line = "model.hidden=16,16 model.activation=linear" if preset == "xor-linear" else ""
+    faulty = trained(line, find_preset(preset).settings)
+    search = searched(faulty)
+    fixed = fixed_run(search)
+    assert search.record.outcome == "cured"
+    assert fixed.status == "finished"
+    assert not root_fault(fixed)
+    assert cause in changed(faulty, search)
+    assert len(changed(faulty, search)) <= 3
+    assert {folder.id for folder in run_folders()} == {faulty.id, fixed.id}
+    assert not search.folder.trials.exists()
+
+
+def test_losers_are_dropped_early_and_the_winner_is_the_run_that_its_settings_give():
+    faulty = trained("", find_preset("broken-nan").settings)
+    search = searched(faulty)
+    fixed, trials = fixed_run(search), search.record.trials
+    assert sum(trial.epochs <= trial.planned_epochs / 10 for trial in trials) >= 3
+    assert search.record.cost == pytest.approx(sum(t.epochs for t in trials) / 30, rel=0.02)
+    again = trained("", fixed.settings)
+    assert curve(fixed) == pytest.approx(curve(again), rel=0.05)
+    assert fixed.ended.test.score == pytest.approx(again.ended.test.score, abs=0.01)
+
+
+def test_a_fault_that_was_hidden_behind_another_is_cured_too():
+    faulty = trained("data.source=xor model.init=zeros optimizer.lr=1e-7")
+    assert root_fault(faulty).code == "vanishing_gradients"
+    search = searched(faulty)
+    assert search.record.outcome == "cured"
+    assert changed(faulty, search) >= {"model.init", "optimizer.lr"}
+
+
+def test_a_trial_that_only_needs_longer_goes_on_from_its_parent():
+    from mlplab.search.trials import WHOLE, Bench
+
+    short = trained("train.epochs=4")
+    fix_folder(short.folder).begin(FixRecord(settings=short.settings, epochs=4))
+    bench = Bench(fix_folder(short.folder), FixRecord)
+    parent = bench.add("", {})
+    bench.advance([parent], WHOLE)
+    longer = bench.add("", {"train.epochs": 12}, parent)
+    bench.advance([longer], WHOLE)
+    assert curve(longer.run) == curve(trained("train.epochs=12"))
+    assert longer.spent == 2 * parent.spent
+
+
+@pytest.mark.parametrize("watching", ["", "data.validation=test"])
+def test_the_test_rows_play_no_part(tmp_path, watching):
+    from mlplab.data.dataset import load_dataset
+
+    line = f"{table(tmp_path / 'a.csv')} data.normalize=none"
+    test = load_dataset(trained(line).settings.data, lambda event: None).test
+    rows = np.loadtxt(tmp_path / "a.csv", delimiter=",", skiprows=1).astype(np.float32)
+    held = np.flatnonzero(np.isin(rows[:, 2], test.y.astype(np.float32).ravel()))
+    assert len(held) == 40
+
+    def decisions(scrambled):
+        faulty = trained(f"{table(tmp_path / 'a.csv', scrambled)} {watching}")
+        record = searched(faulty).record
+        assert record.held_out == bool(watching)
+        trials = [t for t in record.trials if "data.validation" not in t.changes]
+        return [(t.changes, t.epochs, t.val_loss, t.id == record.chosen) for t in trials]
+
+    assert decisions(()) == decisions(held[:1]) != []
+
+
+def test_when_no_remedy_helps_it_says_so_and_keeps_nothing(monkeypatch):
+    from mlplab.diagnosis import remedies
+
+    monkeypatch.setattr(remedies, "suited_weights", lambda case: remedies.clipping(case))
+    monkeypatch.setattr("mlplab.diagnosis.causes.small_weights", lambda now: None)
+    faulty = trained("model.init=zeros train.epochs=5")
+    search = searched(faulty)
+    assert (search.status, search.record.outcome) == ("finished", "unhelped")
+    assert search.record.trials
+    assert len(run_folders()) == 1
+
+
+def test_a_stopped_search_keeps_nothing():
+    faulty = trained("model.init=zeros")
+    search = searched(faulty, lambda folder: folder.stop_file.touch())
+    assert (search.status, search.record.result) == ("stopped", None)
+
+
+def test_a_table_that_has_changed_or_gone_is_refused(tmp_path):
+    faulty = trained(table(tmp_path / "a.csv"))
+    table(tmp_path / "a.csv", range(50))
+    assert "has changed" in searched(faulty).record.ended.message
+    (tmp_path / "a.csv").unlink()
+    ended = searched(faulty).record.ended
+    assert ended.refused
+    assert "a.csv" in ended.message
