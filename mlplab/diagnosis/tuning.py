@@ -3,14 +3,15 @@
 from mlplab.diagnosis import causes, remedies
 from mlplab.diagnosis.findings import Remedy
 from mlplab.diagnosis.moments import Case, Moment
-from mlplab.diagnosis.remedies import Offer
 from mlplab.runs.run import Run
 
 # A sound network ends ahead of a linear model. The nearest rows' vote is close to the best there is
 # where rows lie thick, and its loss is overconfident there, so only its score is to be neared.
 BEHIND_LINEAR = 0.005  # of the guessing loss
 BEHIND_NEIGHBOURS = 0.015
-UNSETTLED = 0.1  # of the lowest validation loss, and a hundredth of guessing, lost again by the end
+# How far the last validation loss may lie above the lowest: a share of it, and the jitter of a sound
+# run besides, in nats or in shares of the target's variance.
+UNSETTLED, JITTER = 0.1, 0.025
 
 
 def _now(run: Run) -> Moment:
@@ -32,16 +33,20 @@ def is_unsettled(run: Run) -> bool:
     if run.best is None:
         return True
     lowest, last = run.best.val_loss, run.epochs[-1].val_loss
-    return last - lowest > UNSETTLED * lowest + 0.01 * _now(run).case.guess
+    unit = _now(run).case.guess if run.metric == "r2" else 1
+    return last - lowest > UNSETTLED * lowest + JITTER * unit
 
 
 def tunings(run: Run) -> list[Remedy]:
     """A fault hides whether the steps suit the network. Short trials can tell, once it is gone."""
     now = _now(run)
     case, straight = now.case, causes.no_activation(now)
-    offers: list[Offer] = [remedies.adam(case), remedies.scaled_rate(case, 3)]
-    if causes.rate_excess(case) > 1:
-        offers[-1] = remedies.scaled_rate(case, 1 / 3)
+    excess = causes.rate_excess(case)
+    offers = [
+        remedies.adam(case),
+        remedies.scaled_rate(case, 3) if excess < 2.5 else None,
+        remedies.scaled_rate(case, 1 / 3) if excess > 1.5 else None,
+    ]
     return list(filter(None, [*offers, *(straight.offers if straight else ())]))
 
 

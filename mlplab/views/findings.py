@@ -49,10 +49,10 @@ def set_options(changes: Mapping[str, Any]) -> str:
     return " ".join(f"--set {shlex.quote(assignment)}" for assignment in assignments)
 
 
-def finding_marks(findings: Sequence[Finding]) -> list[Mark]:
-    """Where each fault began."""
+def finding_marks(findings: Sequence[Finding], reached: float) -> list[Mark]:
+    """Where each fault began. A run may have `reached` only part of that epoch."""
     return [
-        Mark(finding.epoch, finding.code.replace("_", " "), SEVERITY_STYLES[finding.severity])
+        Mark(min(finding.epoch, reached), finding.code.replace("_", " "), SEVERITY_STYLES[finding.severity])
         for finding in findings
         if finding.severity != "info"
     ]

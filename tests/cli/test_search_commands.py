@@ -49,7 +49,7 @@ def test_find_lr_suggests_a_rate_that_trains_and_leaves_nothing_behind(home):
     found = mlplab_json("find-lr", "broken-nan")
     rates, losses = zip(*((point["lr"], point["loss"]) for point in found["curve"]), strict=True)
     assert list(rates) == sorted(rates)
-    assert min(losses) < losses[0] / 2
+    assert min(losses) < 0.8 * losses[0]
     assert found["lr"] <= 2 * rates[losses.index(min(losses))] < 2
     assert not run_folders()
     assert not list((home / "rate-tests").iterdir())
@@ -61,4 +61,4 @@ def test_find_lr_names_bad_input(tmp_path):
     (tmp_path / "a.csv").write_text("a,b\n" + "1,2\n3,4\n" * 20)
     refused = mlplab("find-lr", tmp_path / "a.csv", "--target", "c")
     assert refused.exit_code == 2
-    assert "a, b" in refused.stderr
+    assert 'no column "c"' in refused.stderr

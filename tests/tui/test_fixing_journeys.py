@@ -12,7 +12,7 @@ async def test_a_remedy_is_applied_with_one_key_and_a_fix_is_measured():
         await player.sees("exploding gradients")  # the mark on the chart
         faulty, remedies = player.run, player.trainer.watched.findings[0].remedies
 
-        await player.press("f12")
+        await player.press("ctrl+e")
         await player.until(lambda: player.run.id != faulty.id and player.run.ended)
         assert player.form.settings == player.run.settings
         await player.sees("model.init normal → kaiming")

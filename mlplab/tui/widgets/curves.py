@@ -32,9 +32,9 @@ class Curves(Explorable):
 
     def look(self) -> Look:
         """Marks and overlays for the watched run are added here."""
-        before = self.watched.remedied
-        overlays = [Overlay(before, "before")] if before else []
-        return Look(self.log_scale, finding_marks(self.watched.findings), overlays)
+        run, before = self.watched.run, self.watched.remedied
+        marks = finding_marks(self.watched.findings, run.epochs_reached) if run else []
+        return Look(self.log_scale, marks, [Overlay(before, "before")] if before else [])
 
     def draw(self, width: int, height: int) -> Text:
         run, look = self.watched.run, replace(self.look(), lens=self.lens)
