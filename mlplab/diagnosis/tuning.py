@@ -19,6 +19,11 @@ def _now(run: Run) -> Moment:
     return Case(run, run.started.data).moments()[-1]
 
 
+def shortcomings(run: Run) -> list[str]:
+    checks = {"behind a simple model": is_behind, "ends well above its best": is_unsettled}
+    return [words for words, check in checks.items() if check(run)]
+
+
 def is_behind(run: Run) -> bool:
     if not (run.best and (simple := run.baselines)):
         return True

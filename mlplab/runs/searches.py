@@ -36,6 +36,7 @@ class TrialRecord(Record):
     val_loss: float | None  # at its best epoch
     val_score: float | None
     fault: str  # the title of the finding that stands, or why it could not train
+    shortcomings: list[str]  # of a trial that has finished with no fault
     training: bool
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import Finding, Remedy
-from mlplab.diagnosis.tuning import is_behind, is_unsettled, mendings, tunings
+from mlplab.diagnosis.tuning import is_behind, mendings, tunings
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
@@ -156,8 +156,7 @@ class Fixer:
 
     def _standing(self, trial: Trial) -> tuple[bool, int, float]:
         """For a trial that has been followed: any fault, its shortcomings, and its merit."""
-        shortcomings = 0 if trial.broken else is_behind(trial.run) + is_unsettled(trial.run)
-        return trial.broken, shortcomings, self._merit(trial, WHOLE)
+        return trial.broken, len(trial.shortcomings), self._merit(trial, WHOLE)
 
     def _size(self, trial: Trial | None) -> float:
         """The work of the faulty run's epochs, on its own network or a trial's larger one."""

@@ -4,6 +4,7 @@ The range test shows where steps become too long, but the best rate for a whole 
 from there to a hundred times lower. So rates from that stretch are raced in short trials.
 """
 
+import math
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +19,7 @@ from mlplab.search.trials import GLANCE, LOOK, WHOLE, Bench, Trial, work
 
 # One and three times each power of ten, as people choose them.
 RATES = [float(f"{digit}e{power}") for power in range(-7, 3) for digit in (1, 3)]
-RACED = 6
+RACED = 5
 SMOOTHING = 2  # points on either side
 # Multiply-adds that take a second or so. A cheap run is worth following to its end, and a dear one
 # must not be followed for long: the answer is wanted before the training, not instead of it.
@@ -30,8 +31,12 @@ def find_rate(path: str) -> None:
     with bench.last_words():
         limit = lowest_point(_range_test(bench))
         rates = [rate for rate in RATES if rate <= 2 * limit][-RACED:]
-        best = _race(bench, [bench.add(f"{rate:g}", _trying(rate)) for rate in rates])
-        if best.run.status not in ("diverged", "failed"):
+        trials = [_trial(bench, rate) for rate in rates]
+        best = _race(bench, trials)
+        # A winner at either end of the rates tried may have a better neighbour beyond it.
+        while (beyond := _untried_neighbours(bench, best)) and best.loss_at(WHOLE) < math.inf:
+            best = _race(bench, [best, *beyond])
+        if best.loss_at(WHOLE) < math.inf:
             cost = bench.spent / work(best.run, best.run.planned_epochs)
             bench.publish(rate=best.run.settings.optimizer.lr, chosen=best.run.id, cost=cost)
 
@@ -46,8 +51,17 @@ def lowest_point(curve: Sequence[tuple[float, float]]) -> float:
     return curve[smooth.index(min(smooth))][0]
 
 
-def _trying(rate: float) -> dict[str, object]:
-    return {"optimizer.lr": rate, "train.changes": []}  # steering would be replayed over it
+def _trial(bench: Bench[RateRecord], rate: float) -> Trial:
+    # Steering would be replayed over the rate.
+    return bench.add(f"{rate:g}", {"optimizer.lr": rate, "train.changes": []})
+
+
+def _untried_neighbours(bench: Bench[RateRecord], best: Trial) -> list[Trial]:
+    tried = {trial.run.settings.optimizer.lr for trial in bench.trials}
+    place = RATES.index(best.run.settings.optimizer.lr)
+    return [
+        _trial(bench, rate) for rate in RATES[max(place - 1, 0) : place + 2] if rate not in tried
+    ]
 
 
 def _range_test(bench: Bench[RateRecord]) -> list[tuple[float, float]]:
@@ -70,7 +84,7 @@ def _race(bench: Bench[RateRecord], trials: list[Trial]) -> Trial:
     bench.advance(trials, 0)  # one epoch, which also measures the size of a run
     size = max(work(trial.run, trial.run.planned_epochs) for trial in trials) or 1
     if size <= CHEAP:
-        stages = [(LOOK, 4), (WHOLE, 1)]
+        stages = [(LOOK, 3), (WHOLE, 1)]
     else:
         reach = min(1, DEAR / size)
         stages = [(reach * GLANCE, 3), (reach * LOOK, 1)]

@@ -12,6 +12,7 @@ from typing import Any, Generic
 
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import Finding
+from mlplab.diagnosis.tuning import shortcomings
 from mlplab.engine import devices, sizes
 from mlplab.engine.training import AllStopped, ending, train
 from mlplab.errors import InputError
@@ -42,11 +43,14 @@ class Trial:
         self.title, self.parent = title, parent
         self.run = Run(folder, alive=True)
         self.fault: Finding | None = None
+        self.shortcomings: list[str] = []
         self.inherited = len(self.run.epochs)  # trained by its parent, and not paid for again
 
     def refresh(self) -> None:
         self.run.refresh(alive=True)
         self.fault = root_fault(self.run)
+        if self.run.status == "finished" and not self.fault:
+            self.shortcomings = shortcomings(self.run)
 
     def epoch_at(self, share: float) -> int:
         return max(1, round(share * self.run.planned_epochs))
@@ -173,6 +177,7 @@ class Bench(Generic[R]):
             val_loss=run.best.val_loss if run.best else None,
             val_score=run.best.val_score if run.best else None,
             fault=failure or (trial.fault.title if trial.fault else ""),
+            shortcomings=trial.shortcomings,
             training=training,
         )
 

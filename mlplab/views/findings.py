@@ -52,7 +52,11 @@ def set_options(changes: Mapping[str, Any]) -> str:
 def finding_marks(findings: Sequence[Finding], reached: float) -> list[Mark]:
     """Where each fault began. A run may have `reached` only part of that epoch."""
     return [
-        Mark(min(finding.epoch, reached), finding.code.replace("_", " "), SEVERITY_STYLES[finding.severity])
+        Mark(
+            min(finding.epoch, reached),
+            finding.code.replace("_", " "),
+            SEVERITY_STYLES[finding.severity],
+        )
         for finding in findings
         if finding.severity != "info"
     ]

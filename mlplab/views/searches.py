@@ -1,5 +1,6 @@
 """Fixes and rate tests: what was tried, what each measured, and what came of it."""
 
+from dataclasses import replace
 from typing import Any
 
 from rich.text import Text
@@ -34,12 +35,13 @@ def _trial_row(search: Search[Any], trial: TrialRecord) -> list[Text]:
     style = "bold" if chosen else ""
     changes = (f"{short_key(key)}={_shown(value)}" for key, value in trial.changes.items())
     words = plain(" ".join(changes) or "no change", style)
+    remark = trial.fault or "; ".join(trial.shortcomings)
     return [
         mark,
         Text(f"{epochs} of {trial.planned_epochs}", style),
         Text(number(loss), style),
         Text(score(merit, search.record.metric), style),
-        words + plain(f"  {trial.fault}" if trial.fault else "", "dim"),
+        words + plain(f"  {remark}" if remark else "", "dim"),
     ]
 
 
@@ -90,7 +92,7 @@ def rate_verdict(test: RateTest) -> Text:
     lines = [Text.assemble("Suggested learning rate: ", (f"{record.rate:g}", "bold green"), now)]
     if fault := next(trial.fault for trial in record.trials if trial.id == record.chosen):
         lines.append(plain(f"Even at this rate there is a fault. {fault}.", "yellow"))
-    how = "Rates up to the curve's lowest point were raced, and this one had the lowest loss."
+    how = "Rates from the curve's falling stretch were raced, and this one had the lowest loss."
     return Text("\n").join([*lines, _small_print(test, how)])
 
 
@@ -111,6 +113,7 @@ def rate_chart(test: RateTest, width: int, height: int) -> Text:
     # The interest is in the fall. The final climb may leave the top of the chart.
     top = 1.5 * curve[0][1] if curve else 1
     x = log_axis(min(rates), max(rates), gaps_across(width))
+    x = replace(x, ticks=sorted(x.ticks))
     y = linear_axis(0, min(top, max((loss for _, loss in curve), default=1)), gaps_down(height))
     marks = [Mark(rate, f"{rate:g}", "green")] if rate else []
     series = [Series("train", curve, BLUE)]

@@ -50,7 +50,7 @@ def test_find_lr_suggests_a_rate_that_trains_and_leaves_nothing_behind(home):
     rates, losses = zip(*((point["lr"], point["loss"]) for point in found["curve"]), strict=True)
     assert list(rates) == sorted(rates)
     assert min(losses) < 0.8 * losses[0]
-    assert found["lr"] <= 2 * rates[losses.index(min(losses))] < 2
+    assert found["lr"] < rates[-1] < 2
     assert not run_folders()
     assert not list((home / "rate-tests").iterdir())
     run = trained(f"optimizer.lr={found['lr']}", find_preset("broken-nan").settings)

@@ -39,5 +39,5 @@ class FixDialog(SearchDialog[FixRecord]):
 
     def take(self, search: Fix) -> None:
         if fixed := fixed_run(search):
-            self.playground.trainer.compare(self.faulty, fixed.settings)
+            self.playground.compare(self.faulty, fixed.settings)
             self.playground.follow(fixed)

@@ -95,6 +95,12 @@ class Playground(Screen[None]):
         self.trainer.forget(id)
         self._show()
 
+    def compare(self, before: Run, after: Settings) -> None:
+        """Draw `before` behind the next run of these settings."""
+        self.trainer.compare(before, after)
+        if not any(curves.region.area for curves in self.query(Curves)):
+            self.query_one(ViewArea).action_select("Curves")
+
     def action_train(self) -> None:
         settings, run = self.form.checked(), self.trainer.running
         if settings is None:

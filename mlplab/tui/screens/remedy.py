@@ -27,7 +27,7 @@ def show(playground: Playground, number: int = 1) -> None:
             return
         playground.action_form()
         form.put(after)
-        playground.trainer.compare(run, after)
+        playground.compare(run, after)
         playground.action_train()
 
     if form.settings == run.settings:
