@@ -9,8 +9,8 @@ from mlplab.runs.run import Run
 # where rows lie thick, and its loss is overconfident there, so only its score is to be neared.
 BEHIND_LINEAR = 0.005  # of the guessing loss
 BEHIND_NEIGHBOURS = 0.015
-# How far the last validation loss may lie above the lowest: a share of it, and the jitter of a sound
-# run besides, in nats or in shares of the target's variance.
+# How far the last validation loss may lie above the lowest: a share of it, and the jitter of a
+# sound run besides, in nats or in shares of the target's variance.
 UNSETTLED, JITTER = 0.1, 0.025
 
 
@@ -59,7 +59,9 @@ def mendings(run: Run) -> list[Remedy]:
     """For a run that has ended behind a simple model, or well above its own best."""
     now = _now(run)
     case, best = now.case, run.best.epoch if run.best else 0
-    if best > 0.75 * len(run.epochs) and not is_unsettled(run):  # still gaining
+    if is_unsettled(run) and best > run.planned_epochs / 2:  # only the last steps are too long
+        offers = [remedies.falling_rate(case) or remedies.scaled_rate(case, 1 / 3)]
+    elif best > 0.75 * run.planned_epochs:  # still gaining
         offers = [remedies.longer(case), remedies.falling_rate(case)]
     else:
         offers = [remedies.scaled_rate(case, 1 / 3), remedies.falling_rate(case)]

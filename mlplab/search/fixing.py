@@ -89,17 +89,22 @@ class Fixer:
             if not broken:
                 if is_behind(best.run) and (tuned := self._tuned(best)):
                     return tuned
-                self._branch(best, mendings(best.run))
-        fresh = [trial for trial in self.bench.trials if trial not in self.followed]
+                mends = self._fresh(self._branch(best, mendings(best.run)))
+                # What steadies the end of a run cannot beat the runners-up at a glance.
+                if mends and not is_behind(best.run):
+                    return self._race(mends)
+        fresh = self._fresh(self.bench.trials)
         due = [trial for trial in fresh if not (self._waits(trial) or trial.broken)]
         return self._race(due or fresh) if fresh else None
 
     def _tuned(self, best: Trial) -> Trial | None:
         if best.run.best and best.run.best.val_score >= NEARLY_PERFECT:
             return None
-        rivals = [t for t in self._branch(best, tunings(best.run)) if t not in self.followed]
-        winner = self._race([best, *rivals])
+        winner = self._race([best, *self._fresh(self._branch(best, tunings(best.run)))])
         return None if winner is best else winner
+
+    def _fresh(self, trials: Sequence[Trial]) -> list[Trial]:
+        return [trial for trial in trials if trial not in self.followed]
 
     def _race(self, trials: Sequence[Trial]) -> Trial:
         """A glance at all of them, and a longer look at the best two."""
