@@ -7,12 +7,12 @@ import sys
 import time
 
 from benchmarks.commands import scratch_home, verdict
+from benchmarks.playground import BOUNDARY_GOAL as GOAL
 from benchmarks.playground import cpu_seconds, wait_for_warm_worker, watch
 from tests.support.terminal import Terminal
 
 RESTLESS = ("optimizer.lr=0.03", "optimizer.schedule=constant", "train.epochs=1000000")
 SECONDS = 6
-GOAL = 60  # KB/s
 CASES = (  # the size, and how often to press F3
     ("boundary", (80, 24), 0),
     ("boundary and curves", (120, 36), 0),

@@ -18,6 +18,7 @@ from tests.support.terminal import Terminal
 
 SIZE = (120, 36)
 WATCH_SECONDS = 3
+BOUNDARY_GOAL = 60  # KB/s, where the decision boundary is on show
 GOALS = {  # at most
     "first frame": (1, " s"),
     "idle processor time": (1, "% of a core"),
@@ -86,6 +87,8 @@ def main() -> None:
             for name, figure in measure(preset).items():
                 figures[name].append(figure)
         for name, (goal, unit) in GOALS.items():
+            if name == "output while training" and preset == DEFAULT_PRESET:
+                goal = BOUNDARY_GOAL
             within = statistics.median(figures[name]) <= goal
             figure = spread(figures[name], unit)
             met.append(verdict(f"{preset}, {name}", figure, f"at most {goal}{unit}", within))

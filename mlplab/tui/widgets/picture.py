@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from mlplab.tui.app import PlaygroundApp
 
 _FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.03, 0.5  # between looks for the answer
-_BYTES_A_SECOND = 36_000  # to the terminal, which leaves room for the rest of the screen
+_BYTES_A_SECOND = 48_000  # to the terminal, which leaves room for the rest of the screen
 _BYTES_A_STYLE = {"full": 42, "256": 28, "16": 16, "none": 8}
 _DRAWING_SHARE = 0.06  # of one core
 

@@ -56,7 +56,7 @@ def _layer(bend: Bend, title: str, palette: Palette, width: int, height: int) ->
         *curves, rule, numbers = line_chart(name, series, x, y, each, room, x_name="z").split("\n")
         return [*curves, *histogram, rule, numbers]
 
-    if room < 4:
+    if room < 4 or each < MARGIN + 2:
         return [Text(title, "bold")]
     if each == width:
         return chart(title, value, slope)

@@ -16,7 +16,7 @@ Column = Callable[[int], list[Text]]  # from a layer's index to its lines
 HISTOGRAM_HUE = 2
 _NAME, _VALUE, _GAP = 3, 6, 2  # columns
 _ONE_TABLE = 70  # from this width on; below it, two tables of two columns
-_MOST_LINES = 7  # for one layer
+_MOST_LINES = 9  # for one layer
 _OUT_OF_STEP = 100  # times the output layer's gradient, either way
 _SOME_STUCK = 0.5
 
@@ -80,7 +80,7 @@ def health_view(
             blocks = [[*[Text()] * (tall - 1), name], *(draw(index) for _, draw in table)]
             page += [Text()] * (lines - tall) + beside(blocks, widths, _GAP)
     if height - len(page) >= 2:
-        page += [Text(), Text("Gradient bars span 1e-8 to 1, by tens.", "dim")]
+        page += [Text(), Text("Gradient bars: log scale, 1e-8 to 1", "dim")]
     return Text("\n").join(page)
 
 

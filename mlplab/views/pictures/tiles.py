@@ -39,13 +39,16 @@ def units_wish(widths: Sequence[int], width: int, height: int, page: int) -> Wis
         across, down = room(size)
         return sum(math.ceil(units / across) for units in widths) <= down
 
-    as_many_lines = [size for size in _MAP_SIZES if room(size)[1] >= min(room(8)[1], len(widths))]
-    size = next(filter(shows_all, _MAP_SIZES), min(as_many_lines[0], _USUAL_MAP))
+    sizes = [size for size in _MAP_SIZES if size // 2 + 2 <= height] or _MAP_SIZES[-1:]
+    most_layers = min(room(sizes[-1])[1], len(widths))
+    usual = next(size for size in sizes if size <= _USUAL_MAP and room(size)[1] >= most_layers)
+    size = next(filter(shows_all, sizes), usual)
     across, down = room(size)
     layers = list(range(len(widths)))
     if len(layers) > down:
-        page, screen = divmod(page, math.ceil((len(layers) - 1) / down))
-        layers = layers[min(1 + screen * down, len(layers) - down) :][:down]
+        layers = layers[1:-1] or layers[1:]  # the hidden layers come first
+        page, screen = divmod(page, math.ceil(len(layers) / down))
+        layers = layers[: (screen + 1) * down][-down:]
     needed = {layer: math.ceil(widths[layer] / across) for layer in layers}
     most = max(n for n in range(1, down + 1) if sum(min(n, m) for m in needed.values()) <= down)
     shelves = [s for n in needed for s in _shelves(n, widths[n], across, most, page)]
