@@ -90,11 +90,12 @@ def _p(p: float) -> str:
 
 
 def _short(value: float) -> str:
-    return f"{value:.3f}" if 0.001 <= abs(value) < 100 else number(value)
+    return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 100 else number(value)
 
 
 def _spread(sample: Sample, show: Callable[[float], str]) -> str:
     """The mean, ± the standard deviation over seeds."""
     if not sample.size:
         return "–"
-    return show(sample.mean) + (f" ± {show(sample.std).rstrip('%')}" if sample.size > 1 else "")
+    std = round(sample.std, 3) if abs(sample.mean) >= 0.01 else sample.std  # as fine as the mean
+    return show(sample.mean) + (f" ± {show(std).rstrip('%')}" if sample.size > 1 else "")

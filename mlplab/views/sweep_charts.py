@@ -1,6 +1,7 @@
 """A sweep's validation curves with their spread over seeds, and a heat map of two axes."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Sequence
 from itertools import product
@@ -18,6 +19,7 @@ _MOST_POINTS = 200
 _MOST_ROWS, _RANGES, _CELL_WIDTH = 16, 8, 9
 # From worst to best, rising in lightness, so that it reads without telling hues apart.
 _HEAT = (17, 18, 25, 31, 37, 72, 114, 149, 185, 227)
+_SHADES = "░▒▓█"
 
 
 def band_chart(places: Sequence[tuple[int, Standing]], width: int, height: int) -> Text:
@@ -86,9 +88,12 @@ def heat_map(sweep: Sweep, ranked: Sequence[Standing], width: int, height: int =
             return Text((words * labelled).center(size), "dim")
         # Half by rank, so that one hopeless cell does not flatten all the others.
         rank = means.index(standing.score.mean) / max(1, len(means) - 1)
-        level = (rank + (standing.score.mean - means[0]) / (means[-1] - means[0] or 1)) / 2
-        ink, paper = 16 if level > 0.4 else 231, _HEAT[round(level * (len(_HEAT) - 1))]
+        low, high, mean = (max(value, 0) for value in (means[0], means[-1], standing.score.mean))
+        level = (rank + (mean - low) / (high - low or 1)) / 2
+        ink, paper = 16 if level > 0.5 else 231, _HEAT[round(level * (len(_HEAT) - 1))]
         words = score(standing.score.mean, metric) + "*" * (standing is ranked[0])
+        if os.environ.get("NO_COLOR"):
+            return Text((f" {words} " * labelled).center(size, _SHADES[round(level * 3)]))
         return Text((words * labelled).center(size), f"color({ink}) on color({paper})")
 
     lines = [

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from rich.console import Group
+from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -85,15 +87,16 @@ class PresetBrowser(Picker):
             self.about.update(_about(preset))
 
 
-def _about(preset: Preset) -> Text:
+def _about(preset: Preset) -> Group:
     shown = {"data.source", "model.hidden", *differences(Settings(), preset.settings)}
     values = {key: value for key, value in preset.settings.flat().items() if key in shown}
     if preset.sweep:
         values |= {
             f"sweep {key}": value for key, value in plan_table(preset.sweep).items() if value
         }
-    settings = Text("\n").join(
-        Text.assemble((f"{key:<22} ", "dim"), plain(format_value(value)))
-        for key, value in values.items()
+    settings = Table.grid(padding=(0, 2))
+    for key, value in values.items():
+        settings.add_row(Text(key, "dim"), plain(format_value(value)))
+    return Group(
+        Text("\n\n").join([plain(preset.name, "bold"), *lesson_parts(preset)]), "", settings
     )
-    return Text("\n\n").join([plain(preset.name, "bold"), *lesson_parts(preset), settings])

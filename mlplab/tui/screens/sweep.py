@@ -19,6 +19,7 @@ from mlplab.errors import InputError
 from mlplab.runs.index import overall_status, summaries
 from mlplab.runs.sweep import Sweep, read_sweep_file, short_key, sweep_ids
 from mlplab.runs.workers import Worker
+from mlplab.settings.edit import change
 from mlplab.settings.keys import keys
 from mlplab.settings.presets import anchored_plan
 from mlplab.settings.schema import Settings
@@ -43,7 +44,9 @@ _ACTIONS = (
 
 def show(playground: Playground) -> None:
     if settings := playground.form.checked():
-        playground.app.push_screen(SweepPlanner(playground, settings))
+        # Steering would override the values that are being compared.
+        unsteered = change(settings, {"train.changes": playground.preset.settings.train.changes})
+        playground.app.push_screen(SweepPlanner(playground, unsteered))
 
 
 class SweepPlanner(Dialog):

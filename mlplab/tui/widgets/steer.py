@@ -161,8 +161,8 @@ class SteerPanel(Drawing, can_focus=True):
 
 
 def _latest_epochs(run: Run, count: int) -> list[Text]:
-    row = "{:<7}{:>8}{:>9}{:>10}".format
-    return [Text(row("Epoch", "loss", "val loss", "rate"), "bold")] + [
+    row = "{:<7}{:>9}{:>9}{:>9}".format
+    return [Text(row("Epoch", "train", "val", "rate"), "bold")] + [
         Text(row(one.epoch, number(one.train_loss), number(one.val_loss), f"{one.lr:.2g}"))
         for one in reversed(run.epochs[-count:])
     ]
