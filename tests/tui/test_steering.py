@@ -34,7 +34,9 @@ async def test_stepping_steering_and_repeating_a_run():
         assert player.form.settings == steered.settings
         assert player.form.settings.optimizer.lr == 0.001
 
-        await player.press("escape", "f5")
+        await player.press("escape", "f8", "f4")
+        await player.sees("┊lr=0.005")
+        await player.press("f8", "f5")
         await player.until(lambda: player.run.id != steered.id and player.run.ended)
         assert curve(player.run) == curve(steered)
 

@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 from hypothesis import given
@@ -140,3 +141,15 @@ def test_an_overlay_adds_its_curve_and_lengthens_the_axis():
     lines = loss_chart(run, 90, 12, Look(overlays=[Overlay(longer, "before")])).plain.split("\n")
     assert f"before {longer.epochs[-1].val_loss:.4f}" in lines[0]
     assert lines[-1].endswith("8")
+
+
+def test_without_braille_a_curve_is_half_blocks_in_the_same_cells(monkeypatch):
+    def drawn():
+        axis = linear_axis(0, 1, 4)
+        return line_chart("Loss", [Series("train", [(0, 1), (1, 0)], 33)], axis, axis, 40, 12).plain
+
+    dotted = drawn()
+    monkeypatch.setenv("MLPLAB_NO_BRAILLE", "1")
+    blocks = drawn()
+    assert {"▀", "▄"} <= set(blocks)
+    assert re.sub("[▀▄█]", "#", blocks) == re.sub("[\u2801-\u28ff]", "#", dotted)
