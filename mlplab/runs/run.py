@@ -139,7 +139,9 @@ class Run:
         match event:
             case Preparing():
                 self.preparing = event
-            case Notice():
+            case Notice() if (
+                event.message not in self.notices
+            ):  # each stretch of a trial repeats it
                 self.notices.append(event.message)
             case Started():
                 self.started, self.preparing = event, None

@@ -7,6 +7,7 @@ Only validation data is ever consulted.
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from mlplab.diagnosis.diagnose import root_fault
@@ -38,11 +39,8 @@ CLEAR_GAIN = 0.05  # of the guessing loss, to be worth keeping though a fault re
 
 def fix(path: str) -> None:
     folder = RunFolder(Path(path))
-    try:
-        bench = Bench(fix_folder(folder), FixRecord)
-    except InputError:
-        return  # the run was deleted while this job waited
-    with bench.last_words():
+    # The folder may have been deleted while this job waited.
+    with suppress(InputError), Bench(fix_folder(folder), FixRecord).last_words() as bench:
         faulty = Run(folder)
         if fault := root_fault(faulty):
             Fixer(bench, faulty, fault).run()

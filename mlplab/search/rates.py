@@ -7,6 +7,7 @@ from there to a hundred times lower. So rates from that stretch are raced in sho
 import math
 import statistics
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,8 @@ CHEAP, DEAR = 2e9, 2e11
 
 
 def find_rate(path: str) -> None:
-    bench = Bench(SearchFolder(Path(path)), RateRecord)
-    with bench.last_words():
+    # The folder may have been deleted while this job waited.
+    with suppress(InputError), Bench(SearchFolder(Path(path)), RateRecord).last_words() as bench:
         limit = lowest_point(_range_test(bench))
         rates = [rate for rate in RATES if rate <= 2 * limit][-RACED:]
         trials = [_trial(bench, rate) for rate in rates]

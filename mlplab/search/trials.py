@@ -8,7 +8,7 @@ import math
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Generic
+from typing import Any, Generic, Self
 
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import Finding
@@ -88,11 +88,11 @@ class Bench(Generic[R]):
             self.publish(held_out=True)
 
     @contextmanager
-    def last_words(self) -> Iterator[None]:
+    def last_words(self) -> Iterator[Self]:
         """However the search inside ends, the record says so and the trials are cleared away."""
         ended = Ended(status="finished")
         try:
-            yield
+            yield self
         except Exception as error:
             ended = ending(error)
         shutil.rmtree(self.folder.trials, ignore_errors=True)

@@ -1,15 +1,21 @@
-"""The search behind `fix`, run in this process."""
+"""The searches behind `fix` and `find-lr`, run in this process."""
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
 
+from mlplab.data.dataset import load_dataset
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.runs.folder import run_folders
-from mlplab.runs.searches import FixRecord, fix_folder, fixed_run, latest_fix
+from mlplab.runs.searches import FixRecord, RateRecord, Search, fix_folder, fixed_run, latest_fix
 from mlplab.search.fixing import fix
-from mlplab.settings.edit import differences
+from mlplab.search.rates import find_rate
+from mlplab.search.trials import WHOLE, Bench
+from mlplab.settings.edit import change, differences
 from mlplab.settings.presets import find_preset
-from tests.support.runs import curve, trained
+from mlplab.views.searches import fix_verdict, rate_chart, rate_verdict
+from tests.diagnosis.test_remedies import odd_settings
+from tests.support.runs import configured, curve, train_stack, trained
 
 
 def searched(faulty, before=lambda folder: None):
@@ -79,8 +85,6 @@ def test_a_fault_that_was_hidden_behind_another_is_cured_too():
 
 
 def test_a_trial_that_only_needs_longer_goes_on_from_its_parent():
-    from mlplab.search.trials import WHOLE, Bench
-
     short = trained("train.epochs=4")
     fix_folder(short.folder).begin(FixRecord(settings=short.settings, epochs=4))
     bench = Bench(fix_folder(short.folder), FixRecord)
@@ -94,8 +98,6 @@ def test_a_trial_that_only_needs_longer_goes_on_from_its_parent():
 
 @pytest.mark.parametrize("watching", ["", "data.validation=test"])
 def test_the_test_rows_play_no_part(tmp_path, watching):
-    from mlplab.data.dataset import load_dataset
-
     line = f"{table(tmp_path / 'a.csv')} data.normalize=none"
     test = load_dataset(trained(line).settings.data, lambda event: None).test
     rows = np.loadtxt(tmp_path / "a.csv", delimiter=",", skiprows=1).astype(np.float32)
@@ -113,10 +115,7 @@ def test_the_test_rows_play_no_part(tmp_path, watching):
 
 
 def test_when_no_remedy_helps_it_says_so_and_keeps_nothing(monkeypatch):
-    from mlplab.diagnosis import remedies
-
-    monkeypatch.setattr(remedies, "suited_weights", lambda case: remedies.clipping(case))
-    monkeypatch.setattr("mlplab.diagnosis.causes.small_weights", lambda now: None)
+    monkeypatch.setattr("mlplab.diagnosis.remedies.suited_weights", lambda case: None)
     faulty = trained("model.init=zeros train.epochs=5")
     search = searched(faulty)
     assert (search.status, search.record.outcome) == ("finished", "unhelped")
@@ -138,3 +137,22 @@ def test_a_table_that_has_changed_or_gone_is_refused(tmp_path):
     ended = searched(faulty).record.ended
     assert ended.refused
     assert "a.csv" in ended.message
+
+
+@settings(max_examples=6)
+@given(odd_settings())
+def test_any_run_gets_an_answer_from_both_searches(values):
+    [run] = train_stack([change(configured(), values)])
+    search = searched(run)
+    assert search.status == "finished", search.record.ended
+    assert (search.record.outcome == "healthy") == (root_fault(run) is None)
+    if fixed := fixed_run(search):
+        assert (search.record.outcome == "cured") == (root_fault(fixed) is None)
+    assert fix_verdict(search, run, fixed)
+
+    search.folder.begin(RateRecord(settings=run.settings))
+    find_rate(str(search.folder.path))
+    test = Search(search.folder, search.folder.read(RateRecord))
+    assert test.status == "finished" or test.record.ended.refused, test.record.ended
+    assert rate_verdict(test)
+    assert rate_chart(test, 60, 10)
