@@ -126,13 +126,13 @@ class RunFolder:
 
 def run_folders() -> list[RunFolder]:
     """Newest first. Damaged runs come last, so that they can still be named and deleted."""
-    return [RunFolder.of(summary.id) for summary in index.summaries()]
+    return [RunFolder.of(id) for id in _newest_first()]
 
 
 def find_run(reference: str) -> RunFolder:
     """By id, by a unique prefix of one, or `last`."""
     if reference == "last":
-        matches = [RunFolder.of(summary.id) for summary in index.summaries()[:1]]
+        matches = [RunFolder.of(id) for id in _newest_first()[:1]]
     else:
         folders = (RunFolder.of(id) for id in index.run_ids() if id.startswith(reference))
         matches = [folder for folder in folders if folder.header_file.exists()]
@@ -143,3 +143,14 @@ def find_run(reference: str) -> RunFolder:
         some = ", ".join(sorted(folder.id for folder in matches)[:5])
         raise InputError(f"{reference} begins {len(matches)} runs ({some}). Type more of the id.")
     return matches[0]
+
+
+def _newest_first() -> list[str]:
+    created = index.creation_times()
+    for folder in map(RunFolder.of, set(index.run_ids()) - created.keys()):
+        try:
+            created[folder.id] = folder.header().created.timestamp()
+        except InputError:
+            if folder.header_file.exists():
+                created[folder.id] = 0
+    return sorted(created, key=created.__getitem__, reverse=True)

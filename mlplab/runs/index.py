@@ -65,9 +65,7 @@ class Summary(NamedTuple):
 
 def summaries() -> list[Summary]:
     """Newest first. Damaged runs come last, so that they can still be named and deleted."""
-    root = home() / "runs"
-    file = root / "index.json.gz"
-    known, fresh, listed = _read(file), {}, []
+    root, known, fresh, listed = str(home() / "runs"), _read(), {}, []
     is_alive = cache(workers.is_alive)
     for id in run_ids():
         folder = f"{root}/{id}"
@@ -82,11 +80,24 @@ def summaries() -> list[Summary]:
         elif not Path(folder, "run.json").exists():
             continue  # half made or half deleted, or not a run at all
         name, note = read_label(folder)
-        listed.append(summary._replace(name=name or summary.name, note=note))
+        listed.append(
+            summary._replace(name=name or summary.name, note=note) if name or note else summary
+        )
     if fresh != known:
         with suppress(OSError):  # a full or read-only disk only makes the next list slow
-            write_atomically(file, gzip.compress(json.dumps([Summary._fields, fresh]).encode(), 1))
+            write_atomically(
+                _file(), gzip.compress(json.dumps([Summary._fields, fresh]).encode(), 1)
+            )
     return sorted(listed, key=lambda summary: summary.age_order, reverse=True)
+
+
+def creation_times() -> dict[str, float]:
+    """For the runs whose headers the index still describes. It reads no log."""
+    root, times = str(home() / "runs"), {}
+    for id, (stamp, fields) in _read().items():
+        if (header := _stamp(f"{root}/{id}/run.json")) and header == stamp[: len(header)]:
+            times[id] = Summary(*fields).age_order
+    return times
 
 
 def run_ids() -> list[str]:
@@ -112,10 +123,14 @@ def _stamp(path: str) -> list[int]:
     return [stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
 
 
-def _read(file: Path) -> dict[str, Any]:
+def _file() -> Path:
+    return home() / "runs" / "index.json.gz"
+
+
+def _read() -> dict[str, Any]:
     """gzip's checksum tells a damaged index from a sound one."""
     try:
-        fields, entries = json.loads(gzip.decompress(file.read_bytes()))
+        fields, entries = json.loads(gzip.decompress(_file().read_bytes()))
     except (OSError, EOFError, ValueError, zlib.error):
         return {}
     return dict(entries) if tuple(fields) == Summary._fields else {}
