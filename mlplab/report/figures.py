@@ -20,7 +20,12 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+)
 from rich.color import Color
 
 from mlplab.runs.events import Residuals
@@ -118,10 +123,12 @@ def _chart_pair(runs: Sequence[Run], prefix: str = "") -> tuple[Figure, dict[Mea
         title = prefix + name
         axes.set_title(title[0].upper() + title[1:], loc="left")
         axes.set_xlabel("Epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_locator(
+            MaxNLocator(7, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+        )
         axes.grid()
     if all(run.metric == "accuracy" for run in runs):
-        score.yaxis.set_major_formatter(PercentFormatter(1))
+        score.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{share * 100:.4g}%"))
     return figure, {"loss": loss, "score": score}
 
 
@@ -139,9 +146,11 @@ def _plot(axes: Axes, points: Sequence[Point], label: str, at: int) -> None:
 
 def _finished(figure: Figure, charts: dict[Measure, Axes]) -> Figure:
     loss, score = charts["loss"], charts["score"]
-    if loss.dataLim.ymax > 30 * loss.dataLim.minposy:
+    if (spread := float(loss.dataLim.ymax) / float(loss.dataLim.minposy)) > 30:
         loss.set_yscale("log")
         loss.set_title(f"{loss.get_title('left')} (log scale)", loc="left")
+        if spread < 1000:
+            loss.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         loss.yaxis.set_major_formatter(FuncFormatter(lambda value, _: tick_label(value)))
         loss.yaxis.set_minor_formatter(NullFormatter())
     if score.dataLim.ymin < -1 < score.dataLim.ymax:

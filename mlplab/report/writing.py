@@ -17,7 +17,9 @@ _SIGNATURE = b'<!doctype html>\n<html lang="en" data-generator="mlplab report">'
 def write_report(runs: Sequence[Run], path: Path, force: bool = False) -> list[str]:
     """Returns a remark on each picture that had to be left out."""
     _check_destination(path, force)
-    drawable = [run for run in runs if run.ended and run.started and run.started.data.axes]
+    drawable = [
+        run for run in runs if run.ended and run.best and run.started and run.started.data.axes
+    ]
     fits: dict[str, Fit | str | None] = dict.fromkeys(run.id for run in runs)
     with Worker() if drawable else nullcontext() as worker:
         from mlplab.report.page import page  # matplotlib loads while the worker loads torch

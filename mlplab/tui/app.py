@@ -24,7 +24,7 @@ DEFAULT_PRESET = "spirals"
 
 class PlaygroundApp(App[None]):
     TITLE = "mlplab"
-    CSS_PATH = ["playground.tcss", "dialogs.tcss", "sweep.tcss"]
+    CSS_PATH = ["playground.tcss", "dialogs.tcss", "sweep.tcss", "history.tcss"]
     BINDINGS = bindings(EVERYWHERE[:1], priority=True)  # so that F1 works in dialogs too
 
     def __init__(self, preset: Preset | None = None) -> None:

@@ -45,7 +45,6 @@ class Overlaid(Curves):
 
 
 class Compare(Screen[None]):
-    CSS_PATH = "../history.tcss"
     AUTO_FOCUS = "Overlaid"
     BINDINGS = [
         *bindings(_ACTIONS),

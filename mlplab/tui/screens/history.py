@@ -54,7 +54,6 @@ def show(playground: Playground) -> None:
 
 
 class History(Screen[None]):
-    CSS_PATH = "../history.tcss"
     AUTO_FOCUS = "RunTable"
     BINDINGS = [*bindings(_ACTIONS), Binding("down", "table", show=False)]
 
