@@ -18,7 +18,7 @@ from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep
 from mlplab.views.columns import reading_view
 from mlplab.views.progress import progress_view, sweep_progress_view
-from mlplab.views.summary import epoch_line, heading, pause_notice
+from mlplab.views.summary import epoch_lines, heading, pause_notice
 from mlplab.views.text import plain
 
 POLL_SECONDS = 0.02
@@ -122,8 +122,7 @@ class _Lines:
         if self.epochs and run.started:
             if self._is_new(run.id):
                 click.echo(heading(run).plain)
-            for epoch in run.epochs[self.epochs_printed :]:
-                click.echo(epoch_line(epoch, run.metric))
+            click.echo(epoch_lines(run.epochs[self.epochs_printed :], run.metric), nl=False)
             self.epochs_printed = len(run.epochs)
 
     def _is_new(self, message: str) -> bool:

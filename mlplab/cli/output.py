@@ -22,7 +22,7 @@ from mlplab.views.findings import findings_text
 from mlplab.views.leaderboard import leaderboard, sweep_heading, verdict
 from mlplab.views.mistakes import mistakes_view
 from mlplab.views.record import run_record, sweep_record
-from mlplab.views.summary import epoch_line, epoch_table, heading, outcome, telling_epochs
+from mlplab.views.summary import epoch_lines, epoch_table, heading, outcome, telling_epochs
 from mlplab.views.sweep_charts import band_chart, heat_map
 from mlplab.views.text import plain, simple_table
 
@@ -69,8 +69,7 @@ def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
             _print_charts(run)
     elif not (followed and run.started):
         print_text(heading(run))
-        for epoch in run.epochs:
-            click.echo(epoch_line(epoch, run.metric))
+        click.echo(epoch_lines(run.epochs, run.metric), nl=False)
     print_text(outcome(run))
     if run.errors and (stdout.is_terminal or run.table):
         stdout.print("", mistakes_view(run, min(stdout.width, _WIDEST), _CHART_HEIGHT + 4))

@@ -28,9 +28,10 @@ def heading(run: Run) -> Text:
     return text
 
 
-def epoch_line(epoch: Epoch, metric: str) -> str:
+def epoch_lines(epochs: Sequence[Epoch], metric: str) -> str:
     names = ("epoch", "train_loss", f"train_{metric}", "val_loss", f"val_{metric}", "time")
-    return "  ".join(map(" ".join, zip(names, _cells(epoch, metric), strict=True)))
+    line = "  ".join(f"{name} {{}}" for name in names) + "\n"
+    return "".join(line.format(*_cells(epoch, metric)) for epoch in epochs)
 
 
 def epoch_table(run: Run, epochs: Sequence[Epoch]) -> Table:

@@ -65,7 +65,7 @@ async def test_eight_runs_fit_a_small_terminal_and_a_ninth_is_refused():
         await player.sees("At most 8")
         await player.press("c")
         await player.sees("What differs")
-        assert all(f"seed={seed}" in player.text for seed in range(1, 9))
+        await player.until(lambda: all(f"seed={n}" in player.text for n in range(1, 9)), 20)
 
 
 async def test_delete_asks_first_and_a_damaged_run_can_only_be_deleted():

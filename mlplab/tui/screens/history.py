@@ -137,6 +137,7 @@ class History(Screen[None]):
         with self._problems_shown():
             if len(self.table.picked) < 2:
                 raise InputError("Pick two runs or more with the space bar first.")
+            self.app.clear_notifications()  # they would cover the legend
             self.app.push_screen(Compare([Run(RunFolder.of(id)) for id in self.table.picked]))
 
     def action_load(self) -> None:
