@@ -11,17 +11,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from benchmarks.commands import mlplab, scratch_home, spread, verdict
+from benchmarks.commands import mlplab, preset_file, scratch_home, spread, verdict
 from benchmarks.playground import SIZE, WATCH_SECONDS, cpu_seconds, wait_for_warm_worker, watch
 from mlplab.data.images import local_copy
 from mlplab.runs.folder import find_run
 from mlplab.runs.run import Run
-from tests.support.runs import wait_for
-from tests.support.terminal import Terminal
+from tests.support.runs import wait_until
+from tests.support.terminal import Terminal, is_gone
 
 KEYS = 60
 GOALS = {
     "key to paint, 95th percentile": ("at most", 50, " ms"),
+    "the same, in a sweep of 1,000 runs": ("at most", 50, " ms"),
     "output, chart view": ("at most", 15, " KB/s"),
     "output, boundary view": ("at most", 60, " KB/s"),
     "processor time while paused": ("at most", 1, "% of a core"),
@@ -31,18 +32,25 @@ GOALS = {
 
 
 @contextmanager
-def training(*arguments: str, paced: bool = True) -> Iterator[Terminal]:
-    with scratch_home(), Terminal(*arguments, size=SIZE, COLORTERM="truecolor") as terminal:
+def playground(*arguments: str, stopping: str = "last") -> Iterator[Terminal]:
+    """Afterwards, the run or the sweep is stopped, and every worker has gone."""
+    with Terminal(*arguments, size=SIZE, COLORTERM="truecolor") as terminal:
         terminal.wait_for("F5 Train")
         wait_for_warm_worker(terminal)
-        terminal.press(*(["f5"] if paced else ["ctrl+g", "f5"]))
-        terminal.wait_until(terminal.has_curve)
-        run = Run(find_run("last"))
         try:
             yield terminal
         finally:
-            run.stop()
-            wait_for(run, lambda run: run.ended)
+            workers = terminal.process.children(recursive=True)
+            mlplab("stop", stopping)
+    wait_until(lambda: all(map(is_gone, workers)))
+
+
+@contextmanager
+def training(*arguments: str, paced: bool = True) -> Iterator[Terminal]:
+    with scratch_home(), playground(*arguments) as terminal:
+        terminal.press(*(["f5"] if paced else ["ctrl+g", "f5"]))
+        terminal.wait_until(terminal.has_curve)
+        yield terminal
 
 
 def drain(terminal: Terminal, seconds: float) -> int:
@@ -58,20 +66,32 @@ def output_rate(terminal: Terminal) -> float:
     return drain(terminal, WATCH_SECONDS) / WATCH_SECONDS / 1000
 
 
-def key_to_paint(terminal: Terminal) -> float:
-    """Each key moves the focus, and is painted when the hint names the next field."""
+def key_to_paint(terminal: Terminal, after_up: bytes, after_down: bytes) -> float:
+    """↓ and ↑ in turn, each until the words that it changes have arrived."""
     waits = []
     for count in range(KEYS):
         drain(terminal, 0.05 + count % 7 * 0.011)  # out of step with the redrawing
-        key, hint = ("up", b"Layer 1:") if count % 2 else ("down", b"Layer 2:")
+        key, words = ("up", after_up) if count % 2 else ("down", after_down)
         received, began = b"", time.perf_counter()
         terminal.press(key)
-        while hint not in received:
+        while words not in received:
             received += terminal.take()
             if time.perf_counter() > began + 10:
                 sys.exit("A key was never painted.")
         waits.append(1000 * (time.perf_counter() - began))
     return statistics.quantiles(waits, n=20)[-1]
+
+
+def key_to_paint_in_a_sweep() -> float:
+    plan = {"sweep.optimizer.lr": "1e-4..0.1", "sweep.model.dropout": "0..0.5", "sweep.draws": 250}
+    with scratch_home() as home:
+        preset = preset_file(home, plan | {"sweep.seeds": 4, "model.hidden": [16, 16]})
+        with playground(preset, stopping="sweep") as terminal:
+            terminal.press("f10")
+            terminal.wait_for("1,000 runs")
+            terminal.press("f5")
+            terminal.wait_for("So far")
+            return key_to_paint(terminal, b"1 of 2", b"2 of 2")  # of 250 rows, less any repeats
 
 
 def relative_speed(preset: str, epochs: int) -> float:
@@ -89,7 +109,8 @@ def relative_speed(preset: str, epochs: int) -> float:
 def measure() -> Iterator[float]:
     """In the order of the goals."""
     with training("spirals", "--set", "train.epochs=100000") as terminal:
-        yield key_to_paint(terminal)
+        yield key_to_paint(terminal, b"Layer 1:", b"Layer 2:")
+    yield key_to_paint_in_a_sweep()
     with training("fashion") as terminal:
         yield output_rate(terminal)
     with training("spirals") as terminal:

@@ -115,6 +115,7 @@ class SweepBoard(Screen[None]):
                 ranking, words = await asyncio.to_thread(_ranked, self.sweep)
                 for view in self.query(SweepView):
                     view.rank(ranking)
+                    await asyncio.sleep(0.005)  # a key can get in between the views
                 if plain(words) != self.verdict.content:
                     self.verdict.update(plain(words))
                 self._offer_keys()

@@ -6,6 +6,7 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 from textual.message import Message
+from textual.timer import Timer
 
 from mlplab.runs.sweep import Sweep
 from mlplab.search.ranking import Standing
@@ -15,6 +16,7 @@ from mlplab.views.sweep_charts import band_chart, heat_map, seed_strips
 from mlplab.views.text import bar, plain
 
 _CURVES = 4
+_LINGER_SECONDS = 0.1  # on a row before its curve is drawn, so that a held key scrolls freely
 _STRIP_WIDTH = 24  # the least in which the seeds' scores are worth drawing
 
 
@@ -123,14 +125,20 @@ class Leaderboard(SweepView, can_focus=True):
 
 
 class Bands(SweepView):
-    _chosen = 0
+    """The leaders' curves, the last of which gives way to the highlighted row's."""
 
-    def compare(self, chosen: int) -> None:
-        self._chosen = chosen
-        self.redraw()
+    _last = _CURVES - 1
+    _lingering: Timer | None = None
+
+    def compare(self, row: int) -> None:
+        if self._last != (last := max(row, _CURVES - 1)):
+            self._last = last
+            if self._lingering:
+                self._lingering.stop()
+            self._lingering = self.set_timer(_LINGER_SECONDS, self.redraw)
 
     def picture(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
-        indices = [*range(_CURVES - 1), max(self._chosen, _CURVES - 1)]
+        indices = [*range(_CURVES - 1), self._last]
         places = [(index + 1, ranked[index]) for index in indices if index < len(ranked)]
         return band_chart(places, width, height)
 
