@@ -1,5 +1,7 @@
 """Whether a run with no fault has done as well as it should, and what to try if it may not have."""
 
+from itertools import accumulate
+
 from mlplab.diagnosis import causes, remedies
 from mlplab.diagnosis.findings import Remedy
 from mlplab.diagnosis.moments import Case, Moment
@@ -9,9 +11,10 @@ from mlplab.runs.run import Run
 # where rows lie thick, and its loss is overconfident there, so only its score is to be neared.
 BEHIND_LINEAR = 0.005  # of the guessing loss
 BEHIND_NEIGHBOURS = 0.015
-# How far the last validation loss may lie above the lowest: a share of it, and the jitter of a
+# How far a late validation loss may lie above the lowest yet: a share of it, and the jitter of a
 # sound run besides, in nats or in shares of the target's variance.
 UNSETTLED, JITTER = 0.1, 0.025
+LAST_EPOCHS = 3  # one good epoch after a jump is luck
 
 
 def _now(run: Run) -> Moment:
@@ -20,7 +23,7 @@ def _now(run: Run) -> Moment:
 
 
 def shortcomings(run: Run) -> list[str]:
-    checks = {"behind a simple model": is_behind, "ends well above its best": is_unsettled}
+    checks = {"behind a simple model": is_behind, "unsteady at the end": is_unsettled}
     return [words for words, check in checks.items() if check(run)]
 
 
@@ -35,11 +38,10 @@ def is_behind(run: Run) -> bool:
 
 
 def is_unsettled(run: Run) -> bool:
-    if run.best is None:
-        return True
-    lowest, last = run.best.val_loss, run.epochs[-1].val_loss
-    unit = _now(run).case.guess if run.metric == "r2" else 1
-    return last - lowest > UNSETTLED * lowest + JITTER * unit
+    losses = [epoch.val_loss for epoch in run.epochs]
+    jitter = JITTER * (_now(run).case.guess if run.metric == "r2" else 1)
+    pairs = list(zip(losses, accumulate(losses, min), strict=True))[-LAST_EPOCHS:]
+    return any(loss - lowest > UNSETTLED * lowest + jitter for loss, lowest in pairs)
 
 
 def tunings(run: Run) -> list[Remedy]:
@@ -56,7 +58,7 @@ def tunings(run: Run) -> list[Remedy]:
 
 
 def mendings(run: Run) -> list[Remedy]:
-    """For a run that has ended behind a simple model, or well above its own best."""
+    """For a run that has ended behind a simple model, or unsteadily."""
     now = _now(run)
     case, best = now.case, run.best.epoch if run.best else 0
     if is_unsettled(run) and best > run.planned_epochs / 2:  # only the last steps are too long
