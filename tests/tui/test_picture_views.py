@@ -29,7 +29,7 @@ async def test_the_boundary_is_there_from_the_start_and_follows_the_run():
         await player.until(lambda: not list(wishes_folder(player.run.folder).glob("*.wish")))
         await player.press("f3")
         await player.sees("Units 8 of 128")
-        await player.press("ctrl+l", "ctrl+l", "f6")
+        await player.press("ctrl+l", "f6")
         await player.sees("Stopped")
         await player.sees("5+")
 
