@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from textual.binding import Binding, BindingType
+from textual.keys import format_key
 from textual.screen import Screen
 
 
@@ -23,8 +24,9 @@ class Action:
     @property
     def key_label(self) -> str:
         key = self.keys.split(",")[0].replace("ctrl+", "^").replace("shift+", "shift ")
-        key = key.replace("escape", "esc")
-        return key.upper() if key[1:].isdigit() else key.replace("up", "↑").replace("down", "↓")
+        *held, name = key.split(" ")
+        name = name if name == "enter" else format_key(name)
+        return key.upper() if key[1:].isdigit() else " ".join([*held, name])
 
 
 EVERYWHERE = (
@@ -109,14 +111,14 @@ def playground_keys(training: bool, f5: str, paced: bool, faulty: bool = False) 
 
 def actions_of(screen: Screen[Any]) -> list[Action]:
     """What can be done on a screen now: its own bindings that have a name, then the app's."""
-    if screen is screen.app.screen_stack[0]:
-        return [*ACTIONS, *EVERYWHERE]
+    listed = ACTIONS if screen is screen.app.screen_stack[0] else ()
+    accounted_for = (screen.app, screen) if listed else (screen.app,)
     own = {
         binding.action: Action(binding.key, binding.action, binding.description, binding.tooltip)
         for node, binding, _, _ in reversed(screen.active_bindings.values())
-        if node is not screen.app and binding.show and binding.description
+        if node not in accounted_for and binding.show and binding.description
     }
-    return [*reversed(own.values()), *EVERYWHERE]
+    return [*reversed(own.values()), *listed, *EVERYWHERE]
 
 
 def key_for(action: str) -> str:

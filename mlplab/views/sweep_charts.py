@@ -12,10 +12,10 @@ from mlplab.runs.sweep import Sweep, short_key
 from mlplab.search.ranking import Sample, Standing
 from mlplab.settings.edit import format_value
 from mlplab.views.axes import counting_axis, log_axis
-from mlplab.views.chart import PALETTE, Series, gaps_across, gaps_down, line_chart
+from mlplab.views.chart import ORANGE, PALETTE, Series, gaps_across, gaps_down, line_chart
 from mlplab.views.text import metric_name, plain, printable, score
 
-_MOST_POINTS = 200
+_MOST_POINTS, _MOST_SEEDS = 200, 32
 _MOST_ROWS, _RANGES, _CELL_WIDTH = 16, 8, 9
 # From worst to best, rising in lightness, so that it reads without telling hues apart.
 _HEAT = (17, 18, 25, 31, 37, 72, 114, 149, 185, 227)
@@ -28,6 +28,11 @@ def band_chart(places: Sequence[tuple[int, Standing]], width: int, height: int) 
         _banded(f"#{place}", standing, PALETTE[index % len(PALETTE)])
         for index, (place, standing) in enumerate(places)
     ]
+    if len(places) == 1:  # with nothing to compare, there is room to show the runs themselves
+        runs = places[0][1].runs[:_MOST_SEEDS]
+        kept = [run.epochs[:: max(1, len(run.epochs) // _MOST_POINTS)] for run in runs]
+        dots = [(epoch.epoch, epoch.val_loss) for epochs in kept for epoch in epochs]
+        series += [Series("each seed", dots, ORANGE, joined=False)] if len(runs) > 1 else []
     values = [value for one in series for _, value in one.points if 0 < value < math.inf]
     y = log_axis(min(values, default=0.1), max(values, default=1), gaps_down(height))
     last = max((run.planned_epochs for _, standing in places for run in standing.runs), default=1)

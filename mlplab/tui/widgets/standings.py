@@ -17,7 +17,7 @@ from mlplab.views.text import bar, plain
 
 _CURVES = 4
 _LINGER_SECONDS = 0.1  # on a row before its curve is drawn, so that a held key scrolls freely
-_STRIP_WIDTH = 24  # the least in which the seeds' scores are worth drawing
+_STRIP_WIDTH = 22  # the least in which the seeds' scores are worth drawing
 
 
 class Ranking(NamedTuple):
