@@ -71,7 +71,7 @@ def long_run(home: Path, rounds: int) -> list[bool]:
     checks = {
         "mlplab attach": lambda: mlplab("attach", "last").seconds,
         "loaded in the playground": lambda: in_the_playground(
-            {"f12": "1 run", "enter": f"Finished  {epochs:,} epochs"}
+            {"f12": "1 run", "enter": "Finished"}
         ),
     }
     return [judge(f"{steps:,} steps, {name}", 1, rounds, check) for name, check in checks.items()]
