@@ -144,6 +144,15 @@ def high_rate(now: Moment) -> Cause | None:
     return long_steps(now) if is_fast(now.case) else None
 
 
+def swinging_rate(now: Moment) -> Cause | None:
+    """Larger batches calm the steps too, and a full cut on top of that would leave them tiny."""
+    cause, case = high_rate(now), now.case
+    if not (cause and small_batches(now)):
+        return cause
+    milder = remedies.scaled_rate(case, max(0.1, 1 / rate_excess(case)))
+    return cause._replace(offers=(milder, *cause.offers))
+
+
 def masked_rate(now: Moment) -> Cause | None:
     case = now.case
     if not (is_fast(case) and (stacked_sigmoids(now) or small_weights(now))):

@@ -54,7 +54,7 @@ def lowest_point(curve: Sequence[tuple[float, float]]) -> float:
 
 def _trial(bench: Bench[RateRecord], rate: float) -> Trial:
     # Steering would be replayed over the rate.
-    return bench.add(f"{rate:g}", {"optimizer.lr": rate, "train.changes": []})
+    return bench.add(f"lr={rate:g}", {"optimizer.lr": rate, "train.changes": []})
 
 
 def _untried_neighbours(bench: Bench[RateRecord], best: Trial) -> list[Trial]:

@@ -34,7 +34,7 @@ def _trial_row(search: Search[Any], trial: TrialRecord) -> list[Text]:
     mark = Text("✓", "green") if chosen else Text("…" if live else "✗" if trial.fault else "")
     style = "bold" if chosen else ""
     changes = (f"{short_key(key)}={_shown(value)}" for key, value in trial.changes.items())
-    words = plain(" ".join(changes) or "no change", style)
+    words = plain(" ".join(changes) or trial.title, style)
     remark = trial.fault or "; ".join(trial.shortcomings)
     return [
         mark,

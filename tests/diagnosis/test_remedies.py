@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlplab.diagnosis.diagnose import diagnose
+from mlplab.diagnosis.diagnose import diagnose, root_fault
 from mlplab.settings.edit import change, differences
 from mlplab.settings.presets import find_preset
 from tests.support.findings import replayed
@@ -86,3 +86,10 @@ def test_any_run_can_be_diagnosed_at_any_point_and_each_remedy_is_a_valid_change
         for remedy in finding.remedies:
             assert differences(run.settings, change(run.settings, remedy.changes))
             assert " from " in remedy.title
+
+
+@pytest.mark.parametrize("fault", ["nan", "exploding", "vanishing", "oscillation", "overfit"])
+def test_the_first_remedy_leaves_a_broken_preset_with_no_fault(fault):
+    run = trained("", find_preset(f"broken-{fault}").settings)
+    [after] = train_stack([change(run.settings, root_fault(run).remedies[0].changes)])
+    assert not root_fault(after)

@@ -53,7 +53,7 @@ class NonFinite(Diverging):
 class Oscillation(Rule):
     code = "oscillation"
     effect = "the loss swings"
-    suspects = (causes.raw_data, causes.high_rate, causes.small_batches)
+    suspects = (causes.raw_data, causes.swinging_rate, causes.small_batches)
 
     LEAST_EPOCHS = 5  # enough to tell swings from one bump
     SWING = 0.03  # of the guessing loss, per epoch: sound runs jitter by about 0.01
