@@ -1,4 +1,6 @@
-"""The playground while it trains: key to paint, terminal output, and the cost to training.
+"""The playground while it trains: key to paint, and the cost to training.
+
+`playground` and `pictures` measure its terminal output.
 
 The real program in a pseudo-terminal. Needs the `test` extra and a local copy of Fashion-MNIST.
 """
@@ -23,8 +25,6 @@ KEYS = 60
 GOALS = {
     "key to paint, 95th percentile": ("at most", 50, " ms"),
     "the same, in a sweep of 1,000 runs": ("at most", 50, " ms"),
-    "output, chart view": ("at most", 15, " KB/s"),
-    "output, boundary view": ("at most", 60, " KB/s"),
     "processor time while paused": ("at most", 1, "% of a core"),
     "speed of spirals, unpaced": ("at least", 85, "% of headless"),
     "speed of fashion": ("at least", 85, "% of headless"),
@@ -53,17 +53,11 @@ def training(*arguments: str, paced: bool = True) -> Iterator[Terminal]:
         yield terminal
 
 
-def drain(terminal: Terminal, seconds: float) -> int:
-    """The bytes that arrive meanwhile. They are not emulated, which would take a core."""
-    received, end = 0, time.perf_counter() + seconds
+def drain(terminal: Terminal, seconds: float) -> None:
+    """Discard the output meanwhile: emulating it would take a core."""
+    end = time.perf_counter() + seconds
     while time.perf_counter() < end:
-        received += len(terminal.take())
-    return received
-
-
-def output_rate(terminal: Terminal) -> float:
-    drain(terminal, 0.3)
-    return drain(terminal, WATCH_SECONDS) / WATCH_SECONDS / 1000
+        terminal.take()
 
 
 def key_to_paint(terminal: Terminal, after_up: bytes, after_down: bytes) -> float:
@@ -111,12 +105,6 @@ def measure() -> Iterator[float]:
     with training("spirals", "--set", "train.epochs=100000") as terminal:
         yield key_to_paint(terminal, b"Layer 1:", b"Layer 2:")
     yield key_to_paint_in_a_sweep()
-    with training("fashion") as terminal:
-        yield output_rate(terminal)
-    with training("spirals") as terminal:
-        terminal.press("f3")
-        terminal.wait_until(lambda: not terminal.has_curve())
-        yield output_rate(terminal)
     with training("spirals") as terminal:
         terminal.press("f5")
         terminal.wait_for("Paused")
