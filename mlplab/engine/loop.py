@@ -33,7 +33,9 @@ class Loop:
     def __init__(self, members: Sequence[Member], stack: Stack, dataset: Dataset) -> None:
         self.members, self.stack, self.dataset = members, stack, dataset
         network, data = stack.network, stack.data
-        self.epochs = Epochs(stack, lambda message: self._tell(Notice(message=message)))
+        # Nothing may refer back to the loop. A cycle would keep its tensors long after the run,
+        # and freeing one CUDA graph late, during the capture of another, ruins that capture.
+        self.epochs = Epochs(stack, lambda message: _tell(members, Notice(message=message)))
         easel = Easel([member.folder for member in members], stack, dataset)
         self.pilot = Pilot(members, self.epochs, easel)
         self.probe = Prober(stack)
@@ -59,8 +61,8 @@ class Loop:
             if any(self._training()):
                 self._validate(tally, started + self.pilot.waited)
             if epoch == 1 and any(m.best_epoch and not m.earlier.baselines for m in self.members):
-                stack = self.stack
-                self._tell(fit_baselines(stack.train, self.validation, stack.data, self.scorer))
+                train, data = self.stack.train, self.stack.data
+                _tell(self.members, fit_baselines(train, self.validation, data, self.scorer))
             if time.perf_counter() >= self.next_checkpoint:
                 self._checkpoint_all(epoch)
             self._close_ended()
@@ -173,7 +175,8 @@ class Loop:
     def _training(self) -> Iterator[tuple[int, Member]]:
         return ((index, member) for index, member in enumerate(self.members) if member.training)
 
-    def _tell(self, event: Event) -> None:
-        for member in self.members:
-            if not member.closed:
-                member.folder.record(event)
+
+def _tell(members: Sequence[Member], event: Event) -> None:
+    for member in members:
+        if not member.closed:
+            member.folder.record(event)

@@ -1,5 +1,7 @@
 """Whole runs, through the real engine and real folders."""
 
+import gc
+
 import pytest
 import safetensors.torch
 import torch
@@ -7,7 +9,7 @@ import torch
 from mlplab.data.dataset import load_dataset
 from mlplab.engine.devices import choose_device, has_bf16
 from mlplab.engine.examples import upload
-from mlplab.engine.stack import MEMBER_KEYS
+from mlplab.engine.stack import MEMBER_KEYS, Stack
 from mlplab.settings.edit import change
 from tests.support.oracle import Oracle
 from tests.support.runs import configured, curve, train_stack, trained
@@ -51,6 +53,7 @@ def test_each_member_of_a_stack_matches_the_same_run_alone():
         "optimizer.lr": 0.02,
         "optimizer.momentum": 0.5,
         "optimizer.weight_decay": 0.0,
+        "optimizer.l1": 0.001,
         "optimizer.clip_norm": 0.0,
         "optimizer.warmup": 0.3,
         "train.seed": 7,
@@ -147,3 +150,16 @@ def test_bf16_trains_or_says_that_it_cannot():
     run = trained("train.precision=bf16 train.epochs=10")
     assert run.best.val_score > 0.95
     assert bool(run.notices) != has_bf16(torch.device("cpu"))
+
+
+def test_a_run_frees_its_tensors_as_it_ends():
+    def stacks():
+        return sum(type(thing) is Stack for thing in gc.get_objects())
+
+    gc.disable()  # in a worker, a full collection may be many runs away
+    try:
+        before = stacks()
+        assert trained(EVERYTHING).status == "finished"
+        assert stacks() == before
+    finally:
+        gc.enable()
