@@ -12,12 +12,13 @@ from torch.multiprocessing.spawn import ProcessExitedException, start_processes
 
 from mlplab.data.dataset import load_dataset
 from mlplab.engine import devices
-from mlplab.engine.team import DistributedTeam
+from mlplab.engine.team import ALONE, DistributedTeam
 from mlplab.engine.training import end_unfinished, last_words, reporter, train_or_raise
 from mlplab.runs.events import Ended
 from mlplab.runs.folder import RunFolder
 
 _TIMEOUT = timedelta(minutes=5)  # for a process that is stuck; a dead one is noticed at once
+_COMPLAINT = "complaint"
 
 
 def train_spread(folder: RunFolder) -> None:
@@ -34,6 +35,9 @@ def train_spread(folder: RunFolder) -> None:
             end_unfinished(
                 [folder], _lost(f"Process {error.error_index + 1} of {len(places)} {how}")
             )
+        if (complaint := Path(meeting_place, _COMPLAINT)).exists():
+            why = complaint.read_text()
+            end_unfinished([folder], _lost(f"The processes could not reach one another ({why})"))
 
 
 def train_under_torchrun(folder: RunFolder | None, device: str) -> None:
@@ -65,7 +69,9 @@ def _local_process(
         except RuntimeError as error:
             if not _is_lost_contact(error):
                 raise
-            return  # the one that went has its own story, or its exit code tells it
+            # If one went, its own story or its exit code says more than this.
+            Path(meeting_place, _COMPLAINT).write_text(" ".join(str(error).split()))
+            return
     sys.exit(1)
 
 
@@ -86,7 +92,7 @@ def _take_part(folder: RunFolder | None, place: devices.Place) -> None:
         if folder is None:
             folder = RunFolder(Path(scratch))
             folder.unpack(files)
-        train_or_raise([folder], place, team=team)
+        train_or_raise([folder], place, team=team if team.size > 1 else ALONE)
     torch.distributed.destroy_process_group()
 
 

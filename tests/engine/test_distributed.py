@@ -1,13 +1,17 @@
 """Two real processes on gloo, over the loopback interface."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 
 import psutil
 import pytest
+import torch
 
+from mlplab.engine.distributed import train_spread
+from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from mlplab.settings.presets import Preset, save_preset
@@ -53,3 +57,22 @@ def test_torchrun_makes_one_run(monkeypatch):
     assert run["settings"]["train"]["devices"] == 2
     losses = [epoch[name] for epoch in run["epochs"] for name in ("train_loss", "val_loss")]
     assert losses == pytest.approx(curve(trained(LINE)), rel=1e-4)
+
+
+def test_processes_that_cannot_meet_end_the_run(monkeypatch):
+    def refuse(*_):
+        raise torch.distributed.DistBackendError("NCCL error: unhandled system error")
+
+    def in_this_process(function, arguments, count):
+        for rank in range(count):
+            function(rank, *arguments)
+
+    monkeypatch.setattr(torch.distributed, "init_process_group", refuse)
+    monkeypatch.setattr(torch, "set_flush_denormal", bool)
+    monkeypatch.setattr("os.environ", os.environ.copy())
+    monkeypatch.setattr("mlplab.engine.distributed.start_processes", in_this_process)
+    folder = RunFolder.create(configured("train.devices=2"), "apart")
+    train_spread(folder)
+    run = Run(folder, alive=True)
+    assert run.status == "failed"
+    assert "unhandled system error" in run.ended.message
