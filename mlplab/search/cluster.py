@@ -2,12 +2,14 @@
 
 import math
 import tempfile
+import threading
+import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
-from distributed import Client, Future, wait
+from distributed import Client, Future
 
 from mlplab.data.dataset import Dataset
 from mlplab.engine import devices
@@ -22,7 +24,8 @@ Files = dict[str, bytes]
 
 CONNECT_SECONDS = 10
 _STACK_ROOM = 2_000_000_000  # the workers' memory is unknown, and they may not have joined yet
-_LISTEN_SECONDS = 0.5
+_LISTEN_SECONDS = 0.2
+_GPU_LOCK = threading.Lock()  # while one thread captures a CUDA graph, no other may use a card
 
 
 def train_on_cluster(folders: Sequence[RunFolder], address: str) -> None:
@@ -55,8 +58,8 @@ def _connect(address: str) -> Client:
 def _bring_home(pending: dict[Future, Group]) -> None:
     """Dask redoes the stacks of a worker that dies. Each result is written here, once."""
     while pending:
-        with suppress(TimeoutError):
-            wait(list(pending), _LISTEN_SECONDS, "FIRST_COMPLETED")
+        # Dask's own `wait` leaves a task behind for each future whenever it times out.
+        time.sleep(_LISTEN_SECONDS)
         for future, stack in list(pending.items()):
             if future.done():
                 _receive(future, stack.folders)
@@ -93,5 +96,6 @@ def _train_packed(packed: list[Files], dataset: Dataset) -> list[Files]:
             folder.unpack(files)
         with last_words(folders):
             device = devices.choose_device(folders[0].header().settings.train.device)
-            train(folders, devices.Place(device, threads=1), lambda data, report: dataset)
+            with nullcontext() if device.type == "cpu" else _GPU_LOCK:
+                train(folders, devices.Place(device, threads=1), lambda data, report: dataset)
         return [folder.pack() for folder in folders]

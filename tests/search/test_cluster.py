@@ -2,13 +2,17 @@
 
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from distributed import Client, LocalCluster
 
 from mlplab.runs.events import EVENT, Ended
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep
 from mlplab.runs.workers import Worker
+from mlplab.search.cluster import train_on_cluster
 from mlplab.settings.sweep import Plan, parse_axes, trials
 from tests.support.commands import mlplab, mlplab_json
 from tests.support.runs import configured, curve, train_stack, wait_for, wait_until
@@ -61,3 +65,24 @@ def test_a_bad_address_is_an_error_and_leaves_nothing():
     assert result.exit_code == 2
     assert "No Dask scheduler answers" in result.stderr
     assert mlplab_json("runs") == []
+
+
+def test_losing_the_scheduler_ends_the_runs_clearly():
+    with (
+        LocalCluster(
+            n_workers=0,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=100,
+        ) as cluster,
+        ThreadPoolExecutor() as pool,
+    ):
+        folder = RunFolder.create(configured(), "lost")
+        collecting = pool.submit(train_on_cluster, [folder], cluster.scheduler_address)
+        wait_until(lambda: "train_packed" in str(list(cluster.scheduler.tasks)))
+        cluster.close()
+        collecting.result(timeout=60)
+    run = Run(folder, alive=True)
+    assert run.status == "failed"
+    assert run.ended.message.startswith("The cluster could not train it")
