@@ -55,7 +55,7 @@ def join_torchrun(path: str | None, device: str) -> None:
 
 def preload_images(source: str, folder: str) -> None:
     """Unpack an image set before it is asked for. Never downloads; the run reports any problem."""
-    with suppress(InputError):
+    with suppress(InputError, OSError):
         if local_copy(source, folder):
             load_images(source, folder, lambda event: None)
 

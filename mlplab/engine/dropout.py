@@ -32,7 +32,11 @@ class Masks:
         self.scale = (_LEVELS / (_LEVELS - dropped)).to(device, network.dtype)
 
     def draw(self, member: int, random: Generator) -> None:
-        if self.rates[member]:  # drawing nothing keeps the member's stream as it would be alone
+        if not self.rates[member]:
+            return  # drawing nothing keeps the member's stream as it would be alone
+        if self.bits.is_mps:  # which refuses to draw all 64 bits
+            self.levels[member].random_(-_LEVELS // 2, _LEVELS // 2, generator=random)
+        else:
             self.bits[member].random_(-(2**63), None, generator=random)
 
     def apply(self) -> None:

@@ -18,7 +18,8 @@ def capture_cuda_graph(run: Runner) -> Runner:
         run()
     torch.cuda.current_stream().wait_stream(side)
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=side):
+    # A capture that fails does not go back to the stream that it began on, so the outer one does.
+    with torch.cuda.stream(side), torch.cuda.graph(graph, stream=side):
         run()
     return graph.replay
 

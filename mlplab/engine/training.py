@@ -1,6 +1,7 @@
 """The engine's front door: train some runs, and see that each ends with a last word."""
 
 import math
+import re
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,6 +15,7 @@ from mlplab.engine import devices, sizes
 from mlplab.engine.judging import describe_data
 from mlplab.engine.loop import Loop
 from mlplab.engine.member import Member
+from mlplab.engine.rehearsal import trouble_on
 from mlplab.engine.stack import Stack
 from mlplab.engine.team import ALONE, Team
 from mlplab.errors import InputError
@@ -57,18 +59,22 @@ def train_or_raise(
     dataset = load(shared.data, report)
     _require_same_data(members, dataset)
     describe_data(dataset, folders)
-    data, device = dataset.summary, place.device
-    devices.require_room(shared, data, len(members), device)
+    data, settings = dataset.summary, [member.settings for member in members]
+    devices.require_room(shared, data, len(members), place.device)
 
-    name = devices.claim(place, sizes.is_worth_threads(shared, data, len(members)))
     events: list[Event] = []
+    if place.device.type == "mps" and (problem := trouble_on(place.device, settings, dataset)):
+        place = devices.Place(torch.device("cpu"))
+        events.append(Notice(message=f"Training on the CPU, not the Apple GPU: {problem}"))
+    device = place.device
+    name = devices.claim(place, sizes.is_worth_threads(shared, data, len(members)))
     dtype = torch.bfloat16 if shared.train.precision == "bf16" else torch.float32
     if dtype == torch.bfloat16 and not devices.has_bf16(device):
         dtype = torch.float32
         events.append(Notice(message="Training in fp32: this device has no fast bf16."))
     # A diverging run overflows, which is a result to report and not a fault.
     with torch.inference_mode(), np.errstate(all="ignore"):
-        stack = Stack([member.settings for member in members], dataset, device, dtype, team)
+        stack = Stack(settings, dataset, device, dtype, team)
         loop = Loop(members, stack, dataset)
         started = Started(
             device=str(device),
@@ -120,7 +126,8 @@ def ending(error: Exception) -> Ended:
         return Ended(status="stopped")
     if isinstance(error, InputError):
         return Ended(status="failed", message=str(error), refused=True, key=error.key)
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
+    # The CPU's and MPS's allocators raise a plain RuntimeError.
+    if isinstance(error, MemoryError) or re.search("allocate memory|out of memory", str(error)):
         message = "Ran out of memory. Try a smaller network or batch, or close other programs."
     elif isinstance(error, OSError):
         message = f"Cannot use {error.filename or 'the disk'}: {error.strerror}."
