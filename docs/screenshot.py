@@ -32,7 +32,8 @@ def portable(svg: str) -> str:
             return match[0]
         dots = []
         for place, character in enumerate(text.replace("&#160;", " ")):
-            pattern = max(ord(character) - 0x2800, 0)
+            # A band's middle dots share a colour, and so a run of text, with their curve.
+            pattern = 2 if character == "·" else max(ord(character) - 0x2800, 0)
             for bit, (column, row) in enumerate(DOTS):
                 if pattern >> bit & 1:
                     x = float(left) + (place + (column + 0.5) / 2) * CELL_WIDTH
@@ -63,6 +64,6 @@ async def screenshot(preset: str) -> str:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ.pop("NO_COLOR", None)
-        os.environ.update(MLPLAB_HOME=home, TEXTUAL_THEME="mlplab-dark")
-        svg = asyncio.run(screenshot(sys.argv[1] if sys.argv[1:] else "broken-overfit"))
+        os.environ.update(MLPLAB_HOME=home, TEXTUAL_THEME="mlplab-dark", COLORTERM="truecolor")
+        svg = asyncio.run(screenshot(sys.argv[1] if sys.argv[1:] else "spirals"))
     Path(__file__).with_name("playground.svg").write_text(svg, encoding="utf-8")
