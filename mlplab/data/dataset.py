@@ -36,8 +36,9 @@ class Dataset:
     @cached_property
     def checksum(self) -> int:
         checksum = 0
-        for values in (self.train.x, self.train.y, self.validation.x, self.validation.y):
-            checksum = zlib.crc32(values.ravel(order="K").data, checksum)
+        for rows in filter(None, (self.train, self.validation, self.test)):
+            for values in (rows.x, rows.y):
+                checksum = zlib.crc32(values.ravel(order="K").data, checksum)
         return checksum
 
 

@@ -36,7 +36,7 @@ class Loop:
         # Nothing may refer back to the loop. A cycle would keep its tensors long after the run,
         # and freeing one CUDA graph late, during the capture of another, ruins that capture.
         self.epochs = Epochs(stack, lambda message: _tell(members, Notice(message=message)))
-        easel = Easel([member.folder for member in members], stack, dataset)
+        easel = Easel(members, stack, dataset)
         self.pilot = Pilot(members, self.epochs, easel)
         self.probe = Prober(stack)
         self.validation = upload(dataset.validation, dataset, network.device, network.dtype)

@@ -7,8 +7,8 @@ from mlplab.engine.epochs import Epochs
 from mlplab.engine.member import Member
 from mlplab.engine.pictures.easel import Easel
 from mlplab.engine.throttle import TICK_SECONDS, Throttle
-from mlplab.runs.commands import Command, Steer, Stop
-from mlplab.runs.events import Paused
+from mlplab.runs.commands import Command, Pause, Steer, Stop
+from mlplab.runs.events import Notice, Paused
 
 
 class Pilot:
@@ -61,7 +61,11 @@ class Pilot:
             if isinstance(command, Stop):
                 member.halt("stopped")
             elif len(self.members) > 1:
-                continue
+                if isinstance(command, Steer | Pause):
+                    words = (
+                        "This run trains in step with others, so it cannot be steered or paused."
+                    )
+                    member.folder.record(Notice(message=words))
             elif isinstance(command, Steer):
                 member.steer(self.epochs.step, command.changes)
             else:

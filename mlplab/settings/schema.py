@@ -40,6 +40,7 @@ Activation = Literal[
 GENERATED_SOURCES: tuple[str, ...] = get_args(GeneratedSource)
 IMAGE_SOURCES: tuple[str, ...] = get_args(ImageSource)
 MAX_LAYERS = 200
+MAX_EPOCHS = 100_000  # readers keep every epoch in memory
 # What can change while a run trains.
 STEERABLE = (
     "optimizer.lr",
@@ -283,7 +284,7 @@ class Optimizer(Section):
 
 class Train(Section):
     epochs: Whole = setting(
-        30, "Passes over the training rows.", usual="10 to 100", log=True, ge=1, le=10**6
+        30, "Passes over the training rows.", usual="10 to 100", log=True, ge=1, le=MAX_EPOCHS
     )
     batch_size: Whole = setting(
         64, "Rows behind each step.", usual="32 to 256", log=True, ge=1, le=10**9

@@ -146,3 +146,13 @@ def test_a_run_is_not_resumed_on_other_data(tmp_path, content):
     assert "t.csv" in refused.ended.message
     table.write_text(original)
     assert len(refused.resume(InThisProcess()).epochs) == 3
+
+
+def test_a_member_of_a_stack_says_that_it_cannot_be_steered():
+    folders = [RunFolder.create(configured("train.epochs=2"), "test") for _ in range(2)]
+    folders[0].send(Pause())
+    train(folders)
+    assert [(Run(f).status, len(Run(f).notices)) for f in folders] == [
+        ("finished", 1),
+        ("finished", 0),
+    ]

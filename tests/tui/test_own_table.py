@@ -23,3 +23,4 @@ async def test_from_a_file_to_a_confusion_matrix(tmp_path, monkeypatch):
         player.app.playground.query_one("ViewArea").action_select("Errors")
         await player.sees("Recall")
         assert "house [b]" in player.text
+        assert f"{player.run.started.parameters:,} parameters" in player.text

@@ -12,6 +12,7 @@ import torch
 
 from mlplab.data.dataset import Dataset, load_dataset
 from mlplab.engine.checkpoints import read_checkpoint
+from mlplab.engine.member import Member
 from mlplab.engine.pictures.fit import draw_fit
 from mlplab.engine.pictures.signals import draw_signals
 from mlplab.engine.pictures.studio import NotFinite, Studio
@@ -40,9 +41,10 @@ _DRAWING_SHARE = 0.04  # of the time, at most
 class Easel:
     """Draws the members of a stack while it trains. With no wishes, it only looks for some."""
 
-    def __init__(self, folders: Sequence[RunFolder], stack: Stack, dataset: Dataset) -> None:
+    def __init__(self, members: Sequence[Member], stack: Stack, dataset: Dataset) -> None:
         self.stack, self.dataset = stack, dataset
-        self._folders = [wishes_folder(folder) for folder in folders if stack.team.rank == 0]
+        self._members = members
+        self._folders = [wishes_folder(one.folder) for one in members if stack.team.rank == 0]
         self._studio: Studio | None = None
         self._next_look = 0.0
 
@@ -51,7 +53,9 @@ class Easel:
         if began < self._next_look and not paused:
             return
         for member, folder in enumerate(self._folders):
-            for wish_file in folder.glob("*.wish") if folder.exists() else ():
+            # A member that has ended is drawn from its files: in the stack, its weights move on.
+            wanted = self._members[member].training and folder.exists()
+            for wish_file in folder.glob("*.wish") if wanted else ():
                 _answer(wish_file, partial(self._pose, member, epoch))
         rest = (time.perf_counter() - began) / _DRAWING_SHARE
         self._next_look = began + max(rest, _LOOK_SECONDS * len(self._folders))

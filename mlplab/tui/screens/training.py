@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from textual.screen import Screen
 from textual.timer import Timer
 
+from mlplab.data.sources import SourceShape
 from mlplab.errors import InputError
 from mlplab.runs.commands import Command, Pause
 from mlplab.settings.presets import Preset
@@ -143,6 +144,8 @@ class TrainingScreen(Screen[None]):
             view.show(self.trainer.watched)
         if run := self.trainer.watched.run:
             self.form.keep_up_with(run.settings)
+            if data := run.started and run.started.data:
+                self.form.learn_shape(run.settings.data, SourceShape(data.inputs, data.outputs))
         self._offer_keys()
 
     def _offer_keys(self) -> None:

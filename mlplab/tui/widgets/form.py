@@ -9,10 +9,10 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.message import Message
 
-from mlplab.data.sources import SHAPES, input_names
+from mlplab.data.sources import SHAPES, SourceShape, input_names
 from mlplab.errors import InputError
 from mlplab.settings.edit import change, differences
-from mlplab.settings.schema import GENERATED_SOURCES, Settings
+from mlplab.settings.schema import GENERATED_SOURCES, Data, Settings
 from mlplab.tui.widgets.fields import ChoiceField, Field, TextField
 from mlplab.tui.widgets.layers import LAYER_KEYS, LayerTable
 from mlplab.tui.widgets.panels import Panel
@@ -50,6 +50,7 @@ class Form(Vertical):
         self._last_focused: Field | None = None
         self._at_fault: Field | None = None
         self._run_settings: Settings | None = None  # of the run on show, as last seen
+        self._shapes_seen: dict[Data, SourceShape] = {}  # a table's is known once it has been read
 
     @property
     def edited(self) -> bool:
@@ -82,6 +83,11 @@ class Form(Vertical):
         if newly_steered and run.train.changes and self.settings == before and not self.error:
             self._rows[_CHANGES].field.put(list(run.train.changes))
             self._read()
+
+    def learn_shape(self, data: Data, shape: SourceShape) -> None:
+        if data.is_table and self._shapes_seen.get(data) != shape:
+            self._shapes_seen[data] = shape
+            self._show_sizes(self._values())
 
     def checked(self) -> Settings | None:
         """The settings; or None, with the focus moved to the field that is wrong."""
@@ -180,6 +186,7 @@ class Form(Vertical):
         with suppress(InputError):
             own = {name: value for name, value in values.items() if name.startswith("model.")}
             model, shape = change(Settings(), own).model, SHAPES.get(values["data.source"])
+            shape = shape or self._shapes_seen.get(self.settings.data)
             if shape and values["data.source"] in GENERATED_SOURCES:
                 extra = change(Settings(), {"data.features": values["data.features"]}).data.features
                 shape = shape._replace(inputs=len(input_names(["x"] * shape.inputs, extra)))
