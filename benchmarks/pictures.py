@@ -11,7 +11,7 @@ from benchmarks.playground import BOUNDARY_GOAL as GOAL
 from benchmarks.playground import cpu_seconds, wait_for_warm_worker, watch
 from tests.support.terminal import Terminal
 
-RESTLESS = ("optimizer.lr=0.03", "optimizer.schedule=constant", "train.epochs=1000000")
+RESTLESS = ("optimizer.lr=0.03", "optimizer.schedule=constant", "train.epochs=100000")
 SECONDS = 6
 CASES = (  # the size, and how often to press F3
     ("boundary", (80, 24), 0),

@@ -6,6 +6,7 @@ from typing import Any
 from mlplab.diagnosis.findings import Remedy
 from mlplab.diagnosis.moments import Case
 from mlplab.settings.edit import format_value
+from mlplab.settings.schema import MAX_EPOCHS
 
 Offer = Remedy | None
 
@@ -143,7 +144,9 @@ def longer(case: Case) -> Offer:
     train = case.settings.train
     if case.run.status == "finished" and len(case.run.epochs) < train.epochs:
         return _set(case, "Raise the patience", "train.patience", 3 * train.patience)
-    return _set(case, "Raise the epochs", "train.epochs", min(max(10, 3 * train.epochs), 10**6))
+    return _set(
+        case, "Raise the epochs", "train.epochs", min(max(10, 3 * train.epochs), MAX_EPOCHS)
+    )
 
 
 def early_stopping(case: Case, best_epoch: int) -> Offer:

@@ -11,7 +11,7 @@ from mlplab.runs.run import Run
 from tests.support.commands import MLPLAB, mlplab, mlplab_json, spawn
 from tests.support.runs import configured, trained, wait_for
 
-ENDLESS = ("xor", "--set", "train.epochs=1000000")
+ENDLESS = ("xor", "--set", "train.epochs=100000")
 
 
 def test_json_is_one_object_with_the_documented_fields():

@@ -30,7 +30,7 @@ def test_fix_prints_the_fixed_run_and_what_was_tried_and_saves_a_preset():
 
 
 def test_a_fix_outlives_its_terminal_and_can_be_stopped_from_another():
-    faulty = trained("optimizer.name=sgd optimizer.lr=1e6 train.epochs=1000000")
+    faulty = trained("optimizer.name=sgd optimizer.lr=1e6 train.epochs=100000")
     with spawn("fix", faulty.id) as first:
         try:
             wait_until(lambda: (fix := latest_fix(faulty.folder)) and fix.live)

@@ -2,7 +2,7 @@ from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker, is_alive, log_file
 from tests.support.runs import configured, wait_for
 
-ENDLESS = "train.epochs=1000000"
+ENDLESS = "train.epochs=100000"
 
 
 def test_one_worker_does_its_jobs_in_turn_and_leaves_when_closed():

@@ -14,7 +14,7 @@ from tests.support.tables import saved, trained_on
 
 
 async def test_the_boundary_is_there_from_the_start_and_follows_the_run():
-    async with playground("data.source=blobs train.epochs=1000000") as player:
+    async with playground("data.source=blobs train.epochs=100000") as player:
         area = player.app.screen.query_one(ViewArea)
         await player.sees("● A  ■ B  ▲ C  ◆ D")
         assert list(area.titles) == ["Boundary", "Curves", "Layers", "Errors"]

@@ -18,7 +18,7 @@ def worker_of(terminal):
 
 
 def test_a_run_outlives_a_hang_up_and_is_picked_up_again():
-    with Terminal("xor", "--set", "train.epochs=1000000") as terminal:
+    with Terminal("xor", "--set", "train.epochs=100000") as terminal:
         terminal.wait_for("F5 Train")
         worker = worker_of(terminal)
         try:

@@ -66,7 +66,7 @@ def test_a_run_is_found_live_and_whole_after_the_client_is_killed(server):
     sshd, ssh = server
     started = []
     try:
-        with Terminal("xor", "--set", "train.epochs=1000000", program=ssh, size=(120, 36)) as first:
+        with Terminal("xor", "--set", "train.epochs=100000", program=ssh, size=(120, 36)) as first:
             first.wait_for("F5 Train")
             first.press("f5")
             first.wait_for("/1000000")

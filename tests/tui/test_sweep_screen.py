@@ -59,7 +59,7 @@ async def test_a_grid_is_ranked_and_its_winner_opens_in_the_builder():
 
 async def test_a_sweep_left_running_is_offered_whole_and_does_not_block_training():
     with Worker() as worker:
-        endless = trials(configured("train.epochs=1000000"), Plan(seeds=2))
+        endless = trials(configured("train.epochs=100000"), Plan(seeds=2))
         sweep = Sweep.start(endless, "endless", worker)
     try:
         async with playground("train.epochs=1") as player:

@@ -6,7 +6,7 @@ from mlplab.settings.presets import find_preset
 from tests.support.playground import playground
 from tests.support.runs import wait_for
 
-ENDLESS = "train.epochs=1000000"
+ENDLESS = "train.epochs=100000"
 
 
 async def test_a_fault_is_found_and_shown_at_every_size():
