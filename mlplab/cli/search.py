@@ -118,13 +118,13 @@ def find_lr(preset: str, target: str | None, assignments: tuple[str, ...], as_js
             {"lr": record.rate, "metric": record.metric, "curve": curve} | search_record(test)
         )
     else:
-        if stdout.is_terminal:
+        if stdout.is_terminal and record.curve:
             stdout.print(rate_chart(test, min(stdout.width, _CHART_WIDTH), _CHART_HEIGHT), "")
         if record.trials:
             print_table(*trial_table(test))
             click.echo()
         print_text(rate_verdict(test))
-        if record.rate:
+        if record.rate not in (None, settings.optimizer.lr):
             print_text(Text(f"To take it: {set_options({'optimizer.lr': record.rate})}", "dim"))
     raise SystemExit(exit_code(test.status) or (0 if record.rate else FAILED))
 

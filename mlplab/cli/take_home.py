@@ -18,6 +18,7 @@ from mlplab.views.text import plain
 
 FORMATS = ("script", "safetensors", "onnx", "csv", "tensorboard")
 _EXTRAS = ("onnx", "tensorboard")
+_STANDARD_STREAM = Path("-")
 
 
 @click.command()
@@ -25,7 +26,7 @@ _EXTRAS = ("onnx", "tensorboard")
 @click.argument("file", type=click.Path(path_type=Path))
 @set_option
 def predict(reference: str, file: Path, assignments: tuple[str, ...]) -> None:
-    """Print a run's predictions for the rows of FILE, as CSV.
+    """Print a run's predictions for the rows of FILE, as CSV. - is standard input.
 
     --set says how FILE is written, where that is in doubt, as in data.dates=day-first.
     """
@@ -38,7 +39,12 @@ def predict(reference: str, file: Path, assignments: tuple[str, ...]) -> None:
     preprocessing = model.preprocessing
     data = change(Settings(), parse_assignments(assignments), "--set").data
     names = [column.name for column in preprocessing.columns]
-    table = read_table(file, data, names, preprocessing.encoding)
+    table = read_table(
+        Path("/dev/stdin") if file == _STANDARD_STREAM else file,
+        data,
+        names,
+        preprocessing.encoding,
+    )
     raw = raw_rows(table, preprocessing.columns, data)
     for note in table.notes:
         stderr.print(plain(note, "yellow"), soft_wrap=True)
@@ -53,13 +59,16 @@ def predict(reference: str, file: Path, assignments: tuple[str, ...]) -> None:
     "--output",
     type=click.Path(path_type=Path),
     required=True,
-    help="The file to write; for tensorboard, a folder.",
+    help="The file to write, or - for standard output; for tensorboard, a folder.",
 )
-def export(reference: str, form: str, output: Path) -> None:
+@click.option("--force", is_flag=True, help="Replace a file that is already there.")
+def export(reference: str, form: str, output: Path, force: bool) -> None:
     """Write a run as a PyTorch script, as weights, or as metrics."""
     folder = find_run(reference)
     if form in _EXTRAS and not find_spec(form):
-        raise InputError(f"This format needs an extra: pip install 'mlplab[{form}]'")
+        raise InputError(f"This format needs an extra. In mlplab's clone: pip install '.[{form}]'")
+    if output == _STANDARD_STREAM and form in ("script", "tensorboard"):
+        raise InputError(f"{form} may be several files, so -o needs a path.")
     if not output.parent.is_dir():
         raise InputError(f"There is no folder {output.parent}.")
     if output.exists() and output.is_dir() != (form == "tensorboard"):
@@ -73,7 +82,14 @@ def export(reference: str, form: str, output: Path) -> None:
         write_tensorboard(Run(folder), output)
         stderr.print(plain(f"Wrote {output / folder.id}"), soft_wrap=True)
         return
-    for path, content in _files(folder, form, output).items():
+    files = _files(folder, form, output)
+    if output == _STANDARD_STREAM:
+        sys.stdout.buffer.write(files[output])
+        return
+    for path, content in files.items():
+        if path.exists() and not force and path.read_bytes() not in (b"", content):
+            raise InputError(f"{path} exists. Choose another name, or add --force.")
+    for path, content in files.items():
         write_atomically(path, content)
         stderr.print(plain(f"Wrote {path}"), soft_wrap=True)
 

@@ -45,5 +45,6 @@ def _check_destination(path: Path, force: bool) -> None:
         start = file.read(len(_SIGNATURE))
     if start and start != _SIGNATURE and not force:
         raise InputError(
-            f"{path} exists, and is not a report. Choose another name, or add --force."
+            f"{path} exists, and is not a report. Choose another name, or use"
+            " `mlplab report --force`."
         )

@@ -136,6 +136,8 @@ def find_run(reference: str) -> RunFolder:
     else:
         folders = (RunFolder.of(id) for id in index.run_ids() if id.startswith(reference))
         matches = [folder for folder in folders if folder.header_file.exists()]
+    if reference.startswith("s"):
+        raise InputError("This takes one run, not a sweep. `mlplab show SWEEP` names its best run.")
     if not matches or not reference:
         missing = "There are no runs yet." if reference == "last" else f"No run is '{reference}'."
         raise InputError(f"{missing} `mlplab runs` lists the runs.")

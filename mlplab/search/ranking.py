@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from mlplab.runs.run import Run
@@ -41,7 +42,9 @@ class Standing:
 
     @property
     def best_run(self) -> Run:
-        return min(self.runs, key=lambda run: run.best.val_loss if run.best else math.inf)
+        """By the measures that the standings are ranked on."""
+        scored = [(-run.best.val_score, run.best.val_loss, run) for run in self.runs if run.best]
+        return min(scored, key=itemgetter(0, 1))[2] if scored else self.runs[0]
 
 
 def standings(entries: Iterable[Entry]) -> list[Standing]:

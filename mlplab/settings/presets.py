@@ -10,7 +10,7 @@ from typing import Any
 from mlplab.errors import InputError, did_you_mean
 from mlplab.home import home, private_folder, write_atomically
 from mlplab.settings.edit import change
-from mlplab.settings.schema import Settings, names_a_table
+from mlplab.settings.schema import GENERATED_SOURCES, IMAGE_SOURCES, Settings, names_a_table
 from mlplab.settings.sweep import Plan, plan_table, read_plan
 
 MAX_PRESET_BYTES = 1_000_000
@@ -82,6 +82,11 @@ def find_preset(name_or_path: str) -> Preset:
         return table_preset(path)
     if path.exists():
         return read_preset(path)
+    if name_or_path in (*GENERATED_SOURCES, *IMAGE_SOURCES):
+        raise InputError(
+            f"{name_or_path} is a data source, not a preset. Name a preset, and add"
+            f" --set data.source={name_or_path}."
+        )
     raise InputError(
         f"{name_or_path} is neither a file nor a preset.{did_you_mean(path.stem, known)}"
         " `mlplab presets` lists the presets."

@@ -63,6 +63,7 @@ ACTIONS = (
     Action("ctrl+k", "open('rate')", "Find the learning rate", "Run the range test", "Rate"),
     Action("f10", "open('sweep')", "Sweep", "Try many values and seeds at once", "Sweep"),
     Action("f12", "open('history')", "History", "Find, compare and reload past runs", "Runs"),
+    Action("", "open('report')", "Report", "Write the run up as an HTML page"),
     # The form
     Action("f2", "open('presets')", "Presets", "Browse the course, and load a preset", "Presets"),
     Action("ctrl+s", "open('save')", "Save as preset", "Keep the form under a name", "Save"),

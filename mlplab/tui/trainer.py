@@ -122,7 +122,7 @@ class Trainer:
         self.watched = replace(self.watched, run=run, findings=findings, remedied=remedied)
 
     def forget(self, id: str) -> None:
-        """For a run that has been deleted."""
+        """Take a run off the screen."""
         if self.watched.run and self.watched.run.id == id:
             self.watched = Watched(paced=self.watched.paced)
 

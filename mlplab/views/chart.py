@@ -131,16 +131,20 @@ def _heading(title: str, series: Sequence[Series], width: int) -> Text:
     for letters, with_values in ((None, True), (5, True), (3, True), (5, False)):
         legend = Text()
         for index, one in enumerate(series):
-            label = one.label if letters is None or len(one.label) <= letters else one.label[:3]
+            label = one.label if letters is None or len(one.label) <= letters else _abbreviated(one)
             legend.append("  ").append(swatch(index, one.colour)).append(" ")
             legend.append(plain(label.replace("\n", " "), "dim"))
             legend.append(f" {one.value}" if with_values and one.value else "")
         if (room := width - heading.cell_len - legend.cell_len) >= 0:
             break
     else:
-        legend = Text(" ").join(plain(one.label[:3], f"color({one.colour})") for one in series)
+        legend = Text(" ").join(plain(_abbreviated(one), f"color({one.colour})") for one in series)
         room = max(width - heading.cell_len - legend.cell_len, 1)
     return Text.assemble(heading, " " * room, legend)
+
+
+def _abbreviated(series: Series) -> str:
+    return {"train": "trn", "test": "test", "before": "old"}.get(series.label, series.label[:3])
 
 
 def _curves(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int) -> dict[Cell, Ink]:

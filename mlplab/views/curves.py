@@ -29,6 +29,7 @@ from mlplab.views.lens import Lens
 Measure = Literal["loss", "score"]
 Rows = Literal["train", "val"]
 
+_SETTLED_EPOCHS = 5
 _WORST_R2 = -1.0  # anything lower is as bad, and would flatten the rest of the curve
 
 
@@ -177,4 +178,7 @@ def _last_epoch(run: Run) -> float:
 
 
 def _values(series: list[Series]) -> list[float]:
-    return [value for one in series for _, value in one.points]
+    """What the vertical axis must hold. Once a run is some epochs old, its first batches may go
+    off the chart, or they would flatten all the rest."""
+    old = any(one.points[-1][0] >= _SETTLED_EPOCHS for one in series if one.points)
+    return [value for one in series for epoch, value in one.points if epoch >= 0.5 or not old]

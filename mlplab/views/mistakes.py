@@ -48,7 +48,7 @@ def _scatter(errors: Residuals, width: int, height: int) -> Text:
         Series("exact", [(x.low, x.low), (x.high, x.high)], ORANGE),
         Series("rows", errors.points, BLUE, joined=False),
     ]
-    return line_chart("Predicted", series, x, x, width, height, x_name="actual")
+    return line_chart("Predicted", series, x, x, width, height, x_name="true")
 
 
 def _confusion(confusion: Confusion, classes: list[str], width: int) -> Group:

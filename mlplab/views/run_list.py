@@ -26,7 +26,7 @@ class Column(NamedTuple):
 COLUMNS = {
     "Started": Column(11, 0, lambda r: minute(r.created)[5:], lambda r: r.age_order, True),
     "Name": Column(
-        8, 0, lambda r: r.name or f"damaged run {r.id}", lambda r: r.name.casefold(), grows=3
+        8, 0, lambda r: r.name or f"damaged run {r.id}", lambda r: r.name.casefold(), grows=5
     ),
     "Status": Column(11, 0, lambda r: r.state, lambda r: r.state),
     "Score": Column(

@@ -74,7 +74,7 @@ def fix_verdict(fix: Fix, faulty: Run, fixed: Run | None) -> Text:
 
 def gain(before: Run, after: Run) -> Text:
     was, now = (
-        score(run.best.val_score, run.metric) if run.best else "none" for run in (before, after)
+        score(run.best.val_score, run.metric) if run.best else "no score" for run in (before, after)
     )
     watched = watched_rows(after).capitalize()
     return Text.assemble(f"{watched} {metric_name(after.metric)}: {was} → ", (now, "bold"), ".")

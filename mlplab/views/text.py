@@ -79,7 +79,7 @@ def score(value: float | None, metric: str) -> str:
         return "–"
     if metric == "accuracy":
         return f"{value:.1%}"
-    return f"{value:z.3f}" if value > -10 else f"{value:.2g}"
+    return f"{value:z.3f}" if abs(value) < 10 else f"{value:.2g}"
 
 
 def metric_name(metric: str) -> str:

@@ -104,3 +104,19 @@ def test_the_task(load):
         load("kind", "data.task=regression")
     with pytest.raises(InputError, match="nothing to learn"):
         load("grade", grade=1.5)
+
+
+def test_short_words_for_yes_and_no_merge_whatever_their_case(load):
+    dataset = load(garden=["ja", "ja", "JA", "Ja", "nein"] * 40)
+    assert dataset.preprocessing.columns[-1].categories == ["ja", "nein"]
+
+
+def test_an_iso_date_is_read_among_dates_of_another_form(load):
+    days = houses().sold
+    mixed = [*days[:3].dt.strftime("%Y-%m-%d"), *days[3:].dt.strftime("%d.%m.%Y")]
+    assert (load(sold=mixed).train.x == load().train.x).all()
+
+
+def test_numbers_with_leading_zeros_point_to_categories(load):
+    dataset = load(postcode=["01067", "50667", "80331", "20095"] * 50)
+    assert "data.categories" in dataset.reading.columns[-1].detail

@@ -107,7 +107,7 @@ def test_predict_expects_the_encoding_of_training(word, encoding, assignments, t
     run = trained_on(path, "price", f"train.epochs=1 {assignments}")
     for new in (encoding, "utf-8"):
         result = mlplab("predict", run.id, saved(table[table.town == word][:1], path, encoding=new))
-        assert (result.exit_code, "never saw" in result.stderr) == (0, False)
+        assert (result.exit_code, "never saw" in result.stderr) == (0, False), result.stderr
 
 
 def test_predict_for_a_generated_set_loads_no_torch(tmp_path):
@@ -222,3 +222,17 @@ def test_a_table_from_the_command_line(tmp_path):
     assert result.exit_code == 0
     assert re.search(r"sold +date", result.stderr)
     assert float(re.search(r"RMSE [\d,]+, MAE [\d,]+, R² (\S+)", result.stdout)[1]) > 0.95
+
+
+def test_an_export_replaces_other_content_only_when_forced(tmp_path):
+    export, path = ("export", trained("train.epochs=2").id, "--format", "csv", "-o"), tmp_path / "m"
+    path.write_text("mine")
+    assert (mlplab(*export, path).exit_code, path.read_text()) == (2, "mine")
+    assert mlplab(*export, path, "--force").exit_code == mlplab(*export, path).exit_code == 0
+    assert mlplab(*export, "-").stdout_bytes == path.read_bytes()
+
+
+def test_predict_reads_standard_input():
+    command = [sys.executable, "-m", "mlplab", "predict", trained("data.source=xor").id, "-"]
+    output = subprocess.check_output(command, input="x1,x2\n0.5,0.5\n-0.5,0.5\n", text=True)
+    assert [line[0] for line in output.splitlines()[1:]] == ["A", "B"]

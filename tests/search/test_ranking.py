@@ -39,3 +39,10 @@ def test_the_verdict_tells_a_real_gap_from_noise_and_ranks_divergence_last():
     assert "within seed noise" in verdict(standings([good, alike]))
     assert "One seed cannot tell" in verdict(standings([entry(0.02, 1), slow]))
     assert "No setting trained soundly" in verdict(standings([blown]))
+
+
+def test_the_best_run_of_a_row_has_its_best_score():
+    runs = train_stack([configured(f"data.noise=0.4 train.seed={seed}") for seed in range(8)])
+    [standing] = standings([Entry({}, runs)])
+    assert standing.best_run.best.val_score == max(run.best.val_score for run in runs)
+    assert standing.best_run is not min(runs, key=lambda run: run.best.val_loss)

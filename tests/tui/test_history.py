@@ -2,6 +2,7 @@ from mlplab.runs.events import Ended
 from mlplab.runs.folder import RunFolder, run_folders
 from mlplab.runs.labels import read_label
 from mlplab.runs.run import Run
+from mlplab.settings.presets import find_preset
 from mlplab.tui.widgets.curves import Curves
 from tests.support.playground import playground
 from tests.support.runs import configured, curve, train_stack, trained
@@ -109,3 +110,27 @@ async def test_the_playgrounds_own_curves_can_be_explored():
         await player.press("0", "escape")
         assert "epoch 19" not in player.text
         assert player.form.has_focus_within
+
+
+async def test_a_report_is_written_from_the_history_and_spares_other_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runs = [trained(f"data.source=sine train.epochs=2 train.seed={seed}") for seed in (0, 1)]
+    (tmp_path / "notes").write_text("mine")
+    async with playground() as player:
+        await open_history(player, 2)
+        await player.press("space", "space", "w", "end", "ctrl+u", *"notes", "enter")
+        await player.sees("--force")
+        await player.press("end", *".html", "enter")
+        await player.sees("Wrote")
+    assert all(run.id in (tmp_path / "notes.html").read_text() for run in runs)
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+async def test_another_preset_does_not_inherit_the_run_on_show():
+    run = trained("train.epochs=2")
+    async with playground() as player:
+        player.app.playground.follow(run)
+        await player.sees("Finished")
+        player.app.playground.load(find_preset("circles"))
+        await player.sees("Press F5 to train")
+        assert player.run is None

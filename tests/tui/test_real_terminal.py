@@ -39,7 +39,7 @@ def test_a_run_outlives_a_hang_up_and_is_picked_up_again():
                 second.wait_for("Pick it up")
                 idle = worker_of(second)
                 second.press("enter")
-                second.wait_for("/1000000")
+                second.wait_for("/100000")
                 second.press("f3")
                 second.wait_until(second.has_curve)
                 second.press("ctrl+q")

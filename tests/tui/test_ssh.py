@@ -69,7 +69,7 @@ def test_a_run_is_found_live_and_whole_after_the_client_is_killed(server):
         with Terminal("xor", "--set", "train.epochs=100000", program=ssh, size=(120, 36)) as first:
             first.wait_for("F5 Train")
             first.press("f5")
-            first.wait_for("/1000000")
+            first.wait_for("/100000")
             first.wait_until(first.has_curve)
             started = sshd.children(recursive=True)
             [playground] = (process for process in started if "xor" in process.cmdline())

@@ -17,6 +17,7 @@ Cells = Any  # an Arrow array of text, or of numbers where the file's format has
 # "None" and "-" are not here, because they are ordinary labels.
 GAPS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
 _GAP_KEYS = {gap.casefold() for gap in GAPS} - {"na"} | {"NA"}  # Na is sodium
+_SHORT_WORDS = ("no", "ja", "si", "sí", "sì", "da", "да", "ne", "ok", "on")  # words, not codes
 _SAMPLE_CELLS = 2000
 
 
@@ -75,7 +76,7 @@ def word_key(word: str) -> str:
     word = word.removesuffix(".") or word
     word = re.sub(r"^(-?\d+)[.,]0+$", r"\1", word)
     # In short codes, case is meaning: the letters a and A, or the genotypes Aa and AA.
-    if len(word) > 2 or word.lower() == "no":
+    if len(word) > 2 or word.lower() in _SHORT_WORDS:
         word = word.casefold()
     return "" if word in _GAP_KEYS else word
 

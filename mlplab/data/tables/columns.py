@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from mlplab.data.preprocessing import Column
 from mlplab.data.rows import Array
-from mlplab.data.tables.cells import Cells, Levels, counted, quoted, word_key
+from mlplab.data.tables.cells import Cells, Levels, counted, is_text, quoted, sample, word_key
 from mlplab.data.tables.dates import date_format, parse_dates
 from mlplab.data.tables.numbers import DecimalMarks, holds_numbers, parse_numbers
 from mlplab.errors import InputError
@@ -33,6 +33,8 @@ class Numbers:
     def read(cls, name: str, cells: Cells, decimal: str) -> "Numbers":
         values, unit = parse_numbers(cells, decimal)
         remarks = ["decimal commas"] * (decimal == "comma") + [f"in {unit}"] * bool(unit)
+        if is_text(cells) and pc.match_substring_regex(sample(cells), r"^0\d{3,}$").true_count:
+            remarks.append("leading zeros, so if these are codes, add it to data.categories")
         column = Column(name=name, kind="number", format=decimal, unit=unit)
         return cls(column, values, remarks, _strays(cells, values, "number"))
 
@@ -82,7 +84,9 @@ class Categories:
 
 
 def respelling(levels: Levels) -> list[str]:
-    return [f"{quoted(levels.respelt)} taken for the usual spelling"] if levels.respelt else []
+    return (
+        [f"{quoted(levels.respelt)} merged into the commonest spelling"] if levels.respelt else []
+    )
 
 
 def read_column(

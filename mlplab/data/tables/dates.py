@@ -54,7 +54,12 @@ def date_format(name: str, cells: Cells, order: str, trained_with: str = "") -> 
 
 def parse_dates(cells: Cells, form: str) -> Array:
     encoded = pc.dictionary_encode(tidy(cells.cast("string")).fill_null(""))
-    return np.asarray(_days(encoded.dictionary, form)[encoded.indices.to_numpy()])
+    texts = encoded.dictionary
+    days = _days(texts, form)
+    if form != _ISO:  # such a date is never in doubt, whatever form its neighbours have
+        iso = pc.if_else(pc.match_substring_regex(texts, r"^\d{4}-\d\d-\d\d"), texts, "")
+        days = np.where(np.isnan(days), _days(iso, _ISO), days)
+    return np.asarray(days[encoded.indices.to_numpy()])
 
 
 def _days(texts: Cells, form: str) -> Array:

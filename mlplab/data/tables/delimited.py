@@ -62,7 +62,7 @@ def _as_utf8(path: Path, encoding: str, trained_on: str) -> tuple[bytes, str]:
         found = chardet.detect(
             _foreign_words(content),
             include_encodings=[*_UNICODE, *likely],
-            no_match_encoding="utf-8",
+            no_match_encoding=likely[0],
         )
         encoding = str(found["encoding"]).lower()
     try:

@@ -18,7 +18,7 @@ def show(playground: Playground) -> None:
         playground.app.push_screen(FixDialog(f"Fix · {fault.title}", playground, run))
     else:
         playground.notify(
-            "Nothing to fix: the diagnosis finds no fault." if run else "Train first."
+            "Nothing to fix: the diagnosis has found no fault so far." if run else "Train first."
         )
 
 

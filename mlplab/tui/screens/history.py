@@ -23,6 +23,7 @@ from mlplab.tui.screens.compare import Compare
 from mlplab.tui.screens.label import LabelRun
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.question import Question
+from mlplab.tui.screens.report import WriteReport
 from mlplab.tui.trainer import Watched
 from mlplab.tui.widgets.curves import Curves
 from mlplab.tui.widgets.key_bar import KeyBar
@@ -43,6 +44,7 @@ _ACTIONS = (
     Action("n", "label", "Name and note", "Give the run a name and a note", "Name"),
     Action("r", "resume", "Resume", "Carry on a run that was stopped or interrupted", "Resume"),
     Action("d,delete", "delete", "Delete", "Delete the run, after a question", "Delete"),
+    Action("w", "report", "Report", "Write the picked runs, or this one, as a page", "Report"),
     Action("o", "reverse", "Reverse", "Turn the order round", "Reverse"),
     Action("u", "unpick", "Unpick all", "Start picking afresh", "Unpick"),
     Action("escape,f12", "back", "Back", "Clear the filter, or go back to the playground", "Back"),
@@ -139,6 +141,10 @@ class History(Screen[None]):
                 raise InputError("Pick two runs or more with the space bar first.")
             self.app.clear_notifications()  # they would cover the legend
             self.app.push_screen(Compare([Run(RunFolder.of(id)) for id in self.table.picked]))
+
+    def action_report(self) -> None:
+        if run := self.table.current:
+            self.app.push_screen(WriteReport(self.table.picked or [run.id]))
 
     def action_load(self) -> None:
         if summary := self.table.current:

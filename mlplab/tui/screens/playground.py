@@ -56,6 +56,10 @@ class Playground(TrainingScreen):
         self.call_after_refresh(self._settle_in)
 
     def load(self, preset: Preset) -> None:
+        # Another preset's results, left on show, would pass for this one's.
+        run = self.trainer.watched.run
+        if run and run.ended and preset.name != run.name and preset.settings != self.form.settings:
+            self.forget(run.id)
         self.preset = preset
         self.form.load(preset.settings)
         self._describe_preset()

@@ -5,6 +5,7 @@ from functools import partial
 from mlplab.diagnosis.findings import all_remedies
 from mlplab.errors import InputError
 from mlplab.settings.edit import change
+from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.question import Question
@@ -26,6 +27,8 @@ def show(playground: Playground, number: int = 1) -> None:
             playground.notify(printable(str(error)), severity="error", markup=False)
             return
         playground.action_form()
+        if settings == run.settings and playground.preset.name != run.name:
+            playground.load(Preset(run.name, "", run.settings))
         form.put(after)
         playground.compare(run, after)
         playground.action_train()

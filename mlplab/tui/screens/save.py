@@ -1,5 +1,6 @@
 """Saving the form as a preset."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -33,7 +34,8 @@ class SavePreset(Dialog):
         built_in = (BUILT_IN / f"{origin.name[:60]}.toml").is_file()
         if built_in:  # its lesson need not be true of the copy
             self.origin = replace(self.origin, lesson=Lesson())
-        self.name_line = Line(f"my-{origin.name}" if built_in else origin.name)
+        name = " ".join(re.findall(r"\w[\w.-]*", origin.name))[:57]  # it will name a file
+        self.name_line = Line(f"my-{name}" if built_in else name)
         self.description = Line("" if built_in else origin.description, "what to look for")
         self.problem = Static(classes="problem")
 

@@ -92,10 +92,10 @@ class Diagnosis(VerticalScroll, RunView):
         if run:
             blocks.append(_news(run) + ([] if faults else _all_clear(run)) + _scores(run))
         blocks += [_finding(one, numbers) for one in findings if one.severity == "info"]
+        blocks = self._with_introduction([block for block in blocks if block])
         if not faults and not (run and run.ended and not run.epochs):
             checking = "Checked" if run and run.ended else "Each run is watched"
             blocks.append([_line("", f"{checking} for {_WATCHED_FOR}.", "dim")])
-        blocks = self._with_introduction([block for block in blocks if block])
         self._body.write([line for block in blocks for line in (_line("", ""), *block)][1:])
 
     def _with_introduction(self, blocks: list[list[Line]]) -> list[list[Line]]:

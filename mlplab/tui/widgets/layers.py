@@ -168,6 +168,7 @@ class LayerTable(VerticalGroup):
         self.post_message(Edited())
 
     def _line(self, left: str, right: str) -> Text:
+        right = right if len(left) + len(right) < self.size.width else ""
         line = Text(left + right.rjust(self.size.width - len(left)), no_wrap=True, overflow="crop")
         line.stylize("dim", 0, 3)
         line.stylize("dim", len(left))

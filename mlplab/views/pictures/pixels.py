@@ -125,13 +125,14 @@ def _tint(palette: Palette, hue: int, steps: int) -> str:
     strength = steps / _STEPS
     if hue == GREY:
         return blend_rgb(palette.background, _WHITE if palette.dark else _BLACK, strength).hex
-    if palette.depth == "full" or not steps:
+    if palette.depth == "full" or steps <= 1:
         # Never quite the background, so that a picture keeps its edges.
         paper = blend_rgb(palette.background, ColorTriplet(128, 128, 128), 0.14)
-        return blend_rgb(paper, _rgb(hue), strength).hex
-    # The nearest of 256 colours is often a grey. Stepping through the cube keeps the hue.
+        return blend_rgb(paper, _rgb(hue), strength if palette.depth == "full" else 0).hex
+    # The nearest of 256 colours is often a grey. Stepping through the cube keeps the hue, but
+    # for its first step, where one channel stands alone and orange turns maroon.
     place, paper_level = _HUES[hue % len(_HUES)][0] - 16, 0 if palette.dark else 5
-    strength = max(strength * 0.9, 0.2)
+    strength = max(strength * 0.9, 0.4)
     red, green, blue = (
         round(paper_level + (level - paper_level) * strength)
         for level in (place // 36, place // 6 % 6, place % 6)

@@ -1,0 +1,58 @@
+"""Writing runs up as an HTML page."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from textual.app import ComposeResult
+from textual.widgets import Label, Static
+
+from mlplab.errors import InputError
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.run import Run
+from mlplab.tui.screens.dialog import Dialog
+from mlplab.tui.screens.playground import Playground
+from mlplab.tui.widgets.line import Line
+from mlplab.views.text import plain, printable
+
+
+def show(playground: Playground) -> None:
+    if run := playground.trainer.watched.run:
+        playground.app.push_screen(WriteReport([run.id]))
+    else:
+        playground.notify("Train first, or pick runs in the history.")
+
+
+class WriteReport(Dialog):
+    HELP = "One HTML page with the settings, curves and findings, and the command that repeats it."
+    KEYS = "enter write · esc close"
+
+    def __init__(self, ids: Sequence[str]) -> None:
+        super().__init__(f"Report on {len(ids)} run{'s' * (len(ids) > 1)}")
+        self.ids = ids
+        self.path, self.problem = Line(f"report-{ids[0]}.html"), Static(classes="problem")
+
+    def contents(self) -> ComposeResult:
+        yield from (Label("File"), self.path, self.problem)
+
+    def on_input_submitted(self) -> None:
+        self.path.disabled = True
+        self.problem.update(plain("Writing…", "dim"))
+        self.run_worker(self._write(Path(self.path.value.strip()).expanduser().absolute()))
+
+    async def _write(self, path: Path) -> None:
+        try:
+            remarks = await asyncio.to_thread(_write, self.ids, path)
+        except (InputError, OSError) as error:
+            self.problem.update(plain(str(error)))
+            self.path.disabled = False
+            self.path.focus()
+        else:
+            self.app.notify(printable(" ".join([f"Wrote {path}.", *remarks])), markup=False)
+            self.dismiss()
+
+
+def _write(ids: Sequence[str], path: Path) -> list[str]:
+    from mlplab.report.writing import write_report
+
+    return write_report([Run(RunFolder.of(id)) for id in ids], path)
