@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Generator, Tensor
 
@@ -19,9 +20,9 @@ class Masks:
     64-bit draw is cut into four, which still meets the rate to one part in 65,536.
     """
 
-    def __init__(self, network: Network, rates: Sequence[float], shape: tuple[int, int, int]):
-        device, self.rates = network.device, rates
-        steps, units, rows = shape
+    def __init__(self, network: Network, layer: int, rates: Sequence[float], steps: int, rows: int):
+        self.layer, self.rates = layer, rates
+        device, units = network.device, network.hidden[layer].width
         count = steps * units * rows
         self._flat = torch.empty(len(rates), count, dtype=network.dtype, device=device)
         self.values = units_by_rows(self._flat.unflatten(1, (steps, -1)), units, rows)
@@ -34,10 +35,12 @@ class Masks:
     def draw(self, member: int, random: Generator) -> None:
         if not self.rates[member]:
             return  # drawing nothing keeps the member's stream as it would be alone
-        if self.bits.is_mps:  # which refuses to draw all 64 bits
-            self.levels[member].random_(-_LEVELS // 2, _LEVELS // 2, generator=random)
-        else:
-            self.bits[member].random_(-(2**63), None, generator=random)
+        bits = self.bits[member]
+        if bits.is_cuda:
+            bits.random_(-(2**63), None, generator=random)
+        else:  # NumPy is several times quicker than torch on a CPU, and MPS cannot draw 64 bits
+            drawn = np.random.SFC64([random.initial_seed(), self.layer]).random_raw(len(bits))
+            bits.copy_(torch.from_numpy(drawn.view(np.int64)))
 
     def apply(self) -> None:
         torch.ge(self.levels, self.threshold, out=self._flat).mul_(self.scale)
@@ -53,5 +56,5 @@ def masks_by_layer(
     for index, layers in enumerate(zip(*(model.layers for model in models), strict=True)):
         rates = [layer.dropout for layer in layers]
         if any(rates):
-            masks[index] = Masks(network, rates, (steps, layers[0].width, rows))
+            masks[index] = Masks(network, index, rates, steps, rows)
     return masks

@@ -88,14 +88,6 @@ def test_a_failing_apple_gpu_gives_way_to_the_cpu_aloud():
     assert curve(run) == curve(trained(EVERYTHING))
 
 
-def test_masks_drawn_as_on_mps_meet_their_rate(monkeypatch):
-    monkeypatch.setattr(torch.Tensor, "is_mps", True, raising=False)
-    masks = Block(stack_of(configured("model.hidden=333 model.dropout=0.3")), 10, 100).masks[0]
-    masks.draw(0, torch.Generator().manual_seed(0))
-    masks.apply()
-    assert (masks.values == 0).float().mean().item() == pytest.approx(0.3, abs=0.003)
-
-
 @pytest.mark.parametrize(
     "error",
     [

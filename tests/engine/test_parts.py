@@ -59,12 +59,14 @@ def test_warmup_rises_to_the_rate_and_hands_over_to_the_schedule():
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.93])
 def test_dropout_meets_its_rate_keeps_the_mean_and_is_fresh_each_step(rate):
-    epochs = Epochs(stack_of(configured(f"model.hidden=333 model.dropout={rate}")), pytest.fail)
+    epochs = Epochs(stack_of(configured(f"model.hidden=333,333 model.dropout={rate}")), pytest.fail)
     block, _ = next(one_epoch(epochs))
     masks = block.masks[0].values[0]
     assert (masks == 0).float().mean().item() == pytest.approx(rate, abs=0.003)
     assert masks.mean().item() == pytest.approx(1, abs=0.02)
     assert not torch.equal(masks[0], masks[1])
+    assert not torch.equal(masks, block.masks[1].values[0])
+    assert not torch.equal(masks.clone(), next(one_epoch(epochs))[0].masks[0].values[0])
 
 
 def test_an_epoch_visits_every_row_once_in_a_new_order():

@@ -77,7 +77,9 @@ def _as_utf8(path: Path, encoding: str, trained_on: str) -> tuple[bytes, str]:
 
 def _foreign_words(content: bytes) -> bytes:
     """The sample for chardet, which expects prose: a table's digits and repeats mislead it."""
-    first = int((np.frombuffer(content or b" ", np.uint8) > 127).argmax())
+    if content.isascii():
+        return b""
+    first = int((np.frombuffer(content, np.uint8) > 127).argmax())
     end = content.find(b"\n", first + _SNIFFED_CHARACTERS)
     stretch = content[max(0, first - 20) : end if end > 0 else None]
     words = re.findall(rb"[@-~\x80-\xff]+", stretch)

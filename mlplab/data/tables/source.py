@@ -1,9 +1,11 @@
 """A table as a source: its rows split, and its columns fitted on the training rows alone."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.random import Generator
 
 from mlplab.data.memory import free_memory
@@ -52,10 +54,9 @@ def load_table(data: Data, random: Generator) -> LoadedTable:
     numbers = split(Source(numbered, tuple(target.classes)), data, random)
     telling = numbers.train.take(random.permutation(len(numbers.train))[:_TELLING_ROWS])
 
-    columns, values = [], []
-    readings = [ColumnReading(name=target_name, role="target", detail=target.detail)]
     inputs = [name for name in table.columns if name != target_name]
-    for name in inputs:
+
+    def fit(name: str) -> tuple[ColumnReading, tuple[Column, Array] | None]:
         try:
             if name in ignored:
                 raise Unused("named in data.ignore")
@@ -64,12 +65,16 @@ def load_table(data: Data, random: Generator) -> LoadedTable:
             read = read_column(name, cells, marks, data.dates, keep, name in as_categories)
             column, raw, detail = read.fit(numbers.train.x)
         except Unused as reason:
-            readings.append(ColumnReading(name=name, role="left out", detail=str(reason)))
-            continue
-        columns.append(column)
-        values.append(raw)
+            return ColumnReading(name=name, role="left out", detail=str(reason)), None
         tells = told_by(raw[telling.x], telling.y, len(target.classes))
-        readings.append(ColumnReading(name=name, role=column.kind, detail=detail, tells=tells))
+        return ColumnReading(name=name, role=column.kind, detail=detail, tells=tells), (column, raw)
+
+    readings = [ColumnReading(name=target_name, role="target", detail=target.detail)]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow and NumPy let go of the GIL
+        fitted = list(pool.map(fit, inputs))
+    readings += [reading for reading, _ in fitted]
+    columns = [used[0] for _, used in fitted if used]
+    values = [used[1] for _, used in fitted if used]
     _require_inputs(columns, readings, len(numbered))
     reading = TableReading(
         rows=len(table),
