@@ -42,7 +42,7 @@ def test_the_verdict_tells_a_real_gap_from_noise_and_ranks_divergence_last():
 
 
 def test_the_best_run_of_a_row_has_its_best_score():
-    runs = train_stack([configured(f"data.noise=0.4 train.seed={seed}") for seed in range(8)])
-    [standing] = standings([Entry({}, runs)])
-    assert standing.best_run.best.val_score == max(run.best.val_score for run in runs)
-    assert standing.best_run is not min(runs, key=lambda run: run.best.val_loss)
+    runs = train_stack([configured(f"train.epochs=1 train.seed={seed}") for seed in range(3)])
+    for run, (score, loss) in zip(runs, [(0.8, 0.1), (0.9, 0.3), (0.9, 0.2)], strict=True):
+        run.best = run.best.model_copy(update={"val_score": score, "val_loss": loss})
+    assert standings([Entry({}, runs)])[0].best_run is runs[2]

@@ -16,7 +16,7 @@ async def test_a_remedy_is_applied_with_one_key_and_a_fix_is_measured():
         await player.until(lambda: player.run.id != faulty.id and player.run.ended)
         assert player.form.settings == player.run.settings
         await player.sees("model.init normal → kaiming")
-        await player.sees("━ bef")
+        await player.sees("━ old")
         await player.sees("No problems found")
 
         player.app.playground.follow(faulty)
