@@ -47,8 +47,7 @@ class SearchDialog(Dialog, Generic[R]):
         return []
 
     def contents(self) -> ComposeResult:
-        yield self._verdict
-        yield VerticalScroll(self._details)
+        yield VerticalScroll(self._verdict, self._details)
 
     def on_mount(self) -> None:
         try:

@@ -88,6 +88,7 @@ class Form(Vertical):
         if data.is_table and self._shapes_seen.get(data) != shape:
             self._shapes_seen[data] = shape
             self._show_sizes(self._values())
+            self.post_message(self.Changed())
 
     def checked(self) -> Settings | None:
         """The settings; or None, with the focus moved to the field that is wrong."""

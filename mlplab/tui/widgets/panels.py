@@ -1,6 +1,7 @@
 """One section of the settings as a panel, which folds to a summary when room is short."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from textual.app import ComposeResult
@@ -60,7 +61,7 @@ _SUMMARIES: dict[str, Callable[[Settings], str]] = {
         ", ".join(f"{layer.width} {layer.activation}" for layer in s.model.layers)
         or "no hidden layers"
     ),
-    "data": lambda s: f"{s.data.source}, scaling {s.data.normalize}",
+    "data": lambda s: f"{Path(s.data.source).name}, scaling {s.data.normalize}",
     "optimizer": lambda s: f"{s.optimizer.name} at {s.optimizer.lr:g}, {s.optimizer.schedule}",
     "train": lambda s: (
         f"{s.train.epochs:,} epochs, "
