@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from mlplab.errors import InputError, did_you_mean
+from mlplab.words import disk_trouble
 
 # Each command's module is imported only when it is called, so no command pays for another.
 COMMANDS = {
@@ -62,7 +63,7 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # the reader has seen enough, and click leaves quietly
         except OSError as error:
-            _complain(f"Cannot use {error.filename or 'the disk'}: {error.strerror or error}.")
+            _complain(disk_trouble(error))
             ctx.exit(FAILED)
 
 

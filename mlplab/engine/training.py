@@ -25,6 +25,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
 from mlplab.runs.run import Run
 from mlplab.settings.schema import Data
+from mlplab.words import disk_trouble
 
 Loader = Callable[[Data, Report], Dataset]
 
@@ -130,7 +131,7 @@ def ending(error: Exception) -> Ended:
     if isinstance(error, MemoryError) or re.search("allocate memory|out of memory", str(error)):
         message = "Ran out of memory. Try a smaller network or batch, or close other programs."
     elif isinstance(error, OSError):
-        message = f"Cannot use {error.filename or 'the disk'}: {error.strerror}."
+        message = disk_trouble(error)
     else:
         traceback.print_exception(error)
         message = f"A fault in mlplab: {type(error).__name__}: {error}"

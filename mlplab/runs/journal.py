@@ -1,6 +1,7 @@
-"""An append-only file of records: the only channel between a worker and its readers."""
+"""An append-only file of records: how a worker and its readers talk."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -23,7 +24,6 @@ class Tail(Generic[R]):
         self.path = path
         self.parse = parse
         self.position = 0
-        self.damaged_lines = 0
 
     def read(self) -> list[R]:
         try:
@@ -39,8 +39,6 @@ class Tail(Generic[R]):
         self.position += len(whole)
         records = []
         for line in whole.splitlines():
-            try:
+            with suppress(ValidationError):  # a damaged line hides no other
                 records.append(self.parse(line))
-            except ValidationError:
-                self.damaged_lines += 1
         return records

@@ -9,6 +9,7 @@ from mlplab.runs.sweep import Sweep, label, short_key
 from mlplab.search.ranking import SIGNIFICANCE, Sample, Standing, welch_p
 from mlplab.settings.edit import format_value
 from mlplab.views.text import STATUS_STYLES, metric_name, number, plain, score
+from mlplab.words import counted
 
 _MOST_COMPARED = 4  # by training loss; with more, some pair would differ by chance alone
 
@@ -58,7 +59,7 @@ def verdict(ranked: Sequence[Standing]) -> str:
     if len(scored) == 1:
         spread = _spread(leader.score, lambda value: score(value, metric))
         only = f" Only {label(leader.changes)} has scored soundly." if len(ranked) > 1 else ""
-        seeds = f"{leader.score.size} seed{'s' * (leader.score.size > 1)}"
+        seeds = counted(leader.score.size, "seed")
         return f"{so_far}Validation {metric_name(metric)} is {spread} over {seeds}.{only}"
     second = scored[1]
     gap, p = leader.score.mean - second.score.mean, welch_p(leader.score, second.score)

@@ -14,6 +14,7 @@ from mlplab.views.axes import linear_axis, log_axis
 from mlplab.views.chart import BLUE, Mark, Series, gaps_across, gaps_down, line_chart
 from mlplab.views.curves import watched_rows
 from mlplab.views.text import STATUS_STYLES, metric_name, number, plain, score
+from mlplab.words import counted
 
 _HELD_OUT = (
     "These settings watch the test set, so the trials were judged on a tenth of the training rows."
@@ -61,7 +62,7 @@ def fix_verdict(fix: Fix, faulty: Run, fixed: Run | None) -> Text:
     if fix.status != "finished":
         return _unfinished(fix, "Trying remedies", "Nothing was changed.")
     count = len(record.trials)
-    effort = f"{count} trial{'s' * (count != 1)} cost as much as {record.cost:.1f} runs."
+    effort = f"{counted(count, 'trial')} cost as much as {record.cost:.1f} runs."
     if fixed is None:
         lines = [Text("No remedy helped, so nothing was changed.", "bold red")]
     else:

@@ -9,6 +9,7 @@ from rich.text import Text
 from mlplab.runs.events import Epoch
 from mlplab.runs.run import Run
 from mlplab.views.text import STATUS_STYLES, duration, metric_name, number, plain, score
+from mlplab.words import counted
 
 _TABLE_ROWS = 20
 
@@ -81,7 +82,7 @@ def outcome(run: Run) -> Text:
 
 def effort(run: Run) -> str:
     count, seconds = len(run.epochs), sum(epoch.seconds for epoch in run.epochs)
-    return f"{count:,} epoch{'s' * (count != 1)} in {duration(seconds)}"
+    return f"{counted(count, 'epoch')} in {duration(seconds)}"
 
 
 def scores(run: Run) -> list[Text]:

@@ -118,10 +118,6 @@ def _natural_order(key: str) -> tuple[float, str]:
     return (float(key) if re.fullmatch(r"-?\d+(\.\d+)?", key) else np.inf, key)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def quoted(words: list[str], most: int = 3) -> str:
     shown = [f'"{word[:40]}{"…" * (len(word) > 40)}"' for word in words[:most]]
     return ", ".join(shown + ["…"] * (len(words) > most))

@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from mlplab.data.preprocessing import Column
 from mlplab.data.rows import Array
-from mlplab.data.tables.cells import Cells, Levels, counted, is_text, quoted, sample, word_key
+from mlplab.data.tables.cells import Cells, Levels, is_text, quoted, sample, word_key
 from mlplab.data.tables.dates import date_format, parse_dates
 from mlplab.data.tables.numbers import DecimalMarks, holds_numbers, parse_numbers
 from mlplab.errors import InputError
+from mlplab.words import counted
 
 MAX_CATEGORIES = 1000
 _FEW = 20  # categories, which are never too many to use

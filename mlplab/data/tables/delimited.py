@@ -15,10 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from mlplab.data.tables.cells import Cells, Table, counted, quoted
+from mlplab.data.tables.cells import Cells, Table, quoted
 from mlplab.data.tables.layout import HEAD_ROWS, assemble, find_header
 from mlplab.errors import InputError
 from mlplab.settings.schema import Data
+from mlplab.words import counted
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlplab.data.tables.cells import Cells, Table, counted, name_key, quoted, word_key
+from mlplab.data.tables.cells import Cells, Table, name_key, quoted, word_key
+from mlplab.words import counted
 
 HEAD_ROWS = 100  # the names of the columns are looked for among this many
 

@@ -4,12 +4,13 @@ import numpy as np
 
 from mlplab.data.preprocessing import Column
 from mlplab.data.rows import Array
-from mlplab.data.tables.cells import Cells, Levels, Table, counted, quoted
+from mlplab.data.tables.cells import Cells, Levels, Table, quoted
 from mlplab.data.tables.columns import Numbers
 from mlplab.data.tables.dates import date_format
 from mlplab.data.tables.numbers import DecimalMarks
 from mlplab.errors import InputError, did_you_mean
 from mlplab.settings.schema import Data
+from mlplab.words import counted
 
 
 def raw_rows(table: Table, columns: list[Column], data: Data) -> Array:

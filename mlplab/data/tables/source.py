@@ -12,7 +12,7 @@ from mlplab.data.memory import free_memory
 from mlplab.data.preprocessing import Column
 from mlplab.data.rows import Array, Rows, Source
 from mlplab.data.splits import Splits, split
-from mlplab.data.tables.cells import Table, counted, quoted
+from mlplab.data.tables.cells import Table, quoted
 from mlplab.data.tables.columns import Unused, read_column
 from mlplab.data.tables.files import read_table
 from mlplab.data.tables.numbers import DecimalMarks
@@ -20,6 +20,7 @@ from mlplab.data.tables.target import read_target, told_by
 from mlplab.errors import InputError, did_you_mean
 from mlplab.runs.events import ColumnReading, TableReading
 from mlplab.settings.schema import Data
+from mlplab.words import counted
 
 MIN_ROWS = 4
 _TELLING_ROWS = 5000  # enough to see whether one column gives the target away

@@ -14,6 +14,7 @@ from mlplab.tui.screens.dialog import Dialog
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.widgets.line import Line
 from mlplab.views.text import plain, printable
+from mlplab.words import counted
 
 
 def show(playground: Playground) -> None:
@@ -28,7 +29,7 @@ class WriteReport(Dialog):
     KEYS = "enter write · esc close"
 
     def __init__(self, ids: Sequence[str]) -> None:
-        super().__init__(f"Report on {len(ids)} run{'s' * (len(ids) > 1)}")
+        super().__init__(f"Report on {counted(len(ids), 'run')}")
         self.ids = ids
         self.path, self.problem = Line(f"report-{ids[0]}.html"), Static(classes="problem")
 

@@ -17,6 +17,7 @@ from mlplab.tui.screens.dialog import Dialog
 from mlplab.tui.screens.playground import Playground
 from mlplab.views.searches import trial_table
 from mlplab.views.text import plain, simple_table
+from mlplab.words import disk_trouble
 
 _FRAME_SECONDS = 0.25
 
@@ -54,7 +55,7 @@ class SearchDialog(Dialog, Generic[R]):
             with self.playground.trainer.hand_over() as worker:
                 self.search = self.start(worker)
         except OSError as error:
-            self._verdict.update(plain(f"Cannot use {error.filename}: {error.strerror}.", "red"))
+            self._verdict.update(plain(disk_trouble(error), "red"))
         else:
             self.call_after_refresh(self._poll, self.search)
 

@@ -32,6 +32,7 @@ from mlplab.tui.screens.save import SavePreset
 from mlplab.tui.screens.sweep_board import SweepBoard
 from mlplab.tui.widgets.plan import PlanEditor
 from mlplab.views.text import STATUS_STYLES, plain
+from mlplab.words import counted
 
 _MOST_LISTED = 50
 _ACTIONS = (
@@ -144,9 +145,9 @@ class SweepPlanner(Dialog):
             return None
         self.editor.mark(None)
         choices = count // plan.seeds
-        sums = f": {choices:,} {'draw' if plan.draws else 'choice'}{'s' * (choices != 1)}"
-        sums += f" × {plan.seeds:,} seed{'s' * (plan.seeds != 1)}"
-        self.count.update(Text.assemble((f"{count:,} run{'s' * (count != 1)}", "bold"), sums))
+        sums = f": {counted(choices, 'draw' if plan.draws else 'choice')}"
+        sums += f" × {counted(plan.seeds, 'seed')}"
+        self.count.update(Text.assemble((counted(count, "run"), "bold"), sums))
         return plan
 
     def _refuse(self, error: InputError) -> None:

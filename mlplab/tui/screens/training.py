@@ -22,6 +22,7 @@ from mlplab.tui.widgets.key_bar import KeyBar
 from mlplab.tui.widgets.run_view import RunView
 from mlplab.tui.widgets.steer import SteerPanel
 from mlplab.views.text import duration, printable
+from mlplab.words import disk_trouble
 
 _EAGER_SECONDS = 0.02  # between looks at a run that has no curve yet
 _FRAME_SECONDS = 0.25
@@ -162,6 +163,6 @@ class TrainingScreen(Screen[None]):
         except InputError as error:
             self.notify(printable(str(error)), severity="error", markup=False)
         except OSError as error:
-            words = printable(f"Cannot use {error.filename or 'the disk'}: {error.strerror}.")
+            words = printable(disk_trouble(error))
             self.app.clear_notifications()
             self.notify(words, severity="error", markup=False)

@@ -19,6 +19,7 @@ from mlplab.views.lessons import lesson_parts
 from mlplab.views.searches import difference, gain
 from mlplab.views.summary import scores
 from mlplab.views.text import STATUS_STYLES, plain
+from mlplab.words import counted
 
 Line = tuple[Text, Text]  # a mark, and the words that hang from it
 
@@ -83,7 +84,7 @@ class Diagnosis(VerticalScroll, RunView):
         faults = [finding.severity for finding in findings if finding.severity != "info"]
         self.set_class("error" in faults, "-error")
         self.set_class(bool(faults), "-warning")
-        count = f" · {len(faults)} problem{'s' * (len(faults) != 1)}" * bool(faults)
+        count = f" · {counted(len(faults), 'problem')}" * bool(faults)
         if self.border_title != f"Diagnosis{count}":  # setting it repaints the whole panel
             self.border_title = f"Diagnosis{count}"
         numbers = itertools.count(1)
