@@ -97,7 +97,7 @@ def relative_speed(preset: str, epochs: int) -> float:
         while not run.ended:
             drain(terminal, 0.5)
             run.refresh()
-    return 100 * headless / sum(epoch.seconds for epoch in run.epochs)
+    return 100 * headless / run.seconds
 
 
 def measure() -> Iterator[float]:

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -58,9 +59,8 @@ class Case:
     def smoothed(self, epoch: int) -> tuple[float, float]:
         """The training and validation losses as medians of a few epochs: one spike is no news."""
         half = min((epoch + 5) // 10, 3)
-        recent = self.run.epochs[epoch - 2 * half - 1 : epoch]
-        train = sorted([each.train_loss for each in recent])[half]
-        return train, sorted([each.val_loss for each in recent])[half]
+        recent, column = slice(epoch - 2 * half - 1, epoch), self.run.epochs.column
+        return sorted(column("train_loss")[recent])[half], sorted(column("val_loss")[recent])[half]
 
     def _moment(self, epoch: int, before: "Moment") -> "Moment":
         train, validation = self.smoothed(epoch)
@@ -89,8 +89,11 @@ class Moment:
     def latest(self) -> Epoch:
         return self.case.run.epochs[self.epoch - 1]
 
-    def recent(self, count: int) -> list[Epoch]:
-        return self.case.run.epochs[max(0, self.epoch - count) : self.epoch]
+    @property
+    def recent_losses(self) -> Sequence[float]:
+        """On validation."""
+        first = max(0, self.epoch - SWING_EPOCHS)
+        return self.case.run.epochs.column("val_loss")[first : self.epoch]
 
     @cached_property
     def loss(self) -> float:
@@ -129,7 +132,7 @@ class Moment:
     @property
     def swing(self) -> float:
         """The validation loss's movement per epoch that was later undone: none in a steady fall."""
-        losses = [epoch.val_loss for epoch in self.recent(SWING_EPOCHS)]
+        losses = self.recent_losses
         travel = sum(abs(after - before) for before, after in pairwise(losses))
         return ratio(travel - abs(losses[-1] - losses[0]), max(1, len(losses) - 1))
 

@@ -30,7 +30,7 @@ def shortcomings(run: Run) -> list[str]:
 def is_behind(run: Run) -> bool:
     if not (run.best and (simple := run.baselines)):
         return True
-    score = max(epoch.val_score for epoch in run.epochs)
+    score = max(run.epochs.column("val_score"))
     return (
         run.best.val_loss > simple.linear.loss + BEHIND_LINEAR * simple.trivial.loss
         or score < simple.neighbours.score - BEHIND_NEIGHBOURS
@@ -38,7 +38,7 @@ def is_behind(run: Run) -> bool:
 
 
 def is_unsettled(run: Run) -> bool:
-    losses = [epoch.val_loss for epoch in run.epochs]
+    losses = run.epochs.column("val_loss")
     jitter = JITTER * (_now(run).case.guess if run.metric == "r2" else 1)
     pairs = list(zip(losses, accumulate(losses, min), strict=True))[-LAST_EPOCHS:]
     return any(loss - lowest > UNSETTLED * lowest + jitter for loss, lowest in pairs)

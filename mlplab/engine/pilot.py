@@ -54,7 +54,7 @@ class Pilot:
         if time.perf_counter() < self._next_listen:
             return []
         self._next_listen = time.perf_counter() + TICK_SECONDS / 2
-        return [member.commands.read() if member.training else [] for member in self.members]
+        return [[*member.commands.read()] if member.training else [] for member in self.members]
 
     def _obey(self, member: Member, commands: list[Command]) -> None:
         for command in commands:

@@ -33,10 +33,10 @@ from mlplab.runs.pictures import Fit
 from mlplab.runs.run import Run
 from mlplab.settings.steering import turns
 from mlplab.views.axes import HUGE
-from mlplab.views.chart import PALETTE, Point, tick_label
+from mlplab.views.chart import PALETTE, tick_label
 from mlplab.views.comparison import metric_names
-from mlplab.views.curves import Measure, epoch_points, watched_rows
-from mlplab.views.lens import Lens
+from mlplab.views.curves import Measure, epoch_curve, watched_rows
+from mlplab.views.lens import Curve, Lens
 from mlplab.views.text import one_line
 
 P = ParamSpec("P")
@@ -77,8 +77,8 @@ def curves(run: Run) -> Figure:
     steps = run.started.steps_per_epoch if run.started else 1
     changes = [turn.step / steps for turn in turns(run.settings)]
     for measure, axes in charts.items():
-        _plot(axes, epoch_points(run, "train", measure), "train", 0)
-        _plot(axes, epoch_points(run, "val", measure), watched_rows(run), 1)
+        _plot(axes, epoch_curve(run, "train", measure), "train", 0)
+        _plot(axes, epoch_curve(run, "val", measure), watched_rows(run), 1)
         if best := run.best:
             point = (best.epoch, _drawable(getattr(best, f"val_{measure}")))
             axes.plot(*point, "o", color="black", fillstyle="none", label="best epoch")
@@ -92,7 +92,7 @@ def overlay(runs: Sequence[Run]) -> Figure:
     figure, charts = _chart_pair(runs, "Validation ")
     for measure, axes in charts.items():
         for at, run in enumerate(runs):
-            _plot(axes, epoch_points(run, "val", measure), _label(f"{at + 1} {run.name}"), at)
+            _plot(axes, epoch_curve(run, "val", measure), _label(f"{at + 1} {run.name}"), at)
     return _finished(figure, charts)
 
 
@@ -132,8 +132,8 @@ def _chart_pair(runs: Sequence[Run], prefix: str = "") -> tuple[Figure, dict[Mea
     return figure, {"loss": loss, "score": score}
 
 
-def _plot(axes: Axes, points: Sequence[Point], label: str, at: int) -> None:
-    shown = Lens().shown(points)
+def _plot(axes: Axes, curve: Curve, label: str, at: int) -> None:
+    shown = Lens().shown(curve)
     axes.plot(
         [across for across, _ in shown],
         [_drawable(up) for _, up in shown],

@@ -160,7 +160,7 @@ def _summarise(id: str) -> Summary:
         best_epoch=best.epoch if best else None,
         val_score=best.val_score if best and math.isfinite(best.val_score) else None,
         val_loss=best.val_loss if best and math.isfinite(best.val_loss) else None,
-        seconds=sum(epoch.seconds for epoch in run.epochs),
+        seconds=run.seconds,
         source=Path(settings.data.source).name,
         network="-".join(map(str, settings.model.hidden)) or "linear",
         optimizer=f"{settings.optimizer.name} {settings.optimizer.lr:.3g}",

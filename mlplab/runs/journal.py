@@ -1,6 +1,6 @@
 """An append-only file of records: how a worker and its readers talk."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -25,20 +25,19 @@ class Tail(Generic[R]):
         self.parse = parse
         self.position = 0
 
-    def read(self) -> list[R]:
-        try:
+    def read(self) -> Iterator[R]:
+        """One at a time, since a long log's records would take much memory all together."""
+        with suppress(FileNotFoundError):
             if self.path.stat().st_size <= self.position:
-                return []
+                return
             with self.path.open("rb") as file:
                 file.seek(self.position)
-                fresh = file.read()
-        except FileNotFoundError:
-            return []
-        # A last line with no newline is still being written, or was torn by a crash.
-        whole = fresh[: fresh.rfind(b"\n") + 1]
-        self.position += len(whole)
-        records = []
-        for line in whole.splitlines():
-            with suppress(ValidationError):  # a damaged line hides no other
-                records.append(self.parse(line))
-        return records
+                for line in file:
+                    if not line.endswith(b"\n"):  # still being written, or torn by a crash
+                        return
+                    self.position += len(line)
+                    try:
+                        record = self.parse(line)
+                    except ValidationError:  # a damaged line hides no other
+                        continue
+                    yield record

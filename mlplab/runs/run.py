@@ -3,12 +3,14 @@
 import fcntl
 import math
 import shutil
+from bisect import bisect_right
 from contextlib import suppress
 from typing import Literal
 
 from mlplab.errors import InputError
 from mlplab.home import home
 from mlplab.runs import workers
+from mlplab.runs.columns import Columns
 from mlplab.runs.commands import Command, Pace, Play, Steer, Stop
 from mlplab.runs.events import (
     EVENT,
@@ -57,8 +59,8 @@ class Run:
         self.preparing: Preparing | None = None
         self.started: Started | None = None
         self.notices: list[str] = []
-        self.progress: list[Progress] = []
-        self.epochs: list[Epoch] = []
+        self.progress = Columns(Progress)
+        self.epochs = Columns(Epoch)
         self.probes: list[Probe] = []
         self.baselines: Baselines | None = None
         self.table: TableReading | None = None
@@ -121,19 +123,21 @@ class Run:
         worker.submit("train", paths=[str(self.folder.path)])
         return Run(self.folder)
 
-    def refresh(self, alive: bool | None = None) -> list[Event]:
-        """Fold in the new events, and return them. Pass `alive` if the worker's state is known."""
+    def refresh(self, alive: bool | None = None) -> set[type[Event]]:
+        """Fold in the new events, and return their kinds. Pass `alive` if the worker's state is
+        known."""
+        news: set[type[Event]] = set()
         if self.ended:
-            return []
+            return news
         # Asked before reading, so that a worker's last words are never missed.
         alive = workers.is_alive(self.worker_name()) if alive is None else alive
-        events = self._events.read()
-        for event in events:
+        for event in self._events.read():
             self.apply(event)
+            news.add(type(event))
         if not alive and not self.ended:
-            events.append(Ended(status="interrupted", message=_interruption(self.worker_name())))
-            self.apply(events[-1])
-        return events
+            self.apply(Ended(status="interrupted", message=_interruption(self.worker_name())))
+            news.add(Ended)
+        return news
 
     def apply(self, event: Event) -> None:
         match event:
@@ -177,11 +181,21 @@ class Run:
 
     def _rewind(self, epoch: int) -> None:
         steps = epoch * self.started.steps_per_epoch if self.started else 0
-        self.epochs = self.epochs[:epoch]
-        self.best = min(self.epochs, key=lambda epoch: epoch.val_loss, default=None)
+        self.epochs.truncate(epoch)
+        self.best = self.best_within(epoch) if self.epochs else None
         self.probes = [probe for probe in self.probes if epoch and probe.epoch <= epoch]
-        self.progress = [point for point in self.progress if point.step <= steps]
+        self.progress.truncate(bisect_right(self.progress.column("step"), steps))
         self.blowup = self.errors = None
+
+    def best_within(self, epochs: int) -> Epoch:
+        """Of the first so many epochs, the one with the lowest validation loss."""
+        losses = self.epochs.column("val_loss")[:epochs]
+        return self.epochs[losses.index(min(losses))]
+
+    @property
+    def seconds(self) -> float:
+        """Spent on the epochs that are done."""
+        return sum(self.epochs.column("seconds"))
 
     @property
     def status(self) -> Status:

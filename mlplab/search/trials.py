@@ -63,8 +63,7 @@ class Trial:
         run = self.run
         if run.status in ("diverged", "failed") or not (run.best and run.baselines):
             return math.inf
-        lowest = min(epoch.val_loss for epoch in run.epochs[: self.epoch_at(share)])
-        return lowest / (run.baselines.trivial.loss or 1)
+        return run.best_within(self.epoch_at(share)).val_loss / (run.baselines.trivial.loss or 1)
 
     @property
     def broken(self) -> bool:

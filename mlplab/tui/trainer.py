@@ -131,15 +131,15 @@ class Trainer:
         run = self.watched.run
         if run is None:
             return False
-        events = run.refresh()
+        news = run.refresh()
         if run is self._begun and run.ended and run.ended.refused and not run.started:
             with suppress(FileNotFoundError):
                 run.folder.delete()
             self.watched = replace(self._before, paced=self.watched.paced)
             raise InputError(run.ended.message, run.ended.key)
-        if not all(isinstance(event, Progress | Preparing) for event in events):
+        if news - {Progress, Preparing}:
             self.watch(run)
-        return bool(events)
+        return bool(news)
 
     def release(self) -> None:
         """Let the worker go. It finishes what it was given, then exits."""

@@ -45,7 +45,7 @@ def results(runs: Sequence[Run]) -> Cells:
             "Val loss": number(best.val_loss if best else None),
             f"Test {metric}": score(test.score if test else None, run.metric),
             "Best epoch": f"{best.epoch:,} of {len(run.epochs):,}" if best else "–",
-            "Time": duration(sum(epoch.seconds for epoch in run.epochs)),
+            "Time": duration(run.seconds),
             "Parameters": f"{run.started.parameters:,}" if run.started else "–",
         }.items():
             table.setdefault(name, []).append(cell)

@@ -1,8 +1,10 @@
 """A run's loss and score by epoch, training and validation together. With no run, bare axes."""
 
+from array import array
+from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from operator import attrgetter, itemgetter
+from dataclasses import dataclass
+from operator import itemgetter
 from typing import Literal
 
 from rich.text import Text
@@ -17,14 +19,13 @@ from mlplab.views.chart import (
     GREY,
     ORANGE,
     Mark,
-    Point,
     Series,
     gaps_across,
     gaps_down,
     line_chart,
     tick_label,
 )
-from mlplab.views.lens import Lens
+from mlplab.views.lens import Curve, Lens
 
 Measure = Literal["loss", "score"]
 Rows = Literal["train", "val"]
@@ -97,8 +98,8 @@ def reading(run: Run, rows: Rows, measure: Measure, epoch: int | None) -> str:
     return _written(getattr(run.epochs[epoch - 1], f"{rows}_{measure}"), measure, run)
 
 
-def epoch_points(run: Run, rows: Rows, measure: Measure) -> list[Point]:
-    return list(map(attrgetter("epoch", f"{rows}_{measure}"), run.epochs))
+def epoch_curve(run: Run, rows: Rows, measure: Measure) -> Curve:
+    return run.epochs.column("epoch"), run.epochs.column(f"{rows}_{measure}")
 
 
 def watched_rows(run: Run) -> str:
@@ -124,41 +125,51 @@ def _marks(run: Run | None, look: Look) -> list[Mark]:
 
 
 def _series(run: Run | None, measure: Measure, look: Look) -> list[Series]:
-    cursor = look.lens.cursor
-    series = _own_series(run, measure, cursor) if run or not look.overlays else []
-    for one in look.overlays:
-        points = epoch_points(one.run, one.rows, measure)
-        value = reading(one.run, one.rows, measure, cursor)
-        series.append(Series(one.label, points, one.colour, value))
-    return [replace(one, points=look.lens.shown(one.points)) for one in series]
-
-
-def _own_series(run: Run | None, measure: Measure, cursor: int | None) -> list[Series]:
-    if run is None:
-        return [Series("train", [], BLUE), Series("validation", [], ORANGE)]
-    training, validation = _training_points(run, measure), epoch_points(run, "val", measure)
-    # The legend gives whole epochs, as the tables do, once there is one.
-    latest = reading(run, "train", measure, cursor)
-    if training and not latest:
-        latest = _written(training[-1][1], measure, run)
-    return [
-        Series("train", training, BLUE, latest),
-        Series(watched_rows(run), validation, ORANGE, reading(run, "val", measure, cursor)),
+    series = _own_series(run, measure, look.lens) if run or not look.overlays else []
+    return series + [
+        _by_epoch(one.label, one.colour, one.run, one.rows, measure, look.lens)
+        for one in look.overlays
     ]
 
 
-def _training_points(run: Run, measure: Measure) -> list[Point]:
+def _own_series(run: Run | None, measure: Measure, lens: Lens) -> list[Series]:
+    if run is None:
+        return [Series("train", [], BLUE), Series("validation", [], ORANGE)]
+    _, values = training = _training_curve(run, measure)
+    # The legend gives whole epochs, as the tables do, once there is one.
+    latest = reading(run, "train", measure, lens.cursor)
+    if values and not latest:
+        latest = _written(values[-1], measure, run)
+    return [
+        Series("train", lens.shown(training), BLUE, latest),
+        _by_epoch(watched_rows(run), ORANGE, run, "val", measure, lens),
+    ]
+
+
+def _by_epoch(
+    label: str, colour: int, run: Run, rows: Rows, measure: Measure, lens: Lens
+) -> Series:
+    points = lens.shown(epoch_curve(run, rows, measure))
+    return Series(label, points, colour, reading(run, rows, measure, lens.cursor))
+
+
+def _training_curve(run: Run, measure: Measure) -> Curve:
     """Points from within the epochs where epochs are slow, and each epoch's mean otherwise."""
     steps = run.started.steps_per_epoch if run.started else 1
-    within = [(point.step / steps, getattr(point, measure)) for point in run.progress]
-    points: list[Point] = [(0, probe.loss) for probe in run.probes[:1] if measure == "loss"]
-    if len(within) <= 2 * len(run.epochs):
-        points += epoch_points(run, "train", measure)
-        within = [point for point in within if point[0] > len(run.epochs)]
+    up = array("d", [probe.loss for probe in run.probes[:1] if measure == "loss"])
+    across, progress = array("d", [0] * len(up)), run.progress.column
+    later = slice(None)
+    if len(run.progress) <= 2 * len(run.epochs):
+        across += run.epochs.column("epoch")
+        up += run.epochs.column(f"train_{measure}")
+        later = slice(bisect_right(progress("step"), len(run.epochs) * steps), None)
+    within = list(zip(progress("step")[later], progress(measure)[later], strict=True))
     if run.blowup and measure == "loss":
-        first = run.blowup.step - len(run.blowup.losses) + 1
-        within += [((first + age) / steps, loss) for age, loss in enumerate(run.blowup.losses)]
-    return sorted(points + within, key=itemgetter(0))
+        within += enumerate(run.blowup.losses, run.blowup.step - len(run.blowup.losses) + 1)
+    within.sort(key=itemgetter(0))
+    across.extend(step / steps for step, _ in within)
+    up.extend(value for _, value in within)
+    return across, up
 
 
 def epoch_axis(run: Run | None, width: int, look: Look = PLAIN) -> Axis:

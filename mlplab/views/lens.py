@@ -4,15 +4,15 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
 
 from mlplab.views.chart import Point
+
+Curve = tuple[Sequence[float], Sequence[float]]  # across, from left to right, and up
 
 # How far the moving mean reaches to each side: this share of the points, but at least this many.
 _REACHES = ((0, 0), (0.01, 1), (0.03, 2), (0.08, 4))
 _STRETCHES = 400  # more than a chart has dots across
 _NARROWEST = 2  # epochs
-_across, _up = itemgetter(0), itemgetter(1)
 
 
 @dataclass(frozen=True)
@@ -42,26 +42,32 @@ class Lens:
         low = min(max((self.cursor or high) - span // 2, 0), epochs - span)
         return replace(self, window=(low, low + span) if span < epochs else None)
 
-    def shown(self, points: Sequence[Point]) -> list[Point]:
-        """The finite points in the window: smoothed, or else thinned with their peaks kept."""
-        points = [point for point in points if math.isfinite(point[1])]
+    def shown(self, curve: Curve) -> list[Point]:
+        """The finite points in the window: smoothed, or else thinned with their peaks kept.
+
+        A curve may have 100,000 points, so only built-in functions go through them all."""
+        across, up = curve
+        while up and not math.isfinite(up[-1]):  # as a blow-up ends
+            up = up[:-1]
         low, high = self.window or (-math.inf, math.inf)
-        first, end = bisect_left(points, low, key=_across), bisect_right(points, high, key=_across)
+        first, end = bisect_left(across, low), bisect_right(across, high, hi=len(up))
         stride = max((end - first) // _STRETCHES, 1)
         starts = range(first, end, stride)
-        if self.smoothing and starts:
+        kept = {end - 1} if starts else set()
+        if self.smoothing:
             share, least = _REACHES[self.smoothing]
             reach = max(round(share * (end - first)), least)
-            heights = list(map(_up, points))
-            return [(points[at][0], _mean(heights, at, reach)) for at in (*starts, end - 1)]
-        stretches = [points[at : min(at + stride, end)] for at in starts]
-        return sorted(
-            {pick(stretch, key=_up) for stretch in stretches for pick in (min, max)}
-            | set(points[first:end][-1:])
-        )
+            points = [(across[at], _mean(up, at, reach)) for at in sorted({*starts, *kept})]
+        else:
+            for at in starts:
+                stretch = up[at : min(at + stride, end)]
+                kept |= {at + stretch.index(pick(stretch)) for pick in (min, max)}
+            points = [(across[at], up[at]) for at in sorted(kept)]
+        return [point for point in points if math.isfinite(point[1])]
 
 
-def _mean(values: list[float], middle: int, reach: int) -> float:
+def _mean(values: Sequence[float], middle: int, reach: int) -> float:
     """It narrows at the ends and stays centred, so that a falling curve is not made to lag."""
     reach = min(reach, middle, len(values) - 1 - middle)
-    return sum(values[middle - reach : middle + reach + 1]) / (2 * reach + 1)
+    near = values[middle - reach : middle + reach + 1 : 1 + reach // _STRETCHES]
+    return sum(near) / len(near)

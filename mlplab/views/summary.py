@@ -42,16 +42,17 @@ def epoch_table(run: Run, epochs: Sequence[Epoch]) -> Table:
         table.add_column(column, justify="right")
     table.add_column()
     for epoch in epochs:
-        mark, style = ("best", "bold") if epoch is best else ("", "")
+        mark, style = ("best", "bold") if epoch == best else ("", "")
         table.add_row(*_cells(epoch, run.metric), mark, style=style)
     return table
 
 
 def telling_epochs(run: Run) -> list[Epoch]:
     """Few enough for one screen: evenly spaced, with the first, the best and the last."""
-    every, best = -(-len(run.epochs) // _TABLE_ROWS), run.best
-    ends = (1, len(run.epochs))
-    return [e for e in run.epochs if e.epoch % every == 0 or e.epoch in ends or e is best]
+    last = len(run.epochs)
+    every = -(-last // _TABLE_ROWS)
+    chosen = {1, *range(every, last, every), run.best.epoch if run.best else 1, last}
+    return [run.epochs[epoch - 1] for epoch in sorted(chosen)]
 
 
 def pause_place(run: Run) -> str:
@@ -81,8 +82,7 @@ def outcome(run: Run) -> Text:
 
 
 def effort(run: Run) -> str:
-    count, seconds = len(run.epochs), sum(epoch.seconds for epoch in run.epochs)
-    return f"{counted(count, 'epoch')} in {duration(seconds)}"
+    return f"{counted(len(run.epochs), 'epoch')} in {duration(run.seconds)}"
 
 
 def scores(run: Run) -> list[Text]:

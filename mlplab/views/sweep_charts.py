@@ -42,10 +42,10 @@ def band_chart(places: Sequence[tuple[int, Standing]], width: int, height: int) 
 
 def _banded(name: str, standing: Standing, colour: int) -> Series:
     """Up to the shortest curve: past it, the mean would jump as the seeds dropped out."""
-    curves = [run.epochs for run in standing.runs if run.epochs]
+    curves = [run.epochs.column("val_loss") for run in standing.runs if run.epochs]
     length = min(map(len, curves), default=0)
     kept = range(length - 1, -1, -max(1, length // _MOST_POINTS))[::-1]
-    samples = [(index + 1, Sample.of(curve[index].val_loss for curve in curves)) for index in kept]
+    samples = [(index + 1, Sample.of(curve[index] for curve in curves)) for index in kept]
     band = [(epoch, s.mean - s.std, s.mean + s.std) for epoch, s in samples if s.size > 1]
     return Series(name, [(epoch, sample.mean) for epoch, sample in samples], colour, band=band)
 

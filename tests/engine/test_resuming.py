@@ -65,7 +65,7 @@ def play_out(run, *commands):
 def test_stepping_and_pacing_change_nothing(paused):
     run = paused(LINE)
     step_on(run, 1)
-    assert (run.progress[-1].step, run.epochs) == (1, [])
+    assert (run.progress[-1].step, len(run.epochs)) == (1, 0)
     step_on(run, run.started.steps_per_epoch - 1)
     assert len(run.epochs) == 1
     play_out(run, Pace(seconds=0.5))
@@ -107,7 +107,7 @@ def test_a_stopped_run_resumes_to_the_very_same_losses(paused, monkeypatch, opti
         log.write('{"kind": "epo')
     resumed, unbroken = run.resume(InThisProcess()), trained(line)
     assert (resumed.status, resumed.notices) == ("finished", [])
-    assert resumed.epochs[:7] == run.epochs  # kept, times and all, rather than done again
+    assert resumed.epochs[:7] == run.epochs[:]  # kept, times and all, rather than done again
     assert curve(resumed) == curve(unbroken)
     assert resumed.probes == unbroken.probes
     assert resumed.ended == unbroken.ended
@@ -130,7 +130,7 @@ def test_a_damaged_checkpoint_costs_only_time(paused, monkeypatch, damage):
 def test_more_epochs_follow_on_and_are_replayed(extra):
     run = trained(f"{LINE} {extra}")
     longer = run.extend(3, InThisProcess())
-    assert longer.epochs[:-3] == run.epochs
+    assert longer.epochs[:-3] == run.epochs[:]
     assert longer.planned_epochs == len(longer.epochs)
     assert curve(longer) == curve(train_stack([longer.settings])[0])
 
@@ -142,7 +142,7 @@ def test_a_run_is_not_resumed_on_other_data(tmp_path, content):
     run = trained(f"data.source={table} data.target=y train.epochs=2")
     table.write_text(content) if content else table.unlink()
     refused = run.extend(1, InThisProcess())
-    assert (refused.ended.refused, refused.epochs) == (True, run.epochs)
+    assert (refused.ended.refused, refused.epochs[:]) == (True, run.epochs[:])
     assert "t.csv" in refused.ended.message
     table.write_text(original)
     assert len(refused.resume(InThisProcess()).epochs) == 3

@@ -71,7 +71,7 @@ def test_each_member_of_a_stack_matches_the_same_run_alone():
 def test_a_diverged_run_stops_at_once_keeps_evidence_and_spares_its_stack():
     line = "data.source=sine optimizer.name=sgd train.epochs=5 optimizer.lr="
     blown, sound = train_stack([configured(f"{line}50"), configured(f"{line}0.01")])
-    assert (blown.status, blown.epochs, blown.ended.test) == ("diverged", [], None)
+    assert (blown.status, len(blown.epochs), blown.ended.test) == ("diverged", 0, None)
     assert blown.blowup.losses[0] < blown.blowup.losses[-2] < float("inf")
     assert not blown.blowup.losses[-1] < float("inf")
     assert blown.probes[0].epoch == 0

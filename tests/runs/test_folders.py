@@ -44,9 +44,9 @@ def test_a_half_written_line_waits_for_its_end(tmp_path):
     line, path = Notice(message="é").model_dump_json().encode() + b"\n", tmp_path / "log"
     tail = Tail(path, EVENT.validate_json)
     path.write_bytes(line + line[:-4])
-    assert len(tail.read()) == 1
+    assert len([*tail.read()]) == 1
     path.write_bytes(line * 2)
-    assert tail.read() == [Notice(message="é")]
+    assert [*tail.read()] == [Notice(message="é")]
 
 
 @given(st.binary() | st.sampled_from([b"{}", b"[]", b'{"kind": "epoch"}', b'{"kind": 3}']))

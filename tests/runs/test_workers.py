@@ -31,5 +31,5 @@ def test_a_killed_worker_shows_as_interrupted_with_its_epochs():
         worker.process.kill()
         wait_for(run, lambda run: run.ended)
     assert run.status == "interrupted"
-    assert Run(run.folder).epochs == run.epochs
+    assert Run(run.folder).epochs[:] == run.epochs[:]
     worker.process.wait()

@@ -55,7 +55,7 @@ async def test_a_paced_run_left_paused_says_so_and_can_be_resumed():
         await player.sees("F5 Go on")
         run = player.run
         await player.press("ctrl+g")
-        sent = Tail(run.folder.commands_file, COMMAND.validate_json).read()
+        sent = list(Tail(run.folder.commands_file, COMMAND.validate_json).read())
         assert (sent[0], sent[-1]) == (Pace(seconds=8), Pace(seconds=0))
 
         await player.press("ctrl+q")

@@ -104,7 +104,8 @@ def test_the_legend_gives_the_last_epoch():
 
 def test_the_curve_moves_within_the_first_epoch():
     run = trained("train.epochs=1")
-    run.epochs, run.ended = [], None
+    run.epochs.truncate(0)
+    run.ended = None
     assert inked(loss_chart(run, 70, 12))
     assert inked(score_chart(run, 70, 12))
 

@@ -21,19 +21,23 @@ def test_the_cursor_stays_in_the_window_and_the_window_in_the_run(epochs, keys):
         assert lens.cursor is None or max(low, 1) <= lens.cursor <= high
 
 
+def curve_of(points):
+    return [across for across, _ in points], [up for _, up in points]
+
+
 def test_smoothing_calms_noise_without_lag():
     falling = [(epoch, 100 - epoch + (-1) ** epoch) for epoch in range(100)]
-    shown = Lens(smoothing=3).shown(falling)
+    shown = Lens(smoothing=3).shown(curve_of(falling))
     assert all(abs(value - (100 - epoch)) < 0.1 for epoch, value in shown[10:85])
     assert (shown[0], shown[-1]) == (falling[0], falling[-1])
 
 
 def test_a_long_curve_is_thinned_and_keeps_its_peak_and_its_end():
     points = [(epoch, 9 if epoch == 12_345 else 1) for epoch in range(100_000)]
-    shown = Lens().shown([*points, (100_000, math.nan)])
+    shown = Lens().shown(curve_of([*points, (100_000, math.nan)]))
     assert len(shown) < 1000
     assert {points[12_345], points[-1]} <= set(shown)
-    assert Lens(window=(7, 9)).shown(points) == points[7:10]
+    assert Lens(window=(7, 9)).shown(curve_of(points)) == points[7:10]
 
 
 def test_the_cursor_reads_true_values_from_a_smoothed_and_zoomed_chart():

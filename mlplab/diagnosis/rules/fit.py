@@ -31,7 +31,7 @@ class Overfitting(Rule):
         return min(rise, gap / self.GAP, ratio(best.train, now.train) ** 2)
 
     def evidence(self, now: Moment) -> str:
-        best = min(now.recent(now.epoch), key=lambda epoch: epoch.val_loss)
+        best = now.case.run.best_within(now.epoch)
         return (
             f"Since epoch {best.epoch} the validation loss has risen from {figure(best.val_loss)}"
             f" to {figure(now.validation)}, while the training loss went from"

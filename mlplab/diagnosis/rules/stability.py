@@ -4,7 +4,7 @@ import math
 
 from mlplab.diagnosis import causes, remedies
 from mlplab.diagnosis.causes import Cause, Suspect
-from mlplab.diagnosis.moments import SWING_EPOCHS, Moment, ratio
+from mlplab.diagnosis.moments import Moment, ratio
 from mlplab.diagnosis.remedies import Offer
 from mlplab.diagnosis.rules.rule import Rule
 from mlplab.diagnosis.wording import against_guessing, figure
@@ -71,7 +71,7 @@ class Oscillation(Rule):
         return min(ratio(now.swing, swing * now.case.guess), harm)
 
     def evidence(self, now: Moment) -> str:
-        losses = [epoch.val_loss for epoch in now.recent(SWING_EPOCHS)]
+        losses = now.recent_losses
         return (
             f"Over the last {len(losses)} epochs the validation loss went up and down by"
             f" {figure(now.swing)} an epoch, between {figure(min(losses))} and"

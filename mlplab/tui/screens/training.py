@@ -54,7 +54,7 @@ class TrainingScreen(Screen[None]):
         elif run.settings == settings:
             if run.started:  # before that, a second F5 is only impatience
                 self.action_steer("pause")
-        elif (spent := sum(epoch.seconds for epoch in run.epochs)) < _PRECIOUS_SECONDS:
+        elif run.seconds < _PRECIOUS_SECONDS:
             self._train(settings, self.trainer.stop)
         else:
             answers = {
@@ -64,7 +64,7 @@ class TrainingScreen(Screen[None]):
                 "Train both": lambda: self._train(settings, self.trainer.let_go),
                 "Cancel": None,
             }
-            words = f"{run.name} has been training for {duration(spent)}."
+            words = f"{run.name} has been training for {duration(run.seconds)}."
             self.app.push_screen(Question("Train", words, answers))
 
     def action_stop(self) -> None:
