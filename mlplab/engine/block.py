@@ -33,6 +33,7 @@ class Step(NamedTuple):
 class Block:
     def __init__(self, stack: Stack, steps: int, rows: int) -> None:
         self.stack, self.rows = stack, rows
+        self.ends_epoch = False  # if so, the probes will want to see what its last step did
         network, train = stack.network, stack.train
         networks, device = network.networks, network.device
 
@@ -102,7 +103,8 @@ class Block:
         *earlier, last = self.steps[part]
         for step in earlier:
             self._step(step)
-        self.stack.before_last_step.copy_(self.stack.network.parameters.values)
+        if self.ends_epoch:
+            self.stack.before_last_step.copy_(self.stack.network.parameters.values)
         self._step(last)
         self.team.add_up(outputs)
         measured = self.stack.objective.measure(outputs, self.labels[part], self.targets[part])

@@ -90,7 +90,7 @@ class Epochs:
         self._blocks = [
             (start, by_shape[shape]) for start, shape in zip(starts, shapes, strict=False)
         ]
-        self._runners: dict[Block, Runner] = {}
+        self._runners: dict[tuple[Block, bool], Runner] = {}
         self._loaded = -1
 
     def _load(self, block: Block, first: int) -> None:
@@ -107,6 +107,7 @@ class Epochs:
         self._rates = np.stack(rates, axis=1) * np.power(0.5, self.halvings)
         chosen = self._orders.narrow(1, within * self.batch, len(steps) * block.rows)
         block.load(chosen, steps, self._rates, self._seeded(b"block", first))
+        block.ends_epoch = within + len(steps) == self.steps_per_epoch
         self._loaded = first
 
     def _seeded(self, purpose: bytes, number: int) -> list[torch.Generator]:
@@ -116,8 +117,9 @@ class Epochs:
         return self._streams
 
     def _runner(self, block: Block) -> Runner:
-        if block not in self._runners:
+        key = block, block.ends_epoch
+        if key not in self._runners:
             # A team would have to capture, and fall back, in lockstep. It takes plain steps.
             replay = self.stack.network.device.type == "cuda" and self.stack.team.size == 1
-            self._runners[block] = checked_replay(block, self.notify) if replay else block.run
-        return self._runners[block]
+            self._runners[key] = checked_replay(block, self.notify) if replay else block.run
+        return self._runners[key]

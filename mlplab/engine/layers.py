@@ -112,35 +112,34 @@ class BatchNorm:
     running: Statistics
     batch_rows: int  # in the whole batch; 0 if the running statistics stand in for the batch's
     team: Team
-    normalized: Tensor  # scratch, shaped like x, in full precision
+    centred: Tensor  # scratch, shaped like x, in full precision
     product: Tensor  # likewise
 
     def forward(self) -> None:
-        rows = self.batch_rows
-        centred = self.normalized.copy_(self.x.value)
-        mean = self._mean(centred.sum(2, keepdim=True)) if rows else self.running.mean
-        centred.sub_(mean)
-        variance = self.running.variance
+        x, rows, (mean, variance) = self.x.value, self.batch_rows, self.running
+        if rows:
+            mean = self._mean(x.sum(2, keepdim=True, dtype=mean.dtype))
+        centred = torch.sub(x, mean, out=self.centred)
         if rows:
             squares = torch.mul(centred, centred, out=self.product)
             variance = self._mean(squares.sum(2, keepdim=True))
             self.running.mean.lerp_(mean, self.MOMENTUM)
             self.running.variance.lerp_(variance * (rows / (rows - 1)), self.MOMENTUM)
         self.inverse_std = (variance + self.EPSILON).rsqrt_()
-        centred.mul_(self.inverse_std)
-        torch.mul(self.normalized, self.gain.value, out=self.y.value).add_(self.shift.value)
+        self.scale = self.inverse_std * self.gain.value
+        torch.mul(centred, self.scale, out=self.y.value).add_(self.shift.value)
 
     def backward(self) -> None:
         grad = self.y.grad
         by_shift = grad.sum(2, keepdim=True, dtype=self.product.dtype)
-        by_gain = torch.mul(grad, self.normalized, out=self.product).sum(2, keepdim=True)
+        by_gain = torch.mul(grad, self.centred, out=self.product).sum(2, keepdim=True)
         self.shift.grad.copy_(by_shift)
-        self.gain.grad.copy_(by_gain)
+        self.gain.grad.copy_(by_gain.mul_(self.inverse_std))
         if self.batch_rows:
             # Each row also moved the batch's mean and variance, and through them every other row.
             grad = torch.sub(grad, self._mean(by_shift), out=self.product)
-            grad.addcmul_(self.normalized, self._mean(by_gain), value=-1)
-        torch.mul(grad, self.inverse_std * self.gain.value, out=self.x.grad)
+            grad.addcmul_(self.centred, self._mean(by_gain).mul_(self.inverse_std), value=-1)
+        torch.mul(grad, self.scale, out=self.x.grad)
 
     def _mean(self, sums: Tensor) -> Tensor:
         return self.team.add_up(sums).div_(self.batch_rows)

@@ -152,7 +152,7 @@ class Pass:
         if network.batch_norm:
             z = signal("normed")
             gain, shift = parameters[f"{index}.gain"], parameters[f"{index}.shift"]
-            room = [scratch.tensor(f"{index}.{name}", width) for name in ("normalized", "product")]
+            room = [scratch.tensor(f"{index}.{name}", width) for name in ("centred", "product")]
             running = network.running[index]
             layers.append(
                 BatchNorm(sums, z, gain, shift, running, self._batch_rows, scratch.team, *room)

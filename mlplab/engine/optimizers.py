@@ -99,6 +99,8 @@ class Adam(Optimizer):
     the network itself. So this calls the one-pass kernel behind `torch.optim.Adam(fused=True)`.
     """
 
+    kernel = staticmethod(torch._fused_adam_)
+
     def __init__(self, parameters: Parameters, members: Sequence[schema.Optimizer]) -> None:
         super().__init__(parameters, members)
         self.moments = [self._new_state()], [self._new_state()]
@@ -107,6 +109,9 @@ class Adam(Optimizer):
         super().configure(members)
         may_part = len(members) > 1 and members[0].schedule == "plateau"
         self.one_rate = len({(m.lr, m.warmup) for m in members}) == 1 and not may_part
+        self.kernel_decay = 0.0
+        if self.one_rate and len({member.weight_decay for member in members}) == 1:
+            self.kernel_decay, self.decay = members[0].weight_decay, None  # in the same pass
         if not self.one_rate:
             self.direction = torch.zeros_like(self.parameters.values)
             self.directions = self.parameters.by_network(self.direction)
@@ -114,14 +119,14 @@ class Adam(Optimizer):
 
     def _move(self, position: Position) -> None:
         if self.one_rate:
-            self._kernel(self.parameters.values, position.first_rate, position.number)
+            self._fused(self.parameters.values, position.first_rate, position.number)
         else:
             # The kernel takes one rate. A step of −1 from zero yields the bare direction.
-            self._kernel(self.direction.zero_(), self.uphill, position.number)
+            self._fused(self.direction.zero_(), self.uphill, position.number)
             self._descend(self.directions, position)
 
-    def _kernel(self, values: Tensor, rate: Tensor, number: Tensor) -> None:
-        torch._fused_adam_(
+    def _fused(self, values: Tensor, rate: Tensor, number: Tensor) -> None:
+        self.kernel(
             [values],
             [self.parameters.grads],
             *self.moments,
@@ -130,7 +135,7 @@ class Adam(Optimizer):
             lr=rate,
             beta1=0.9,
             beta2=0.999,
-            weight_decay=0.0,
+            weight_decay=self.kernel_decay,
             eps=1e-8,
             amsgrad=False,
             maximize=False,
@@ -139,6 +144,8 @@ class Adam(Optimizer):
 
 class AdamW(Adam):
     """Shrinks the weights directly, so that Adam's rescaling does not distort the decay."""
+
+    kernel = staticmethod(torch._fused_adamw_)
 
     def _decay(self, decay: Tensor, position: Position) -> None:
         kept = 1 - position.rates * decay

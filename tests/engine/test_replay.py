@@ -78,7 +78,7 @@ def test_a_recorded_block_follows_new_rows_rates_and_masks(variant):
     (plain, _), (replayed, block) = loaded_block(variant), loaded_block(variant)
     replay = checked_replay(block, pytest.fail, lambda run: record(run).replay)
     assert replay != block.run
-    replayed._runners[block] = replay
+    replayed._runners[block, block.ends_epoch] = replay
     for _ in range(2):
         assert epoch_losses(replayed) == epoch_losses(plain)
 
