@@ -13,8 +13,11 @@ def home() -> Path:
 
 def private_folder(name: str) -> Path:
     """A folder in the home that other users of the machine cannot enter, made if need be."""
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = home() / name
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.stat().st_mode & 0o077:  # as after a copy from another machine
+        folder.chmod(0o700)
     return folder
 
 
@@ -30,6 +33,12 @@ def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
             flush_to_disk(partial)
         partial.replace(path)
     finally:
+        partial.unlink(missing_ok=True)
+
+
+def clear_partial_writes(folder: Path) -> None:
+    """What a killed writer left. Call it only when no other can be at work there."""
+    for partial in folder.glob(".*.partial"):
         partial.unlink(missing_ok=True)
 
 

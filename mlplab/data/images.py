@@ -14,7 +14,7 @@ import platformdirs
 from mlplab.data.download import download
 from mlplab.data.rows import Array, Report, Rows, Source
 from mlplab.errors import InputError
-from mlplab.home import home
+from mlplab.home import home, private_folder
 
 FILES = (
     "train-images-idx3-ubyte",
@@ -47,6 +47,7 @@ def load_images(name: str, folder: str, report: Report) -> Source:
             f"data.folder: {folder} should hold {', '.join(FILES)}, gzipped or not.", "data.folder"
         )
     if not files:
+        private_folder("datasets")
         download(name, IMAGE_SETS[name].torchvision_name, _cache(name), report)
         files = [_cache(name) / f"{file}.gz" for file in FILES]
     classes = tuple(IMAGE_SETS[name].classes.split(","))

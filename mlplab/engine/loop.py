@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -19,10 +20,11 @@ from mlplab.engine.objectives import objective_for
 from mlplab.engine.pictures.easel import Easel
 from mlplab.engine.pilot import Pilot
 from mlplab.engine.probes import Prober, is_probed
+from mlplab.engine.schedules import is_plateau
 from mlplab.engine.stack import Stack
 from mlplab.engine.tally import Tally
 from mlplab.home import flush_to_disk
-from mlplab.runs.events import Blowup, Event, Notice, Rewound, Score
+from mlplab.runs.events import Blowup, Epoch, Event, Notice, Rewound, Score
 
 REPORT_SECONDS = 0.05  # between progress points, at first
 CHECKPOINT_SECONDS = 5.0
@@ -58,14 +60,8 @@ class Loop:
             epoch += 1
             started, self.pilot.waited = time.perf_counter(), 0.0
             tally = self._train(epoch)
-            if any(self._training()):
-                self._validate(tally, started + self.pilot.waited)
-            if epoch == 1 and any(m.best_epoch and not m.earlier.baselines for m in self.members):
-                train, data = self.stack.train, self.stack.data
-                _tell(self.members, fit_baselines(train, self.validation, data, self.scorer))
-            if time.perf_counter() >= self.next_checkpoint:
-                self._checkpoint_all(epoch)
-            self._close_ended()
+            with self.pilot.last_call(epoch):
+                self._close_epoch(tally, started + self.pilot.waited)
         for index, _ in self._training():
             self._checkpoint(index, epoch, durable=False)
 
@@ -82,6 +78,16 @@ class Loop:
             if time.perf_counter() >= self.next_report or self.pilot.about_to_pause:
                 self._report(tally)
         return tally
+
+    def _close_epoch(self, tally: Tally, started: float) -> None:
+        if any(self._training()):
+            self._validate(tally, started)
+        if tally.epoch == 1 and any(m.best_epoch and not m.earlier.baselines for m in self.members):
+            train, data = self.stack.train, self.stack.data
+            _tell(self.members, fit_baselines(train, self.validation, data, self.scorer))
+        if time.perf_counter() >= self.next_checkpoint:
+            self._checkpoint_all(tally.epoch)
+        self._close_ended()
 
     def _report(self, tally: Tally) -> None:
         points = tally.progress()
@@ -101,8 +107,7 @@ class Loop:
             if not math.isfinite(scores[index].loss):
                 self._diverge(member, tally.blowup(index, scores[index].loss))
                 continue
-            member.judge(summaries[index])
-            self.epochs.halvings[index] = member.halvings
+            self._judge_epoch(index, summaries[index])
             if member.best_epoch == epoch:
                 member.best_state = self.stack.copy_of(index, self.stack.weights)
             if due or not member.training:
@@ -113,6 +118,12 @@ class Loop:
             if not member.training:
                 self._checkpoint(index, epoch, durable=False)  # to train for more epochs from
 
+    def _judge_epoch(self, index: int, summary: Epoch) -> None:
+        member = self.members[index]
+        member.judge(summary)
+        stalled_for = summary.epoch - member.best_epoch
+        self.epochs.halvings[index] += is_plateau(member.settings.optimizer, stalled_for)
+
     def _diverge(self, member: Member, blowup: Blowup) -> None:
         if member.training:
             member.folder.record(blowup)
@@ -121,9 +132,9 @@ class Loop:
     def _close_ended(self) -> None:
         for member in self.members:
             if not member.training and not member.closed:
-                member.close(self._judge(member))
+                member.close(self._judge_best(member))
 
-    def _judge(self, member: Member) -> Score | None:
+    def _judge_best(self, member: Member) -> Score | None:
         """The best weights' errors, and the only use of the test set: once, for their score."""
         if not member.best_state:
             return None
@@ -158,9 +169,7 @@ class Loop:
         epoch = checkpoints[0].epoch if whole else 0
         for index, member in enumerate(self.members):
             if whole:
-                member.recall(checkpoints[index], self.epochs.steps_per_epoch)
-                self.stack.load(index, checkpoints[index].current)
-                self.epochs.halvings[index] = member.halvings
+                self._recall(index, checkpoints[index])
             elif member.earlier.epochs:
                 member.folder.record(
                     Notice(message="No sound checkpoint: training from the start.")
@@ -171,6 +180,16 @@ class Loop:
             self.epochs.step = epoch * self.epochs.steps_per_epoch
             self.epochs.steer([member.settings for member in self.members])
         return epoch
+
+    def _recall(self, index: int, checkpoint: Checkpoint) -> None:
+        """Judge the earlier epochs again, to stand just as when the checkpoint was written."""
+        member = self.members[index]
+        for summary in islice(member.earlier.epochs, checkpoint.epoch):
+            member.status, member.message = "running", ""  # it went on, whatever was judged
+            member.take_turns(summary.epoch * self.epochs.steps_per_epoch)
+            self._judge_epoch(index, summary)
+        member.best_state = checkpoint.best
+        self.stack.load(index, checkpoint.current)
 
     def _training(self) -> Iterator[tuple[int, Member]]:
         return ((index, member) for index, member in enumerate(self.members) if member.training)

@@ -8,7 +8,6 @@ import safetensors.torch
 from torch import Tensor
 
 from mlplab.engine.checkpoints import Checkpoint, read_checkpoint
-from mlplab.engine.schedules import is_plateau
 from mlplab.errors import InputError
 from mlplab.home import write_atomically
 from mlplab.runs.commands import COMMAND
@@ -30,7 +29,6 @@ class Member:
         self.message = ""
         self.best_loss, self.best_epoch = math.inf, 0
         self.best_state: dict[str, Tensor] = {}
-        self.halvings = 0
         self.closed = False
         self._plan = self.settings
         self._turns = turns(self._plan)
@@ -44,17 +42,11 @@ class Member:
         return self._turns[0].step if self._turns else math.inf
 
     def checkpoint(self) -> Checkpoint | None:
-        """One that the run's own log reaches, or the curve would have a hole."""
-        checkpoint = read_checkpoint(self.folder) if self.earlier.epochs else None
-        return checkpoint if checkpoint and checkpoint.epoch <= len(self.earlier.epochs) else None
-
-    def recall(self, checkpoint: Checkpoint, steps_per_epoch: int) -> None:
-        """Judge the earlier epochs again, to stand just as when the checkpoint was written."""
-        for epoch in self.earlier.epochs[: checkpoint.epoch]:
-            self.status, self.message = "running", ""
-            self.take_turns(epoch.epoch * steps_per_epoch)
-            self.judge(epoch)
-        self.best_state = checkpoint.best
+        """Only if the log has every epoch up to it, or the curve would have a hole."""
+        if not (checkpoint := read_checkpoint(self.folder)):
+            return None
+        logged = self.earlier.epochs.column("epoch")[: checkpoint.epoch].tolist()
+        return checkpoint if logged == list(range(1, checkpoint.epoch + 1)) else None
 
     def steer(self, step: int, changes: Mapping[str, Any]) -> None:
         try:
@@ -74,11 +66,10 @@ class Member:
         return self.settings is not before
 
     def judge(self, epoch: Epoch) -> None:
-        """Note a new best, a plateau, or the end of the run."""
+        """Note a new best, or the end of the run."""
         train = self.settings.train
         if epoch.val_loss < self.best_loss:
             self.best_loss, self.best_epoch = epoch.val_loss, epoch.epoch
-        self.halvings += is_plateau(self.settings.optimizer, epoch.epoch - self.best_epoch)
         if epoch.epoch >= train.epochs:
             self.halt("finished")
         elif train.patience and epoch.epoch - self.best_epoch >= train.patience:
@@ -94,9 +85,7 @@ class Member:
 
     def close(self, test: Score | None = None) -> None:
         self.save_weights()
-        best_epoch = self.best_epoch or None
-        self.end(Ended(status=self.status, message=self.message, best_epoch=best_epoch, test=test))
-
-    def end(self, ended: Ended) -> None:
-        self.status, self.closed = ended.status, True
-        self.folder.record(ended)
+        self.closed, best = True, self.best_epoch or None
+        self.folder.record(
+            Ended(status=self.status, message=self.message, best_epoch=best, test=test)
+        )

@@ -1,7 +1,8 @@
 """Between steps: hearing what the readers ask for, and deciding how far to go next."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from mlplab.engine.epochs import Epochs
 from mlplab.engine.member import Member
@@ -27,11 +28,7 @@ class Pilot:
         """How many steps to take now. It waits out any pause, and gives 0 if all have stopped."""
         began = time.perf_counter()
         while True:
-            for member, commands in zip(
-                self.members, self.team.agree(self._listen()), strict=False
-            ):
-                self._obey(member, commands)
-            self.take_turns()
+            self._hear()
             if not any(member.training for member in self.members):
                 return 0
             step = self.epochs.step
@@ -43,9 +40,27 @@ class Pilot:
 
     def took(self, steps: int) -> None:
         self.throttle.spend(steps, self._total_steps())
-        self.take_turns()
+        self._take_turns()
 
-    def take_turns(self) -> None:
+    @contextmanager
+    def last_call(self, epoch: int) -> Iterator[None]:
+        """Around the close of an epoch. If it is the run's last, a wish for more is either heard
+        now, or kept waiting by the lock until its sender can see that the run has ended."""
+        first, *others = self.members
+        if others or epoch < first.settings.train.epochs:
+            yield
+            return
+        with first.folder.locked():
+            self._next_listen = 0.0
+            self._hear()
+            yield
+
+    def _hear(self) -> None:
+        for member, commands in zip(self.members, self.team.agree(self._listen()), strict=False):
+            self._obey(member, commands)
+        self._take_turns()
+
+    def _take_turns(self) -> None:
         changed = [member.take_turns(self.epochs.step) for member in self.members]
         if any(changed):
             self.epochs.steer([member.settings for member in self.members])

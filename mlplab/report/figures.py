@@ -74,7 +74,7 @@ def as_image(draw: Callable[P, Figure]) -> Callable[P, str]:
 @as_image
 def curves(run: Run) -> Figure:
     figure, charts = _chart_pair([run])
-    steps = run.started.steps_per_epoch if run.started else 1
+    steps = run.steps_per_epoch
     changes = [turn.step / steps for turn in turns(run.settings)]
     for measure, axes in charts.items():
         _plot(axes, epoch_curve(run, "train", measure), "train", 0)

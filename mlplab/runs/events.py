@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 Status = Literal["running", "finished", "stopped", "interrupted", "diverged", "failed"]
 Task = Literal["classification", "regression"]
+Count = Annotated[int, Field(ge=0, lt=2**53)]  # a larger one is damage, and fits no float
 
 
 class Record(BaseModel):
@@ -90,7 +91,7 @@ class Started(Record):
     device: str  # cpu, cuda:0 or mps
     device_name: str  # for people, such as "CPU, 2 threads"
     parameters: int
-    steps_per_epoch: int
+    steps_per_epoch: Annotated[Count, Field(ge=1)]
     data: DataSummary
     data_checksum: int  # so that a run is never resumed on other rows
 
@@ -99,7 +100,7 @@ class Progress(Record):
     """Training loss and score since the last point. Sent by the clock, so only for display."""
 
     kind: Literal["progress"] = "progress"
-    step: int
+    step: Count
     loss: float
     score: float
 
@@ -108,14 +109,14 @@ class Probe(Record):
     """Sent at step 0 and after some epochs, the first and the last among them."""
 
     kind: Literal["probe"] = "probe"
-    epoch: int
+    epoch: Count
     loss: float  # on the probe's rows
     layers: list[LayerProbe]  # the hidden layers, then the output layer
 
 
 class Epoch(Record):
     kind: Literal["epoch"] = "epoch"
-    epoch: int
+    epoch: Count
     train_loss: float  # the mean over the epoch's batches, dropout and all
     train_score: float
     val_loss: float
@@ -156,19 +157,19 @@ class Blowup(Record):
     """The loss stopped being a finite number."""
 
     kind: Literal["blowup"] = "blowup"
-    epoch: int
-    step: int
+    epoch: Count
+    step: Count
     losses: list[float]  # of the last few batches, ending with the one that was not finite
 
 
 class Paused(Record):
     kind: Literal["paused"] = "paused"
-    step: int | None  # None when it carries on
+    step: Count | None  # None when it carries on
 
 
 class Steered(Record):
     kind: Literal["steered"] = "steered"
-    step: int  # the changes hold once this many steps are done
+    step: Count  # the changes hold once this many steps are done
     changes: dict[str, Any]
 
 
@@ -182,7 +183,7 @@ class Rewound(Record):
     """Training goes on from the end of this epoch. Whatever came later will be done again."""
 
     kind: Literal["rewound"] = "rewound"
-    epoch: int
+    epoch: Count
 
 
 class Ended(Record):

@@ -1,7 +1,10 @@
 """The files of one run, and finding runs by name."""
 
+import fcntl
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -97,6 +100,21 @@ class RunFolder:
             raise InputError(f"Run {self.id} is from a newer mlplab. Upgrade to open it.")
         return header
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """For acting on the run's state before any other process can change it."""
+        with self.header_file.open("rb+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def worker_name(self) -> str:
+        """Empty if the file is lost or damaged, which counts as a dead worker."""
+        try:
+            name = self.worker_file.read_bytes()
+        except OSError:
+            return ""
+        return name[:64].decode() if name.isalnum() else ""
+
     def record(self, *events: Event) -> None:
         journal.append(self.events_file, events)
 
@@ -124,20 +142,15 @@ class RunFolder:
         shutil.rmtree(self.path)
 
 
-def run_folders() -> list[RunFolder]:
-    """Newest first. Damaged runs come last, so that they can still be named and deleted."""
-    return [RunFolder.of(id) for id in _newest_first()]
-
-
 def find_run(reference: str) -> RunFolder:
     """By id, by a unique prefix of one, or `last`."""
+    if reference.startswith("s"):
+        raise InputError("This takes one run, not a sweep. `mlplab show SWEEP` names its best run.")
     if reference == "last":
         matches = [RunFolder.of(id) for id in _newest_first()[:1]]
     else:
         folders = (RunFolder.of(id) for id in index.run_ids() if id.startswith(reference))
         matches = [folder for folder in folders if folder.header_file.exists()]
-    if reference.startswith("s"):
-        raise InputError("This takes one run, not a sweep. `mlplab show SWEEP` names its best run.")
     if not matches or not reference:
         missing = "There are no runs yet." if reference == "last" else f"No run is '{reference}'."
         raise InputError(f"{missing} `mlplab runs` lists the runs.")

@@ -143,11 +143,8 @@ def _summarise(id: str) -> Summary:
 
     try:
         run = Run(RunFolder.of(id))
-        worker = run.worker_name()
     except InputError as error:
         return Summary(id, message=str(error))
-    except (OSError, ValueError) as error:
-        return Summary(id, message=f"Run {id} is damaged: {error}.")
     best, settings = run.best, run.settings
     return Summary(
         id=id,
@@ -165,6 +162,6 @@ def _summarise(id: str) -> Summary:
         network="-".join(map(str, settings.model.hidden)) or "linear",
         optimizer=f"{settings.optimizer.name} {settings.optimizer.lr:.3g}",
         settings="\n".join(f"{k}={format_value(v)}" for k, v in settings.flat().items()),
-        worker=worker,
+        worker=run.folder.worker_name(),
         paused=run.paused_at is not None,
     )

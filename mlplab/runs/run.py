@@ -1,6 +1,5 @@
 """A run as its readers see it. The playground, the commands and the diagnosis all use this fold."""
 
-import fcntl
 import math
 import shutil
 from bisect import bisect_right
@@ -8,7 +7,7 @@ from contextlib import suppress
 from typing import Literal
 
 from mlplab.errors import InputError
-from mlplab.home import home
+from mlplab.home import clear_partial_writes, home
 from mlplab.runs import workers
 from mlplab.runs.columns import Columns
 from mlplab.runs.commands import Command, Pace, Play, Steer, Stop
@@ -39,6 +38,7 @@ from mlplab.runs.labels import read_label
 from mlplab.settings.edit import steered
 from mlplab.settings.schema import Settings
 from mlplab.settings.steering import settings_at, with_turn
+from mlplab.words import disk_trouble
 
 _FULL_DISK_BYTES = 65_536
 
@@ -71,15 +71,15 @@ class Run:
         self.best: Epoch | None = None  # the lowest validation loss, whose weights the run keeps
         self._steered_at = 0  # the step of the latest steering
         self._events = Tail(folder.events_file, EVENT.validate_json)
-        self.refresh(alive)
+        try:
+            self.refresh(alive)
+        except OSError as error:
+            raise InputError(f"Run {self.id} is damaged. {disk_trouble(error)}") from None
 
-    @classmethod
-    def start(cls, settings: Settings, name: str, worker: workers.Worker, *first: Command) -> "Run":
+    @staticmethod
+    def start(settings: Settings, name: str, worker: workers.Worker, *first: Command) -> "Run":
         """The `first` commands are waiting for the worker before it takes a step."""
-        folder = RunFolder.create(settings, name, worker.name)
-        folder.send(*first)
-        worker.submit("train", paths=[str(folder.path)])
-        return cls(folder)
+        return _hand_over(RunFolder.create(settings, name, worker.name), worker, *first)
 
     def stop(self) -> None:
         """Ask the worker to stop. It keeps the best weights so far."""
@@ -92,36 +92,35 @@ class Run:
     def resume(self, worker: workers.Worker) -> "Run":
         """Go on from the last checkpoint. Follow the run that this returns."""
         self.reopen(worker)
-        worker.submit("train", paths=[str(self.folder.path)])
-        return Run(self.folder)
+        return _hand_over(self.folder, worker)
 
     def reopen(self, worker: workers.Worker) -> None:
-        with self.folder.header_file.open("rb+") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # so that two callers cannot both take it
+        with self.folder.locked():  # so that two callers cannot both take it
             if Run(self.folder).status == "running":
                 raise InputError(f"Run {self.id} is still running.")
             self.folder.commands_file.unlink(missing_ok=True)
+            clear_partial_writes(self.folder.path)
             self.folder.worker_file.write_text(worker.name)
             self.folder.record_after_fault(Reopened())
 
     def extend(self, epochs: int, worker: workers.Worker, *first: Command) -> "Run":
         """Train for this many more epochs. Follow the run that this returns."""
-        self.refresh()
-        if self.status == "running":
-            changes = {"train.epochs": self.planned_epochs + epochs}
-            steered(self.settings, changes)
-            self.folder.send(*first, Steer(changes=changes))
-            return self
-        changes = {"train.epochs": len(self.epochs) + epochs}
+        # A worker holds the lock from its last look at the commands until it has ended the run.
+        with self.folder.locked():
+            self.refresh()
+            if self.status == "running":
+                changes = {"train.epochs": self.planned_epochs + epochs}
+                steered(self.settings, changes)
+                self.folder.send(*first, Steer(changes=changes))
+                return self
+        done = len(Run(self.folder).epochs)  # another mlplab may have taken it further
+        changes = {"train.epochs": done + epochs}
         if self.settings.train.patience:
             changes["train.patience"] = 0  # or it would stop early again at once
         steered(self.settings, changes)
         self.reopen(worker)
-        step = len(self.epochs) * self.started.steps_per_epoch if self.started else 0
-        self.folder.record(Steered(step=step, changes=changes))
-        self.folder.send(*first)
-        worker.submit("train", paths=[str(self.folder.path)])
-        return Run(self.folder)
+        self.folder.record(Steered(step=done * self.steps_per_epoch, changes=changes))
+        return _hand_over(self.folder, worker, *first)
 
     def refresh(self, alive: bool | None = None) -> set[type[Event]]:
         """Fold in the new events, and return their kinds. Pass `alive` if the worker's state is
@@ -130,12 +129,12 @@ class Run:
         if self.ended:
             return news
         # Asked before reading, so that a worker's last words are never missed.
-        alive = workers.is_alive(self.worker_name()) if alive is None else alive
+        alive = workers.is_alive(self.folder.worker_name()) if alive is None else alive
         for event in self._events.read():
             self.apply(event)
             news.add(type(event))
         if not alive and not self.ended:
-            self.apply(Ended(status="interrupted", message=_interruption(self.worker_name())))
+            self.apply(_interruption(self.folder))
             news.add(Ended)
         return news
 
@@ -143,10 +142,9 @@ class Run:
         match event:
             case Preparing():
                 self.preparing = event
-            case Notice() if (
-                event.message not in self.notices
-            ):  # each stretch of a trial repeats it
-                self.notices.append(event.message)
+            case Notice():
+                if event.message not in self.notices:  # each stretch of a trial repeats it
+                    self.notices.append(event.message)
             case Started():
                 self.started, self.preparing = event, None
             case Progress():
@@ -180,7 +178,7 @@ class Run:
                 self._rewind(event.epoch)
 
     def _rewind(self, epoch: int) -> None:
-        steps = epoch * self.started.steps_per_epoch if self.started else 0
+        steps = epoch * self.steps_per_epoch
         self.epochs.truncate(epoch)
         self.best = self.best_within(epoch) if self.epochs else None
         self.probes = [probe for probe in self.probes if epoch and probe.epoch <= epoch]
@@ -204,7 +202,7 @@ class Run:
     @property
     def settings_now(self) -> Settings:
         """With the steering so far in place."""
-        steps = self.epochs_done * self.started.steps_per_epoch if self.started else 0
+        steps = self.epochs_done * self.steps_per_epoch
         return settings_at(self.settings, max(round(steps), self.paused_at or 0, self._steered_at))
 
     @property
@@ -216,37 +214,41 @@ class Run:
         return "r2" if self.started and self.started.data.task == "regression" else "accuracy"
 
     @property
+    def steps_per_epoch(self) -> int:
+        """Before it has started there are no steps to count, and any number will do."""
+        return self.started.steps_per_epoch if self.started else 1
+
+    @property
     def epochs_done(self) -> float:
         """Including the part of the epoch under way."""
-        if not (self.started and self.progress):
-            return len(self.epochs)
-        return max(len(self.epochs), self.progress[-1].step / self.started.steps_per_epoch)
+        steps = self.progress[-1].step if self.progress else 0
+        return max(len(self.epochs), steps / self.steps_per_epoch)
 
     @property
     def epochs_reached(self) -> float:
         """Including the steps that led to a blow-up."""
-        if not (self.started and self.blowup):
-            return self.epochs_done
-        return max(self.epochs_done, self.blowup.step / self.started.steps_per_epoch)
+        steps = self.blowup.step if self.blowup else 0
+        return max(self.epochs_done, steps / self.steps_per_epoch)
 
-    def worker_name(self) -> str:
-        try:
-            return self.folder.worker_file.read_text()
-        except FileNotFoundError:
-            return ""
+
+def _hand_over(folder: RunFolder, worker: workers.Worker, *first: Command) -> Run:
+    folder.send(*first)
+    worker.submit("train", paths=[str(folder.path)])
+    return Run(folder)
 
 
 def _planned_epochs(settings: Settings) -> int:
     return settings_at(settings, math.inf).train.epochs
 
 
-def _interruption(worker: str) -> str:
-    log = workers.log_file(worker)
+def _interruption(folder: RunFolder) -> Ended:
+    log = workers.log_file(folder.worker_name())
     hint = f" Its log is {log}." if log.is_file() and log.stat().st_size else ""
-    # A worker that fills the disk has no room left to say so.
-    if shutil.disk_usage(home()).free < _FULL_DISK_BYTES:
-        return f"The disk that holds {home()} is full. Make room, then resume the run."
-    return (
+    message = (
         "The worker ended without finishing: it was killed, or ran out of memory or disk, or the"
         f" machine went down. The run can be resumed.{hint}"
     )
+    # A worker that fills the disk has no room left to say so.
+    if shutil.disk_usage(home()).free < _FULL_DISK_BYTES:
+        message = f"The disk that holds {home()} is full. Make room, then resume the run."
+    return Ended(status="interrupted", message=message)

@@ -4,7 +4,6 @@ A worker runs the search, so it outlives the terminal. Its folder holds one reco
 replaces after each step, and the folders of its trials for as long as it runs.
 """
 
-import fcntl
 import secrets
 import shutil
 from contextlib import suppress
@@ -175,8 +174,7 @@ def healthy_fix(run: Run) -> Fix:
 
 def start_fix(run: Run, worker: workers.Worker) -> Fix:
     """Or take up the one that is under way, or that has already answered for this run."""
-    with run.folder.header_file.open("rb+") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with run.folder.locked():
         if (earlier := latest_fix(run.folder)) and _still_holds(earlier, run):
             return earlier
         record = FixRecord(worker=worker.name, settings=run.settings, epochs=len(run.epochs))

@@ -54,7 +54,7 @@ class Sweep:
                     entry.runs.append(Run(RunFolder.of(run)))
         self.runs = [run for entry in self.entries for run in entry.runs]
         self.axes = list(self.entries[0].changes) if self.entries else []
-        self._workers = {run.id: run.worker_name() for run in self.runs}
+        self._workers = {run.id: run.folder.worker_name() for run in self.runs}
 
     @classmethod
     def start(

@@ -2,10 +2,15 @@
 
 import math
 import multiprocessing
+import os
 import tempfile
+import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
@@ -54,34 +59,56 @@ def schedule(device_name: str, wanted: Sequence[Group]) -> tuple[list[Place], li
     return places, stacks
 
 
+class _Queue(NamedTuple):
+    """Stacks that several processes take from. Each process is known by a number."""
+
+    stacks: list[list[RunFolder]]
+    claims: Path
+
+    def work_through(self, number: int, place: Place, load: LatestData) -> None:
+        for index, folders in enumerate(self.stacks):
+            # Only one process can make a link, and unlike a lock it cannot die holding up the rest.
+            try:
+                (self.claims / str(index)).symlink_to(str(number))
+            except FileExistsError:
+                continue
+            train(folders, place, load)
+
+    def last_taken_by(self, number: int) -> list[RunFolder]:
+        taken = [
+            int(link.name) for link in self.claims.iterdir() if link.readlink().name == str(number)
+        ]
+        return self.stacks[max(taken)] if taken else []
+
+
 def _train_on(places: list[Place], stacks: list[Group], load: LatestData) -> None:
     """This process takes the first place. Each takes the next stack whenever it is free."""
-    queue = [stack.folders for stack in stacks]
     context = multiprocessing.get_context("spawn")  # neither CUDA nor OpenMP survives a fork
-    with tempfile.TemporaryDirectory() as claims:
-        helpers = [context.Process(target=_help, args=(queue, claims, p)) for p in places[1:]]
-        for helper in helpers:
+    with tempfile.TemporaryDirectory() as claims, ThreadPoolExecutor(len(places)) as watchers:
+        queue = _Queue([stack.folders for stack in stacks], Path(claims))
+        for number, place in enumerate(places[1:], 1):
+            helper = context.Process(target=_help, args=(queue, number, place))
             helper.start()
-        _work_through(queue, claims, places[0], load)
-        for helper in helpers:
-            helper.join()
-    if any(helper.exitcode for helper in helpers):
+            watchers.submit(_watch, helper, queue, number)
+        queue.work_through(0, places[0], load)
+
+
+def _watch(helper: BaseProcess, queue: _Queue, number: int) -> None:
+    helper.join()
+    if helper.exitcode:
         lost = Ended(status="interrupted", message="The process that trained it was killed.")
-        end_unfinished([folder for folders in queue for folder in folders], lost)
+        end_unfinished(queue.last_taken_by(number), lost)
 
 
-def _help(queue: list[list[RunFolder]], claims: str, place: Place) -> None:
+def _help(queue: _Queue, number: int, place: Place) -> None:
     torch.set_flush_denormal(True)
-    _work_through(queue, claims, place, LatestData())
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    queue.work_through(number, place, LatestData())
 
 
-def _work_through(
-    queue: list[list[RunFolder]], claims: str, place: Place, load: LatestData
-) -> None:
-    for index, folders in enumerate(queue):
-        # Only one process can make a folder, and unlike a lock it cannot die holding up the rest.
-        try:
-            Path(claims, str(index)).mkdir()
-        except FileExistsError:
-            continue
-        train(folders, place, load)
+def _leave_with_parent() -> None:
+    """This process shares its parent's lock, and so would make a dead parent's runs look alive."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)

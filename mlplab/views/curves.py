@@ -155,7 +155,7 @@ def _by_epoch(
 
 def _training_curve(run: Run, measure: Measure) -> Curve:
     """Points from within the epochs where epochs are slow, and each epoch's mean otherwise."""
-    steps = run.started.steps_per_epoch if run.started else 1
+    steps = run.steps_per_epoch
     up = array("d", [probe.loss for probe in run.probes[:1] if measure == "loss"])
     across, progress = array("d", [0] * len(up)), run.progress.column
     later = slice(None)

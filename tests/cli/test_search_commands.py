@@ -2,11 +2,10 @@
 
 import signal
 
-from mlplab.runs.folder import run_folders
 from mlplab.runs.searches import latest_fix
 from mlplab.settings.presets import find_preset
 from tests.support.commands import mlplab, mlplab_json, spawn
-from tests.support.runs import trained, wait_until
+from tests.support.runs import run_folders, trained, wait_until
 
 
 def test_fix_prints_the_fixed_run_and_what_was_tried_and_saves_a_preset():

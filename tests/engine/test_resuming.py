@@ -4,11 +4,14 @@ import threading
 
 import pytest
 
-from mlplab.engine import loop
+from mlplab.engine import loop, pilot
+from mlplab.engine.epochs import Epochs
+from mlplab.engine.member import Member
 from mlplab.engine.training import train
 from mlplab.runs.commands import Pace, Pause, Play, Steer
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
+from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
 from tests.support.runs import configured, curve, train_stack, trained, wait_for
 from tests.support.stacks import EVERYTHING
@@ -133,6 +136,44 @@ def test_more_epochs_follow_on_and_are_replayed(extra):
     assert longer.epochs[:-3] == run.epochs[:]
     assert longer.planned_epochs == len(longer.epochs)
     assert curve(longer) == curve(train_stack([longer.settings])[0])
+
+
+@pytest.mark.parametrize(
+    "moment", [(Epochs, "advance"), (Member, "save_weights")], ids=["steps", "end"]
+)
+def test_more_epochs_are_not_lost_when_asked_for_as_a_run_ends(monkeypatch, moment):
+    """During the last steps, or once the run is over in all but its last word."""
+    with Worker() as worker:
+        folder = RunFolder.create(
+            configured("train.epochs=1 train.batch_size=9999"), "", worker.name
+        )
+        asker = threading.Thread(target=Run(folder).extend, args=(2, worker))
+        original = getattr(*moment)
+
+        def ask_first(*args):
+            if not asker.ident:
+                asker.start()
+                asker.join(0.3)  # it may have to wait for the end of the run
+            return original(*args)
+
+        monkeypatch.setattr(*moment, ask_first)
+        monkeypatch.setattr(pilot, "TICK_SECONDS", 1000)
+        train([folder])
+        asker.join()
+    worker.process.wait()
+    run = Run(folder)
+    assert (run.status, len(run.epochs)) == ("finished", 3)
+    assert curve(run) == pytest.approx(curve(train_stack([run.settings])[0]), rel=1e-6)
+
+
+def test_a_line_lost_from_the_middle_of_the_log_leaves_no_hole():
+    run = trained(LINE)
+    log = run.folder.events_file
+    log.write_bytes(log.read_bytes().replace(b'"epoch":3,"train_loss"', b"\0" * 9))
+    run.folder.record(*run.epochs[-1:])  # so that their count alone does not show it
+    (partial := run.folder.path / ".checkpoint.safetensors.1.partial").touch()
+    assert curve(Run(run.folder).resume(InThisProcess())) == curve(run)
+    assert not partial.exists()
 
 
 @pytest.mark.parametrize("content", ["x,y\n" + "1,2\n3,5\n" * 20, None], ids=["changed", "deleted"])

@@ -9,13 +9,14 @@ import sys
 import psutil
 import pytest
 
-from mlplab.runs.folder import RunFolder
+from mlplab.runs.folder import RunFolder, find_run
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from tests.support.commands import MLPLAB, mlplab, spawn
 from tests.support.faults import kill_and_resume
-from tests.support.runs import configured, curve, trained, wait_for, wait_until
+from tests.support.runs import configured, curve, train_stack, trained, wait_for, wait_until
 from tests.support.stacks import EVERYTHING
+from tests.support.terminal import Terminal, is_gone
 
 
 def test_a_run_killed_at_random_moments_resumes_to_the_same_losses():
@@ -27,6 +28,19 @@ def test_a_run_killed_at_random_moments_resumes_to_the_same_losses():
     if run.resumable:
         assert mlplab("resume", run.id).exit_code == 0
     assert curve(Run(run.folder)) == curve(trained(line))
+
+
+def test_a_run_outlives_a_killed_playground_and_ends_with_the_same_losses():
+    with Terminal("xor", "--set", "train.device=cpu", "--set", "train.epochs=12") as terminal:
+        terminal.wait_for("F5 Train")
+        terminal.press("f5")
+        terminal.wait_for("/12")
+        [worker] = terminal.process.children()
+        terminal.process.kill()
+    wait_until(lambda: is_gone(worker))
+    run = Run(find_run("last"))
+    assert run.status == "finished"
+    assert curve(run) == pytest.approx(curve(train_stack([run.settings])[0]), rel=1e-6)
 
 
 def in_small_disk(folder, script):

@@ -1,16 +1,18 @@
 import math
-import stat
+import os
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mlplab.errors import InputError
 from mlplab.runs.events import EVENT, Blowup, Notice
-from mlplab.runs.folder import RunFolder, find_run, run_folders
+from mlplab.runs.folder import RunFolder, find_run
 from mlplab.runs.journal import Tail
 from mlplab.runs.run import Run
-from tests.support.runs import configured
+from mlplab.runs.workers import Worker
+from tests.support.runs import configured, run_folders, wait_for
 
 
 def new_folder():
@@ -30,8 +32,27 @@ def test_runs_are_found_by_id_prefix_or_last_and_never_share_a_folder():
             find_run(missing)
 
 
-def test_other_users_cannot_enter_a_run():
-    assert stat.S_IMODE(new_folder().path.stat().st_mode) == 0o700
+@pytest.mark.parametrize("copied", [False, True], ids=["new home", "copied home"])
+def test_other_users_can_neither_read_nor_control_a_run(home, copied):
+    def open_to_others(folders):
+        return [folder for folder in folders if folder.stat().st_mode & 0o077]
+
+    umask = os.umask(0)
+    try:
+        for name in ("runs", "workers") if copied else ():
+            (home / name).mkdir(parents=True)
+        with Worker() as worker:
+            run = Run.start(configured("train.epochs=100000"), "test", worker)
+    finally:
+        os.umask(umask)
+    try:
+        wait_for(run, lambda run: run.epochs)
+        assert not psutil.Process(worker.process.pid).net_connections("all")
+        assert not open_to_others([*home.iterdir(), run.folder.path])
+        assert copied or not open_to_others([home])
+    finally:
+        run.stop()
+        worker.process.wait()
 
 
 def test_nan_and_infinity_survive_the_log():

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 
 from mlplab.data.dataset import load_dataset
 from mlplab.diagnosis.diagnose import root_fault
-from mlplab.runs.folder import run_folders
 from mlplab.runs.searches import FixRecord, RateRecord, Search, fix_folder, fixed_run, latest_fix
 from mlplab.search.fixing import fix
 from mlplab.search.rates import find_rate
@@ -15,7 +14,7 @@ from mlplab.settings.edit import change, differences
 from mlplab.settings.presets import find_preset
 from mlplab.views.searches import fix_verdict, rate_chart, rate_verdict
 from tests.diagnosis.test_remedies import odd_settings
-from tests.support.runs import configured, curve, train_stack, trained
+from tests.support.runs import configured, curve, run_folders, train_stack, trained
 
 
 def searched(faulty, before=lambda folder: None):

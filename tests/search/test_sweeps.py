@@ -1,5 +1,6 @@
 import signal
 
+import psutil
 import pytest
 import torch
 
@@ -114,3 +115,40 @@ def test_a_sweep_outlives_a_hang_up_and_can_be_stopped():
     finally:
         mlplab("stop", sweep.id)
     assert [run.status for run in Sweep(sweep.id).runs] == ["stopped", "stopped"]
+
+
+@pytest.mark.skipif(psutil.cpu_count(logical=False) < 2, reason="needs a core for a second process")
+@pytest.mark.parametrize("killed", ["helper", "worker"])
+def test_the_runs_of_a_killed_process_show_as_interrupted_at_once(monkeypatch, killed):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    with Worker() as worker:
+        plan = planned("train.epochs=100000 data.samples=20000", "model.hidden=3,4")
+        sweep = Sweep.start(plan, "test", worker)
+    try:
+        wait_for(sweep, lambda sweep: all(run.epochs for run in sweep.runs))
+        main = psutil.Process(worker.process.pid)
+        [helper] = [child for child in main.children() if "spawn_main" in str(child.cmdline())]
+        {"helper": helper, "worker": main}[killed].kill()
+        other = "running" if killed == "helper" else "interrupted"
+        wait_for(
+            sweep, lambda sweep: sorted(r.status for r in sweep.runs) == ["interrupted", other]
+        )
+    finally:
+        sweep.stop()
+    worker.process.wait(60)
+
+
+def test_a_damaged_run_hides_no_other_in_its_sweep():
+    with Worker() as worker:
+        sweep = Sweep.start(planned("train.epochs=2", seeds=4), "test", worker)
+    worker.process.wait(60)
+    first, second, third, _ = (run.folder for run in sweep.runs)
+    first.header_file.write_text("{")
+    second.worker_file.write_bytes(b"\0\xff")
+    third.events_file.unlink()
+    third.events_file.mkdir()
+    assert [run["status"] for run in mlplab_json("show", sweep.id)["runs"]] == ["finished"] * 2
+    for run in sweep.runs:
+        run.folder.delete()
+    assert mlplab("show", sweep.id).exit_code == 0
+    assert mlplab("delete", sweep.id).exit_code == 0

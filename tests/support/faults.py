@@ -15,9 +15,9 @@ from tests.support.runs import wait_for, wait_until
 def kill_and_resume(run_id, dice, within):
     """Resume in a real command, and kill it or its worker up to `within` seconds into training."""
     folder = RunFolder.of(run_id)
-    before = Run(folder).worker_name()
+    before = folder.worker_name()
     with spawn("resume", run_id, "--json") as command:
-        wait_until(lambda: Run(folder).worker_name() != before)
+        wait_until(lambda: folder.worker_name() != before)
         run = wait_until(lambda: (run := Run(folder)).status == "running" and run)
         size = folder.events_file.stat().st_size
         wait_until(lambda: folder.events_file.stat().st_size > size)
@@ -27,7 +27,7 @@ def kill_and_resume(run_id, dice, within):
             command.kill()
             command.wait()
             assert Run(folder).status in ("running", "finished")
-        if is_alive(run.worker_name()):
+        if is_alive(run.folder.worker_name()):
             worker.send_signal(signal.SIGKILL)
         _, errors = command.communicate()
     assert "Traceback" not in errors

@@ -3,6 +3,7 @@
 import time
 
 from mlplab.runs.folder import RunFolder
+from mlplab.runs.index import summaries
 from mlplab.runs.run import Run
 from mlplab.settings.edit import change, parse_assignments
 from mlplab.settings.schema import Settings
@@ -25,6 +26,11 @@ def train_stack(members):
 
 def trained(assignments="", base=None):
     return train_stack([configured(assignments, base)])[0]
+
+
+def run_folders():
+    """The history, newest first."""
+    return [RunFolder.of(summary.id) for summary in summaries()]
 
 
 def curve(run):

@@ -1,10 +1,9 @@
 """Building a network, and presets: everything short of training."""
 
-from mlplab.runs.folder import run_folders
 from mlplab.settings.keys import keys
 from mlplab.settings.presets import Preset, find_preset, preset_paths
 from tests.support.playground import playground
-from tests.support.runs import configured
+from tests.support.runs import configured, run_folders
 
 
 async def test_layers_are_added_edited_moved_and_removed_by_keyboard():

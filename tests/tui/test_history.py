@@ -1,11 +1,11 @@
 from mlplab.runs.events import Ended
-from mlplab.runs.folder import RunFolder, run_folders
+from mlplab.runs.folder import RunFolder
 from mlplab.runs.labels import read_label
 from mlplab.runs.run import Run
 from mlplab.settings.presets import find_preset
 from mlplab.tui.widgets.curves import Curves
 from tests.support.playground import playground
-from tests.support.runs import configured, curve, train_stack, trained
+from tests.support.runs import configured, curve, run_folders, train_stack, trained
 
 
 def three_runs():

@@ -1,10 +1,9 @@
 """Training from the playground, with real workers."""
 
-from mlplab.runs.folder import run_folders
 from mlplab.runs.run import Run
 from mlplab.settings.presets import find_preset
 from tests.support.playground import playground
-from tests.support.runs import wait_for
+from tests.support.runs import run_folders, wait_for
 
 ENDLESS = "train.epochs=100000"
 

@@ -133,7 +133,7 @@ class SteerPanel(Drawing, can_focus=True):
         return [*flow, more, speed, "back to the form"]
 
     def _changes(self, run: Run) -> list[Text]:
-        steps = run.started.steps_per_epoch if run.started else 1
+        steps = run.steps_per_epoch
         made = [
             (f"epoch {step / steps:.1f}", short_key(assignment))
             for step, assignment in planned_changes(run.settings)
