@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -65,3 +65,14 @@ def spread(values: Sequence[float], unit: str = "") -> str:
 def verdict(name: str, figure: str, goal: str, met: bool) -> bool:
     print(f"{'ok   ' if met else 'SHORT'} {name}: {figure}; goal {goal}", flush=True)
     return met
+
+
+def timed(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def judge(name: str, goal: float, rounds: int, measure: Callable[[], float]) -> bool:
+    times = [measure() for _ in range(rounds)]
+    return verdict(name, spread(times, " s"), f"at most {goal} s", statistics.median(times) <= goal)

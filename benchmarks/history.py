@@ -7,24 +7,16 @@ Needs the `test` extra. Times in the playground include the terminal emulator's.
 import argparse
 import math
 import shutil
-import statistics
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.commands import mlplab, preset_file, scratch_home, spread, verdict
+from benchmarks.commands import judge, mlplab, preset_file, scratch_home, timed
 from benchmarks.playground import SIZE, wait_for_warm_worker
 from mlplab.runs.index import summaries
 from tests.support.terminal import Terminal
 
 RUNS, STEPS, BATCH = 2000, 1_000_000, 32
-
-
-def timed(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 def in_the_playground(keys: dict[str, str]) -> float:
@@ -37,11 +29,6 @@ def in_the_playground(keys: dict[str, str]) -> float:
             terminal.press(key)
             terminal.wait_for(words)
         return time.perf_counter() - began
-
-
-def judge(name: str, goal: float, rounds: int, measure: Callable[[], float]) -> bool:
-    times = [measure() for _ in range(rounds)]
-    return verdict(name, spread(times, " s"), f"at most {goal} s", statistics.median(times) <= goal)
 
 
 def many_runs(home: Path, rounds: int) -> list[bool]:
