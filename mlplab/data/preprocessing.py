@@ -44,18 +44,20 @@ def encode(columns: list[Column], raw: Array) -> Array:
 
 
 class Scaling(Record):
-    """(value − offset) / spread, with one pair for each value or one for all."""
+    """A `Scaler`, as it is stored."""
 
     offset: list[float]
     spread: list[float]
+    root: bool = False
 
     @classmethod
     def of(cls, scaler: Scaler) -> "Scaling":
-        return cls(offset=scaler.offset.ravel().tolist(), spread=scaler.spread.ravel().tolist())
+        offset, spread = scaler.offset.ravel().tolist(), scaler.spread.ravel().tolist()
+        return cls(offset=offset, spread=spread, root=scaler.root)
 
     @property
     def scaler(self) -> Scaler:
-        return Scaler(np.array(self.offset), np.array(self.spread))
+        return Scaler(np.array(self.offset), np.array(self.spread), self.root)
 
 
 class Preprocessing(Record):

@@ -1,6 +1,6 @@
 """Bringing inputs and targets to a size that networks train well on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,12 +13,16 @@ class Scaler:
 
     offset: Array
     spread: Array
+    root: bool = False  # whether each value is first replaced by its square root, with its sign
 
     @classmethod
     def fit(cls, values: Array, method: str, per_column: bool = True) -> "Scaler":
         """Pixels share one pair: they share a unit, and augmentation moves them about."""
         if method == "none":
             return cls(np.zeros(()), np.ones(()))
+        if method == "root":
+            roots = cls(np.zeros(()), np.ones(()), root=True).apply(values)
+            return replace(cls.fit(roots, "standard", per_column), root=True)
         axis = 0 if per_column else None
         low = values.min(axis=axis).astype(np.float64)
         extent = values.max(axis=axis) - low
@@ -34,17 +38,22 @@ class Scaler:
 
     def sparing(self, spared: Array) -> "Scaler":
         """The same, but leaving some columns as they are."""
-        return Scaler(np.where(spared, 0.0, self.offset), np.where(spared, 1.0, self.spread))
+        offset, spread = np.where(spared, 0.0, self.offset), np.where(spared, 1.0, self.spread)
+        return replace(self, offset=offset, spread=spread)
 
     def apply(self, values: Array, out: Array | None = None) -> Array:
         out = np.empty(values.shape, np.float32) if out is None else out
         precision = np.result_type(values.dtype, np.float32)  # bytes need no doubles
         offset, spread = self.offset.astype(precision), self.spread.astype(precision)
         for piece in _pieces(values):
-            out[piece] = (values[piece] - offset) / spread
+            some = values[piece].astype(precision, copy=False)
+            if self.root:
+                some = np.copysign(np.sqrt(np.abs(some)), some)
+            out[piece] = (some - offset) / spread
         return out
 
     def undo(self, values: Array) -> Array:
+        """For targets, which take no root."""
         return np.asarray(values * self.spread + self.offset)
 
 

@@ -20,6 +20,7 @@ MEMBER_KEYS = frozenset(
         "model.dropout",
         "model.init",
         "model.init_std",
+        "model.patches",
         "optimizer.lr",
         "optimizer.momentum",
         "optimizer.weight_decay",
@@ -46,7 +47,7 @@ class Stack:
         self.train = upload(dataset.train, dataset, device, dtype)
         self.network = Network(shared.model, data.inputs, data.outputs, len(members), device, dtype)
         for index, member in enumerate(members):
-            initialize(self.network, index, member.model, member.train.seed)
+            initialize(self.network, index, member, data)
         parameters = self.network.parameters
         self.objective = objective_for(data, shared.train, device)
         self.optimizer = OPTIMIZERS[shared.optimizer.name](

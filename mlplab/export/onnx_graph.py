@@ -95,6 +95,8 @@ def _network_inputs(
     order = np.argsort(np.argsort(is_category, kind="stable"))
     x = graph("Gather", graph("Concat", *parts, axis=1), order, axis=1)
     x = _with_features(graph, x, preprocessing.features)
+    if scaling.root:
+        x = graph("Mul", graph("Sign", x), graph("Sqrt", graph("Abs", x)))
     scaled = graph("Div", graph("Sub", x, scaling.offset), scaling.spread)
     return graph("Cast", scaled, to=TensorProto.FLOAT)
 

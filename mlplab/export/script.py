@@ -12,7 +12,7 @@ from typing import Any
 
 import jinja2
 
-from mlplab.data import generated, splits
+from mlplab.data import generated, pixels, splits
 from mlplab.data.features import with_features
 from mlplab.data.images import IMAGE_SETS, local_copy
 from mlplab.errors import InputError
@@ -64,6 +64,10 @@ def script_files(model: TrainedModel, path: Path) -> dict[Path, bytes]:
         if not values["images"]:
             name = IMAGE_SETS[data.source].torchvision_name
             raise InputError(f"The script needs the files of {name}, which are no longer here.")
+        values["functions"] = _source(
+            *[pixels.pixel_moves] * bool(set(data.augment) - {"noise"}),
+            *[pixels.patches] * bool(settings.model.patches),
+        )
     else:
         recipe = generated.RECIPES[data.source]
         needs_polar = "polar(" in inspect.getsource(recipe)

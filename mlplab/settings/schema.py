@@ -106,10 +106,11 @@ class Data(Section):
     folder: str = setting(
         "", "A folder that already holds the image set's four files, to use with no network."
     )
-    normalize: Choice[Literal["auto", "standard", "unit", "symmetric", "none"]] = setting(
+    normalize: Choice[Literal["auto", "standard", "unit", "symmetric", "root", "none"]] = setting(
         "auto",
         "Input scaling: to mean 0 and spread 1 (standard, auto), 0 to 1 (unit) or -1 to 1"
-        " (symmetric). With none, regression targets stay raw too.",
+        " (symmetric). root is standard after a square root that keeps the sign, which brings out"
+        " faint pixels and reins in long tails. With none, regression targets stay raw too.",
     )
     validation: Annotated[Number, Field(gt=0, lt=1)] | Choice[Literal["test"]] = setting(
         0.15,
@@ -204,6 +205,14 @@ class Model(Section):
     )
     init_std: Number = setting(
         0.01, "Spread of the first weights when init is normal.", log=True, gt=0, le=1e6
+    )
+    patches: Number = setting(
+        0.0,
+        "For images: each unit of the first hidden layer also starts with weights of this length on"
+        " one small patch, so that it looks for local detail; 0 for none.",
+        usual="0, or 5 to 10 with batch norm",
+        ge=0,
+        le=1e6,
     )
 
     @model_validator(mode="after")

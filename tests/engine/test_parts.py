@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from mlplab.engine.augmentation import pixel_moves
+from mlplab.data.pixels import pixel_moves
 from mlplab.engine.epochs import Epochs
 from mlplab.engine.schedules import learning_rates
 from tests.support.runs import configured
@@ -80,10 +80,7 @@ def test_an_epoch_visits_every_row_once_in_a_new_order():
 
 
 def moved(kind, image):
-    with_one = torch.cat([image.flatten(), torch.tensor([-1.0])])
-    results = with_one[pixel_moves([kind], 28, 28)]
-    assert (results[:, -1] == -1).all()
-    return results[:, :-1].view(-1, 28, 28)
+    return image.flatten()[pixel_moves([kind], 28, 28)].view(-1, 28, 28)
 
 
 def test_flips_shifts_and_turns_move_pixels_as_named():
@@ -108,5 +105,21 @@ def test_augmentation_changes_the_batch_and_not_the_data():
     seen = block.inputs[0, :, :-1].view(-1, 28, 28)
     flipped = (seen == originals.flip(2)).flatten(1).all(1)
     assert (flipped | (seen == originals).flatten(1).all(1)).all()
+    assert (block.inputs[0, :, -1] == 1).all()
     assert 0.35 < flipped.float().mean() < 0.65
     assert torch.equal(stack.train.inputs, before)
+
+
+@pytest.mark.fashion
+def test_patches_add_small_balanced_spots_to_the_first_layer_alone():
+    line = "data.source=fashion-mnist data.train_size=10 model.hidden=200,8 model.patches="
+    state = stack_of(configured(f"{line}0"), configured(f"{line}5")).network.state()
+    assert torch.equal(*state["1.linear"])
+    added = (state["0.linear"][1] - state["0.linear"][0]).T
+    assert not added[:, -1].any()
+    assert added.norm(dim=1) == pytest.approx([5] * 200, rel=1e-4)
+    assert added.sum(1) == pytest.approx([0] * 200, abs=1e-3)
+    strong = added[:, :-1].view(-1, 28, 28).abs() > 0.1
+    assert strong.any(1).sum(1).max() <= 10
+    assert strong.any(2).sum(1).max() <= 10
+    assert strong.any(0).float().mean() > 0.95

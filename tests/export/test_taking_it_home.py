@@ -25,6 +25,7 @@ DESIGNS = [
     "model.hidden=8,8,8,8 model.activation=prelu,gelu,silu,linear model.batch_norm=true"
     " model.residual=true model.init=auto data.normalize=symmetric",
     "model.hidden=8,8,8 model.activation=tanh,leaky_relu,sigmoid model.init=xavier",
+    "model.hidden=8 data.normalize=root",
 ]
 
 
@@ -167,6 +168,7 @@ def test_the_script_for_generated_data(assignments, tmp_path, capsys):
 def test_the_script_for_images(tmp_path, capsys):
     run = trained(
         "data.source=fashion-mnist data.train_size=3000 train.epochs=3 data.augment=flip,shift"
+        " data.normalize=root model.patches=2"
     )
     assert_script_scores_alike(run, tmp_path, capsys)
 

@@ -53,6 +53,7 @@ _APPLIES: dict[str, Callable[[Mapping[str, Any]], bool]] = {
     "data.noise": lambda values: values["data.source"] in GENERATED_SOURCES,
     "data.features": lambda values: values["data.source"] in GENERATED_SOURCES,
     "model.init_std": lambda values: values["model.init"] == "normal",
+    "model.patches": lambda values: values["data.source"] in IMAGE_SOURCES,
     "optimizer.momentum": lambda values: values["optimizer.name"] == "sgd",
 }
 
