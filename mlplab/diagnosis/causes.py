@@ -137,7 +137,11 @@ def long_steps(now: Moment) -> Cause:
 
 def is_fast(case: Case) -> bool:
     # SGD turns unstable at a sharp limit. Adam's steps are bounded, so it fails more gently.
-    return rate_excess(case) > (4 if case.settings.optimizer.name == "sgd" else 9)
+    optimizer = case.settings.optimizer
+    if optimizer.name == "sgd":
+        return rate_excess(case) > 4
+    # A cosine spends little time at its peak, which is why it is usually started higher.
+    return rate_excess(case) > (18 if optimizer.schedule == "cosine" else 9)
 
 
 def high_rate(now: Moment) -> Cause | None:
@@ -264,5 +268,20 @@ def narrow_layer(now: Moment) -> Cause | None:
         "Network too small",
         f"All that the network knows must pass through layer {widths.index(min(widths)) + 1},"
         f" whose width is {min(widths)}.",
+        (remedies.wider(case),),
+    )
+
+
+def slim_network(now: Moment) -> Cause | None:
+    """A slim network creeps on for ever, so a loss that is still falling does not clear it."""
+    case, widths = now.case, now.case.settings.model.hidden
+    steps = now.epoch * case.data.train_rows / case.settings.train.batch_size
+    # By some hundreds of full-sized steps, a network with units to spare has had its steep fall.
+    if not widths or max(widths) > 2 * remedies.LEAST_WIDTH or steps * rate_excess(case) < 500:
+        return None
+    return Cause(
+        "Network too small",
+        f"With no layer wider than {max(widths)} units, the loss only creeps down, though the"
+        " network has had its time.",
         (remedies.wider(case),),
     )

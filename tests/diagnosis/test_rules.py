@@ -5,6 +5,7 @@ from mlplab.diagnosis.diagnose import diagnose
 from mlplab.settings.edit import change
 from tests.support.findings import alarms, history
 from tests.support.runs import configured, train_stack, trained
+from tests.support.tables import houses, saved, trained_on
 
 SGD = "optimizer.name=sgd optimizer.lr=0.03"
 DEEP = "model.hidden=32,32,32,32,32,32"
@@ -31,6 +32,7 @@ FAULTS = [
     ("data.source=xor model.activation=linear", "underfitting", "No activation"),
     ("data.source=xor model.hidden=", "underfitting", "No hidden layer"),
     ("data.source=xor model.hidden=1 model.activation=tanh", "underfitting", "too small"),
+    ("data.source=peaks model.hidden=8 optimizer.lr=0.01", "underfitting", "too small"),
     ("data.source=xor optimizer.weight_decay=0.8", "underfitting", "decay"),
     ("data.source=xor model.dropout=0.97", "underfitting", "Dropout"),
     (f"data.source=xor {SGD} optimizer.clip_norm=1e-4", "underfitting", "Clipping"),
@@ -115,3 +117,8 @@ def test_a_remedy_for_a_steered_run_undoes_the_steering():
     remedy = diagnose(run)[0].remedies[0]
     assert "from 5 to" in remedy.title
     assert train_stack([change(run.settings, remedy.changes)])[0].status == "finished"
+
+
+def test_the_rate_that_a_table_starts_with_is_not_blamed_for_unscaled_data(tmp_path):
+    run = trained_on(saved(houses(), tmp_path / "houses.csv"), "price", "data.normalize=none")
+    assert alarms(run)[0].remedies[0].changes == {"data.normalize": "standard"}

@@ -41,21 +41,27 @@ class Overfitting(Rule):
     def usual_cause(self, now: Moment) -> Cause:
         case, data = now.case, now.case.data
         parameters = sum(case.settings.model.parameter_counts(data.inputs, data.outputs))
+        dropout = remedies.more_dropout(case)
+        halved = remedies.shallower(case, max(len(case.layers) // 2, 1))
         return Cause(
             "Too few rows for this network",
             f"With {parameters:,} parameters for {data.train_rows:,} training rows, the network"
             " memorises their noise, which says nothing about new rows. More data helps most.",
-            (remedies.early_stopping(case, now.best.epoch),),
+            # Either half alone tends only to put the climb off. Stopping early ends it, but cannot
+            # better the best weights, which are kept anyway.
+            (
+                remedies.combined(dropout, halved),
+                remedies.early_stopping(case, now.best.epoch),
+                dropout,
+                halved,
+            ),
         )
 
     def offers(self, now: Moment) -> list[Offer]:
-        case = now.case
         return [
-            remedies.more_decay(case),
-            remedies.narrower(case),
-            remedies.more_dropout(case),
-            remedies.augment(case),
-            remedies.shallower(case, 1),
+            remedies.more_decay(now.case),
+            remedies.narrower(now.case),
+            remedies.augment(now.case),
         ]
 
 
@@ -104,6 +110,8 @@ class Underfitting(Rule):
     def usual_cause(self, now: Moment) -> Cause:
         case = now.case
         if now.improving:
+            if cause := causes.slim_network(now):
+                return cause
             why = f"The loss is still falling, by {figure(now.pace)} an epoch."
             offers = (remedies.longer(case), remedies.faster_rate(case))
             return Cause("Too little training", why, offers)
