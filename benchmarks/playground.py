@@ -12,8 +12,8 @@ from collections import defaultdict
 import psutil
 
 from benchmarks.commands import scratch_home, spread, verdict
+from mlplab.cli.play import DEFAULT_PRESET
 from mlplab.data.images import local_copy
-from mlplab.tui.app import DEFAULT_PRESET
 from tests.support.terminal import Terminal
 
 SIZE = (120, 36)

@@ -12,6 +12,7 @@ from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
 from tests.support.commands import mlplab, mlplab_json
 from tests.support.runs import configured, curve, train_stack, trained, wait_for
+from tests.support.tables import houses, saved, trained_on
 
 HOSTILE = "<script>$\\x$ 訓練"
 
@@ -102,6 +103,21 @@ def test_compare_gives_only_the_settings_that_differ():
     assert "optimizer.lr\t0.1\t0.01\n" in result.stdout
     assert f"Val loss\t{runs[0].best.val_loss:.4f}\t{runs[1].best.val_loss:.4f}\n" in result.stdout
     assert not result.stderr
+
+
+def test_copies_of_a_table_are_the_same_rows_and_a_changed_table_is_not(tmp_path):
+    def trained_with(rows, name):
+        return trained_on(saved(houses(rows), tmp_path / name), "kind", "train.epochs=1").id
+
+    mine, copy, grown = (
+        trained_with(90, "a.csv"),
+        trained_with(90, "b.csv"),
+        trained_with(99, "a.csv"),
+    )
+    assert mlplab_json("compare", mine, copy)["differences"] == {}
+    assert not mlplab("compare", mine, copy).stderr
+    assert "the table changed" in mlplab("compare", mine, grown).stderr
+    assert "(data.source)" in mlplab("compare", copy, grown).stderr
 
 
 def test_more_than_eight_runs_are_refused():

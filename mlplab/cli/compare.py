@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mlplab.cli.options import json_option
+from mlplab.cli.options import json_option, runs_argument
 
 if TYPE_CHECKING:
     from mlplab.runs.run import Run
-
-runs_argument = click.argument("references", metavar="RUN...", nargs=-1, required=True)
 
 
 @click.command()

@@ -5,7 +5,7 @@ from contextlib import suppress
 import click
 
 from mlplab.cli.follow import follow, follow_sweep, watch
-from mlplab.cli.options import run_argument
+from mlplab.cli.options import run_argument, runs_argument
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder, find_run
 from mlplab.runs.run import Run
@@ -35,7 +35,7 @@ def stop(reference: str) -> None:
 
 
 @click.command()
-@click.argument("references", metavar="RUN...", nargs=-1, required=True)
+@runs_argument
 def delete(references: tuple[str, ...]) -> None:
     """Delete runs or sweeps for good, with their weights."""
     targets = [find_sweep(name) if names_a_sweep(name) else find_run(name) for name in references]

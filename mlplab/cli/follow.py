@@ -21,7 +21,7 @@ from mlplab.views.progress import progress_view, sweep_progress_view
 from mlplab.views.summary import epoch_lines, heading, pause_notice
 from mlplab.views.text import plain
 
-POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.02
 _REDRAW_SECONDS = 0.2
 
 
@@ -65,7 +65,7 @@ def watch(
                 live.update(view(), refresh=True)
                 next_redraw = time.monotonic() + _REDRAW_SECONDS
             # The more there is to watch, the less often: the cores are for training.
-            time.sleep(min(max(POLL_SECONDS, 10 * (time.monotonic() - began)), 0.5))
+            time.sleep(min(max(_POLL_SECONDS, 10 * (time.monotonic() - began)), 0.5))
             began = time.monotonic()
 
 

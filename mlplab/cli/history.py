@@ -61,9 +61,11 @@ def sweeps(as_json: bool) -> None:
     newest_first = [record for _, record in sorted(records, key=lambda pair: -pair[0])]
     if as_json:
         click.echo(json.dumps(newest_first))
-    else:
+    elif newest_first:
         columns = ("Sweep", "Started", "Status", "Runs", "Name")
         _print_rows(columns, [_sweep_row(record) for record in newest_first])
+    else:
+        click.echo("No sweeps yet. `mlplab sweep luck` makes one.", err=True)
 
 
 @click.command()
@@ -102,7 +104,7 @@ def _sweep_row(record: dict[str, Any]) -> list[str]:
 
 
 def _print_rows(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """The third column is a status. In a pipe, each row is one line of tabbed fields."""
+    """The third column is a status. In a pipe, each line begins with an id, for `cut -f1`."""
     rows = [[one_line(cell) for cell in row] for row in rows]
     if not sys.stdout.isatty():
         click.echo("".join("\t".join(row) + "\n" for row in rows), nl=False)

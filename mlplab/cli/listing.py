@@ -18,7 +18,7 @@ from mlplab.views.text import plain
 @click.command()
 @json_option
 def presets(as_json: bool) -> None:
-    """List the presets as a course: your own first, then the built-in ones."""
+    """List the presets as a course. Your own come first."""
     listed = []
     for name, preset in course().items():
         if isinstance(preset, InputError):
@@ -41,7 +41,7 @@ def presets(as_json: bool) -> None:
     else:
         for chapter, members in groupby(listed, lambda pair: pair[1].lesson.chapter):
             rows = [(plain(name, "bold"), lesson_text(preset)) for name, preset in members]
-            print_table(("Preset", chapter or OWN_CHAPTER), rows)
+            print_table(("Preset", chapter or OWN_CHAPTER), rows, headed=False)
             if stdout.is_terminal:
                 click.echo()
 

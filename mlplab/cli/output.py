@@ -24,7 +24,7 @@ from mlplab.views.mistakes import mistakes_view
 from mlplab.views.record import run_record, sweep_record
 from mlplab.views.summary import epoch_lines, epoch_table, heading, outcome, telling_epochs
 from mlplab.views.sweep_charts import band_chart, heat_map
-from mlplab.views.text import plain, simple_table
+from mlplab.views.text import one_line, plain, simple_table
 
 stdout = Console(highlight=False, markup=False, emoji=False)
 stderr = Console(highlight=False, markup=False, emoji=False, stderr=True)
@@ -46,13 +46,16 @@ def print_text(text: Text) -> None:
         click.echo(text.plain)
 
 
-def print_table(columns: Sequence[str], rows: Sequence[Sequence[Text]]) -> None:
-    """The last column wraps on a terminal. In a pipe, each row is one line of tabbed fields."""
-    if not stdout.is_terminal:
-        for row in rows:
-            click.echo("\t".join(" ".join(cell.plain.split()) for cell in row))
+def print_table(
+    columns: Sequence[str], rows: Sequence[Sequence[Text]], headed: bool = True
+) -> None:
+    """In a pipe, each row is a line of tabbed fields, under the columns' names if `headed`."""
+    if stdout.is_terminal:
+        stdout.print(simple_table(columns, rows))
         return
-    stdout.print(simple_table(columns, rows))
+    lines = [[cell.plain for cell in row] for row in rows]
+    for line in [columns, *lines] if headed else lines:
+        click.echo("\t".join(map(one_line, line)))
 
 
 def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
@@ -74,7 +77,10 @@ def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
     if run.errors and (stdout.is_terminal or run.table):
         stdout.print("", mistakes_view(run, min(stdout.width, _WIDEST), _CHART_HEIGHT + 4))
     if run.started:
-        print_text(Text("\n") + findings_text(diagnose(run)))
+        findings = diagnose(run)
+        print_text(Text("\n") + findings_text(findings))
+        if run.ended and any(one.remedies and one.severity != "info" for one in findings):
+            print_text(Text(f"To measure these and keep the best: mlplab fix {run.id}", "dim"))
 
 
 def print_sweep(sweep: Sweep, as_json: bool) -> None:
@@ -118,10 +124,11 @@ def print_comparison(runs: Sequence[Run], as_json: bool) -> None:
         _print_charts(None, Look(overlays=comparison.overlays(runs)))
         stdout.print(comparison.comparison_table(runs, stdout.width))
     else:
-        rows = {"Run": [run.id for run in runs], "Name": [run.name for run in runs]}
+        rows = {"Name": [run.name for run in runs]}
         rows |= {key: list(map(comparison.setting, values)) for key, values in differing.items()}
         rows |= comparison.results(runs) | {"Status": [run.status for run in runs]}
-        print_table((), [list(map(plain, (name, *cells))) for name, cells in rows.items()])
+        lines = [list(map(plain, (name, *cells))) for name, cells in rows.items()]
+        print_table(["Run", *(run.id for run in runs)], lines)
     if warning := comparison.caveat(runs):
         stderr.print(Text(warning, "yellow"), soft_wrap=True)
 

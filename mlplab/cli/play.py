@@ -7,9 +7,11 @@ import click
 from mlplab.cli.options import chosen_preset, set_option, target_option
 from mlplab.errors import InputError
 
+DEFAULT_PRESET = "spirals"
+
 
 @click.command()
-@click.argument("preset", default="spirals")
+@click.argument("preset", default=DEFAULT_PRESET)
 @target_option
 @set_option
 def play(preset: str, target: str | None, assignments: tuple[str, ...]) -> None:

@@ -27,13 +27,12 @@ from mlplab.runs.workers import Worker
 from mlplab.settings.edit import differences
 from mlplab.settings.presets import Preset, preset_paths, require_preset_name, save_preset
 from mlplab.views.findings import set_options
-from mlplab.views.record import run_record
+from mlplab.views.record import run_record, search_record
 from mlplab.views.searches import (
     difference,
     fix_verdict,
     rate_chart,
     rate_verdict,
-    search_record,
     trial_table,
 )
 from mlplab.views.text import plain, printable, simple_table
@@ -47,7 +46,7 @@ _CHART_WIDTH, _CHART_HEIGHT = 100, 14
 @click.option("--save", "name", metavar="NAME", help="Keep the result as a preset of this name.")
 @json_option
 def fix(reference: str, name: str | None, as_json: bool) -> None:
-    """Try remedies for RUN's fault, and train the one that measures best as a new run."""
+    """Try remedies for RUN's fault, and keep the best as a new run."""
     faulty = Run(find_run(reference))
     _require_fixable(faulty)
     if name is not None:
@@ -103,7 +102,7 @@ def _print_fix(search: Fix, faulty: Run, fixed: Run | None, as_json: bool) -> No
 @set_option
 @json_option
 def find_lr(preset: str, target: str | None, assignments: tuple[str, ...], as_json: bool) -> None:
-    """Suggest a learning rate for PRESET: a range test, then short trials."""
+    """Suggest a learning rate for PRESET. A range test finds rates, and trials race them."""
     settings = chosen_preset(preset, assignments, target).settings
     with Worker() as worker:
         test = start_rate_test(settings, worker)

@@ -21,7 +21,7 @@ from mlplab.views.record import brief_sweep_record
 
 def _needs_dask(ctx: click.Context, param: click.Parameter, address: str) -> str:
     if address and not find_spec("distributed"):
-        raise InputError("--cluster needs Dask. In mlplab's checkout: pip install '.[cluster]'")
+        raise InputError("--cluster needs Dask. In mlplab's clone: pip install '.[cluster]'")
     return address
 
 

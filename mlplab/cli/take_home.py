@@ -71,8 +71,8 @@ def export(reference: str, form: str, output: Path, force: bool) -> None:
         raise InputError(f"{form} may be several files, so -o needs a path.")
     if not output.parent.is_dir():
         raise InputError(f"There is no folder {output.parent}.")
-    if output.exists() and output.is_dir() != (form == "tensorboard"):
-        wanted = "folder" if form == "tensorboard" else "file"
+    wanted = "folder" if form == "tensorboard" else "file"
+    if output.exists() and not (output.is_dir() if wanted == "folder" else output.is_file()):
         raise InputError(f"{output} is not a {wanted}, which is what {form} is written to.")
     if output.resolve() == Path(folder.header().settings.data.source).resolve():
         raise InputError(f"{output} is the table that the run trained on. Choose another name.")
@@ -90,7 +90,7 @@ def export(reference: str, form: str, output: Path, force: bool) -> None:
         if path.exists() and not force and path.read_bytes() not in (b"", content):
             raise InputError(f"{path} exists. Choose another name, or add --force.")
     for path, content in files.items():
-        write_atomically(path, content)
+        write_atomically(path.resolve(), content)  # through a link, not over it
         stderr.print(plain(f"Wrote {path}"), soft_wrap=True)
 
 

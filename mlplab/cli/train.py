@@ -70,7 +70,7 @@ def attach(reference: str, as_json: bool) -> None:
 @cluster_option
 @json_option
 def resume(reference: str, epochs: int | None, cluster: str, as_json: bool) -> None:
-    """Carry on a run or a sweep that was paused, stopped or interrupted."""
+    """Carry on a run or a sweep. It may be paused, stopped or interrupted."""
     if names_a_sweep(reference):
         if epochs:
             raise InputError("--epochs is for one run, not a sweep.")

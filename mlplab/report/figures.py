@@ -37,7 +37,7 @@ from mlplab.views.chart import PALETTE, tick_label
 from mlplab.views.comparison import metric_names
 from mlplab.views.curves import Measure, epoch_curve, watched_rows
 from mlplab.views.lens import Curve, Lens
-from mlplab.views.text import one_line
+from mlplab.views.text import shortened
 
 P = ParamSpec("P")
 
@@ -46,6 +46,7 @@ _DASHES = ("-", "--", "-.", ":")  # so that a page printed in grey can still be 
 _WIDE, _SQUARE = (9.6, 3.6), (5.2, 4.2)
 _LONGEST_LABEL = 32
 _MOST_IN_A_LEGEND = 12
+_FORBIDDEN_IN_XML = dict.fromkeys((0xFFFE, 0xFFFF), "\ufffd")
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "mlplab",
@@ -205,5 +206,4 @@ def _drawable(value: float) -> float:
 
 
 def _label(text: str) -> str:
-    text = one_line(text).translate({0xFFFE: "\ufffd", 0xFFFF: "\ufffd"})  # XML forbids these
-    return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
+    return shortened(text, _LONGEST_LABEL).translate(_FORBIDDEN_IN_XML)

@@ -40,7 +40,7 @@ def page(runs: Sequence[Run], fits: Mapping[str, Fit | str | None]) -> str:
         title=runs[0].name if len(runs) == 1 else f"{len(runs)} runs compared",
         version=version("mlplab"),
         compared=_compared(runs) if len(runs) > 1 else None,
-        sections=[_section(run, fits[run.id]) for run in runs],
+        sections=[_section(run, fits.get(run.id)) for run in runs],
     )
 
 

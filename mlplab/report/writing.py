@@ -20,7 +20,7 @@ def write_report(runs: Sequence[Run], path: Path, force: bool = False) -> list[s
     drawable = [
         run for run in runs if run.ended and run.best and run.started and run.started.data.axes
     ]
-    fits: dict[str, Fit | str | None] = dict.fromkeys(run.id for run in runs)
+    fits: dict[str, Fit | str | None] = {}
     with Worker() if drawable else nullcontext() as worker:
         from mlplab.report.page import page  # matplotlib loads while the worker loads torch
 

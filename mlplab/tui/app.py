@@ -12,14 +12,12 @@ from textual.app import App, SystemCommand
 from textual.screen import Screen
 
 from mlplab.runs.index import summaries
-from mlplab.settings.presets import Preset, find_preset
+from mlplab.settings.presets import Preset
 from mlplab.tui.actions import ACTIONS, EVERYWHERE, actions_of, bindings
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.question import Question
-from mlplab.tui.themes import dress
+from mlplab.tui.themes import dress, remember
 from mlplab.tui.trainer import Trainer, Watched
-
-DEFAULT_PRESET = "spirals"
 
 
 class PlaygroundApp(App[None]):
@@ -27,18 +25,19 @@ class PlaygroundApp(App[None]):
     CSS_PATH = ["playground.tcss", "dialogs.tcss", "sweep.tcss", "history.tcss"]
     BINDINGS = bindings(EVERYWHERE[:1], priority=True)  # so that F1 works in dialogs too
 
-    def __init__(self, preset: Preset | None = None) -> None:
+    def __init__(self, preset: Preset) -> None:
         # Without this, Textual answers NO_COLOR with shades of grey.
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.animation_level = "none"  # every frame of an animation would cross the network
         self.trainer = Trainer()
-        self.playground = Playground(preset or find_preset(DEFAULT_PRESET), self.trainer)
+        self.playground = Playground(preset, self.trainer)
         dress(self)
 
     def get_default_screen(self) -> Playground:
         return self.playground
 
     def on_mount(self) -> None:
+        self.watch(self, "theme", remember, init=False)
         if not self.is_headless:
             for number in (signal.SIGTERM, signal.SIGINT):
                 leave = partial(self.exit, return_code=128 + number)
@@ -105,7 +104,7 @@ class PlaygroundApp(App[None]):
         self.push_screen(Question("Quit", words, answers, id="quit"))
 
 
-def play(preset: Preset | None) -> None:
+def play(preset: Preset) -> None:
     # A hang-up must end this process even under nohup: Textual would spin on the dead terminal.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     app = PlaygroundApp(preset)

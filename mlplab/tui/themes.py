@@ -1,12 +1,15 @@
-"""The playground's colours."""
+"""The playground's colours, and remembering the user's choice of them."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 
 from rich.terminal_theme import TerminalTheme
 from textual.app import App
 from textual.color import Color
 from textual.theme import BUILTIN_THEMES, Theme
+
+from mlplab.home import home, private_folder, write_atomically
 
 DARK = Theme(
     name="mlplab-dark",
@@ -52,9 +55,21 @@ def dress(app: App[None]) -> None:
     app.ansi_theme_dark, app.ansi_theme_light = _named_colours(DARK), _named_colours(LIGHT)
     # With few colours, shades of grey collapse into one, and the terminal's own read better.
     few_colours = app.no_color or app.console.color_system == "standard"
-    chosen = os.environ.get("TEXTUAL_THEME", "")
+    chosen = os.environ.get("TEXTUAL_THEME") or ("" if few_colours else _remembered())
     default = TERMINAL.name if few_colours else DARK.name
     app.theme = chosen if chosen in app.available_themes else default
+
+
+def remember(theme: str) -> None:
+    with suppress(OSError):  # it still holds for this sitting
+        write_atomically(private_folder("playground") / "theme", theme.encode())
+
+
+def _remembered() -> str:
+    try:
+        return (home() / "playground" / "theme").read_text(errors="replace").strip()
+    except OSError:
+        return ""
 
 
 def _named_colours(theme: Theme) -> TerminalTheme:

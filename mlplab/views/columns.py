@@ -1,19 +1,17 @@
 """How a table was read: each column, and whatever was skipped or assumed."""
 
-from rich import box
 from rich.console import Group
-from rich.table import Table
 from rich.text import Text
 
 from mlplab.runs.events import TableReading
-from mlplab.views.text import plain
+from mlplab.views.text import plain, ruled_table
 
 _MOST_COLUMNS = 60
 _STYLES = {"target": "bold", "left out": "yellow"}
 
 
 def reading_view(reading: TableReading) -> Group:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = ruled_table()
     table.add_column("Column", max_width=28, overflow="fold")
     table.add_column("Read as", no_wrap=True)
     table.add_column(f"In {reading.rows:,} rows", overflow="fold")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rich import box
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -13,11 +13,23 @@ from mlplab.runs.sweep import short_key
 from mlplab.settings.edit import format_value
 from mlplab.views.chart import PALETTE, swatch
 from mlplab.views.curves import Measure, Overlay, Rows, reading
-from mlplab.views.text import STATUS_STYLES, duration, metric_name, number, one_line, plain, score
+from mlplab.views.text import (
+    STATUS_STYLES,
+    duration,
+    metric_name,
+    number,
+    one_line,
+    plain,
+    ruled_table,
+    score,
+    shortened,
+)
 
 MOST_RUNS = len(PALETTE)
-_LONGEST_NAME = 26
+_LONGEST_NAME = 36
 _HEADINGS_WIDTH, _NARROWEST_COLUMN = 18, 13
+_PLACES = ("data.source", "data.folder")
+_SPLITTING = ("source", "sheet", "target", "task", "validation", "test", "samples", "noise", "seed")
 
 Cells = dict[str, list[str]]  # for each heading, a cell for each run
 
@@ -30,7 +42,9 @@ def check_count(count: int) -> None:
 def differing(runs: Sequence[Run]) -> dict[str, list[Any]]:
     """Each setting that is not the same for all, with its value for each run."""
     flat = [run.settings.flat() for run in runs]
-    columns = {key: [settings[key] for settings in flat] for key in flat[0]}
+    # Copies of one table, as on the machines of a class, are the same data wherever they lie.
+    unlisted = _PLACES if len(_checksums(runs)) == 1 and all(run.started for run in runs) else ()
+    columns = {key: [each[key] for each in flat] for key in flat[0] if key not in unlisted}
     return {key: values for key, values in columns.items() if values.count(values[0]) < len(runs)}
 
 
@@ -59,11 +73,15 @@ def metric_names(runs: Sequence[Run]) -> str:
 
 def caveat(runs: Sequence[Run]) -> str:
     """Why the scores may not be like for like, if they may not."""
-    splitting = ("source", "target", "task", "validation", "test", "samples", "noise", "seed")
-    changed = [key for key in differing(runs) if key.startswith("data.") and key[5:] in splitting]
-    if not changed:
-        return ""
-    return f"Judged on different rows ({', '.join(changed)}), so the scores are not like for like."
+    of_data = [key for key in differing(runs) if key.startswith("data.")]
+    changed = ", ".join(key for key in of_data if key.removeprefix("data.") in _SPLITTING)
+    if not of_data and runs[0].settings.data.is_table and len(_checksums(runs)) > 1:
+        changed = "the table changed"
+    return changed and f"Judged on different rows ({changed}), so the scores are not like for like."
+
+
+def _checksums(runs: Sequence[Run]) -> set[int]:
+    return {run.started.data_checksum for run in runs if run.started}
 
 
 def overlays(runs: Sequence[Run], rows: Rows = "val") -> list[Overlay]:
@@ -72,7 +90,7 @@ def overlays(runs: Sequence[Run], rows: Rows = "val") -> list[Overlay]:
 
 def comparison_table(
     runs: Sequence[Run], width: int, cursor: int | None = None, rows: Rows = "val"
-) -> Table:
+) -> RenderableType:
     """The legend, with what differs. `cursor` is an epoch at which to read each run's curves."""
     figures = results(runs)
     if cursor:
@@ -85,22 +103,27 @@ def comparison_table(
     if width < _HEADINGS_WIDTH + _NARROWEST_COLUMN * len(runs):
         return _line_each(runs, dict(list(figures.items())[:2]), settings)
     read = dict(list(figures.items())[: 2 if cursor else 0])
-    return _column_each(runs, read | settings, {k: v for k, v in figures.items() if k not in read})
+    rest = {words: cells for words, cells in figures.items() if words not in read}
+    return _column_each(runs, read | settings, rest, (width - _HEADINGS_WIDTH) // len(runs) - 1)
 
 
-def _column_each(runs: Sequence[Run], first: Cells, rest: Cells) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+def _column_each(runs: Sequence[Run], first: Cells, rest: Cells, room: int) -> Group:
+    """Names too long for the `room` of a column are listed above the table, whole."""
+    names = [_key(at) + plain(f" {one_line(run.name)}", "bold") for at, run in enumerate(runs)]
+    fit = all(name.cell_len <= room for name in names)
+    table = ruled_table()
     table.add_column(no_wrap=True)
-    for at, run in enumerate(runs):
-        head = _key(at) + " " + _name(run)
-        table.add_column(head, overflow="fold", max_width=_LONGEST_NAME + 4)
+    for at, name in enumerate(names):
+        table.add_column(name if fit else _key(at), overflow="fold")
+    if "source" in first:
+        first = first | {"source": [shortened(path, room) for path in first["source"]]}
     rest = rest | {"Status": [run.status for run in runs], "Run": [run.id for run in runs]}
     if any(run.note for run in runs):
         rest["Note"] = [run.note for run in runs]
     for style, part in (("bold", first), ("dim", rest)):
         for words, cells in part.items():
             table.add_row(Text(words, style), *map(plain, cells))
-    return table
+    return Group(table) if fit else Group(*names, table)
 
 
 def _line_each(runs: Sequence[Run], figures: Cells, settings: Cells) -> Table:
@@ -113,19 +136,14 @@ def _line_each(runs: Sequence[Run], figures: Cells, settings: Cells) -> Table:
             f"{key}={cells[at].replace(', ', ',')}" for key, cells in settings.items()
         )
         fate = "" if run.status == "finished" else f" {run.status}"
-        words = Text.assemble(_name(run), (fate, STATUS_STYLES[run.status]), " ", plain(values))
+        name = (shortened(run.name, _LONGEST_NAME), "bold")
+        words = Text.assemble(name, (fate, STATUS_STYLES[run.status]), " ", plain(values))
         table.add_row(_key(at), *(cells[at] for cells in figures.values()), words)
     return table
 
 
 def _key(at: int) -> Text:
     return swatch(at, PALETTE[at]) + f" {at + 1}"
-
-
-def _name(run: Run) -> Text:
-    name = Text(one_line(run.name), "bold")
-    name.truncate(_LONGEST_NAME, overflow="ellipsis")
-    return name
 
 
 def setting(value: Any) -> str:

@@ -17,16 +17,15 @@ SEVERITY_STYLES: dict[Severity, str] = {"info": "cyan", "warning": "yellow", "er
 def findings_text(findings: Sequence[Finding]) -> Text:
     if not findings:
         return Text("No problems found.", "green")
-    return Text("\n\n").join(finding_text(finding) for finding in findings)
+    return Text("\n\n").join(_finding_text(finding) for finding in findings)
 
 
-def finding_text(finding: Finding) -> Text:
+def _finding_text(finding: Finding) -> Text:
     style = f"bold {SEVERITY_STYLES[finding.severity]}"
-    since = f"from epoch {finding.epoch}" if finding.epoch else "from the start"
     lines = [
         Text.assemble(
             plain(f"{finding.severity}: {finding.title}", style),
-            (f"  [{finding.code}, {since}]", "dim"),
+            (f"  [{finding.code}, from epoch {finding.epoch}]", "dim"),
         ),
         _labelled("Seen", finding.evidence),
         _labelled("Why", finding.cause),
@@ -34,9 +33,11 @@ def finding_text(finding: Finding) -> Text:
     if finding.symptoms:
         lines.append(_labelled("Also explains", "; ".join(s.title for s in finding.symptoms)))
     for remedy in finding.remedies:
-        lines.append(
-            _labelled("Try", remedy.title) + plain(f"  {set_options(remedy.changes)}", "dim")
-        )
+        # The options have a line to themselves, to be copied whole.
+        lines += [
+            _labelled("Try", remedy.title),
+            plain(f"     {set_options(remedy.changes)}", "dim"),
+        ]
     return Text("\n").join(lines)
 
 

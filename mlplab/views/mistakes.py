@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from rich import box
 from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -12,7 +11,7 @@ from mlplab.runs.events import Confusion, Residuals
 from mlplab.runs.run import Run
 from mlplab.views.axes import linear_axis
 from mlplab.views.chart import BLUE, ORANGE, Series, gaps_down, line_chart
-from mlplab.views.text import plain, score
+from mlplab.views.text import plain, ruled_table, score, shortened
 
 _NAME_WIDTH = 18
 _MOST_CLASSES = 20
@@ -59,7 +58,7 @@ def _confusion(confusion: Confusion, classes: list[str], width: int) -> Group:
     if room < cell or len(classes) > _MOST_CLASSES:
         return _worst_classes(counts, recall, classes)
     named = max(map(cell_len, classes)) <= room
-    table = _table("Actual", "Recall")
+    table = _recall_table()
     for number, name in enumerate(classes, 1):
         table.add_column(plain(name if named else str(number)), justify="right", min_width=cell)
     for actual, name in enumerate(classes):
@@ -80,7 +79,7 @@ def _worst_classes(
     """For when the matrix would not fit."""
     wrong = {pair: count for pair, count in counts.items() if pair[0] != pair[1]}
     taken_for = dict(sorted(wrong, key=wrong.__getitem__))  # the commonest comes last, and wins
-    table = _table("Actual", "Recall")
+    table = _recall_table()
     table.add_column("Most often taken for")
     for actual in sorted(recall, key=recall.__getitem__)[:_MOST_CLASSES]:
         other = classes[taken_for[actual]] if actual in taken_for else ""
@@ -90,14 +89,12 @@ def _worst_classes(
     )
 
 
-def _table(first: str, second: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
-    table.add_column(first, no_wrap=True)
-    table.add_column(second, justify="right", min_width=6)
+def _recall_table() -> Table:
+    table = ruled_table(padding=0)
+    table.add_column("Actual", no_wrap=True)
+    table.add_column("Recall", justify="right", min_width=6)
     return table
 
 
 def _name(label: str) -> Text:
-    name = plain(" ".join(label.split()))
-    name.truncate(_NAME_WIDTH, overflow="ellipsis")
-    return name
+    return Text(shortened(label, _NAME_WIDTH))

@@ -1,4 +1,4 @@
-"""A run as the plain values that `--json` prints."""
+"""Runs, sweeps and searches as the plain values that `--json` prints."""
 
 from typing import Any
 
@@ -6,12 +6,13 @@ from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding
 from mlplab.runs.events import Record
 from mlplab.runs.run import Run
+from mlplab.runs.searches import Search
 from mlplab.runs.sweep import Sweep
 from mlplab.search.ranking import standings
 from mlplab.views.leaderboard import verdict
 
 
-def brief_record(run: Run) -> dict[str, Any]:
+def run_record(run: Run) -> dict[str, Any]:
     best = run.best
     return {
         "id": run.id,
@@ -25,11 +26,7 @@ def brief_record(run: Run) -> dict[str, Any]:
         "epochs_done": len(run.epochs),
         "best_epoch": best.epoch if best else None,
         "val_score": best.val_score if best else None,
-    }
-
-
-def run_record(run: Run) -> dict[str, Any]:
-    return brief_record(run) | {
+        "val_loss": best.val_loss if best else None,
         "device": run.started.device if run.started else None,
         "parameters": run.started.parameters if run.started else None,
         "notices": run.notices,
@@ -72,6 +69,22 @@ def sweep_record(sweep: Sweep) -> dict[str, Any]:
         "verdict": verdict(ranked),
         "leaderboard": leaderboard,
         "runs": [run_record(run) for run in sweep.runs],
+    }
+
+
+def search_record(search: Search[Any]) -> dict[str, Any]:
+    record = search.record
+    trials = [
+        trial.model_dump(exclude={"changes", "training"})
+        | {"set": trial.changes, "chosen": trial.id == record.chosen}
+        for trial in record.trials
+    ]
+    return {
+        "status": search.status,
+        "message": record.ended.message if record.ended else "",
+        "held_out": record.held_out,
+        "cost": record.cost,
+        "trials": trials,
     }
 
 

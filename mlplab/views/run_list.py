@@ -7,7 +7,17 @@ from rich.text import Text
 
 from mlplab.runs.index import Summary
 from mlplab.views.chart import PALETTE
-from mlplab.views.text import STATUS_STYLES, duration, minute, number, one_line, plain, score
+from mlplab.views.text import (
+    STATUS_STYLES,
+    duration,
+    minute,
+    number,
+    one_line,
+    plain,
+    score,
+    shortened,
+)
+from mlplab.words import counted
 
 _PICK = 2  # columns before the first, for a picked run's number
 _GAP = 2
@@ -73,8 +83,11 @@ def _has(run: Summary, word: str) -> bool:
     return word in " ".join((*texts, minute(run.created))).casefold()
 
 
-def layout(width: int) -> Layout:
+def layout(width: int, notes: bool) -> Layout:
+    """With no `notes` to show, their room goes to the names."""
     shown = {title: column for title, column in COLUMNS.items() if width >= column.needs}
+    if not notes:
+        del shown["Note"]
     spare = max(width - _PICK + _GAP - sum(column.width + _GAP for column in shown.values()), 0)
     parts = sum(column.grows for column in shown.values())
     return {title: one.width + spare * one.grows // parts for title, one in shown.items()}
@@ -97,10 +110,9 @@ def head_line(columns: Layout, order: Order) -> Text:
 def run_line(columns: Layout, run: Summary, pick: int | None, current: bool) -> Text:
     """`pick` is the run's place among those to compare."""
     styles = {"Status": STATUS_STYLES[run.status], "Started": "dim", "Run": "dim"}
-    cells = [
-        Text(one_line(COLUMNS[title].cell(run)), "" if current else styles.get(title, ""))
-        for title in columns
-    ]
+    words = {title: one_line(COLUMNS[title].cell(run)) for title in columns}
+    words["Name"] = shortened(words["Name"], columns["Name"])
+    cells = [Text(cell, "" if current else styles.get(title, "")) for title, cell in words.items()]
     mark = Text() if pick is None else Text(str(pick + 1), f"bold color({PALETTE[pick]})")
     line = _line(columns, mark, cells)
     line.stylize("reverse" if current else "", _PICK)
@@ -121,7 +133,7 @@ def about(run: Summary) -> Text:
         return plain(run.message, "red")
     facts = (
         f"{run.source} · {run.network} · {run.optimizer}"
-        f" · {run.epochs_done:,} epochs in {duration(run.seconds)}"
+        f" · {counted(run.epochs_done, 'epoch')} in {duration(run.seconds)}"
     )
     remark = Text(one_line(run.note), "italic") if run.note else Text(one_line(run.message), "dim")
     return Text("\n").join([Text(one_line(run.name), "bold"), plain(facts), remark])

@@ -16,6 +16,7 @@ from mlplab.views.curves import watched_rows
 from mlplab.views.text import STATUS_STYLES, metric_name, number, plain, score
 from mlplab.words import counted
 
+_CLIMBED = 1.15  # times the lowest loss
 _HELD_OUT = (
     "These settings watch the test set, so the trials were judged on a tenth of the training rows."
 )
@@ -78,7 +79,16 @@ def gain(before: Run, after: Run) -> Text:
         score(run.best.val_score, run.metric) if run.best else "no score" for run in (before, after)
     )
     watched = watched_rows(after).capitalize()
-    return Text.assemble(f"{watched} {metric_name(after.metric)}: {was} → ", (now, "bold"), ".")
+    text = Text.assemble(f"{watched} {metric_name(after.metric)}: {was} → ", (now, "bold"), ".")
+    # Scores are those of the best epochs, which say nothing of a loss that climbed afterwards.
+    if (
+        before.best
+        and after.epochs
+        and before.epochs[-1].val_loss > _CLIMBED * before.best.val_loss
+    ):
+        was, now = (number(run.epochs[-1].val_loss) for run in (before, after))
+        text += Text.assemble(f" Last loss: {was} → ", (now, "bold"), ".")
+    return text
 
 
 def rate_verdict(test: RateTest) -> Text:
@@ -121,20 +131,3 @@ def rate_chart(test: RateTest, width: int, height: int) -> Text:
     return line_chart(
         "Loss as the rate grows", series, x, y, width, height, x_name="rate", marks=marks
     )
-
-
-def search_record(search: Search[Any]) -> dict[str, Any]:
-    """As `--json` prints it."""
-    record = search.record
-    trials = [
-        trial.model_dump(exclude={"changes", "training"})
-        | {"set": trial.changes, "chosen": trial.id == record.chosen}
-        for trial in record.trials
-    ]
-    return {
-        "status": search.status,
-        "message": record.ended.message if record.ended else "",
-        "held_out": record.held_out,
-        "cost": record.cost,
-        "trials": trials,
-    }

@@ -2,13 +2,20 @@
 
 from collections.abc import Sequence
 
-from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from mlplab.runs.events import Epoch
 from mlplab.runs.run import Run
-from mlplab.views.text import STATUS_STYLES, duration, metric_name, number, plain, score
+from mlplab.views.text import (
+    STATUS_STYLES,
+    duration,
+    metric_name,
+    number,
+    plain,
+    ruled_table,
+    score,
+)
 from mlplab.words import counted
 
 _TABLE_ROWS = 20
@@ -37,7 +44,7 @@ def epoch_lines(epochs: Sequence[Epoch], metric: str) -> str:
 
 def epoch_table(run: Run, epochs: Sequence[Epoch]) -> Table:
     metric, best = metric_name(run.metric), run.best
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = ruled_table(collapse_padding=False)
     for column in ("Epoch", "Train loss", f"Train {metric}", "Val loss", f"Val {metric}", "Time"):
         table.add_column(column, justify="right")
     table.add_column()

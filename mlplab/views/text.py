@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 if TYPE_CHECKING:  # the lists of runs use this module, and cannot wait for these to load
@@ -36,17 +37,32 @@ def one_line(text: str) -> str:
     return " ".join(printable(text).split())
 
 
+def shortened(text: str, width: int) -> str:
+    """One line, with its middle left out if need be: like names often differ only at the end."""
+    text = one_line(text)
+    if cell_len(text) <= width:
+        return text
+    end = set_cell_size(text[::-1], max(width - 1, 0) // 2)[::-1]
+    return f"{set_cell_size(text, width // 2)}…{end}"
+
+
 def plain(text: str, style: str = "") -> Text:
     """Text from a user, safe from the terminal and from being read as markup."""
     return Text(printable(text), style)
 
 
-def simple_table(columns: Sequence[str], rows: Iterable[Sequence[Text]]) -> Table:
-    """The last column wraps."""
+def ruled_table(**options: Any) -> Table:
+    """With a rule under its headings, and no frame."""
     from rich import box
     from rich.table import Table
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    usual: dict[str, Any] = {"show_edge": False, "pad_edge": False, "collapse_padding": True}
+    return Table(box=box.SIMPLE_HEAD, **usual | options)
+
+
+def simple_table(columns: Sequence[str], rows: Iterable[Sequence[Text]]) -> Table:
+    """The last column wraps."""
+    table = ruled_table()
     for place, column in enumerate(columns, 1):
         table.add_column(plain(column), no_wrap=place < len(columns))
     for row in rows:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import runpy
 import subprocess
@@ -232,6 +233,16 @@ def test_an_export_replaces_other_content_only_when_forced(tmp_path):
     assert (mlplab(*export, path).exit_code, path.read_text()) == (2, "mine")
     assert mlplab(*export, path, "--force").exit_code == mlplab(*export, path).exit_code == 0
     assert mlplab(*export, "-").stdout_bytes == path.read_bytes()
+
+
+def test_an_export_goes_through_a_link_and_never_replaces_what_is_no_file(tmp_path):
+    export = ("export", trained("train.epochs=2").id, "--format", "csv", "--force", "-o")
+    link, pipe = tmp_path / "link", tmp_path / "pipe"
+    link.symlink_to(tmp_path / "curves.csv")
+    os.mkfifo(pipe)
+    assert (mlplab(*export, link).exit_code, link.is_symlink()) == (0, True)
+    assert link.read_text().startswith("epoch,")
+    assert (mlplab(*export, pipe).exit_code, pipe.is_fifo()) == (2, True)
 
 
 def test_predict_reads_standard_input():

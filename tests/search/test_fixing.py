@@ -45,7 +45,7 @@ def table(path, scrambled=()):
         ("broken-exploding", "model.init"),
         ("broken-vanishing", "model.activation"),
         ("broken-oscillation", "optimizer.lr"),
-        ("broken-overfit", "model.hidden"),
+        ("broken-overfit", "train.patience"),
         ("broken-underfit", "model.hidden"),
         ("xor-linear", "model.activation"),
     ],

@@ -2,6 +2,7 @@
 
 from mlplab.settings.presets import find_preset
 from tests.support.playground import playground
+from tests.support.runs import trained
 
 
 async def test_a_remedy_is_applied_with_one_key_and_a_fix_is_measured():
@@ -31,6 +32,18 @@ async def test_a_remedy_is_applied_with_one_key_and_a_fix_is_measured():
         await player.until(lambda: player.run.name == "broken-exploding fixed")
         assert player.form.settings == player.run.settings
         assert player.trainer.watched.remedied.id == faulty.id
+
+
+async def test_a_small_terminal_shows_the_first_remedy_and_then_what_it_gained():
+    overfit = trained("train.epochs=100", find_preset("broken-overfit").settings)
+    async with playground() as player:
+        player.app.playground.follow(overfit)
+        await player.sees("→ Raise dropout from 0 to 0.5")
+        await player.press("ctrl+e")
+        await player.until(lambda: player.run.id != overfit.id and player.run.ended)
+        await player.sees(
+            f"{overfit.epochs[-1].val_loss:.4f} → {player.run.epochs[-1].val_loss:.4f}"
+        )
 
 
 async def test_one_key_takes_the_suggested_rate():

@@ -50,6 +50,18 @@ async def test_a_deep_network_scrolls_and_folds_to_its_summary():
         await player.sees("8 relu, 8 relu")
 
 
+async def test_a_network_of_another_depth_is_loaded_under_its_headings_and_typed_over():
+    async with playground("model.hidden=8,4") as player:
+        for widths in ("3," * 11 + "5", "17"):
+            settings = configured(f"model.hidden={widths} model.activation=tanh")
+            player.form.load(settings)
+            assert player.form.checked() == settings
+            await player.sees(f"1   {settings.model.hidden[0]:<7}tanh")
+            assert "units  activation" in player.text
+        await player.press("6")
+        await player.until(lambda: player.form.settings.model.hidden == (6,))
+
+
 def is_on_top(field):
     place = field.region.offset
     return place in field.screen.region and field.screen.get_widget_at(*place)[0] is field

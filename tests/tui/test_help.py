@@ -46,3 +46,17 @@ async def test_the_palette_has_the_screens_own_actions_and_the_playgrounds():
         await choose("add layer", "Add a copy")
         await player.until(lambda: player.form.settings.model.hidden == (8, 8))
         assert player.app.screen is player.app.playground
+
+
+async def test_a_chosen_theme_is_remembered_unless_the_environment_names_one(monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("COLORTERM", "truecolor")
+    async with playground() as player:
+        player.app.theme = "mlplab-light"
+        await player.pilot.pause()
+    monkeypatch.setenv("TEXTUAL_THEME", "nord")
+    async with playground() as player:
+        assert player.app.theme == "nord"
+    monkeypatch.delenv("TEXTUAL_THEME")
+    async with playground() as player:
+        assert player.app.theme == "mlplab-light"

@@ -1,6 +1,6 @@
 from mlplab.runs.events import Ended
 from mlplab.runs.folder import RunFolder
-from mlplab.runs.labels import read_label
+from mlplab.runs.labels import Label, read_label, write_label
 from mlplab.runs.run import Run
 from mlplab.settings.presets import find_preset
 from mlplab.tui.widgets.curves import Curves
@@ -56,6 +56,31 @@ async def test_an_overlay_lists_what_differs_and_its_cursor_reads_each_run():
             assert f"{run.epochs[1].train_loss:.4f}" in player.text
         await player.press("escape")
         await player.sees("2 picked")
+
+
+async def test_long_names_can_be_told_apart_on_a_small_terminal():
+    names = [f"week 1, two moons, as handed in by student {number}" for number in (11, 22, 33)]
+    for run, name in zip(three_runs(), names, strict=True):
+        write_label(run.folder.path, Label(name, ""))
+    async with playground() as player:
+        await open_history(player, 3)
+        for name in names:
+            await player.sees(f"{name[-10:]}  finished")
+        await player.press("space", "space", "space", "c")
+        await player.sees("What differs")
+        for name in names:
+            await player.sees(name)
+
+
+async def test_a_click_chooses_a_run_and_a_double_click_loads_it():
+    runs = three_runs()
+    async with playground() as player:
+        await open_history(player, 3)
+        await player.pilot.click("RunTable", (20, 2))
+        await player.sees(f"Run {runs[1].id}")
+        await player.pilot.double_click("RunTable", (20, 3))
+        await player.until(lambda: player.run)
+        assert player.run.id == runs[0].id
 
 
 async def test_eight_runs_fit_a_small_terminal_and_a_ninth_is_refused():
@@ -118,10 +143,13 @@ async def test_a_report_is_written_from_the_history_and_spares_other_files(tmp_p
     (tmp_path / "notes").write_text("mine")
     async with playground() as player:
         await open_history(player, 2)
-        await player.press("space", "space", "w", "end", "ctrl+u", *"notes", "enter")
+        await player.press("space", "space", "w", "end", "ctrl+u", *"~nobody-here/x", "enter")
+        await player.sees("There is no folder")
+        await player.press("end", "ctrl+u", *"notes", "enter")
         await player.sees("--force")
-        await player.press("end", *".html", "enter")
+        await player.press("end", *".html", "enter", "f1")
         await player.sees("Wrote")
+        await player.until(lambda: player.app.screen.query("RunTable"))
     assert all(run.id in (tmp_path / "notes.html").read_text() for run in runs)
     assert (tmp_path / "notes").read_text() == "mine"
 

@@ -23,3 +23,8 @@ class Dialog(ModalScreen[None]):
 
     def contents(self) -> ComposeResult:
         raise NotImplementedError
+
+    async def uncover(self) -> None:
+        """Close what is over it, such as the help: Textual dismisses only the top screen."""
+        while self.app.screen is not self:
+            await self.app.pop_screen()

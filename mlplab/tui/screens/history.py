@@ -1,8 +1,6 @@
 """Every run: find one, name it, compare it with others, or take it back to the playground."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 from rich.text import Text
@@ -24,14 +22,15 @@ from mlplab.tui.screens.label import LabelRun
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.question import Question
 from mlplab.tui.screens.report import WriteReport
+from mlplab.tui.toasts import problems_shown
 from mlplab.tui.trainer import Watched
 from mlplab.tui.widgets.curves import Curves
 from mlplab.tui.widgets.key_bar import KeyBar
 from mlplab.tui.widgets.line import Line
 from mlplab.tui.widgets.run_table import RunTable
 from mlplab.views.comparison import check_count
-from mlplab.views.run_list import about, layout, matching
-from mlplab.views.text import plain, printable
+from mlplab.views.run_list import about, matching
+from mlplab.views.text import plain
 
 _REFRESH_SECONDS = 2.0  # while any run is training
 _LINGER_SECONDS = 0.08  # on a line before its run is read, so that a held key scrolls freely
@@ -91,7 +90,7 @@ class History(Screen[None]):
     def on_run_table_heading_clicked(self, event: RunTable.HeadingClicked) -> None:
         self._sort(event.title)
 
-    def on_run_table_moved(self) -> None:
+    def on_rows_moved(self) -> None:
         if (run := self.table.current) != self._previewed:
             self._previewed = run
             self.query_one("#preview").border_title = plain(f"Run {run.id}" if run else "")
@@ -112,7 +111,7 @@ class History(Screen[None]):
         self.set_focus(self.table)
 
     def action_sort(self) -> None:
-        titles, now = list(layout(self.table.size.width)), self.table.order.title
+        titles, now = list(self.table.columns), self.table.order.title
         self._sort(titles[(titles.index(now) + 1) % len(titles) if now in titles else 0])
 
     def action_reverse(self) -> None:
@@ -121,7 +120,7 @@ class History(Screen[None]):
     def action_pick(self) -> None:
         if not (run := self.table.current):
             return
-        with self._problems_shown():
+        with problems_shown(self):
             if run.id in self.table.picked:
                 self.table.picked.remove(run.id)
             else:
@@ -136,7 +135,7 @@ class History(Screen[None]):
         self._fill(stay=True)
 
     def action_compare(self) -> None:
-        with self._problems_shown():
+        with problems_shown(self):
             if len(self.table.picked) < 2:
                 raise InputError("Pick two runs or more with the space bar first.")
             self.app.clear_notifications()  # they would cover the legend
@@ -148,13 +147,13 @@ class History(Screen[None]):
 
     def action_load(self) -> None:
         if summary := self.table.current:
-            with self._problems_shown():
+            with problems_shown(self):
                 self._hand_over(Run(RunFolder.of(summary.id)))
 
     def action_resume(self) -> None:
         if not (summary := self.table.current):
             return
-        with self._problems_shown():
+        with problems_shown(self):
             run, trainer = Run(RunFolder.of(summary.id)), self.playground.trainer
             if not run.resumable:
                 raise InputError(f"This run is {run.status}, so there is nothing to resume.")
@@ -163,7 +162,7 @@ class History(Screen[None]):
 
     def action_label(self) -> None:
         def save(id: str, label: Label) -> None:
-            with self._problems_shown():
+            with problems_shown(self):
                 write_label(RunFolder.of(id).path, label)
             self._reload()
 
@@ -177,7 +176,7 @@ class History(Screen[None]):
             self.app.push_screen(Question("Delete", words, answers))
 
     def _delete(self, id: str) -> None:
-        with self._problems_shown():
+        with problems_shown(self):
             # Asked afresh, since another mlplab may have resumed it.
             if any(run.id == id and run.status == "running" for run in summaries()):
                 raise InputError("This run is still training. Load it and stop it first.")
@@ -196,7 +195,7 @@ class History(Screen[None]):
     @work(group="list", exclusive=True)
     async def _reload(self) -> None:
         while True:
-            with self._problems_shown():
+            with problems_shown(self):
                 self.runs = await asyncio.to_thread(summaries)
             ids = {run.id for run in self.runs or ()}
             self.table.picked = [id for id in self.table.picked if id in ids]
@@ -220,6 +219,7 @@ class History(Screen[None]):
         else:
             self.table.when_empty = "No run matches." if self.runs else "No runs yet. Train one!"
         shown = matching(self.runs or (), self.filter.value)
+        self.table.notes = any(run.note for run in self.runs or ())
         self.table.fill(self.table.order.applied(shown), stay)
         self._count()
         self._fit()
@@ -237,11 +237,3 @@ class History(Screen[None]):
         self.preview.display = most >= min(needed, 12) or height - needed >= 16
         tall = min(needed, max(most, 8)) if self.preview.display else height - 6
         self.query_one("#runs").styles.height = tall
-
-    @contextmanager
-    def _problems_shown(self) -> Iterator[None]:
-        try:
-            yield
-        except (InputError, OSError) as error:
-            self.app.clear_notifications()
-            self.notify(printable(str(error)), severity="warning", markup=False)

@@ -3,13 +3,12 @@
 from functools import partial
 
 from mlplab.diagnosis.findings import all_remedies
-from mlplab.errors import InputError
 from mlplab.settings.edit import change
 from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.question import Question
-from mlplab.views.text import printable
+from mlplab.tui.toasts import problems_shown
 
 
 def show(playground: Playground, number: int = 1) -> None:
@@ -21,17 +20,14 @@ def show(playground: Playground, number: int = 1) -> None:
     remedy = remedies[number - 1]
 
     def apply_to(settings: Settings) -> None:
-        try:
+        with problems_shown(playground):
             after = change(settings, remedy.changes)
-        except InputError as error:
-            playground.notify(printable(str(error)), severity="error", markup=False)
-            return
-        playground.action_form()
-        if settings == run.settings and playground.preset.name != run.name:
-            playground.load(Preset(run.name, "", run.settings))
-        form.put(after)
-        playground.compare(run, after)
-        playground.action_train()
+            playground.action_form()
+            if settings == run.settings and playground.preset.name != run.name:
+                playground.load(Preset(run.name, "", run.settings))
+            form.put(after)
+            playground.compare(run, after)
+            playground.action_train()
 
     if form.settings == run.settings:
         apply_to(run.settings)

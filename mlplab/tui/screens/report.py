@@ -1,6 +1,7 @@
 """Writing runs up as an HTML page."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.tui.screens.dialog import Dialog
 from mlplab.tui.screens.playground import Playground
+from mlplab.tui.toasts import tell, trouble
 from mlplab.tui.widgets.line import Line
-from mlplab.views.text import plain, printable
+from mlplab.views.text import plain
 from mlplab.words import counted
 
 
@@ -39,17 +41,19 @@ class WriteReport(Dialog):
     def on_input_submitted(self) -> None:
         self.path.disabled = True
         self.problem.update(plain("Writing…", "dim"))
-        self.run_worker(self._write(Path(self.path.value.strip()).expanduser().absolute()))
+        path = os.path.expanduser(self.path.value.strip())  # noqa: PTH111 (never raises)
+        self.run_worker(self._write(Path(path).absolute()))
 
     async def _write(self, path: Path) -> None:
         try:
             remarks = await asyncio.to_thread(_write, self.ids, path)
         except (InputError, OSError) as error:
-            self.problem.update(plain(str(error)))
+            self.problem.update(plain(trouble(error)))
             self.path.disabled = False
             self.path.focus()
         else:
-            self.app.notify(printable(" ".join([f"Wrote {path}.", *remarks])), markup=False)
+            tell(self, " ".join([f"Wrote {path}.", *remarks]))
+            await self.uncover()
             self.dismiss()
 
 

@@ -14,8 +14,9 @@ from mlplab.settings.schema import Settings
 from mlplab.tui.screens.dialog import Dialog
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.question import Question
+from mlplab.tui.toasts import tell, trouble
 from mlplab.tui.widgets.line import Line
-from mlplab.views.text import plain, printable
+from mlplab.views.text import plain
 
 
 def show(playground: Playground) -> None:
@@ -59,8 +60,8 @@ class SavePreset(Dialog):
             words = f"You already have a preset named {preset.name}."
             self.app.push_screen(Question(self.heading, words, answers))
         except (InputError, OSError) as error:
-            self.problem.update(plain(str(error)))
+            self.problem.update(plain(trouble(error)))
         else:
             self.dismiss()
             self.saved(replace(preset, path=path))
-            self.app.notify(printable(f"Saved as {path}"), markup=False)
+            tell(self, f"Saved as {path}")

@@ -30,6 +30,7 @@ from mlplab.tui.screens.picker import Picker
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.save import SavePreset
 from mlplab.tui.screens.sweep_board import SweepBoard
+from mlplab.tui.toasts import problems_shown, trouble
 from mlplab.tui.widgets.plan import PlanEditor
 from mlplab.views.text import STATUS_STYLES, plain
 from mlplab.words import counted
@@ -107,8 +108,9 @@ class SweepPlanner(Dialog):
     def action_start(self) -> None:
         if not self._busy and (plan := self._checked()):
             self._keep(plan)
-            worker = self.playground.trainer.hand_over()
-            self._open("Making the runs…", partial(self._start, plan, worker))
+            with problems_shown(self):
+                worker = self.playground.trainer.hand_over()
+                self._open("Making the runs…", partial(self._start, plan, worker))
 
     def on_input_changed(self) -> None:
         if plan := self._checked():
@@ -163,11 +165,10 @@ class SweepPlanner(Dialog):
             try:
                 sweep = await asyncio.to_thread(get)
             except (InputError, OSError) as error:
-                self._refuse(error if isinstance(error, InputError) else InputError(str(error)))
+                self._refuse(error if isinstance(error, InputError) else InputError(trouble(error)))
                 self._busy = False
             else:
-                while self.app.screen is not self:  # such as the help, opened meanwhile
-                    await self.app.pop_screen()
+                await self.uncover()
                 self.app.switch_screen(SweepBoard(self.playground, sweep))
 
         self._busy = True

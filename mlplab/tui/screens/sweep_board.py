@@ -8,16 +8,17 @@ from textual.containers import Container
 from textual.screen import Screen
 from textual.widgets import Static
 
-from mlplab.errors import InputError
 from mlplab.runs.sweep import Sweep
+from mlplab.runs.workers import Worker
 from mlplab.search.ranking import standings
 from mlplab.settings.presets import Preset
 from mlplab.tui.actions import Action, bindings
 from mlplab.tui.screens.playground import Playground
+from mlplab.tui.toasts import problems_shown
 from mlplab.tui.widgets.key_bar import KeyBar
 from mlplab.tui.widgets.standings import Bands, Heading, Heat, Leaderboard, Ranking, SweepView
 from mlplab.views.leaderboard import verdict
-from mlplab.views.text import plain, printable
+from mlplab.views.text import plain
 
 _FRAME_SECONDS = 0.3
 _READING_SHARE = 0.1  # of the time, at most: the cores are for training
@@ -89,20 +90,16 @@ class SweepBoard(Screen[None]):
         self.dismiss()
         self.playground.action_open("sweep")
 
-    def on_leaderboard_moved(self) -> None:
+    def on_rows_moved(self) -> None:
         self.query_one(Bands).compare(self.leaderboard.cursor)
 
     async def _resume(self) -> None:
-        worker = self.playground.trainer.hand_over()
-
-        def resume() -> Sweep:
+        def resume(worker: Worker) -> Sweep:
             with worker:
                 return self.sweep.resume(worker)
 
-        try:
-            self.sweep = await asyncio.to_thread(resume)
-        except (InputError, OSError) as error:
-            self.notify(printable(str(error)), severity="error", markup=False)
+        with problems_shown(self):
+            self.sweep = await asyncio.to_thread(resume, self.playground.trainer.hand_over())
         self._resuming = False
         await self._follow()
 
@@ -113,7 +110,7 @@ class SweepBoard(Screen[None]):
             began = time.monotonic()
             if await asyncio.to_thread(self.sweep.refresh) or first:
                 ranking, words = await asyncio.to_thread(_ranked, self.sweep)
-                for view in self.query(SweepView):
+                for view in self.walk_children(SweepView):
                     view.rank(ranking)
                     await asyncio.sleep(0.005)  # a key can get in between the views
                 if plain(words) != self.verdict.content:

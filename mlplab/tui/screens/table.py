@@ -9,7 +9,7 @@ from mlplab.settings.schema import TABLE_SUFFIXES, names_a_table
 from mlplab.tui.screens import columns
 from mlplab.tui.screens.picker import Picker
 from mlplab.tui.screens.playground import Playground
-from mlplab.views.text import printable
+from mlplab.tui.toasts import problems_shown
 
 
 class FilePicker(Picker):
@@ -23,7 +23,7 @@ def show(playground: Playground) -> None:
 
 def _open(playground: Playground, path: Path) -> None:
     """A folder is listed, and a table is loaded."""
-    try:
+    with problems_shown(playground):
         path = path.resolve()
         if path.is_dir():
 
@@ -36,8 +36,6 @@ def _open(playground: Playground, path: Path) -> None:
             columns.show(playground)
         else:
             raise InputError(f"{path} is no folder, and no table ({', '.join(TABLE_SUFFIXES)}).")
-    except (InputError, OSError) as error:
-        playground.notify(printable(str(error)), severity="error", markup=False)
 
 
 def _listing(folder: Path) -> list[str]:

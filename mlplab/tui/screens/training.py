@@ -1,8 +1,8 @@
 """The half of the playground that starts a run from the form, steers it and keeps up with it."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 
 from textual.screen import Screen
 from textual.timer import Timer
@@ -15,14 +15,14 @@ from mlplab.settings.schema import Settings
 from mlplab.tui.actions import playground_keys
 from mlplab.tui.controls import Controls
 from mlplab.tui.screens.question import Question
+from mlplab.tui.toasts import problems_shown
 from mlplab.tui.trainer import Trainer
 from mlplab.tui.undo import Draft, Undo
 from mlplab.tui.widgets.form import Form
 from mlplab.tui.widgets.key_bar import KeyBar
 from mlplab.tui.widgets.run_view import RunView
 from mlplab.tui.widgets.steer import SteerPanel
-from mlplab.views.text import duration, printable
-from mlplab.words import disk_trouble
+from mlplab.views.text import duration
 
 _EAGER_SECONDS = 0.02  # between looks at a run that has no curve yet
 _FRAME_SECONDS = 0.25
@@ -57,23 +57,22 @@ class TrainingScreen(Screen[None]):
         elif run.seconds < _PRECIOUS_SECONDS:
             self._train(settings, self.trainer.stop)
         else:
+            train = partial(self._train, settings)
             answers = {
-                "Stop it, and train the new settings": lambda: self._train(
-                    settings, self.trainer.stop
-                ),
-                "Train both": lambda: self._train(settings, self.trainer.let_go),
+                "Stop it, and train the new settings": partial(train, self.trainer.stop),
+                "Train both": partial(train, self.trainer.let_go),
                 "Cancel": None,
             }
             words = f"{run.name} has been training for {duration(run.seconds)}."
             self.app.push_screen(Question("Train", words, answers))
 
     def action_stop(self) -> None:
-        with self._errors_shown():
+        with problems_shown(self):
             self.trainer.stop()
 
     def action_steer(self, verb: str) -> None:
         run = self.trainer.running
-        with self._errors_shown():
+        with problems_shown(self):
             if verb == "speed":
                 self.trainer.set_paced(not self.trainer.watched.paced)
             elif verb == "more":
@@ -89,7 +88,7 @@ class TrainingScreen(Screen[None]):
 
     def on_steer_panel_turned(self) -> None:
         if self.trainer.running:
-            with self._errors_shown():
+            with problems_shown(self):
                 self.controls.steer(self.steer_panel.take())
             self._poll_in(_ANSWER_SECONDS)
 
@@ -98,7 +97,7 @@ class TrainingScreen(Screen[None]):
             self._warm()
 
     def _warm(self) -> None:
-        with self._errors_shown():
+        with problems_shown(self):
             self.trainer.preload(self.form.settings.data)
 
     def _train(
@@ -108,7 +107,7 @@ class TrainingScreen(Screen[None]):
         first: tuple[Command, ...] = (),
     ) -> None:
         self.undo.seal()
-        with self._errors_shown():
+        with problems_shown(self):
             make_way()
             self.trainer.start(settings, self.preset.name, *first)
             self._show()
@@ -155,14 +154,3 @@ class TrainingScreen(Screen[None]):
             f5 = "Pause" if run.paused_at is None else "Go on"
         watched = self.trainer.watched
         self.query_one(KeyBar).offer(playground_keys(bool(run), f5, watched.paced, watched.faulty))
-
-    @contextmanager
-    def _errors_shown(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            self.notify(printable(str(error)), severity="error", markup=False)
-        except OSError as error:
-            words = printable(disk_trouble(error))
-            self.app.clear_notifications()
-            self.notify(words, severity="error", markup=False)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -24,6 +25,7 @@ from mlplab.words import counted
 Line = tuple[Text, Text]  # a mark, and the words that hang from it
 
 _MARKS = {"info": "i", "warning": "!", "error": "✗"}
+_CRAMPED = 6  # lines. With fewer, what to do must come before why
 _WATCHED_FOR = (
     "a loss that climbs or is NaN, a loss that swings, overfitting, underfitting,"
     " and gradients that vanish or explode"
@@ -75,6 +77,9 @@ class Diagnosis(VerticalScroll, RunView):
     def on_mount(self) -> None:
         self.watch(self, "show_vertical_scrollbar", self._offer_more)
 
+    def on_resize(self) -> None:
+        self.redraw()
+
     def introduce(self, preset: Preset) -> None:
         self.preset = preset
         self.redraw()
@@ -87,17 +92,19 @@ class Diagnosis(VerticalScroll, RunView):
         count = f" · {counted(len(faults), 'problem')}" * bool(faults)
         if self.border_title != f"Diagnosis{count}":  # setting it repaints the whole panel
             self.border_title = f"Diagnosis{count}"
-        numbers = itertools.count(1)
+        cramped = self.size.height < _CRAMPED
+        told = partial(_finding, numbers=itertools.count(1), cramped=cramped)
         blocks = [_change(self.watched.remedied, run)]
-        blocks += [_finding(one, numbers) for one in findings if one.severity != "info"]
+        blocks += [told(one) for one in findings if one.severity != "info"]
         if run:
             blocks.append(_news(run) + ([] if faults else _all_clear(run)) + _scores(run))
-        blocks += [_finding(one, numbers) for one in findings if one.severity == "info"]
+        blocks += [told(one) for one in findings if one.severity == "info"]
         blocks = self._with_introduction([block for block in blocks if block])
         if not faults and not (run and run.ended and not run.epochs):
             checking = "Checked" if run and run.ended else "Each run is watched"
             blocks.append([_line("", f"{checking} for {_WATCHED_FOR}.", "dim")])
-        self._body.write([line for block in blocks for line in (_line("", ""), *block)][1:])
+        gap = [] if cramped else [_line("", "")]
+        self._body.write([line for block in blocks for line in (*gap, *block)][len(gap) :])
 
     def _with_introduction(self, blocks: list[list[Line]]) -> list[list[Line]]:
         """A preset's lesson leads until it has been trained, and follows from then on."""
@@ -117,21 +124,22 @@ def _line(mark: str, words: str, style: str = "") -> Line:
     return Text(mark, style), plain(words, style)
 
 
-def _finding(finding: Finding, numbers: Iterator[int]) -> list[Line]:
-    mark, title = _line(
-        _MARKS[finding.severity], finding.title, f"bold {SEVERITY_STYLES[finding.severity]}"
-    )
-    since = f"  from epoch {finding.epoch}" if finding.epoch else "  from the start"
-    lines = [(mark, Text.assemble(title, (since, "dim"))), _line("", finding.evidence)]
-    lines.append(_line("", finding.cause, "dim"))
+def _finding(finding: Finding, numbers: Iterator[int], cramped: bool) -> list[Line]:
+    style = f"bold {SEVERITY_STYLES[finding.severity]}"
+    mark, title = _line(_MARKS[finding.severity], finding.title, style)
+    reasons = [_line("", finding.evidence), _line("", finding.cause, "dim")]
     if finding.symptoms:
         titles = "; ".join(symptom.title for symptom in finding.symptoms)
-        lines.append(_line("", f"Also explains: {titles}.", "dim"))
+        reasons.append(_line("", f"Also explains: {titles}.", "dim"))
+    remedies = []
     for remedy, number in zip(finding.remedies, numbers, strict=False):
         keys = key_for("open('remedy')") if number == 1 else f"{key_for('diagnosis')} {number}"
         words = plain(remedy.title, "cyan") + Text(f"  {keys}" * (number < 10), "dim")
-        lines.append((Text("→", "cyan"), words))
-    return lines
+        remedies.append((Text("→", "cyan"), words))
+    if cramped:
+        return [(mark, title), *remedies[:1], *reasons, *remedies[1:]]
+    since = (f"  from epoch {finding.epoch}", "dim")
+    return [(mark, Text.assemble(title, since)), *reasons, *remedies]
 
 
 def _change(before: Run | None, after: Run | None) -> list[Line]:

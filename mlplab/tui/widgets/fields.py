@@ -39,6 +39,8 @@ class TextField(Line):
         needs_quotes = isinstance(value, list) and any("," in str(word) for word in words)
         with self.prevent(Input.Changed):
             self.value = format_value(value) if needs_quotes else ", ".join(map(_shown, words))
+            if self.has_focus:
+                self.select_all()  # so that typing replaces it, as on arriving
         self._loaded = self.value, value
 
     def on_input_changed(self, event: Input.Changed) -> None:

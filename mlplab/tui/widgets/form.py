@@ -137,7 +137,10 @@ class Form(Vertical):
                 for other in self.panels:
                     other.set_class(other is panel, "-in-use")
                 self._fold()
-            self.call_after_refresh(event.widget.scroll_visible, animate=False)
+            if any(event.widget in line for line in panel.grid[:1]):  # with the headings above
+                self.call_after_refresh(panel.scroll_home, animate=False)
+            else:
+                self.call_after_refresh(event.widget.scroll_visible, animate=False)
 
     def on_resize(self) -> None:
         self._fold()

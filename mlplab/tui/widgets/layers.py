@@ -1,12 +1,14 @@
 """The network's layers as an editable table, with their shapes and parameter counts."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import HorizontalGroup, VerticalGroup
+from textual.containers import VerticalGroup
 from textual.content import Content
+from textual.widget import Widget
 from textual.widgets import Static
 
 from mlplab.data.sources import SourceShape
@@ -25,24 +27,36 @@ _OTHER_LINES = 4  # the heading, the input, the output and the buttons
 _SHAPE_FROM = 44  # the width at which there is room for each layer's shape
 
 
-class LayerRow(HorizontalGroup):
-    def __init__(self, width: Any, activation: Any, dropout: Any) -> None:
+class LayerRow(Widget):
+    """It draws its own number and sizes, since a deep network pays for every widget."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, values: Sequence[Any]) -> None:
         super().__init__()
-        hidden_key, activation_key, dropout_key = (keys()[name] for name in LAYER_KEYS)
-        self.fields: list[Field] = [
-            TextField(hidden_key, width).add_class("width"),
-            ChoiceField(activation_key, activation).add_class("activation"),
-            TextField(dropout_key, dropout).add_class("dropout"),
+        kinds: tuple[type[Field], ...] = (TextField, ChoiceField, TextField)
+        self.fields = [
+            kind(keys()[name], value).add_class(name.removeprefix("model."), update=False)
+            for kind, name, value in zip(kinds, LAYER_KEYS, values, strict=True)
         ]
-        self.number, self.sizes = Static(classes="number"), Static(classes="sizes")
+        self._words = "", ""
 
     def compose(self) -> ComposeResult:
-        yield from (self.number, *self.fields, self.sizes)
+        yield from self.fields
+
+    def render(self) -> Content:
+        number, sizes = self._words
+        return Content(number + sizes.rjust(self.size.width - len(number)))
+
+    def describe(self, number: int, sizes: str) -> None:
+        if self._words != (words := (str(number), sizes)):
+            self._words = words
+            self.refresh()
 
     def get(self) -> list[Any]:
         return [field.get() for field in self.fields]
 
-    def put(self, values: list[Any]) -> None:
+    def put(self, values: Sequence[Any]) -> None:
         for field, value in zip(self.fields, values, strict=True):
             field.put(value)
 
@@ -50,7 +64,7 @@ class LayerRow(HorizontalGroup):
 class LayerTable(VerticalGroup):
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.rows = _rows(model)
+        self.rows = list(map(LayerRow, _layers(model)))
         self.current: LayerRow | None = None  # the one that last had the focus
         self._top, self._bottom = Static(classes="top"), Static(classes="bottom")
         self._sized: tuple[Model, SourceShape | None] = model, None
@@ -61,21 +75,23 @@ class LayerTable(VerticalGroup):
 
     def compose(self) -> ComposeResult:
         yield from (self._top, *self.rows, self._bottom)
-        buttons = (("add", "add"), ("remove", "remove"))
         markup = "  ".join(
-            f"[@click=screen.layers('{edit}')][b]{key_for(f'layers({edit!r})')}[/b] {word}[/]"
-            for edit, word in buttons
+            f"[@click=screen.layers('{edit}')][b]{key_for(f'layers({edit!r})')}[/b] {edit}[/]"
+            for edit in ("add", "remove")
         )
         yield Static(Content.from_markup(f"{markup}  [b]⇧↑↓[/b] move"), classes="buttons")
 
     def load(self, model: Model) -> None:
-        if len(self.rows) == len(model.layers):  # the focus can stay where it is
-            for row, layer in zip(self.rows, model.layers, strict=True):
-                row.put([layer.width, layer.activation, layer.dropout])
-            return
-        self.remove_children(self.rows)
-        self.rows, self.current = _rows(model), None
-        self.mount_all(self.rows, before=self._bottom)
+        """The rows that are there are used again, so the focus can stay where it is."""
+        layers = _layers(model)
+        if len(layers) != len(self.rows):
+            added = list(map(LayerRow, layers[len(self.rows) :]))
+            self.remove_children(self.rows[len(layers) :])
+            self.mount_all(added, before=self._bottom)
+            self.rows = self.rows[: len(layers)] + added
+            self.current = self.current if self.current in self.rows else None
+        for row, layer in zip(self.rows, layers, strict=True):
+            row.put(layer)
 
     def values(self) -> dict[str, Any]:
         """As a preset would have them: one value for all layers where they agree."""
@@ -110,8 +126,7 @@ class LayerTable(VerticalGroup):
             parameters = "?" if "?" in matrix else short_count(count)
             sizes.append(f"{matrix} {parameters:>6}" if roomy else parameters)
         for index, (row, size) in enumerate(zip(self.rows, sizes, strict=False)):
-            row.number.update(str(index + 1), layout=False)
-            row.sizes.update(size, layout=False)
+            row.describe(index + 1, size)
             for field in row.fields:
                 field.context = f"Layer {index + 1}: {widths[index]} → {widths[index + 1]}."
         heading = self._line("    units  activation  drop", f"{'shape ' * roomy}params")
@@ -131,7 +146,7 @@ class LayerTable(VerticalGroup):
             self.notify(f"A network has at most {MAX_LAYERS} hidden layers.")
             return
         place = self._place + 1
-        row = LayerRow(*(self.rows[place - 1].get() if self.rows else _NEW_LAYER))
+        row = LayerRow(self.rows[place - 1].get() if self.rows else _NEW_LAYER)
         mounted = self.mount(row, after=self.rows[place - 1] if self.rows else self._top)
         self.rows.insert(place, row)
         await mounted
@@ -175,5 +190,5 @@ class LayerTable(VerticalGroup):
         return line
 
 
-def _rows(model: Model) -> list[LayerRow]:
-    return [LayerRow(layer.width, layer.activation, layer.dropout) for layer in model.layers]
+def _layers(model: Model) -> list[tuple[int, str, float]]:
+    return [(layer.width, layer.activation, layer.dropout) for layer in model.layers]

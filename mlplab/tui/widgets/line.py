@@ -8,8 +8,11 @@ _LONGEST = 4096  # the longest path that Linux takes
 
 
 class Line(Input):
+    # In place of `compact`, which would apply every style sheet once more to each new field.
+    DEFAULT_CSS = "Line { border: none !important; height: 1; padding: 0; }"
+
     def __init__(self, text: str = "", placeholder: str = "") -> None:
-        super().__init__(placeholder=placeholder, compact=True, max_length=_LONGEST)
+        super().__init__(placeholder=placeholder, max_length=_LONGEST)
         self.cursor_blink = False  # blinking would keep an idle terminal busy
         with self.prevent(Input.Changed):
             self.value = text

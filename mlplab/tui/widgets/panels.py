@@ -136,8 +136,7 @@ class Panel(VerticalScroll, can_focus=False):
         for name, row in self.rows.items():
             applies = name not in _APPLIES or _APPLIES[name](values)
             row.show(applies or name == at_fault or row.field.has_focus)
-        if self.section in _SUMMARIES:
-            self.summary.update(plain(_SUMMARIES[self.section](valid)), layout=False)
+        self.summary.update(plain(_SUMMARIES[self.section](valid)), layout=False)
 
     def on_click(self) -> None:
         if self.summary.display:

@@ -3,13 +3,11 @@
 from typing import NamedTuple
 
 from rich.text import Text
-from textual import events
-from textual.binding import Binding
-from textual.message import Message
 from textual.timer import Timer
 
 from mlplab.runs.sweep import Sweep
 from mlplab.search.ranking import Standing
+from mlplab.tui.widgets.rows import Rows
 from mlplab.tui.widgets.run_view import Drawing
 from mlplab.views.leaderboard import leaderboard, sweep_heading
 from mlplab.views.sweep_charts import band_chart, heat_map, seed_strips
@@ -50,17 +48,7 @@ class Heading(SweepView):
         return Text.assemble(heading, " ", progress)
 
 
-class Leaderboard(SweepView, can_focus=True):
-    """Only the rows in sight are drawn, so its cost does not grow with the sweep."""
-
-    BINDINGS = [
-        Binding("up", "move(-1)"),
-        Binding("down", "move(1)"),
-        Binding("pageup", "page(-1)"),
-        Binding("pagedown", "page(1)"),
-        Binding("home", "move(-1000000)"),
-        Binding("end", "move(1000000)"),
-    ]
+class Leaderboard(Rows, SweepView):
     BORDER_TITLE = "Leaderboard"
     HELP = (
         "Each row is one choice of values, ranked by its mean score on validation data, every run"
@@ -71,54 +59,30 @@ class Leaderboard(SweepView, can_focus=True):
         " opens its best run in the builder."
     )
 
-    class Moved(Message):
-        """The cursor is on another row."""
-
-    cursor = 0
-    _top = 0
+    @property
+    def count(self) -> int:
+        return len(self.ranking.standings) if self.ranking else 0
 
     @property
     def highlighted(self) -> Standing | None:
-        ranked = self.ranking.standings if self.ranking else []
-        return ranked[self.cursor] if ranked else None
+        return self.ranking.standings[self.cursor] if self.ranking and self.count else None
 
     def rank(self, ranking: Ranking) -> None:
         self.styles.height = len(ranking.standings) + 3  # with the heading and the border
         super().rank(ranking)
 
-    def action_move(self, by: int) -> None:
-        last = len(self.ranking.standings) - 1 if self.ranking else 0
-        self.cursor = max(min(self.cursor + by, last), 0)
-        self.redraw()
-        self.post_message(self.Moved())
-
-    def action_page(self, by: int) -> None:
-        self.action_move(by * (self.size.height - 1))
-
-    def on_click(self, event: events.Click) -> None:
-        if (offset := event.get_content_offset(self)) and offset.y:
-            self.action_move(self._top + offset.y - 1 - self.cursor)
-
-    def on_mouse_scroll_down(self) -> None:
-        self.action_move(1)
-
-    def on_mouse_scroll_up(self) -> None:
-        self.action_move(-1)
-
     def picture(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
-        room = max(height - 1, 1)
-        self._top = max(min(self._top, self.cursor, len(ranked) - room), self.cursor - room + 1, 0)
-        place = f"{self.cursor + 1:,} of {len(ranked):,}" if len(ranked) > room else ""
+        shown = self.in_sight(height)
+        place = f"{self.cursor + 1:,} of {len(ranked):,}" if len(ranked) >= height else ""
         if (self.border_subtitle or "") != place:
             self.border_subtitle = place
-        in_sight = ranked[self._top : self._top + room]
-        names, rows = leaderboard(sweep, in_sight, self._top + 1)
+        names, rows = leaderboard(sweep, ranked[shown], shown.start + 1)
         lines = _aligned([[plain(name, "dim") for name in names], *rows], width)
         if (spare := width - lines[0].cell_len - 4) >= _STRIP_WIDTH:
-            strips = zip(lines, seed_strips(in_sight, spare), strict=True)
+            strips = zip(lines, seed_strips(ranked[shown], spare), strict=True)
             lines = [Text.assemble(line, "   ", strip) for line, strip in strips]
         if rows:
-            line = self.cursor - self._top + 1
+            line = self.cursor - shown.start + 1
             lines[line] = Text(lines[line].plain, "bold reverse")
             lines[line].truncate(width, pad=True)
         return Text("\n").join(lines)

@@ -9,14 +9,14 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.timer import Timer
 
-from mlplab.errors import InputError
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import short_key
 from mlplab.settings.edit import format_value, parse_value, planned_changes, steered
 from mlplab.tui.screens.picker import Picker
+from mlplab.tui.toasts import problems_shown
 from mlplab.tui.trainer import Watched
 from mlplab.tui.widgets.run_view import Drawing
-from mlplab.views.text import number, plain, printable
+from mlplab.views.text import number, plain
 
 _SETTLE_SECONDS = 0.3  # so that several presses of an arrow make one change
 _RATES = [float(f"{digit}e{power}") for power in range(-6, 2) for digit in (1, 2, 5)]
@@ -147,17 +147,15 @@ class SteerPanel(Drawing, can_focus=True):
 
     def _choose(self, run: Run, text: str) -> None:
         change = {self._key: parse_value(self._key, text)}
-        try:
+        with problems_shown(self):
             steered(run.settings, change)
-        except InputError as error:
-            self.notify(printable(str(error)), severity="error", markup=False)
-            return
-        self._wanted |= change
-        self._unsent |= change
-        self.redraw()
-        if self._settling:
-            self._settling.stop()
-        self._settling = self.set_timer(_SETTLE_SECONDS, lambda: self.post_message(self.Turned()))
+            self._wanted |= change
+            self._unsent |= change
+            self.redraw()
+            if self._settling:
+                self._settling.stop()
+            turned = partial(self.post_message, self.Turned())
+            self._settling = self.set_timer(_SETTLE_SECONDS, turned)
 
 
 def _latest_epochs(run: Run, count: int) -> list[Text]:

@@ -10,7 +10,7 @@ from mlplab.tui.actions import key_for
 from mlplab.tui.trainer import Watched
 from mlplab.tui.widgets import pictures
 from mlplab.tui.widgets.curves import Curves
-from mlplab.tui.widgets.mistakes import Mistakes
+from mlplab.tui.widgets.errors import Errors
 from mlplab.tui.widgets.picture import PictureView
 from mlplab.tui.widgets.probes import Layers
 from mlplab.tui.widgets.run_view import RunView
@@ -25,7 +25,7 @@ VIEWS: dict[str, Callable[[], RunView]] = {
     "Health": pictures.Health,
     "Activations": pictures.Activations,
     "Layers": Layers,
-    "Errors": Mistakes,
+    "Errors": Errors,
 }
 _FIT, _CURVES = "Boundary", "Curves"
 _SIDE_BY_SIDE = 72  # from this width on, the fit is shown beside the curves

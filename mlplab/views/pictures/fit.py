@@ -6,7 +6,7 @@ from mlplab.runs.pictures import Fit, Span, Wish
 from mlplab.views.axes import Axis, linear_axis
 from mlplab.views.chart import BLUE, ORANGE, Series, gaps_across, gaps_down, line_chart
 from mlplab.views.pictures.pixels import Cell, Palette, Pixel, heading, line_of, signed
-from mlplab.views.text import plain
+from mlplab.views.text import shortened
 
 # Each class has a shape as well as a hue: filled for training rows, hollow for validation rows.
 _FILLED, _HOLLOW = "●■▲◆▼", "○□△◇▽"
@@ -80,13 +80,13 @@ def _key(fit: Fit, when: str, palette: Palette, width: int) -> Text:
     for hue, name in enumerate(fit.classes):
         region = palette.swatch((hue, _STRONGEST))[0] if palette.depth == "none" else ""
         key.append(_FILLED[hue % len(_FILLED)] + region, palette.ink(hue))
-        key.append(_name(f" {name}", 13)).append("  ")
+        key.append(f" {shortened(name, 12)}  ")
         if key.cell_len > width:
             break
     if not fit.classes:
         ramp: list[Cell] = [palette.swatch(signed(n / 3, _SURFACE_STRONGEST)) for n in range(-3, 4)]
         low, high = f" {_end(fit.target.low)} ", f" {_end(fit.target.high)}"
-        key = Text.assemble(_name(fit.target.name, 12), low, line_of(ramp), high)
+        key = Text.assemble(shortened(fit.target.name, 12), low, line_of(ramp), high)
     key.rstrip()
     return heading(width, key, f"○ validation  {when}", f"○ val  {when}", when)
 
@@ -94,7 +94,7 @@ def _key(fit: Fit, when: str, palette: Palette, width: int) -> Text:
 def _ranges(fit: Fit, width: int) -> Text:
     def described(span: Span, arrow: str, numbers: bool = True) -> Text:
         ends = f" {_end(span.low)} to {_end(span.high)}" if numbers else ""
-        name = _name(span.name, max(width // 2 - len(ends) - 3, 4))
+        name = shortened(span.name, max(width // 2 - len(ends) - 3, 4))
         return Text.assemble(arrow, " ", name, ends, style="dim")
 
     lanes = fit.up.name == fit.target.name
@@ -104,12 +104,6 @@ def _ranges(fit: Fit, width: int) -> Text:
 
 def _end(value: float) -> str:
     return f"{value:,.0f}" if 10 <= abs(value) < 1e6 else f"{value:.2g}"
-
-
-def _name(text: str, width: int) -> Text:
-    name = plain(text.replace("\n", " "))
-    name.truncate(width, overflow="ellipsis")
-    return name
 
 
 def _curve(fit: Fit, when: str, palette: Palette, width: int, height: int) -> Text:
@@ -128,5 +122,5 @@ def _curve(fit: Fit, when: str, palette: Palette, width: int, height: int) -> Te
     # With 16 colours, nothing says whether the background is dark.
     colour = _GREEN if palette.depth == "16" else _WHITE if palette.dark else _BLACK
     series.insert(0, Series("network", line, colour))
-    title = f"{_name(fit.up.name, 12).plain}, {when}" if width > 56 else _name(fit.up.name, 8).plain
-    return line_chart(title, series, x, y, width, height, x_name=_name(fit.across.name, 5).plain)
+    title = f"{shortened(fit.up.name, 12)}, {when}" if width > 56 else shortened(fit.up.name, 8)
+    return line_chart(title, series, x, y, width, height, x_name=shortened(fit.across.name, 5))

@@ -6,7 +6,7 @@ from mlplab.tui.widgets.run_view import Drawing
 from mlplab.views.mistakes import mistakes_view
 
 
-class Mistakes(Drawing):
+class Errors(Drawing):
     HELP = (
         "Where the best weights go wrong on the validation rows, once the run has ended. For"
         " classes it is a confusion matrix, whose diagonal holds the right answers. For"

@@ -1,0 +1,29 @@
+"""Telling the user something in passing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from textual.notifications import SeverityLevel
+from textual.widget import Widget
+
+from mlplab.errors import InputError
+from mlplab.views.text import printable
+from mlplab.words import disk_trouble
+
+
+def tell(widget: Widget, words: str, severity: SeverityLevel = "information") -> None:
+    """For words that may hold a user's text."""
+    widget.app.notify(printable(words), severity=severity, markup=False)
+
+
+def trouble(error: InputError | OSError) -> str:
+    return disk_trouble(error) if isinstance(error, OSError) else str(error)
+
+
+@contextmanager
+def problems_shown(widget: Widget) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        widget.app.clear_notifications()  # or a held key would pile them up
+        tell(widget, trouble(error), "error")
