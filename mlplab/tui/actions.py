@@ -83,7 +83,9 @@ ACTIONS = (
 _BAR_AT_REST = "Train Presets View Runs Sweep Steer Table Rate Explore Log Wide Save Undo"
 _BAR_WITH_A_FAULT = "Train Remedy Fix View Presets Diagnosis Runs Sweep Steer Rate Explore Log Wide"
 _BAR_IN_TRAINING = "Train Stop Steer Fast View Log Explore Wide Diagnosis Presets Runs Sweep"
-_TAKEN_FROM_FIELDS = ("ctrl+e", "ctrl+x", "ctrl+k")  # of little use in a short value
+# These act before the focused widget has its say. The control keys are of little use in a short
+# value, and / must move the focus before the letters that a slow link brings with it.
+_FIRST = ("ctrl+e", "ctrl+x", "ctrl+k", "/")
 
 
 def bindings(actions: Iterable[Action] = ACTIONS, priority: bool = False) -> list[BindingType]:
@@ -93,7 +95,7 @@ def bindings(actions: Iterable[Action] = ACTIONS, priority: bool = False) -> lis
             one.action,
             one.title,
             tooltip=one.help,
-            priority=priority or one.keys in _TAKEN_FROM_FIELDS,
+            priority=priority or one.keys in _FIRST,
         )
         for one in actions
         if one.keys

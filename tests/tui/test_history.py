@@ -1,3 +1,5 @@
+from textual.events import Key
+
 from mlplab.runs.events import Ended
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.labels import Label, read_label, write_label
@@ -70,6 +72,15 @@ async def test_long_names_can_be_told_apart_on_a_small_terminal():
         await player.sees("What differs")
         for name in names:
             await player.sees(name)
+
+
+async def test_a_filter_that_arrives_all_at_once_is_not_taken_for_commands():
+    RunFolder.create(configured(), "run")
+    async with playground() as player:
+        await open_history(player, 1)
+        for character in "/ds/n":
+            player.app.post_message(Key(character.replace("/", "slash"), character))
+        await player.until(lambda: player.app.screen.filter.value == "ds/n", 15)
 
 
 async def test_a_click_chooses_a_run_and_a_double_click_loads_it():

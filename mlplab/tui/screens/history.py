@@ -97,6 +97,9 @@ class History(Screen[None]):
             self.about.update(about(run) if run else Text())
             self._preview(run)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "filter" or self.focused is not self.filter  # there, / is only a letter
+
     def action_back(self) -> None:
         if self.filter.value or self.filter.has_focus:
             self.filter.value = ""
