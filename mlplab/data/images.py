@@ -14,7 +14,7 @@ import platformdirs
 from mlplab.data.download import download
 from mlplab.data.rows import Array, Report, Rows, Source
 from mlplab.errors import InputError
-from mlplab.home import home, private_folder
+from mlplab.home import home, private_folder, typed_path
 
 FILES = (
     "train-images-idx3-ubyte",
@@ -57,7 +57,7 @@ def load_images(name: str, folder: str, report: Report) -> Source:
 
 def local_copy(name: str, folder: str = "") -> list[Path] | None:
     if folder:
-        root = Path(folder).expanduser()
+        root = typed_path(folder)
         places = [root, root / name, root / IMAGE_SETS[name].torchvision_name / "raw"]
     else:
         system = platformdirs.site_data_dir(multipath=True).split(":")

@@ -1,5 +1,7 @@
 """A file as people save it gives the same rows as a clean one, or a message with the cause."""
 
+from decimal import Decimal
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from mlplab.errors import InputError
 from tests.support.tables import houses, loaded, saved
 
 TABLE = houses(60)
+SHUFFLED_INDEX = TABLE.set_axis(np.random.default_rng(0).permutation(len(TABLE)))
 CLEAN = TABLE.to_csv(index=False)
 HEADER, *ROWS = CLEAN.splitlines()
 
@@ -57,6 +60,7 @@ TEXTS = {
         HEADER, *(r + "," * (n % 3 == 0) for n, r in enumerate(ROWS))
     ),
     "a row index": TABLE.to_csv(),
+    "a shuffled row index": SHUFFLED_INDEX.to_csv(),
     "a category respelt": CLEAN.replace("Northam", " NORTHAM.", 1),
     **{f"{gap} for gaps": TABLE.to_csv(index=False, na_rep=gap) for gap in ("NA", "N/A", "?", "-")},
 }
@@ -88,13 +92,19 @@ def test_a_workbook_with_a_title_on_a_later_sheet(tmp_path):
 
 
 def test_parquet(tmp_path):
-    TABLE.astype({"town": "category"}).to_parquet(tmp_path / "t.parquet")
-    assert_same_rows(tmp_path / "t.parquet", tmp_path)
+    table = SHUFFLED_INDEX.astype({"town": "category"}).assign(
+        area=[Decimal(f"{area:.3f}") for area in TABLE["area"]],
+        photo=b"\xff\xd8",
+        rooms=[[1, 2]] * len(TABLE),
+    )
+    table.to_parquet(tmp_path / "t.parquet")
+    assert_same_rows(tmp_path / "t.parquet", tmp_path, "data.decimal=comma")
+    assert '"photo", "rooms"' in loaded(tmp_path / "t.parquet").reading.notes[0]
 
 
 def test_npz_needs_no_target_and_is_never_unpickled(tmp_path):
     x = np.random.default_rng(0).normal(size=(40, 2, 3))
-    np.savez(tmp_path / "t.npz", x=x, y=np.array(["a", "b"] * 20))
+    np.savez(tmp_path / "t.npz", x=x.astype(">f4"), y=np.array(["a", "b"] * 20))
     summary = loaded(tmp_path / "t.npz", "").summary
     assert (summary.inputs, summary.classes) == (6, ["a", "b"])
     np.savez(tmp_path / "t.npz", x=x, y=np.array([{}] * 40))

@@ -131,8 +131,13 @@ def _reject_numbering(name: str, values: Array) -> None:
         return
     steps = np.diff(present)
     counts_rows = present[0] in (0, 1) and (steps == 1).mean() > 0.9
-    unnamed = name == "column1" or name.startswith(("Unnamed: ", "__index"))
-    if (counts_rows or unnamed) and (steps > 0).all():  # hours and months count too, but repeat
+    rising = (steps > 0).all()  # hours and months count too, but repeat
+    if (counts_rows or name == "column1") and rising:
+        raise Unused("a row index")
+    # Saved with shuffled rows, an index still tells their first order, which is often by class.
+    dense = name == "column1" and 2 * len(present) > np.ptp(present)
+    saved = dense or name.startswith(("Unnamed: ", "__index"))
+    if saved and len(np.unique(present)) == len(present):
         raise Unused("a row index")
     if _NAMED_AS_ID.search(name) and len(np.unique(present)) > len(present) / 3:
         raise Unused("an id")

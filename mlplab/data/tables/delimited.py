@@ -66,6 +66,8 @@ def _as_utf8(path: Path, encoding: str, trained_on: str) -> tuple[bytes, str]:
             no_match_encoding=likely[0],
         )
         encoding = str(found["encoding"]).lower()
+    if encoding in ("ascii", "utf-8") and content.isascii():  # which spares two large copies
+        return content.replace(b"\0", b""), encoding
     try:
         return content.decode(encoding).removeprefix("\ufeff").replace("\0", "").encode(), encoding
     except (LookupError, UnicodeError):

@@ -13,6 +13,7 @@ import pyarrow as pa
 import python_calamine
 
 from mlplab.data.memory import free_memory, require_memory
+from mlplab.data.rows import Array
 from mlplab.data.tables.cells import Cells, Table, name_key, quoted
 from mlplab.data.tables.delimited import read_delimited
 from mlplab.data.tables.layout import HEAD_ROWS, assemble, find_header, named
@@ -101,17 +102,21 @@ def _parquet(path: Path, data: Data, expected: Collection[str]) -> Table:
     with pyarrow.parquet.ParquetFile(path) as file:
         _require_room(path, file.metadata.num_rows * file.metadata.num_columns * 8)
         table = file.read()
-    flat = [place for place, column in enumerate(table.schema) if not column.type.num_fields]
-    nested = [column.name for column in table.schema if column.type.num_fields]
-    notes = [f"Skipped {quoted(nested)}: cells there hold lists or records."] if nested else []
-    columns = [_numbers_or_text(table.column(place).combine_chunks()) for place in flat]
-    return Table(named([table.column_names[place] for place in flat], columns), notes)
+    names, columns, skipped = [], [], []
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        try:
+            columns.append(_numbers_or_text(cells.combine_chunks()))
+            names.append(name)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            skipped.append(name)
+    note = f"Skipped {quoted(skipped)}: cells there hold lists, records or raw bytes."
+    return Table(named(names, columns), [note] if skipped else [])
 
 
 def _arrays(path: Path, data: Data, expected: Collection[str]) -> Table:
     _require_room(path, _unpacked_size(path))
     with np.load(path, allow_pickle=False) as file:
-        arrays = {name.lower(): file[name] for name in file if name.lower() in ("x", "y")}
+        arrays = {name.lower(): _native(file[name]) for name in file if name.lower() in ("x", "y")}
     x, y = arrays.get("x"), arrays.get("y")
     if x is None or not x.ndim or not x.size or (y is not None and y.size != len(x)):
         raise InputError(
@@ -126,7 +131,15 @@ def _arrays(path: Path, data: Data, expected: Collection[str]) -> Table:
     return Table({name: _numbers_or_text(pa.array(values)) for name, values in columns.items()})
 
 
+def _native(stored: object) -> Array:
+    """Arrow takes only this machine's byte order."""
+    values = np.asarray(stored)
+    return values.astype(values.dtype.newbyteorder("="), copy=False)
+
+
 def _numbers_or_text(cells: Cells) -> Cells:
+    if pa.types.is_decimal(cells.type):  # as text, 1.234 might be taken for thousands
+        return cells.cast(pa.float64())
     numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
     return cells if numeric else cells.cast(pa.string())
 
