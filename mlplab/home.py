@@ -8,7 +8,12 @@ import platformdirs
 
 def home() -> Path:
     chosen = os.environ.get("MLPLAB_HOME")
-    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("mlplab")
+    return typed_path(chosen).absolute() if chosen else platformdirs.user_data_path("mlplab")
+
+
+def typed_path(text: str) -> Path:
+    """With ~ expanded. Path's own method raises on the likes of ~draft.csv, which name no user."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 def private_folder(name: str) -> Path:

@@ -24,21 +24,21 @@ from mlplab.search.local import train_many
 from mlplab.search.rates import find_rate
 
 
-def train_runs(paths: list[str]) -> None:
-    """One run, or several that make one stack."""
-    folders = [RunFolder(Path(path)) for path in paths]
-    with last_words(folders):
-        if folders[0].header().settings.train.devices > 1:
-            train_spread(folders[0])
+def train_run(path: str) -> None:
+    folder = RunFolder(Path(path))
+    with last_words([folder]):
+        if folder.header().settings.train.devices > 1:
+            train_spread(folder)
         else:
-            train(folders)
+            train([folder])
 
 
 def train_sweep(id: str, cluster: str) -> None:
     folders = []
     for folder in read_sweep_file(id).folders():
         with suppress(InputError):  # a damaged run holds up no other
-            folders += [] if Run(folder, alive=True).ended else [folder]
+            if not Run(folder, alive=True).ended:
+                folders.append(folder)
     with last_words(folders):
         if cluster:
             from mlplab.search.cluster import train_on_cluster  # Dask is optional
@@ -61,7 +61,7 @@ def preload_images(source: str, folder: str) -> None:
 
 
 JOBS: dict[str, Callable[..., None]] = {
-    "train": train_runs,
+    "train": train_run,
     "sweep": train_sweep,
     "fix": fix,
     "find_rate": find_rate,

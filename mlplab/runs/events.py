@@ -6,7 +6,10 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 Status = Literal["running", "finished", "stopped", "interrupted", "diverged", "failed"]
 Task = Literal["classification", "regression"]
-Count = Annotated[int, Field(ge=0, lt=2**53)]  # a larger one is damage, and fits no float
+# A line with a number outside these bounds is damaged, and is skipped before it can trip a reader.
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+Positive = Annotated[Count, Field(ge=1)]
+Seconds = Annotated[float, Field(ge=0, lt=1e9)]
 
 
 class Record(BaseModel):
@@ -23,14 +26,14 @@ class DataSummary(Record):
     """The data as the network sees it, after scaling. Statistics are of training rows."""
 
     task: Task
-    inputs: int
-    outputs: int
+    inputs: Positive
+    outputs: Positive
     classes: list[str]
     class_shares: list[float]
     image_shape: tuple[int, int] | None
-    train_rows: int
-    validation_rows: int
-    test_rows: int
+    train_rows: Positive
+    validation_rows: Positive
+    test_rows: Count
     input_rms: float
     input_max: float  # the largest magnitude
     target_mean: float | None  # regression only
@@ -90,8 +93,8 @@ class Started(Record):
     kind: Literal["started"] = "started"
     device: str  # cpu, cuda:0 or mps
     device_name: str  # for people, such as "CPU, 2 threads"
-    parameters: int
-    steps_per_epoch: Annotated[Count, Field(ge=1)]
+    parameters: Count
+    steps_per_epoch: Positive
     data: DataSummary
     data_checksum: int  # so that a run is never resumed on other rows
 
@@ -111,7 +114,7 @@ class Probe(Record):
     kind: Literal["probe"] = "probe"
     epoch: Count
     loss: float  # on the probe's rows
-    layers: list[LayerProbe]  # the hidden layers, then the output layer
+    layers: list[LayerProbe] = Field(min_length=1)  # the hidden layers, then the output layer
 
 
 class Epoch(Record):
@@ -121,7 +124,7 @@ class Epoch(Record):
     train_score: float
     val_loss: float
     val_score: float
-    seconds: float
+    seconds: Seconds
     lr: float  # at the epoch's last step
     batch_loss_std: float
     batch_loss_max: float

@@ -233,7 +233,7 @@ class Run:
 
 def _hand_over(folder: RunFolder, worker: workers.Worker, *first: Command) -> Run:
     folder.send(*first)
-    worker.submit("train", paths=[str(folder.path)])
+    worker.submit("train", path=str(folder.path))
     return Run(folder)
 
 

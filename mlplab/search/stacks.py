@@ -82,9 +82,9 @@ def groups(folders: Sequence[RunFolder], load: LatestData) -> Iterator[Group]:
         alike, summary = [folder for same in by_shape.values() for folder in same], None
         with last_words(alike):
             summary = load(data, reporter(alike[:1], stopping=alike)).summary
-        for same in by_shape.values() if summary else ():
-            assert summary
-            yield Group(same, same[0].header().settings, summary)
+        if summary:
+            for same in by_shape.values():
+                yield Group(same, same[0].header().settings, summary)
 
 
 def _shape(member: Member) -> str:

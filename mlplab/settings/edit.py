@@ -3,6 +3,7 @@
 import json
 import tomllib
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,10 +12,13 @@ from mlplab.errors import InputError, did_you_mean
 from mlplab.settings.keys import keys
 from mlplab.settings.schema import STEERABLE, Settings
 
+_DEFAULTS = Settings().flat()
+
 
 def change(settings: Settings, changes: Mapping[str, Any], origin: str = "") -> Settings:
     """A validated copy. `origin`, a file or an option, opens the message of any InputError."""
     try:
+        _require_storable(changes)
         return _validated(settings.flat() | dict(changes))
     except InputError as error:
         raise InputError(f"{origin}: {error}" if origin else str(error), error.key) from None
@@ -26,6 +30,11 @@ def steered(settings: Settings, changes: Mapping[str, Any]) -> Settings:
         allowed = ", ".join(STEERABLE)
         raise InputError(f"{fixed[0]} cannot change during a run. These can: {allowed}.", fixed[0])
     return change(settings, changes)
+
+
+@lru_cache(maxsize=1024)  # each new turn of a run is checked along with all those before it
+def after_turn(settings: Settings, assignment: str) -> Settings:
+    return steered(settings, parse_assignments([assignment]))
 
 
 def planned_changes(settings: Settings) -> list[tuple[int, str]]:
@@ -89,15 +98,24 @@ def _toml_or_word(text: str) -> Any:
         return {"true": True, "false": False}.get(text.lower(), text)
 
 
+def _require_storable(changes: Mapping[str, Any]) -> None:
+    for key, value in changes.items():
+        try:
+            json.dumps(value, ensure_ascii=False, default=str).encode()
+        except ValueError:
+            raise InputError(
+                f"{key} is too long a number, or text that is not UTF-8.", key
+            ) from None
+
+
 def _validated(flat: Mapping[str, Any]) -> Settings:
-    known = Settings().flat()
     sections: dict[str, dict[str, Any]] = {}
     for key, value in flat.items():
-        if key not in known:
+        if key not in _DEFAULTS:
             raise _unknown_key(key)
         section, name = key.split(".")
         # TOML has no null, so a file switches such a setting off with the word.
-        unset = known[key] is None and value == "none"
+        unset = _DEFAULTS[key] is None and value == "none"
         sections.setdefault(section, {})[name] = None if unset else value
     try:
         settings = Settings.model_validate(sections)
@@ -105,10 +123,10 @@ def _validated(flat: Mapping[str, Any]) -> Settings:
         key = ".".join(map(str, error.errors()[0]["loc"][:2]))
         raise _bad_value(key, flat[key]) from None
     if planned := planned_changes(settings):
-        unsteered = change(settings, {"train.changes": []})
+        stage = change(settings, {"train.changes": []})
         try:
             for _, assignment in planned:
-                steered(unsteered, parse_assignments([assignment]))
+                stage = after_turn(stage, assignment)
         except InputError as error:
             raise InputError(f"train.changes: {error}", "train.changes") from None
     return settings

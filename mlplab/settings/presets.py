@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mlplab.errors import InputError, did_you_mean
-from mlplab.home import home, private_folder, write_atomically
+from mlplab.home import home, private_folder, typed_path, write_atomically
 from mlplab.settings.edit import change
 from mlplab.settings.schema import GENERATED_SOURCES, IMAGE_SOURCES, Settings, names_a_table
 from mlplab.settings.sweep import Plan, plan_table, read_plan
@@ -75,7 +75,7 @@ def course() -> dict[str, Preset | InputError]:
 
 def find_preset(name_or_path: str) -> Preset:
     known = preset_paths()
-    path = Path(name_or_path).expanduser()
+    path = typed_path(name_or_path)
     if name_or_path in known and not (path.suffix == ".toml" and path.is_file()):
         return read_preset(known[name_or_path])
     if names_a_table(name_or_path):
@@ -129,7 +129,7 @@ def anchored_plan(plan: Plan, base: Path) -> Plan:
 def anchored(values: dict[str, Any], base: Path) -> dict[str, Any]:
     """With paths made absolute, so that a run means the same from any working folder."""
     return values | {
-        key: str((base / Path(path).expanduser()).absolute())
+        key: str((base / typed_path(path)).absolute())
         for key, path in values.items()
         if (key == "data.folder" and path and isinstance(path, str))
         or (key == "data.source" and names_a_table(path))
@@ -189,7 +189,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_PRESET_BYTES:
             raise InputError(f"{path} is over {MAX_PRESET_BYTES:,} bytes, too large for a preset.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        repr(dotted(document))  # tomllib allows deeper tables and longer numbers than Python shows
+        return document
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from mlplab.settings.edit import change, format_value, parse_assignments, planned_changes, steered
+from mlplab.settings.edit import after_turn, change, format_value, planned_changes
 from mlplab.settings.schema import Settings
 
 
@@ -19,7 +19,7 @@ def turns(settings: Settings) -> list[Turn]:
     planned = planned_changes(settings)
     settings = change(settings, {"train.changes": []}) if planned else settings
     for step, assignment in planned:
-        settings = steered(settings, parse_assignments([assignment]))
+        settings = after_turn(settings, assignment)
         result.append(Turn(step, assignment, settings))
     return result
 

@@ -16,8 +16,8 @@ from mlplab.settings.schema import Settings
 MAX_RUNS = 10_000
 _QUICK_CHOICES = 60  # as many as can be checked between two keys
 
-_ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\]]*\]|[^,])+""")  # commas split, unless enclosed
-_NUMBER = r"\s*([-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)\s*"
+_ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\][]*\]|[^,])+""")  # commas split, unless enclosed
+_NUMBER = r"\s*([-+]?(?:\d*\.)?\d+(?:[eE][-+]?\d+)?)\s*"
 _RANGE = re.compile(rf"{_NUMBER}\.\.{_NUMBER}")
 
 

@@ -24,8 +24,8 @@ class InThisProcess:
 
     name = ""
 
-    def submit(self, job, paths):
-        train([RunFolder.of(paths[0])])
+    def submit(self, job, path):
+        train([RunFolder.of(path)])
 
 
 class Watched(Run):

@@ -4,12 +4,16 @@ Never regenerate these files. A new format gets a new folder beside them.
 """
 
 import csv
+import re
 import shutil
 from pathlib import Path
 
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from mlplab.engine.checkpoints import read_checkpoint
 from mlplab.runs.events import EVENT
-from mlplab.runs.folder import find_run
+from mlplab.runs.folder import RunFolder, find_run
 from mlplab.settings.presets import read_preset
 from tests.support.commands import mlplab, mlplab_json
 
@@ -35,3 +39,16 @@ def test_a_preset_in_format_1():
     preset = read_preset(STORED / "preset.toml")
     assert preset.settings.model.hidden == (256,)
     assert (preset.sweep.seeds, preset.sweep.over) == (8, {"model.hidden": [[128], [256], [1024]]})
+
+
+LOG = (STORED / "events.jsonl").read_text()
+NUMBERS = [found.span() for found in re.finditer(r"(?<=:)-?\d[-+.e\d]*", LOG)]
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(NUMBERS), st.sampled_from(["0", "-1", "NaN", "Infinity", "[]", "9" * 400]))
+def test_a_run_can_be_shown_whichever_number_in_its_log_is_damaged(span, damage):
+    folder = RunFolder.of("0f0f0f0f")
+    shutil.copytree(STORED, folder.path, dirs_exist_ok=True)
+    folder.events_file.write_text(LOG[: span[0]] + damage + LOG[span[1] :])
+    assert folder.id in mlplab("show", folder.id).stdout

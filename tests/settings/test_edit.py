@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mlplab.errors import InputError
@@ -78,6 +78,8 @@ NOISE = st.text() | st.text("0123456789[],.-+e\"' {}=:truefalsni\n") | st.from_r
 
 
 @settings(max_examples=400)
+@example("data.target", "\udcff")
+@example("train.patience", "0x" + "f" * 4000)
 @given(st.sampled_from(sorted(keys())) | st.text(), NOISE)
 def test_any_text_gives_valid_settings_or_a_message(key, text):
     try:

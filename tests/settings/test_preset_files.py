@@ -1,7 +1,11 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mlplab.errors import InputError
+from mlplab.settings.keys import keys
 from mlplab.settings.presets import Lesson, Preset, course, find_preset, read_preset, save_preset
+from mlplab.settings.sweep import Plan, checked_count
 from tests.support.runs import configured
 
 CLEAN = 'name = "é"\n[model]\nhidden = [8, 4]\n[optimizer]\nlr = 0.5\n'
@@ -79,3 +83,34 @@ def test_a_teachers_lessons_lead_the_course_in_their_order(home):
     assert read_preset(save_preset(listed["a"], overwrite=True)).lesson == Lesson(
         "", 2, "The loss", "More"
     )
+
+
+def test_a_name_that_begins_with_a_tilde_is_only_a_name(tmp_path):
+    (tmp_path / "p.toml").write_text('data.source = "~draft.csv"')
+    assert read_preset(tmp_path / "p.toml").settings.data.source == str(tmp_path / "~draft.csv")
+    with pytest.raises(InputError, match="neither a file nor a preset"):
+        find_preset("~draft")
+
+
+NAMES = st.sampled_from(
+    [*keys(), "name", "order", "try", "data", "seeds", "draws", "a." * 1200 + "a"]
+)
+PLAIN = "0 1 2 -1 0.5 1e999 nan true 1979-05-27 {} {a=1} [] 'none' 'relu' '1..2' '0..1e999'"
+ODD = ["'~a/b.csv'", "'1:train.epochs=2'", '"\\u0000"', "9" * 400, "0x" + "f" * 4000]
+ATOMS = st.sampled_from([*PLAIN.split(), *ODD])
+VALUES = ATOMS | st.lists(ATOMS, max_size=3).map(lambda items: f"[{','.join(items)}]")
+LINES = st.builds("{}{} = {}\n".format, st.sampled_from(["", "sweep."]), NAMES, VALUES)
+
+
+@settings(max_examples=300)
+@given(st.lists(LINES, max_size=2).map(lambda lines: "".join(lines).encode()) | st.binary())
+def test_any_file_gives_a_message_or_a_preset_that_can_be_saved(tmp_path_factory, content):
+    path = tmp_path_factory.getbasetemp() / "any.toml"
+    path.write_bytes(content)
+    try:
+        preset = read_preset(path)
+        checked_count(preset.settings, preset.sweep or Plan())
+    except InputError as error:
+        assert str(error)
+    else:
+        assert read_preset(save_preset(preset, overwrite=True)).settings == preset.settings

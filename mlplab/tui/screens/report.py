@@ -1,7 +1,6 @@
 """Writing runs up as an HTML page."""
 
 import asyncio
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from textual.app import ComposeResult
 from textual.widgets import Label, Static
 
 from mlplab.errors import InputError
+from mlplab.home import typed_path
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.tui.screens.dialog import Dialog
@@ -41,8 +41,7 @@ class WriteReport(Dialog):
     def on_input_submitted(self) -> None:
         self.path.disabled = True
         self.problem.update(plain("Writing…", "dim"))
-        path = os.path.expanduser(self.path.value.strip())  # noqa: PTH111 (never raises)
-        self.run_worker(self._write(Path(path).absolute()))
+        self.run_worker(self._write(typed_path(self.path.value.strip()).absolute()))
 
     async def _write(self, path: Path) -> None:
         try:

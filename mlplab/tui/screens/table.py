@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from mlplab.errors import InputError
+from mlplab.home import typed_path
 from mlplab.settings.presets import table_preset
 from mlplab.settings.schema import TABLE_SUFFIXES, names_a_table
 from mlplab.tui.screens import columns
@@ -28,7 +29,7 @@ def _open(playground: Playground, path: Path) -> None:
         if path.is_dir():
 
             def take(name: str) -> None:
-                _open(playground, path / os.path.expanduser(name))  # noqa: PTH111 (never raises)
+                _open(playground, path / typed_path(name))
 
             playground.app.push_screen(FilePicker(str(path), _listing(path), "", take))
         elif names_a_table(path.name):
