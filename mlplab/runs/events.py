@@ -1,8 +1,8 @@
 """What a worker reports, one JSON line each. Stored runs are made of these, so fields stay put."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
 Status = Literal["running", "finished", "stopped", "interrupted", "diverged", "failed"]
 Task = Literal["classification", "regression"]
@@ -39,6 +39,13 @@ class DataSummary(Record):
     target_mean: float | None  # regression only
     target_std: float | None
     axes: tuple[str, ...] = ()  # the names of the columns, if they are one or two numbers
+
+    @model_validator(mode="after")
+    def _classes_agree(self) -> Self:
+        classes = self.outputs if self.task == "classification" else 0
+        if not len(self.classes) == len(self.class_shares) == classes:
+            raise ValueError("the classes do not match the outputs")
+        return self
 
 
 class LayerProbe(Record):

@@ -121,7 +121,10 @@ def read_sweep_file(id: str) -> SweepFile:
     try:
         return SweepFile.model_validate_json(_path(id).read_bytes())
     except (OSError, ValidationError):
-        raise InputError(f"Sweep {id} is damaged: cannot read {_path(id)}.") from None
+        raise InputError(
+            f"Sweep {id} is damaged: cannot read {_path(id)}. Its runs are still in `mlplab runs`,"
+            " and that file can be removed."
+        ) from None
 
 
 def sweep_ids() -> list[str]:

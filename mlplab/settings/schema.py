@@ -210,7 +210,7 @@ class Model(Section):
         0.0,
         "For images: each unit of the first hidden layer also starts with weights of this length on"
         " one small patch, so that it looks for local detail; 0 for none.",
-        usual="0, or 5 to 10 with batch norm",
+        usual="0, or about 15 with batch norm",
         ge=0,
         le=1e6,
     )

@@ -8,6 +8,7 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -51,4 +52,12 @@ def test_a_run_can_be_shown_whichever_number_in_its_log_is_damaged(span, damage)
     folder = RunFolder.of("0f0f0f0f")
     shutil.copytree(STORED, folder.path, dirs_exist_ok=True)
     folder.events_file.write_text(LOG[: span[0]] + damage + LOG[span[1] :])
+    assert folder.id in mlplab("show", folder.id).stdout
+
+
+@pytest.mark.parametrize("name", sorted(set(re.findall(r'"(\w+)":\[[^][]*\]', LOG))))
+def test_a_run_can_be_shown_whichever_list_in_its_log_is_emptied(name):
+    folder = RunFolder.of("0f0f0f0f")
+    shutil.copytree(STORED, folder.path)
+    folder.events_file.write_text(re.sub(rf'"{name}":\[[^][]*\]', f'"{name}":[]', LOG))
     assert folder.id in mlplab("show", folder.id).stdout
