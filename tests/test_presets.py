@@ -107,3 +107,10 @@ def test_the_five_layer_textbook_network_is_blamed_on_its_weights():
     [finding] = alarms(run)
     assert finding.code == "vanishing_gradients"
     assert finding.remedies[0].changes["model.init"] == "kaiming"
+
+
+@pytest.mark.fashion
+def test_the_fast_recipe_passes_ninety_per_cent():
+    run = run_of("fashion-fast")
+    assert run.ended.test.score >= 0.9
+    assert history(run) == []
