@@ -50,6 +50,7 @@ def test_each_member_of_a_stack_matches_the_same_run_alone():
         "model.dropout": 0.0,
         "model.init": "normal",
         "model.init_std": 0.3,
+        "model.patches": 1.0,
         "optimizer.lr": 0.02,
         "optimizer.momentum": 0.5,
         "optimizer.weight_decay": 0.0,
