@@ -59,13 +59,17 @@ def watch(
     """Poll until it is over, drawing `view` meanwhile. With `stop`, Ctrl-C calls that."""
     live = Live(console=stderr, transient=True, auto_refresh=False, redirect_stdout=False)
     with _stopping_on_interrupt(stop) if stop else nullcontext(), live if view else nullcontext():
-        next_redraw, began = 0.0, time.monotonic()
+        next_redraw = 0.0
+        first = began = time.monotonic()
         while not is_over():
             if view and time.monotonic() >= next_redraw:
                 live.update(view(), refresh=True)
                 next_redraw = time.monotonic() + _REDRAW_SECONDS
-            # The more there is to watch, the less often: the cores are for training.
-            time.sleep(min(max(_POLL_SECONDS, 10 * (time.monotonic() - began)), 0.5))
+            # The cores are for training, so look less often the longer it has run, and the more
+            # there is to watch.
+            now = time.monotonic()
+            idle = min(max(_POLL_SECONDS, (now - first) / 50), _REDRAW_SECONDS)
+            time.sleep(min(max(idle, 10 * (now - began)), 0.5))
             began = time.monotonic()
 
 

@@ -1,7 +1,7 @@
-"""How matrices lie in memory. It changes no result, but it can change the speed tenfold.
+"""How matrices lie in memory. It changes only rounding, but it can change the speed tenfold.
 
 A CPU's matrix product is quick only when each row of its result is long enough to fill the vector
-registers, so results are stored with a long side running along memory.
+registers. Where either side would do that, the shorter is best run along memory, by 5 to 25%.
 """
 
 from collections.abc import Callable
@@ -10,13 +10,13 @@ from functools import partial
 import torch
 from torch import Tensor
 
-_WIDE = 64  # units from which they, rather than a batch's rows, run along memory
+_WIDE = 64  # units under which a batch's rows always run along memory
 _NARROW = 16  # columns under which a product is several times slower
 
 
 def units_by_rows(storage: Tensor, units: int, rows: int) -> Tensor:
     """A [..., units or more, rows] view of [..., that many numbers]."""
-    if units < _WIDE:
+    if units < _WIDE or _NARROW <= rows <= units:
         return torch.unflatten(storage, -1, (-1, rows))
     return torch.unflatten(storage, -1, (rows, -1)).mT
 

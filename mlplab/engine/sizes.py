@@ -10,8 +10,8 @@ PROBE_ROWS = 256
 EVALUATION_ROWS = 2048
 
 _MAX_BLOCK_STEPS = 256
-_BLOCK_VALUES = 2_000_000  # a block's rows and masks should stay in the processor's cache
-_BLOCK_WORK = 2_000_000_000  # multiply-adds: a few hundredths of a second, so a stop is prompt
+_BLOCK_VALUES = 4_000_000  # a block's rows and masks should stay in the processor's cache
+_BLOCK_WORK = 4_000_000_000  # multiply-adds: a few hundredths of a second, so a stop is prompt
 _PARALLEL_WORK = 1_000_000  # below this, waking a second thread costs more than it saves
 
 
