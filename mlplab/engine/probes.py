@@ -9,7 +9,7 @@ from torch.linalg import vector_norm
 from mlplab.engine.layers import Activate
 from mlplab.engine.network import Pass, Scratch, Tap
 from mlplab.engine.objectives import prepared
-from mlplab.engine.sizes import PROBE_ROWS
+from mlplab.engine.sizes import probe_rows
 from mlplab.engine.stack import Stack
 from mlplab.runs.events import LayerProbe, Probe
 from mlplab.settings.schema import Train
@@ -34,7 +34,7 @@ class Prober:
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
         network, parameters = stack.network, stack.network.parameters
-        inputs, labels, _ = stack.train.head(PROBE_ROWS)
+        inputs, labels, _ = stack.train.head(probe_rows(stack.members[0], stack.data))
         self.rows = len(labels)
         self.labels = labels.expand(network.networks, 1, -1)
         self.targets, self.shares = prepared(stack.objective, self.labels, network.outputs)

@@ -12,6 +12,7 @@ EVALUATION_ROWS = 2048
 _MAX_BLOCK_STEPS = 256
 _BLOCK_VALUES = 4_000_000  # a block's rows and masks should stay in the processor's cache
 _BLOCK_WORK = 4_000_000_000  # multiply-adds: a few hundredths of a second, so a stop is prompt
+_PROBE_WORK = 250_000_000  # rows × parameters: a few thousandths of a second
 _PARALLEL_WORK = 1_000_000  # below this, waking a second thread costs more than it saves
 
 
@@ -29,6 +30,12 @@ def block_steps(settings: Settings, data: DataSummary) -> int:
     by_time = _BLOCK_WORK // (3 * max(rows, 32) * parameter_count(settings, data))
     by_depth = 4 * _MAX_BLOCK_STEPS // (len(settings.model.hidden) + 1)
     return max(1, min(_MAX_BLOCK_STEPS, by_memory, by_time, by_depth))
+
+
+def probe_rows(settings: Settings, data: DataSummary) -> int:
+    """Fewer for a huge network on a small set, where a probe would be much of an epoch."""
+    affordable = max(_PROBE_WORK // parameter_count(settings, data), data.train_rows // 16)
+    return min(PROBE_ROWS, max(PROBE_ROWS // 4, affordable))
 
 
 def is_worth_threads(settings: Settings, data: DataSummary, networks: int) -> bool:
