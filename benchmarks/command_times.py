@@ -34,7 +34,6 @@ JOBS = [
     "report {small} -o {out}.html",
     "report {small} {images} {table_run} -o {out}.html",
     "find-lr spirals",
-    "fix {broken}",
 ]
 PAIRS = {
     "small": ["spirals", "--set", "train.epochs=1000"],
@@ -53,7 +52,6 @@ def commands(home: Path, rounds: int) -> list[bool]:
     names = {
         "table": table,
         "table_run": trained(str(table), "--target", "label"),
-        "broken": trained("broken-vanishing"),
         "images": trained("fashion", "--set", "train.epochs=2"),
         "small": trained("spirals"),
     }
@@ -65,6 +63,9 @@ def commands(home: Path, rounds: int) -> list[bool]:
     met = [judge(line, 0.3, rounds, lambda line=line: seconds(line)) for line in ANSWERS]
     for line in JOBS:
         print(f"      {line}: {spread([seconds(line) for _ in range(rounds)], ' s')}", flush=True)
+    # A run's fix is remembered, so each round needs a new run.
+    fixes = [mlplab("fix", trained("broken-vanishing")).seconds for _ in range(rounds)]
+    print(f"      fix, of broken-vanishing: {spread(fixes, ' s')}")
     return met
 
 

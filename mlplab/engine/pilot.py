@@ -4,6 +4,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import torch
+
+from mlplab.engine.cores import Cores
 from mlplab.engine.epochs import Epochs
 from mlplab.engine.member import Member
 from mlplab.engine.pictures.easel import Easel
@@ -16,6 +19,8 @@ class Pilot:
     def __init__(self, members: Sequence[Member], epochs: Epochs, easel: Easel) -> None:
         self.members, self.epochs, self.team = members, epochs, epochs.stack.team
         self.throttle, self.easel = Throttle(), easel
+        # The processes of a team work in lockstep, on shares of the cores that were cut to fit.
+        self.cores = Cores(torch.get_num_threads() if self.team.size == 1 else 1)
         self.waited = 0.0  # seconds held back, which are no part of an epoch's time
         self._paused_at: int | None = None
         self._next_listen = 0.0
@@ -26,7 +31,7 @@ class Pilot:
 
     def allowance(self) -> float:
         """How many steps to take now. It waits out any pause, and gives 0 if all have stopped."""
-        began = time.perf_counter()
+        began, rested = time.perf_counter(), False
         while True:
             self._hear()
             if not any(member.training for member in self.members):
@@ -36,7 +41,11 @@ class Pilot:
             self.easel.attend(step / self.epochs.steps_per_epoch, paused=self.about_to_pause)
             if allowed := self.team.agree(self.throttle.allowance(step, self._total_steps())):
                 self.waited += time.perf_counter() - began if self.throttle.engaged else 0
+                if not rested:  # a run that is held back uses too little to wait for the cores
+                    self.cores.wait_for_turn()
                 return min(allowed, *(member.next_turn - step for member in self.members))
+            self.cores.give_up()
+            rested = True
 
     def took(self, steps: int) -> None:
         self.throttle.spend(steps, self._total_steps())

@@ -87,7 +87,10 @@ def train_or_raise(
         )
         for folder in folders:
             folder.record(*events, started)
-        loop.run(until)
+        try:
+            loop.run(until)
+        finally:
+            loop.pilot.cores.give_up()
 
 
 def reporter(folders: Sequence[RunFolder], stopping: Sequence[RunFolder]) -> Report:

@@ -1,0 +1,69 @@
+"""Runs that each want the same cores take turns at them.
+
+A run's threads meet after every operation, so if another run holds up one of them, all wait: two
+runs at once can take three times as long as one after the other. Using fewer threads would cure
+that, but would change a run's rounding. Turns change nothing.
+"""
+
+import fcntl
+import os
+import socket
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from hashlib import blake2s
+from pathlib import Path
+
+from mlplab.home import private_folder
+
+_TURN_SECONDS = 0.2
+_POLL_SECONDS = 0.004
+_PATIENCE_SECONDS = 2.0  # then it goes ahead, so that a frozen process holds up no run for ever
+
+
+class Cores:
+    """There are as many seats as this many threads fit into the cores. Each is a locked file."""
+
+    def __init__(self, threads: int) -> None:
+        self._seat = ExitStack()
+        self._turn_ends = 0.0
+        self._seats: list[Path] = []
+        if threads > 1:
+            usable = _usable_cores()
+            # A home may be shared between machines, or between jobs that have cores of their own.
+            name = blake2s(repr((socket.gethostname(), usable, threads)).encode()).hexdigest()[:16]
+            self._door = private_folder("cores") / name
+            seats = range(max(1, len(usable) // threads))
+            self._seats = [self._door.with_suffix(f".{seat}") for seat in seats]
+
+    def wait_for_turn(self) -> None:
+        if not self._seats or time.monotonic() < self._turn_ends:
+            return
+        self.give_up()
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        # Whoever is waiting holds the door, so the run that has just got up cannot sit down again.
+        with _lock_any([self._door], deadline):
+            self._seat = _lock_any(self._seats, deadline)
+        self._turn_ends = time.monotonic() + _TURN_SECONDS
+
+    def give_up(self) -> None:
+        self._seat.close()
+        self._turn_ends = 0.0
+
+
+def _lock_any(paths: Sequence[Path], deadline: float) -> ExitStack:
+    """Closing the result frees the lock. Past the deadline, it holds none."""
+    while time.monotonic() < deadline:
+        for path in paths:
+            with suppress(BlockingIOError), ExitStack() as held:
+                fcntl.flock(held.enter_context(path.open("ab")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return held.pop_all()
+        time.sleep(_POLL_SECONDS)
+    return ExitStack()
+
+
+def _usable_cores() -> list[int]:
+    if sys.platform == "linux":
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))

@@ -1,0 +1,75 @@
+"""Taking turns at the cores, through real locks."""
+
+import fcntl
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from mlplab.engine import cores
+from mlplab.engine.cores import Cores
+from mlplab.runs.commands import Pause, Play
+from mlplab.runs.run import Run
+from mlplab.runs.workers import Worker
+from tests.support.runs import configured, wait_for, wait_until
+
+ALL = max(2, os.cpu_count())
+
+
+def held(home, pattern="*.0"):
+    for path in home.glob(f"cores/{pattern}"):
+        with path.open("rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+    return False
+
+
+def test_a_run_whose_turn_is_up_lets_a_waiting_one_go_first(home, monkeypatch):
+    monkeypatch.setattr(cores, "_TURN_SECONDS", 0)
+    monkeypatch.setattr(cores, "_PATIENCE_SECONDS", 60)
+    first, second, order = Cores(ALL), Cores(ALL), []
+
+    def take_a_turn(name, run):
+        run.wait_for_turn()
+        order.append(name)
+        run.give_up()
+
+    first.wait_for_turn()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(take_a_turn, "second", second)
+        wait_until(lambda: held(home, "?" * 16))
+        assert order == []
+        take_a_turn("first", first)
+    assert order == ["second", "first"]
+    assert not held(home)
+
+
+def test_a_frozen_run_holds_up_no_other_for_ever(home, monkeypatch):
+    monkeypatch.setattr(cores, "_PATIENCE_SECONDS", 0.05)
+    frozen, other = Cores(ALL), Cores(ALL)
+    frozen.wait_for_turn()
+    other.wait_for_turn()
+    other.give_up()
+    assert held(home)
+    frozen.give_up()
+    assert not held(home)
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="one thread takes no turns")
+def test_a_run_holds_the_cores_only_while_it_trains(home, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    with Worker() as worker:
+        line = "model.hidden=256,256 train.epochs=10000 train.device=cpu"
+        run = Run.start(configured(line), "wide", worker)
+        wait_until(lambda: held(home))
+        run.folder.send(Pause())
+        wait_for(run, lambda: run.paused_at is not None)
+        wait_until(lambda: not held(home))
+        run.folder.send(Play())
+        wait_until(lambda: held(home))
+        run.stop()
+        wait_for(run, lambda: run.ended)
+        wait_until(lambda: not held(home))
+        assert worker.alive
