@@ -58,18 +58,19 @@ def test_a_frozen_run_holds_up_no_other_for_ever(home, monkeypatch):
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="one thread takes no turns")
-def test_a_run_holds_the_cores_only_while_it_trains(home, monkeypatch):
+def test_a_run_holds_the_cores_only_while_it_trains(home, monkeypatch, request):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     with Worker() as worker:
+        request.addfinalizer(worker.process.kill)
         line = "model.hidden=256,256 train.epochs=10000 train.device=cpu"
         run = Run.start(configured(line), "wide", worker)
         wait_until(lambda: held(home))
         run.folder.send(Pause())
-        wait_for(run, lambda: run.paused_at is not None)
+        wait_for(run, lambda run: run.paused_at is not None)
         wait_until(lambda: not held(home))
         run.folder.send(Play())
         wait_until(lambda: held(home))
         run.stop()
-        wait_for(run, lambda: run.ended)
+        wait_for(run, lambda run: run.ended)
         wait_until(lambda: not held(home))
         assert worker.alive
