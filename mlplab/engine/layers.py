@@ -1,8 +1,9 @@
 """Each layer's forward pass beside its backward pass.
 
 A layer is wired once to the signal it reads, `x`, and the one it writes, `y`. `forward` fills
-y.value from x.value; `backward` fills x.grad, and its own weights' gradients, from y.grad.
-Nothing is allocated and no shape is worked out on the way, which is most of the speed.
+y.value from x.value; `backward` fills x.grad, and its own weights' gradients, from y.grad,
+which may be the same tensor as x.grad. Nothing is allocated and no shape is worked out on the
+way, which is most of the speed.
 """
 
 from dataclasses import dataclass

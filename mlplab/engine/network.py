@@ -83,11 +83,12 @@ class Scratch:
             self._tensors[name] = units_by_rows(storage, units, self.rows)
         return self._tensors[name]
 
-    def signal(self, name: str, units: int, feeds_linear: bool = False) -> Signal:
+    def signal(self, name: str, units: int, feeds_linear: bool = False, grad: str = "") -> Signal:
+        """Signals that name the same `grad` share it, each overwriting the one after it."""
         if name not in self._signals:
             with_ones = self.tensor(name, units, self.network.dtype, ones=feeds_linear)
-            grad = self.tensor(f"{name}.grad", units, self.network.dtype)
-            self._signals[name] = Signal(with_ones[:, :units], grad, with_ones)
+            gradient = self.tensor(f"{grad or name}.grad", units, self.network.dtype)
+            self._signals[name] = Signal(with_ones[:, :units], gradient, with_ones)
         return self._signals[name]
 
 
@@ -145,7 +146,8 @@ class Pass:
         width, activation, _, residual = network.hidden[index]
 
         def signal(name: str, feeds_linear: bool = False) -> Signal:
-            return scratch.signal(f"{index}.{name}", width, feeds_linear)
+            # The gradient goes back through a layer's parts in place, and so stays in the cache.
+            return scratch.signal(f"{index}.{name}", width, feeds_linear, grad=str(index))
 
         z = sums = signal("sums")
         layers: list[Layer] = [self._linear(index, x, sums)]
@@ -169,7 +171,7 @@ class Pass:
             y = signal("dropped", feeds_linear=not residual)
             layers.append(Dropout(bend.y, y, mask))
         if residual:
-            branch_end, y = y, signal("added", feeds_linear=True)
+            branch_end, y = y, scratch.signal(f"{index}.added", width, feeds_linear=True)
             layers = [Residual(x, y, layers, branch_end)]
         self.layers += layers
         self.taps.append(Tap(sums, bend, y))

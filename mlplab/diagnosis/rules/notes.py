@@ -36,7 +36,8 @@ class ValidationAhead(Rule):
         )
 
     def usual_cause(self, now: Moment) -> Cause:
-        names = " and ".join(self._handicaps(now))
+        handicaps = self._handicaps(now)
+        names = " and ".join(handicaps).replace(" and ", ", ", max(0, len(handicaps) - 2))
         why = f"This is harmless. Training is scored with {names}, and validation without."
         return Cause(names.capitalize(), why, ())
 
