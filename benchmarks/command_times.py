@@ -36,7 +36,7 @@ JOBS = [
     "find-lr spirals",
 ]
 PAIRS = {
-    "small": ["spirals", "--set", "train.epochs=1000"],
+    "small": ["spirals", "--set", "train.epochs=300"],
     "images": ["fashion", "--set", "train.epochs=8"],
     "wide": ["textbook-1024", "--set", "train.epochs=4"],
 }

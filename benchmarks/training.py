@@ -48,6 +48,7 @@ GOALS = {
         for peer, goal in (("tuned", 8), ("compiled", 2))
     },
 }
+BF16_GOALS = {("textbook", "tuned"): 1.5}
 Peer = Callable[[peers.Job], list[float]]
 PEERS: dict[str, Peer] = {
     "tuned": peers.tuned,
@@ -71,7 +72,7 @@ def peer_seconds(peer: Peer, job: peers.Job) -> float:
 
 def mlplab_seconds(home: Path, values: dict[str, Any]) -> float:
     run = mlplab("run", preset_file(home, values), "--json").json
-    if run["status"] != "finished" or any("graph" in notice for notice in run["notices"]):
+    if run["status"] != "finished" or run["notices"]:  # such as no CUDA graph, or no bf16
         sys.exit(f"Not a fair timing: {run['status']} {run['notices']}")
     return statistics.median(epoch["seconds"] for epoch in run["epochs"][1:])
 
@@ -88,6 +89,7 @@ def main() -> int:
     left_out = "compiled" if on_cpu else "scikit-learn"
     names = args.peers or [name for name in PEERS if name != left_out]
 
+    goals = GOALS[args.device] | (BF16_GOALS if on_cpu and args.precision == "bf16" else {})
     met = []
     with scratch_home() as home:
         for work in args.work:
@@ -105,7 +107,7 @@ def main() -> int:
             print(f"      {work}: mlplab takes {spread(ours, ' s')} an epoch")
             for name, rounds in ratios.items():
                 label, figure = f"{work} against {name}", spread(rounds, "×")
-                if goal := GOALS[args.device].get((work, name)):
+                if goal := goals.get((work, name)):
                     met.append(
                         verdict(label, figure, f"{goal}×", statistics.median(rounds) >= goal)
                     )
