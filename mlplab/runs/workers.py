@@ -82,4 +82,4 @@ def is_alive(name: str) -> bool:
 def _environment() -> dict[str, str]:
     # An idle OpenMP thread spins for milliseconds by default, which starves its own team
     # whenever the playground or another run wants a core.
-    return {"GOMP_SPINCOUNT": "2000", **os.environ, "MLPLAB_HOME": str(home())}
+    return {"GOMP_SPINCOUNT": "5000", **os.environ, "MLPLAB_HOME": str(home())}

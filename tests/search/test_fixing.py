@@ -45,7 +45,7 @@ def table(path, scrambled=()):
         ("broken-exploding", "model.init"),
         ("broken-vanishing", "model.activation"),
         ("broken-oscillation", "optimizer.lr"),
-        ("broken-overfit", "train.patience"),
+        ("broken-overfit", "train.patience model.dropout"),
         ("broken-underfit", "model.hidden"),
         ("xor-linear", "model.activation"),
     ],
@@ -58,7 +58,7 @@ def test_each_fault_is_cured_by_a_small_change_to_its_cause(preset, cause):
     assert search.record.outcome == "cured"
     assert fixed.status == "finished"
     assert not root_fault(fixed)
-    assert cause in changed(faulty, search)
+    assert changed(faulty, search) & set(cause.split())  # overfitting has two sound cures
     assert len(changed(faulty, search)) <= 3
     assert {folder.id for folder in run_folders()} == {faulty.id, fixed.id}
     assert not search.folder.trials.exists()
