@@ -11,7 +11,7 @@ from mlplab.data.rows import Array
 from mlplab.engine.activations import PRELU_FIRST_SLOPE
 from mlplab.engine.network import Network
 from mlplab.runs.events import DataSummary
-from mlplab.settings.schema import Model, Settings
+from mlplab.settings.schema import HiddenLayer, Model, Settings
 
 
 def initialize(network: Network, member: int, settings: Settings, data: DataSummary) -> None:
@@ -21,7 +21,8 @@ def initialize(network: Network, member: int, settings: Settings, data: DataSumm
         index, kind = name.split(".")
         if kind == "linear":
             inputs, outputs = stacked.shape[1] - 1, stacked.shape[2]
-            stacked[member] = torch.from_numpy(_linear(model, int(index), inputs, outputs, random))
+            drawn = _linear(model, network.hidden, int(index), inputs, outputs, random)
+            stacked[member] = torch.from_numpy(drawn)
         else:
             stacked[member] = {"gain": 1.0, "shift": 0.0, "slope": PRELU_FIRST_SLOPE}[kind]
     if model.patches and model.hidden and data.image_shape:
@@ -30,12 +31,18 @@ def initialize(network: Network, member: int, settings: Settings, data: DataSumm
     network.parameters.publish_values()
 
 
-def _linear(model: Model, index: int, inputs: int, outputs: int, random: Generator) -> Array:
+def _linear(
+    model: Model,
+    hidden: list[HiddenLayer],
+    index: int,
+    inputs: int,
+    outputs: int,
+    random: Generator,
+) -> Array:
     """[inputs + 1, outputs]: the weights above the biases."""
     if model.init == "torch":
         bound = 1 / math.sqrt(inputs)
         return random.uniform(-bound, bound, (inputs + 1, outputs)).astype(np.float32)
-    hidden = model.layers
     layer = hidden[index] if index < len(hidden) else None
     suited = _suited_to(layer.activation if layer else "linear")
     std = {
