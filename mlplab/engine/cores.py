@@ -8,14 +8,14 @@ that, but would change a run's rounding. Turns change nothing.
 import fcntl
 import os
 import socket
+import stat
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from hashlib import blake2s
 from pathlib import Path
-
-from mlplab.home import private_folder
 
 _TURN_SECONDS = 0.2
 _POLL_SECONDS = 0.004
@@ -28,28 +28,38 @@ class Cores:
     def __init__(self, threads: int) -> None:
         self._seat = ExitStack()
         self._turn_ends = 0.0
-        self._seats: list[Path] = []
-        if threads > 1:
-            usable = _usable_cores()
-            # A home may be shared between machines, or between jobs that have cores of their own.
-            name = blake2s(repr((socket.gethostname(), usable, threads)).encode()).hexdigest()[:16]
-            self._door = private_folder("cores") / name
-            seats = range(max(1, len(usable) // threads))
-            self._seats = [self._door.with_suffix(f".{seat}") for seat in seats]
+        usable = _usable_cores()
+        # The folder may be shared between machines, or between jobs that have cores of their own.
+        place = repr((socket.gethostname(), usable, threads))
+        self._name = blake2s(place.encode()).hexdigest()[:16]
+        self._seats = max(1, len(usable) // threads) if threads > 1 else 0
 
     def wait_for_turn(self) -> None:
         if not self._seats or time.monotonic() < self._turn_ends:
             return
         self.give_up()
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        # Whoever is waiting holds the door, so the run that has just got up cannot sit down again.
-        with _lock_any([self._door], deadline):
-            self._seat = _lock_any(self._seats, deadline)
+        with suppress(OSError):  # turns only save time, so a run goes on without them
+            door = _own_folder() / self._name
+            seats = [door.with_suffix(f".{seat}") for seat in range(self._seats)]
+            # Whoever waits holds the door, so the run that has just got up cannot sit down again.
+            with _lock_any([door], deadline):
+                self._seat = _lock_any(seats, deadline)
         self._turn_ends = time.monotonic() + _TURN_SECONDS
 
     def give_up(self) -> None:
         self._seat.close()
         self._turn_ends = 0.0
+
+
+def _own_folder() -> Path:
+    """Outside the home, since runs from all of a user's homes want the same cores."""
+    folder = Path(tempfile.gettempdir(), f"mlplab-cores-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o077:
+        raise PermissionError(f"Another user could hold the locks in {folder}.")
+    return folder
 
 
 def _lock_any(paths: Sequence[Path], deadline: float) -> ExitStack:

@@ -10,7 +10,7 @@ from mlplab.errors import InputError
 from mlplab.home import clear_partial_writes, home
 from mlplab.runs import workers
 from mlplab.runs.columns import Columns
-from mlplab.runs.commands import Command, Pace, Play, Steer, Stop
+from mlplab.runs.commands import COMMAND, Command, Pace, Play, Steer, Stop
 from mlplab.runs.events import (
     EVENT,
     Baselines,
@@ -109,7 +109,7 @@ class Run:
         with self.folder.locked():
             self.refresh()
             if self.status == "running":
-                changes = {"train.epochs": self.planned_epochs + epochs}
+                changes = {"train.epochs": self._epochs_asked_for() + epochs}
                 steered(self.settings, changes)
                 self.folder.send(*first, Steer(changes=changes))
                 return self
@@ -121,6 +121,12 @@ class Run:
         self.reopen(worker)
         self.folder.record(Steered(step=done * self.steps_per_epoch, changes=changes))
         return _hand_over(self.folder, worker, *first)
+
+    def _epochs_asked_for(self) -> int:
+        """Including wishes that the worker has yet to hear."""
+        commands = Tail(self.folder.commands_file, COMMAND.validate_json).read()
+        asked = (sent.changes.get("train.epochs") for sent in commands if isinstance(sent, Steer))
+        return max([self.planned_epochs, *(count for count in asked if isinstance(count, int))])
 
     def refresh(self, alive: bool | None = None) -> set[type[Event]]:
         """Fold in the new events, and return their kinds. Pass `alive` if the worker's state is

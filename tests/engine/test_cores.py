@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -16,8 +17,15 @@ from tests.support.runs import configured, wait_for, wait_until
 ALL = max(2, os.cpu_count())
 
 
-def held(home, pattern="*.0"):
-    for path in home.glob(f"cores/{pattern}"):
+@pytest.fixture
+def locks(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    return tmp_path / f"mlplab-cores-{os.getuid()}"
+
+
+def held(locks, pattern="*.0"):
+    for path in locks.glob(pattern):
         with path.open("rb") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -26,7 +34,7 @@ def held(home, pattern="*.0"):
     return False
 
 
-def test_a_run_whose_turn_is_up_lets_a_waiting_one_go_first(home, monkeypatch):
+def test_a_run_whose_turn_is_up_lets_a_waiting_one_go_first(locks, monkeypatch):
     monkeypatch.setattr(cores, "_TURN_SECONDS", 0)
     monkeypatch.setattr(cores, "_PATIENCE_SECONDS", 60)
     first, second, order = Cores(ALL), Cores(ALL), []
@@ -37,40 +45,55 @@ def test_a_run_whose_turn_is_up_lets_a_waiting_one_go_first(home, monkeypatch):
         run.give_up()
 
     first.wait_for_turn()
+    monkeypatch.setenv("MLPLAB_HOME", str(locks.parent / "another home"))
     with ThreadPoolExecutor() as pool:
         pool.submit(take_a_turn, "second", second)
-        wait_until(lambda: held(home, "?" * 16))
+        wait_until(lambda: held(locks, "?" * 16))
         assert order == []
         take_a_turn("first", first)
     assert order == ["second", "first"]
-    assert not held(home)
+    assert not held(locks)
 
 
-def test_a_frozen_run_holds_up_no_other_for_ever(home, monkeypatch):
+def test_a_frozen_run_holds_up_no_other_for_ever(locks, monkeypatch):
     monkeypatch.setattr(cores, "_PATIENCE_SECONDS", 0.05)
     frozen, other = Cores(ALL), Cores(ALL)
     frozen.wait_for_turn()
     other.wait_for_turn()
     other.give_up()
-    assert held(home)
+    assert held(locks)
     frozen.give_up()
-    assert not held(home)
+    assert not held(locks)
+
+
+@pytest.mark.parametrize("kind", ["open folder", "link", "file"])
+def test_locks_that_others_could_reach_are_not_used(locks, tmp_path, kind):
+    if kind == "open folder":
+        locks.mkdir()
+        locks.chmod(0o777)
+    elif kind == "link":
+        locks.symlink_to(tempfile.mkdtemp())
+    else:
+        locks.touch()
+    before = set(tmp_path.rglob("*"))
+    Cores(ALL).wait_for_turn()
+    assert set(tmp_path.rglob("*")) == before
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="one thread takes no turns")
-def test_a_run_holds_the_cores_only_while_it_trains(home, monkeypatch, request):
+def test_a_run_holds_the_cores_only_while_it_trains(locks, monkeypatch, request):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     with Worker() as worker:
         request.addfinalizer(worker.process.kill)
         line = "model.hidden=256,256 train.epochs=10000 train.device=cpu"
         run = Run.start(configured(line), "wide", worker)
-        wait_until(lambda: held(home))
+        wait_until(lambda: held(locks))
         run.folder.send(Pause())
         wait_for(run, lambda run: run.paused_at is not None)
-        wait_until(lambda: not held(home))
+        wait_until(lambda: not held(locks))
         run.folder.send(Play())
-        wait_until(lambda: held(home))
+        wait_until(lambda: held(locks))
         run.stop()
         wait_for(run, lambda run: run.ended)
-        wait_until(lambda: not held(home))
+        wait_until(lambda: not held(locks))
         assert worker.alive

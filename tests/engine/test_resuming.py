@@ -166,6 +166,14 @@ def test_more_epochs_are_not_lost_when_asked_for_as_a_run_ends(monkeypatch, mome
     assert curve(run) == pytest.approx(curve(train_stack([run.settings])[0]), rel=1e-6)
 
 
+def test_wishes_for_more_epochs_add_up_before_the_worker_hears_them():
+    with Worker() as worker:
+        run = Run(RunFolder.create(configured("train.epochs=1"), "", worker.name))
+        run.extend(2, worker).extend(2, worker)
+        train([run.folder])
+    assert len(Run(run.folder).epochs) == 5
+
+
 def test_a_line_lost_from_the_middle_of_the_log_leaves_no_hole():
     run = trained(LINE)
     log = run.folder.events_file
