@@ -4,8 +4,10 @@ import asyncio
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterable
 from functools import partial
+from types import FrameType
 from typing import Any
 
 from textual.app import App, SystemCommand
@@ -42,6 +44,7 @@ class PlaygroundApp(App[None]):
             for number in (signal.SIGTERM, signal.SIGINT):
                 leave = partial(self.exit, return_code=128 + number)
                 asyncio.get_running_loop().add_signal_handler(number, leave)
+            _resume_only_if_suspended()
 
     def on_unmount(self) -> None:
         self.trainer.release()
@@ -102,6 +105,19 @@ class PlaygroundApp(App[None]):
         state = "paused" if paused else "still training"
         words = f"{run.name} is {state}. Unless you stop it, you can pick it up next time."
         self.push_screen(Question("Quit", words, answers, id="quit"))
+
+
+def _resume_only_if_suspended() -> None:
+    """Textual starts a reader of keys at every SIGCONT, and with two it hangs when it quits.
+    `timeout`, systemd and job schedulers all send that signal unasked."""
+    resume = signal.getsignal(signal.SIGCONT)
+
+    def on_continue(number: int, frame: FrameType | None) -> None:
+        reading = any(thread.name == "textual-input" for thread in threading.enumerate())
+        if callable(resume) and not reading:
+            resume(number, frame)
+
+    signal.signal(signal.SIGCONT, on_continue)
 
 
 def play(preset: Preset) -> None:

@@ -3,13 +3,14 @@
 import signal
 
 import psutil
+import pytest
 
 from mlplab.runs.folder import find_run
 from mlplab.runs.run import Run
 from tests.support.runs import wait_for, wait_until
 from tests.support.terminal import Terminal, is_gone
 
-LEAVE_THE_SCREEN = b"\x1b[?1049l"
+TAKE_THE_SCREEN, LEAVE_THE_SCREEN = b"\x1b[?1049h", b"\x1b[?1049l"
 
 
 def worker_of(terminal):
@@ -68,3 +69,18 @@ def test_sigterm_restores_the_screen_and_no_color_is_obeyed():
         assert terminal.wait_for_exit() == 128 + signal.SIGTERM
         assert LEAVE_THE_SCREEN in terminal.output
         wait_until(lambda: is_gone(worker))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGSTOP, signal.SIGTSTP])
+def test_it_still_quits_after_being_stopped_and_continued(stop):
+    with Terminal() as terminal:
+        terminal.wait_for("F5 Train")
+        terminal.process.send_signal(stop)
+        terminal.wait_until(lambda: terminal.process.status() == psutil.STATUS_STOPPED)
+        terminal.process.resume()
+        terminal.wait_until(lambda: not terminal.child.getecho())
+        terminal.press("f12")
+        terminal.wait_for("No runs yet")
+        assert terminal.output.count(TAKE_THE_SCREEN) == terminal.output.count(LEAVE_THE_SCREEN) + 1
+        terminal.press("ctrl+q")
+        assert terminal.wait_for_exit() == 0
