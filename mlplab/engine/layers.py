@@ -113,8 +113,8 @@ class BatchNorm:
     running: Statistics
     batch_rows: int  # in the whole batch; 0 if the running statistics stand in for the batch's
     team: Team
-    centred: Tensor  # scratch, shaped like x, in full precision
-    product: Tensor  # likewise
+    centred: Tensor  # shaped like x, in full precision; it may be x.value itself
+    product: Tensor  # likewise, and needed only within one call
 
     def forward(self) -> None:
         x, rows, (mean, variance) = self.x.value, self.batch_rows, self.running
@@ -131,14 +131,14 @@ class BatchNorm:
         torch.mul(centred, self.scale, out=self.y.value).add_(self.shift.value)
 
     def backward(self) -> None:
-        grad = self.y.grad
-        by_shift = grad.sum(2, keepdim=True, dtype=self.product.dtype)
+        grad = self.y.grad.to(self.product.dtype)
+        by_shift = grad.sum(2, keepdim=True)
         by_gain = torch.mul(grad, self.centred, out=self.product).sum(2, keepdim=True)
         self.shift.grad.copy_(by_shift)
         self.gain.grad.copy_(by_gain.mul_(self.inverse_std))
         if self.batch_rows:
             # Each row also moved the batch's mean and variance, and through them every other row.
-            grad = torch.sub(grad, self._mean(by_shift), out=self.product)
+            grad.sub_(self._mean(by_shift))
             grad.addcmul_(self.centred, self._mean(by_gain).mul_(self.inverse_std), value=-1)
         torch.mul(grad, self.scale, out=self.x.grad)
 

@@ -95,7 +95,7 @@ class Scratch:
 class Tap(NamedTuple):
     """Where a probe looks at one layer."""
 
-    sums: Signal  # straight after the weights
+    sums: Signal  # straight after the weights; batch norm may centre their values
     activation: Activate | PReLU | None  # the output layer has none
     output: Signal
 
@@ -154,8 +154,11 @@ class Pass:
         if network.batch_norm:
             z = signal("normed")
             gain, shift = parameters[f"{index}.gain"], parameters[f"{index}.shift"]
-            room = [scratch.tensor(f"{index}.{name}", width) for name in ("centred", "product")]
-            running = network.running[index]
+            # The fewer tensors it touches, the more of a large batch stays in the cache.
+            product = scratch.tensor(f"product.{width}", width)
+            in_place = sums.value.dtype == product.dtype
+            centred = sums.value if in_place else scratch.tensor(f"{index}.centred", width)
+            room, running = (centred, product), network.running[index]
             layers.append(
                 BatchNorm(sums, z, gain, shift, running, self._batch_rows, scratch.team, *room)
             )
