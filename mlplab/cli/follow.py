@@ -3,7 +3,7 @@
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
 import click
@@ -23,6 +23,7 @@ from mlplab.views.text import plain
 
 _POLL_SECONDS = 0.02
 _REDRAW_SECONDS = 0.2
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 
 
 def follow(
@@ -59,6 +60,7 @@ def watch(
     """Poll until it is over, drawing `view` meanwhile. With `stop`, Ctrl-C calls that."""
     live = Live(console=stderr, transient=True, auto_refresh=False, redirect_stdout=False)
     with _stopping_on_interrupt(stop) if stop else nullcontext(), live if view else nullcontext():
+        stderr.show_cursor()  # Live hides it, and Ctrl-Z would leave the shell without one
         next_redraw = 0.0
         first = began = time.monotonic()
         while not is_over():
@@ -73,18 +75,20 @@ def watch(
             began = time.monotonic()
 
 
-@contextmanager
-def _stopping_on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
+def _stopping_on_interrupt(stop: Callable[[], None]) -> AbstractContextManager[None]:
     """The first Ctrl-C or SIGTERM asks for a clean stop. A second does not wait for it."""
 
     def interrupted(*_: object) -> None:
         stop()
-        for number in before:
+        for number in _INTERRUPTS:
             signal.signal(number, signal.default_int_handler)
 
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    for number in before:
-        signal.signal(number, interrupted)
+    return on_interrupt(interrupted)
+
+
+@contextmanager
+def on_interrupt(handle: Callable[..., object]) -> Iterator[None]:
+    before = {number: signal.signal(number, handle) for number in _INTERRUPTS}
     try:
         yield
     finally:
@@ -94,10 +98,10 @@ def _stopping_on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
 
 def raise_if_refused(run: Run, origin: str) -> None:
     """Some bad input shows only once the worker looks. That is an error, and not a run to keep."""
-    if run.ended and run.ended.refused:
+    if run.refusal:
         if not run.started:  # one that is refused on resuming has a history to keep
             run.folder.delete()
-        raise InputError(f"{origin}: {run.ended.message}", run.ended.key)
+        raise InputError(f"{origin}: {run.refusal.message}", run.refusal.key)
 
 
 def exit_code(status: Status) -> int:
@@ -120,7 +124,8 @@ class _Lines:
         )
         if run.table and self._is_new("table"):
             stderr.print(reading_view(run.table), "")
-        for message in (*downloading, *run.notices, pause_notice(run)):
+        notices = [] if run.refusal else run.notices  # the error will say it
+        for message in (*downloading, *notices, pause_notice(run)):
             if message and self._is_new(message):
                 stderr.print(plain(message, "yellow"), soft_wrap=True)
         if self.epochs and run.started:

@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
+from torch import Tensor
 
 from mlplab.data.dataset import Dataset
 from mlplab.engine.baselines import fit_baselines
@@ -46,6 +47,8 @@ class Loop:
         train = members[0].settings.train
         self.objective = objective_for(data, train, network.device, smoothed=False)
         self.scorer = Scorer(self.objective, self.validation, data.outputs)
+        # A stop comes in the middle of an epoch, and a resume needs the state from its start.
+        self.epoch_start = {name: view.clone() for name, view in stack.state.items()}
         self.began = time.perf_counter()
         self.next_report, self.next_checkpoint = 0.0, self.began + CHECKPOINT_SECONDS
 
@@ -63,10 +66,12 @@ class Loop:
             with self.pilot.last_call(epoch):
                 self._close_epoch(tally, started + self.pilot.waited)
         for index, _ in self._training():
-            self._checkpoint(index, epoch, durable=False)
+            self._checkpoint(index, epoch, self.stack.state)
 
     def _train(self, epoch: int) -> Tally:
         tally = Tally(self.stack, epoch)
+        for name, view in self.stack.state.items():
+            self.epoch_start[name].copy_(view)
         while self.epochs.step < epoch * self.epochs.steps_per_epoch:
             if not (allowed := self.pilot.allowance()):
                 break
@@ -80,6 +85,9 @@ class Loop:
         return tally
 
     def _close_epoch(self, tally: Tally, started: float) -> None:
+        for index, member in enumerate(self.members):
+            if member.status == "stopped" and not member.closed and tally.epoch > 1:
+                self._checkpoint(index, tally.epoch - 1, self.epoch_start)
         if any(self._training()):
             self._validate(tally, started)
         if tally.epoch == 1 and any(m.best_epoch and not m.earlier.baselines for m in self.members):
@@ -116,7 +124,7 @@ class Loop:
             else:
                 member.folder.record(summaries[index])
             if not member.training:
-                self._checkpoint(index, epoch, durable=False)  # to train for more epochs from
+                self._checkpoint(index, epoch, self.stack.state)  # to train for more epochs from
 
     def _judge_epoch(self, index: int, summary: Epoch) -> None:
         member = self.members[index]
@@ -154,12 +162,14 @@ class Loop:
         for index, member in self._training():
             flush_to_disk(member.folder.events_file)
             member.save_weights()
-            self._checkpoint(index, epoch, durable=True)
+            self._checkpoint(index, epoch, self.stack.state, durable=True)
         now = time.perf_counter()
         self.next_checkpoint = now + max(CHECKPOINT_SECONDS, (now - began) / _CHECKPOINT_SHARE)
 
-    def _checkpoint(self, index: int, epoch: int, durable: bool) -> None:
-        member, current = self.members[index], self.stack.copy_of(index, self.stack.state)
+    def _checkpoint(
+        self, index: int, epoch: int, state: Mapping[str, Tensor], durable: bool = False
+    ) -> None:
+        member, current = self.members[index], self.stack.copy_of(index, state)
         write_checkpoint(member.folder, Checkpoint(epoch, current, member.best_state), durable)
 
     def _resume(self) -> int:

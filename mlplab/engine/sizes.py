@@ -50,7 +50,7 @@ def data_bytes(data: DataSummary) -> int:
 
 def weight_bytes(settings: Settings, data: DataSummary) -> int:
     """For one network: weights, gradients, optimizer state, and the copies kept to compare."""
-    return 4 * 10 * parameter_count(settings, data)
+    return 4 * 13 * parameter_count(settings, data)
 
 
 def batch_bytes(settings: Settings, data: DataSummary) -> int:

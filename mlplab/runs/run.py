@@ -54,8 +54,7 @@ class Run:
         name, self.note = read_label(folder.path)
         self.name = name or header.name
         self.created = header.created
-        self.settings = header.settings  # as it began, with any steering in `train.changes`
-        self.planned_epochs = _planned_epochs(self.settings)
+        self._plan(header.settings)
         self.preparing: Preparing | None = None
         self.started: Started | None = None
         self.notices: list[str] = []
@@ -67,9 +66,11 @@ class Run:
         self.errors: Confusion | Residuals | None = None
         self.blowup: Blowup | None = None
         self.ended: Ended | None = None
+        self.refusal: Ended | None = None  # of the latest attempt to train it
         self.paused_at: int | None = None  # a step
         self.best: Epoch | None = None  # the lowest validation loss, whose weights the run keeps
         self._steered_at = 0  # the step of the latest steering
+        self._as_left: tuple[Ended, Settings] | None = None  # from a reopening until it trains
         self._events = Tail(folder.events_file, EVENT.validate_json)
         try:
             self.refresh(alive)
@@ -152,7 +153,7 @@ class Run:
                 if event.message not in self.notices:  # each stretch of a trial repeats it
                     self.notices.append(event.message)
             case Started():
-                self.started, self.preparing = event, None
+                self.started, self.preparing, self._as_left = event, None, None
             case Progress():
                 self.progress.append(event)
             case Probe():
@@ -170,18 +171,36 @@ class Run:
             case Blowup():
                 self.blowup = event
             case Ended():
-                self.ended, self.preparing, self.paused_at = event, None, None
+                self._end(event)
             case Paused():
                 self.paused_at = event.step
             case Steered():
                 self._steered_at = event.step
                 with suppress(InputError):  # a damaged line
-                    self.settings = with_turn(self.settings, event.step, event.changes)
-                    self.planned_epochs = _planned_epochs(self.settings)
+                    self._plan(with_turn(self.settings, event.step, event.changes))
             case Reopened():
-                self.ended, self.paused_at, self.notices = None, None, []
+                self._as_left = (self.ended, self.settings) if self.ended else self._as_left
+                self.ended, self.refusal, self.paused_at, self.notices = None, None, None, []
             case Rewound():
                 self._rewind(event.epoch)
+
+    def _plan(self, settings: Settings) -> None:
+        self.settings = settings  # as it began, with any steering in `train.changes`
+        self.planned_epochs = settings_at(settings, math.inf).train.epochs
+
+    def _end(self, event: Ended) -> None:
+        """A resume that never came to train takes nothing from the run."""
+        self.ended, self.preparing, self.paused_at = event, None, None
+        self.refusal = event if event.refused else None
+        if not self._as_left:
+            return
+        earlier, settings = self._as_left
+        if event.refused and earlier.status == "finished":
+            self.ended, self.notices = earlier, [f"Not trained further: {event.message}"]
+            self._plan(settings)
+        else:
+            scores = {"best_epoch": earlier.best_epoch, "test": earlier.test}
+            self.ended = event.model_copy(update=scores)
 
     def _rewind(self, epoch: int) -> None:
         steps = epoch * self.steps_per_epoch
@@ -243,11 +262,9 @@ def _hand_over(folder: RunFolder, worker: workers.Worker, *first: Command) -> Ru
     return Run(folder)
 
 
-def _planned_epochs(settings: Settings) -> int:
-    return settings_at(settings, math.inf).train.epochs
-
-
 def _interruption(folder: RunFolder) -> Ended:
+    if not folder.path.exists():
+        return Ended(status="interrupted", message="The run has been deleted.")
     log = workers.log_file(folder.worker_name())
     hint = f" Its log is {log}." if log.is_file() and log.stat().st_size else ""
     message = (

@@ -132,11 +132,11 @@ class Trainer:
         if run is None:
             return False
         news = run.refresh()
-        if run is self._begun and run.ended and run.ended.refused and not run.started:
+        if run is self._begun and run.refusal and not run.started:
             with suppress(FileNotFoundError):
                 run.folder.delete()
             self.watched = replace(self._before, paced=self.watched.paced)
-            raise InputError(run.ended.message, run.ended.key)
+            raise InputError(run.refusal.message, run.refusal.key)
         if news - {Progress, Preparing}:
             self.watch(run)
         return bool(news)

@@ -1,6 +1,7 @@
 """Pausing, steering and resuming all give the run that was never disturbed."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -8,11 +9,12 @@ from mlplab.engine import loop, pilot
 from mlplab.engine.epochs import Epochs
 from mlplab.engine.member import Member
 from mlplab.engine.training import train
-from mlplab.runs.commands import Pace, Pause, Play, Steer
+from mlplab.runs.commands import Pace, Pause, Play, Steer, Stop
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
+from tests.support.commands import mlplab
 from tests.support.runs import configured, curve, train_stack, trained, wait_for
 from tests.support.stacks import EVERYTHING
 
@@ -92,9 +94,7 @@ def test_steering_takes_hold_at_once_and_is_replayed(paused):
         assert curve(without)[2:4] != pytest.approx(curve(run)[2:4], rel=1e-6)
 
 
-def stopped_in_epoch_eight(paused, monkeypatch, line=LINE):
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop, "_CHECKPOINT_SHARE", 1e9)
+def stopped_in_epoch_eight(paused, line=LINE):
     run = paused(line)
     step_on(run, 7 * run.started.steps_per_epoch + 3)
     run.stop()
@@ -103,9 +103,9 @@ def stopped_in_epoch_eight(paused, monkeypatch, line=LINE):
 
 
 @pytest.mark.parametrize("optimizer", ["adamw", "sgd optimizer.momentum=0.9"])
-def test_a_stopped_run_resumes_to_the_very_same_losses(paused, monkeypatch, optimizer):
+def test_a_stopped_run_resumes_to_the_very_same_losses(paused, optimizer):
     line = f"{LINE} optimizer.name={optimizer}"
-    run = stopped_in_epoch_eight(paused, monkeypatch, line)
+    run = stopped_in_epoch_eight(paused, line)
     with run.folder.events_file.open("a") as log:
         log.write('{"kind": "epo')
     resumed, unbroken = run.resume(InThisProcess()), trained(line)
@@ -116,13 +116,50 @@ def test_a_stopped_run_resumes_to_the_very_same_losses(paused, monkeypatch, opti
     assert resumed.ended == unbroken.ended
 
 
+def test_a_run_resumes_from_a_checkpoint_that_was_written_on_the_way(paused, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "_CHECKPOINT_SHARE", 1e9)
+    run = paused(LINE)
+    step_on(run, 7 * run.started.steps_per_epoch + 3)
+    as_if_killed = RunFolder.create(run.settings, "copy")
+    as_if_killed.unpack(run.folder.pack())
+    resumed = Run(as_if_killed).resume(InThisProcess())
+    assert resumed.epochs[:7] == run.epochs[:]
+    assert curve(resumed) == curve(trained(LINE))
+
+
+def test_stopping_again_just_after_a_resume_loses_nothing(paused):
+    run = stopped_in_epoch_eight(paused)
+    weights = run.folder.weights_file.read_bytes()
+    again = Watched(run.folder)
+    again.reopen(InThisProcess())
+    again.folder.send(Pause(steps=2))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(train, [run.folder])
+        again = Watched(run.folder)
+        try:
+            wait_for(again, lambda run: run.paused_at)
+        finally:
+            again.stop()
+    again.refresh()
+    assert (again.epochs[:], again.ended, again.notices) == (run.epochs[:], run.ended, [])
+    assert run.folder.weights_file.read_bytes() == weights
+
+
+def test_a_resume_that_is_stopped_before_it_trains_keeps_the_scores():
+    run = trained(LINE)
+    stopped = run.extend(1, InThisProcess(), Stop())
+    assert (stopped.status, stopped.epochs[:]) == ("stopped", run.epochs[:])
+    assert (stopped.ended.test, stopped.ended.best_epoch) == (run.ended.test, run.best.epoch)
+
+
 @pytest.mark.parametrize(
     "damage",
     [lambda data: data[:-50], lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:]],
     ids=["cut short", "one bit"],
 )
-def test_a_damaged_checkpoint_costs_only_time(paused, monkeypatch, damage):
-    run = stopped_in_epoch_eight(paused, monkeypatch)
+def test_a_damaged_checkpoint_costs_only_time(paused, damage):
+    run = stopped_in_epoch_eight(paused)
     run.folder.checkpoint_file.write_bytes(damage(run.folder.checkpoint_file.read_bytes()))
     resumed = run.resume(InThisProcess())
     assert "from the start" in resumed.notices[0]
@@ -191,10 +228,19 @@ def test_a_run_is_not_resumed_on_other_data(tmp_path, content):
     run = trained(f"data.source={table} data.target=y train.epochs=2")
     table.write_text(content) if content else table.unlink()
     refused = run.extend(1, InThisProcess())
-    assert (refused.ended.refused, refused.epochs[:]) == (True, run.epochs[:])
-    assert "t.csv" in refused.ended.message
+    assert "t.csv" in refused.refusal.message
+    assert "t.csv" in refused.notices[0]
+    assert (refused.ended, refused.settings, refused.planned_epochs) == (run.ended, run.settings, 2)
+    assert refused.epochs[:] == run.epochs[:]
+    typed = mlplab("resume", run.id, "--epochs", 1)
+    assert (typed.exit_code, typed.stderr.count(refused.refusal.message)) == (2, 1)
     table.write_text(original)
-    assert len(refused.resume(InThisProcess()).epochs) == 3
+    longer = refused.extend(1, InThisProcess())
+    assert (len(longer.epochs), len(longer.settings.train.changes)) == (
+        3,
+        1 + bool(run.settings.train.patience),
+    )
+    assert (longer.refusal, longer.notices) == (None, [])
 
 
 def test_a_member_of_a_stack_says_that_it_cannot_be_steered():
