@@ -1,5 +1,6 @@
 """`sweep`."""
 
+import signal
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from mlplab.cli.follow import exit_code, follow_sweep
+from mlplab.cli.follow import exit_code, follow_sweep, on_interrupt
 from mlplab.cli.options import chosen_preset, json_option, set_option, target_option
 from mlplab.cli.output import print_json, print_sweep
 from mlplab.errors import InputError
@@ -71,7 +72,7 @@ def sweep(
         own, over=over, seeds=seeds or own.seeds, draws=own.draws if draws is None else draws
     )
     planned = trials(chosen.settings, anchored_plan(plan, Path()))
-    with Worker() as worker:
+    with Worker() as worker, on_interrupt(signal.default_int_handler):  # so that it can tidy up
         started = Sweep.start(planned, chosen.name, worker, cluster)
     if detach:
         if as_json:
@@ -80,7 +81,7 @@ def sweep(
             click.echo(started.id)
         return
     follow_sweep(started, stop_on_interrupt=True)
-    refusals = [run.ended for run in started.runs if run.ended and run.ended.refused]
+    refusals = [run.refusal for run in started.runs if run.refusal]
     if len(refusals) == len(started.runs):
         started.delete()
         raise InputError(f"{preset}: {refusals[0].message}")

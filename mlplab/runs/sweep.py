@@ -1,7 +1,7 @@
 """A sweep: a small file that lists ordinary runs. Its id begins with s, as no run's does."""
 
 import secrets
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,14 +60,19 @@ class Sweep:
     def start(
         cls, trials: list[Trial], name: str, worker: workers.Worker, cluster: str = ""
     ) -> "Sweep":
-        def create(trial: Trial) -> Listed:
-            title = f"{name} {label(trial.changes)}".strip()
-            runs = [RunFolder.create(settings, title, worker.name).id for settings in trial.runs]
-            return Listed(changes=trial.changes, runs=runs)
-
-        id, listed = f"s{secrets.token_hex(4)}", [create(trial) for trial in trials]
-        file = SweepFile(name=name, created=datetime.now().astimezone(), trials=listed)
-        write_atomically(private_folder("sweeps") / f"{id}.json", file.model_dump_json().encode())
+        id, listed = f"s{secrets.token_hex(4)}", []
+        with ExitStack() as undo:  # half a sweep could be neither resumed nor deleted as one
+            for trial in trials:
+                title, runs = f"{name} {label(trial.changes)}".strip(), []
+                for settings in trial.runs:
+                    folder = RunFolder.create(settings, title, worker.name)
+                    undo.callback(folder.delete)
+                    runs.append(folder.id)
+                listed.append(Listed(changes=trial.changes, runs=runs))
+            file = SweepFile(name=name, created=datetime.now().astimezone(), trials=listed)
+            path = private_folder("sweeps") / f"{id}.json"
+            write_atomically(path, file.model_dump_json().encode())
+            undo.pop_all()
         worker.submit("sweep", id=id, cluster=cluster)
         return cls(id)
 
