@@ -4,6 +4,7 @@ Whatever came from the user enters the script through `repr`, and never a commen
 """
 
 import inspect
+import math
 import pprint
 import re
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from mlplab.data.images import IMAGE_SETS, local_copy
 from mlplab.errors import InputError
 from mlplab.export.model import TrainedModel
 from mlplab.settings.schema import IMAGE_SOURCES, Model
+from mlplab.settings.steering import settings_at
 
 _MODULES = {
     "relu": "nn.ReLU()",
@@ -37,6 +39,7 @@ def script_files(model: TrainedModel, path: Path) -> dict[Path, bytes]:
     inputs, outputs = len(model.linear(0)[0]), len(preprocessing.classes) or 1
     files: dict[Path, bytes] = {}
     values: dict[str, Any] = dict(settings) | {
+        "in_the_end": settings_at(settings, math.inf).train,  # with any epochs added afterwards
         "classes": preprocessing.classes,
         "inputs": inputs,
         "blocks": _blocks(settings.model, inputs, outputs),

@@ -199,6 +199,13 @@ def test_names_and_labels_stay_text(tmp_path, capsys):
     assert set(runpy.run_path(tmp_path / "model.py")["CLASSES"]) == set(AWKWARD)
 
 
+def test_the_script_has_the_epochs_that_were_added(tmp_path):
+    run = trained("train.epochs=2 train.changes=3:train.epochs=4")
+    assert len(run.epochs) == 4
+    exported(run, "script", tmp_path / "net.py")
+    assert "\nEPOCHS = 4\n" in (tmp_path / "net.py").read_text()
+
+
 def test_metrics(tmp_path):
     from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
     from tensorboard.util.tensor_util import make_ndarray
