@@ -84,8 +84,9 @@ _BAR_AT_REST = "Train Presets View Runs Sweep Steer Table Rate Explore Log Wide 
 _BAR_WITH_A_FAULT = "Train Remedy Fix View Presets Diagnosis Runs Sweep Steer Rate Explore Log Wide"
 _BAR_IN_TRAINING = "Train Stop Steer Fast View Log Explore Wide Diagnosis Presets Runs Sweep"
 # These act before the focused widget has its say. The control keys are of little use in a short
-# value, and / must move the focus before the letters that a slow link brings with it.
-_FIRST = ("ctrl+e", "ctrl+x", "ctrl+k", "/")
+# value, and the rest must move the focus before the letters that a slow link brings with them.
+# Keys that read the form are not here, since they would overtake what was typed before them.
+_FIRST = ("ctrl+e", "ctrl+x", "ctrl+k", "/", "f2", "f7", "f9", "f12", "ctrl+f", "ctrl+o")
 
 
 def bindings(actions: Iterable[Action] = ACTIONS, priority: bool = False) -> list[BindingType]:

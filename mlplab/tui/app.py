@@ -4,10 +4,9 @@ import asyncio
 import os
 import signal
 import sys
-import threading
+import termios
 from collections.abc import Iterable
 from functools import partial
-from types import FrameType
 from typing import Any
 
 from textual.app import App, SystemCommand
@@ -41,13 +40,23 @@ class PlaygroundApp(App[None]):
     def on_mount(self) -> None:
         self.watch(self, "theme", remember, init=False)
         if not self.is_headless:
+            handle = asyncio.get_running_loop().add_signal_handler
             for number in (signal.SIGTERM, signal.SIGINT):
-                leave = partial(self.exit, return_code=128 + number)
-                asyncio.get_running_loop().add_signal_handler(number, leave)
-            _resume_only_if_suspended()
+                handle(number, partial(self.exit, return_code=128 + number))
+            # Textual's own answer to SIGCONT, which `timeout` and job schedulers send unasked, is
+            # a second reader of keys. With two, it hangs when it quits.
+            for number in (signal.SIGTSTP, signal.SIGCONT):
+                handle(number, self.call_later, self._step_aside, number == signal.SIGTSTP)
 
     def on_unmount(self) -> None:
         self.trainer.release()
+
+    def _step_aside(self, stop: bool) -> None:
+        """Give up the terminal and take it anew, since a shell changes its modes and its screen."""
+        with self.suspend():
+            if stop:
+                signal.raise_signal(signal.SIGSTOP)
+            termios.tcdrain(0)  # after `bg`, this stops the process again until `fg`
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         """The screen's own actions; then the playground's, which go back to it first."""
@@ -105,19 +114,6 @@ class PlaygroundApp(App[None]):
         state = "paused" if paused else "still training"
         words = f"{run.name} is {state}. Unless you stop it, you can pick it up next time."
         self.push_screen(Question("Quit", words, answers, id="quit"))
-
-
-def _resume_only_if_suspended() -> None:
-    """Textual starts a reader of keys at every SIGCONT, and with two it hangs when it quits.
-    `timeout`, systemd and job schedulers all send that signal unasked."""
-    resume = signal.getsignal(signal.SIGCONT)
-
-    def on_continue(number: int, frame: FrameType | None) -> None:
-        reading = any(thread.name == "textual-input" for thread in threading.enumerate())
-        if callable(resume) and not reading:
-            resume(number, frame)
-
-    signal.signal(signal.SIGCONT, on_continue)
 
 
 def play(preset: Preset) -> None:

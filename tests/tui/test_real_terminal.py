@@ -1,5 +1,6 @@
 """The real program in a pseudo-terminal."""
 
+import shlex
 import signal
 
 import psutil
@@ -7,6 +8,7 @@ import pytest
 
 from mlplab.runs.folder import find_run
 from mlplab.runs.run import Run
+from tests.support.commands import MLPLAB
 from tests.support.runs import wait_for, wait_until
 from tests.support.terminal import Terminal, is_gone
 
@@ -71,16 +73,30 @@ def test_sigterm_restores_the_screen_and_no_color_is_obeyed():
         wait_until(lambda: is_gone(worker))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGSTOP, signal.SIGTSTP])
-def test_it_still_quits_after_being_stopped_and_continued(stop):
-    with Terminal() as terminal:
+@pytest.mark.parametrize(
+    ("stop", "typed"), [(signal.SIGSTOP, "fg"), (signal.SIGTSTP, "bg; wait; fg")], ids=["fg", "bg"]
+)
+def test_it_is_drawn_again_and_still_quits_after_a_shell_has_stopped_it(stop, typed):
+    with Terminal(program=["bash", "--norc", "-i"], HISTFILE="") as shell:
+        shell.press(shlex.join(MLPLAB), "enter")
+        shell.wait_for("F5 Train")
+        [playground] = shell.process.children()
+        playground.send_signal(stop)
+        shell.wait_until(lambda: b"Stopped" in shell.output)
+        shell.screen.reset()
+        shell.press(f"{typed}; echo exit code $?", "enter")
+        shell.wait_for("F5 Train")
+        # Pressed until it is heard, because Textual drops the keys that come as it starts anew.
+        shell.wait_until(lambda: shell.press("ctrl+q") or b"exit code 0" in shell.output)
+        assert shell.output.count(TAKE_THE_SCREEN) == shell.output.count(LEAVE_THE_SCREEN)
+
+
+def test_a_letter_that_arrives_with_the_steering_key_goes_to_its_panel():
+    with Terminal("xor") as terminal:
         terminal.wait_for("F5 Train")
-        terminal.process.send_signal(stop)
-        terminal.wait_until(lambda: terminal.process.status() == psutil.STATUS_STOPPED)
-        terminal.process.resume()
-        terminal.wait_until(lambda: not terminal.child.getecho())
-        terminal.press("f12")
-        terminal.wait_for("No runs yet")
-        assert terminal.output.count(TAKE_THE_SCREEN) == terminal.output.count(LEAVE_THE_SCREEN) + 1
-        terminal.press("ctrl+q")
-        assert terminal.wait_for_exit() == 0
+        worker = worker_of(terminal)
+        try:
+            terminal.press("f9", "b")
+            terminal.wait_for("Paused before the first batch")
+        finally:
+            worker.kill()
