@@ -79,16 +79,16 @@ def cold_run(home: Path, rounds: int) -> list[bool]:
 
 
 def two_at_once(home: Path, rounds: int) -> list[bool]:
-    def ratio(pair: list[list[str]]) -> float:
+    def ratio(args: list[str]) -> float:
         def train_on(at_once: int) -> None:
             with ThreadPoolExecutor(at_once) as pool:
-                list(pool.map(lambda args: mlplab("run", *args), pair))
+                list(pool.map(lambda own: mlplab("run", *args, home=home / own), ("a", "b")))
 
         return timed(lambda: train_on(2)) / timed(lambda: train_on(1))
 
     met = []
     for name, args in PAIRS.items():
-        ratios = [ratio([args, args]) for _ in range(rounds)]
+        ratios = [ratio(args) for _ in range(rounds)]
         label = f"two {name} runs at once, against one after the other"
         met.append(verdict(label, spread(ratios, "×"), "1.1×", statistics.median(ratios) <= 1.1))
     return met

@@ -40,11 +40,14 @@ def preset_file(home: Path, values: Mapping[str, Any]) -> str:
     return str(path)
 
 
-def mlplab(*args: str, memory: bool = False) -> Measured:
+def mlplab(*args: str, memory: bool = False, home: Path | None = None) -> Measured:
     """Watching memory takes a little processor time, so time and memory are best asked apart."""
+    environment = {**os.environ, "MLPLAB_HOME": str(home)} if home else None
     with tempfile.TemporaryFile("w+") as output:
         began, peak = time.perf_counter(), 0
-        process = subprocess.Popen([*MLPLAB, *args], stdout=output, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            [*MLPLAB, *args], stdout=output, stderr=subprocess.DEVNULL, env=environment
+        )
         while memory and process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 command = psutil.Process(process.pid)
