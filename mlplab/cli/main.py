@@ -1,5 +1,7 @@
 """The `mlplab` command: finds the subcommand, and turns mistakes into messages and exit codes."""
 
+import atexit
+import gc
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -35,6 +37,10 @@ FAILED, BAD_INPUT, DIVERGED, INTERRUPTED = 1, 2, 3, 130
 
 
 class Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        atexit.register(gc.freeze)  # the last collection would take a tenth of a quick command
+        return super().main(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
