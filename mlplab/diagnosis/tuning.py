@@ -57,6 +57,11 @@ def tunings(run: Run) -> list[Remedy]:
     return list(filter(None, [*offers, *(straight.offers if straight else ())]))
 
 
+def steadyings(run: Run) -> list[Remedy]:
+    """At a constant rate, where a run ends depends on its last few batches."""
+    return list(filter(None, [remedies.falling_rate(_now(run).case)]))
+
+
 def mendings(run: Run) -> list[Remedy]:
     """For a run that has ended behind a simple model, or unsteadily."""
     now = _now(run)

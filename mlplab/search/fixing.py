@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import Finding, Remedy
-from mlplab.diagnosis.tuning import is_behind, mendings, tunings
+from mlplab.diagnosis.tuning import is_behind, mendings, steadyings, tunings
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
@@ -48,6 +48,10 @@ def fix(path: str) -> None:
             bench.publish(outcome="healthy")
 
 
+def _unit(loss: float) -> float:
+    return UNIT_OF_GUESSING + UNIT_OF_OWN_LOSS * loss
+
+
 class Fixer:
     def __init__(self, bench: Bench[FixRecord], faulty: Run, fault: Finding) -> None:
         self.bench, self.faulty, self.fault = bench, faulty, fault
@@ -66,6 +70,8 @@ class Fixer:
                 bench.advance([leader], WHOLE)
         best = min(self.followed or bench.trials, key=self._standing)
         bench.advance([best], WHOLE)
+        if bench.record.held_out and best.run.status == "finished" and not best.broken:
+            best = self._steadied(best)
         outcome = self._outcome(best)
         if outcome == "unhelped":
             bench.publish(outcome=outcome, cost=bench.spent / self._size(None))
@@ -100,6 +106,14 @@ class Fixer:
             return None
         winner = self._race([best, *self._fresh(self._branch(best, tunings(best.run)))])
         return None if winner is best else winner
+
+    def _steadied(self, best: Trial) -> Trial:
+        """A winner that is trained again, on more rows, would not keep a lucky ending. So it takes
+        a falling rate, unless that costs more than a unit."""
+        trials, loss = self._branch(best, steadyings(best.run)), best.loss_at(WHOLE)
+        self.bench.advance(trials, WHOLE)
+        sound = (trial for trial in trials if self._standing(trial)[:2] <= self._standing(best)[:2])
+        return next((trial for trial in sound if trial.loss_at(WHOLE) <= loss + _unit(loss)), best)
 
     def _fresh(self, trials: Sequence[Trial]) -> list[Trial]:
         return [trial for trial in trials if trial not in self.followed]
@@ -149,7 +163,7 @@ class Fixer:
         growth = work(trial.run, trial.run.planned_epochs) / self._size(None)
         handicap = self.handicaps[trial] + PER_DOUBLING_OF_WORK * math.log2(max(growth, 1))
         loss = trial.loss_at(share)
-        return loss + handicap * (UNIT_OF_GUESSING + UNIT_OF_OWN_LOSS * loss)
+        return loss + handicap * _unit(loss)
 
     def _rank(self, trial: Trial, share: float) -> tuple[bool, bool, float]:
         return trial.broken, self._waits(trial), self._merit(trial, share)

@@ -113,6 +113,12 @@ def test_the_test_rows_play_no_part(tmp_path, watching):
     assert decisions(()) == decisions(held[:1]) != []
 
 
+@pytest.mark.parametrize(("validation", "schedule"), [("test", "cosine"), ("0.15", "constant")])
+def test_only_a_winner_that_is_trained_again_takes_a_falling_rate(validation, schedule):
+    faulty = trained(f"data.validation={validation}", find_preset("broken-exploding").settings)
+    assert fixed_run(searched(faulty)).settings.optimizer.schedule == schedule
+
+
 def test_when_no_remedy_helps_it_says_so_and_keeps_nothing(monkeypatch):
     monkeypatch.setattr("mlplab.diagnosis.remedies.suited_weights", lambda case: None)
     faulty = trained("model.init=zeros train.epochs=5")
