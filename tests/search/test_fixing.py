@@ -113,9 +113,18 @@ def test_the_test_rows_play_no_part(tmp_path, watching):
     assert decisions(()) == decisions(held[:1]) != []
 
 
-@pytest.mark.parametrize(("validation", "schedule"), [("test", "cosine"), ("0.15", "constant")])
-def test_only_a_winner_that_is_trained_again_takes_a_falling_rate(validation, schedule):
-    faulty = trained(f"data.validation={validation}", find_preset("broken-exploding").settings)
+@pytest.mark.parametrize(
+    ("preset", "validation", "schedule"),
+    [
+        ("broken-vanishing", "test", "cosine"),
+        ("broken-vanishing", 0.15, "constant"),
+        ("broken-exploding", "test", "constant"),  # still gaining, so it needs its whole rate
+    ],
+)
+def test_a_winner_that_is_trained_again_takes_a_falling_rate_if_it_can(
+    preset, validation, schedule
+):
+    faulty = trained(f"data.validation={validation}", find_preset(preset).settings)
     assert fixed_run(searched(faulty)).settings.optimizer.schedule == schedule
 
 
