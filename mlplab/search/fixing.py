@@ -68,15 +68,17 @@ class Fixer:
             self.followed.append(leader)
             if not leader.broken:
                 bench.advance([leader], WHOLE)
-        best = min(self.followed or bench.trials, key=self._standing)
-        bench.advance([best], WHOLE)
-        if bench.record.held_out and best.run.status == "finished" and not best.broken:
-            best = self._steadied(best)
-        outcome = self._outcome(best)
-        if outcome == "unhelped":
-            bench.publish(outcome=outcome, cost=bench.spent / self._size(None))
-        else:
-            self._keep(best, outcome)
+        for best in sorted(self.followed or bench.trials, key=self._standing):
+            bench.advance([best], WHOLE)
+            if bench.record.held_out and best.run.status == "finished" and not best.broken:
+                best = self._steadied(best)
+            if (outcome := self._outcome(best)) == "unhelped":
+                break
+            kept = self._on_all_rows(best)
+            if kept.run.status == "finished":  # or else the next best has its chance
+                self._keep(best, kept, "improved" if kept.fault else outcome)
+                return
+        bench.publish(outcome="unhelped", cost=bench.spent / self._size(None))
 
     def _next_leader(self) -> Trial | None:
         """The trial to train in full next, if the best so far leaves reason to look for one."""
@@ -193,12 +195,16 @@ class Fixer:
             "improved" if best.loss_at(WHOLE) < before.loss_at(WHOLE) - CLEAR_GAIN else "unhelped"
         )
 
-    def _keep(self, best: Trial, outcome: Outcome) -> None:
-        bench, kept = self.bench, best
-        if bench.record.held_out:
-            title = "The same on all the training rows, watching the test set"
-            kept = bench.add(title, {"data.validation": "test"}, best)
-            bench.advance([kept], WHOLE)
+    def _on_all_rows(self, best: Trial) -> Trial:
+        if not self.bench.record.held_out:
+            return best
+        title = "The same on all the training rows, watching the test set"
+        again = self.bench.add(title, {"data.validation": "test"}, best)
+        self.bench.advance([again], WHOLE)
+        return again
+
+    def _keep(self, best: Trial, kept: Trial, outcome: Outcome) -> None:
+        bench = self.bench
         settings = change(self.faulty.settings, bench.changes(best))
         name = f"{self.faulty.name.removesuffix(' fixed')} fixed"
         result = RunFolder.create(settings, name, bench.record.worker)

@@ -128,6 +128,15 @@ def test_a_winner_that_is_trained_again_takes_a_falling_rate_if_it_can(
     assert fixed_run(searched(faulty)).settings.optimizer.schedule == schedule
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_winner_that_blows_up_when_trained_again_is_not_kept(seed):
+    """With seed 1, a rate that was sound on nine tenths of the rows overflows on all of them."""
+    faulty = trained(f"data.validation=test train.seed={seed}", find_preset("broken-nan").settings)
+    search = searched(faulty)
+    fixed = fixed_run(search)
+    assert (search.record.outcome, fixed.status, root_fault(fixed)) == ("cured", "finished", None)
+
+
 def test_when_no_remedy_helps_it_says_so_and_keeps_nothing(monkeypatch):
     monkeypatch.setattr("mlplab.diagnosis.remedies.suited_weights", lambda case: None)
     faulty = trained("model.init=zeros train.epochs=5")
