@@ -1,13 +1,22 @@
 import os
+from unittest import mock
 
 import pytest
 from hypothesis import settings
 
 # Tests run side by side, and threads that share cores slow each other many times over.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ.pop("MKL_NUM_THREADS", None)  # torch lets it overrule the one above
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def environment():
+    """Dask sets thread counts in its caller's environment, which later tests' workers would get."""
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture(autouse=True)
