@@ -27,8 +27,8 @@ COMMANDS = {
     "label": "history",
     "compare": "compare",
     "report": "compare",
-    "predict": "take_home",
-    "export": "take_home",
+    "predict": "predict",
+    "export": "export",
     "stop": "control",
     "delete": "control",
 }

@@ -1,6 +1,7 @@
 """The files of one run, and finding runs by name."""
 
 import fcntl
+import json
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -9,16 +10,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from mlplab.errors import InputError
 from mlplab.home import home, private_folder, write_atomically
 from mlplab.runs import index, journal, labels
 from mlplab.runs.commands import Command
 from mlplab.runs.events import Event
+from mlplab.runs.migrations import FORMAT, migrate_header
 from mlplab.settings.schema import Settings
-
-FORMAT = 1
 
 
 class Header(BaseModel):
@@ -91,8 +91,9 @@ class RunFolder:
 
     def header(self) -> Header:
         try:
-            header = Header.model_validate_json(self.header_file.read_bytes())
-        except (OSError, ValidationError):
+            stored = json.loads(self.header_file.read_bytes())
+            header = Header.model_validate(migrate_header(stored))
+        except (OSError, ValueError, LookupError, TypeError):
             raise InputError(
                 f"Run {self.id} is damaged, or from a newer mlplab: cannot read {self.header_file}."
             ) from None

@@ -12,8 +12,9 @@ from mlplab.errors import InputError
 from mlplab.home import home, private_folder, write_atomically
 from mlplab.runs import workers
 from mlplab.runs.events import Status
-from mlplab.runs.folder import FORMAT, RunFolder
+from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import overall_status
+from mlplab.runs.migrations import FORMAT
 from mlplab.runs.run import Run
 from mlplab.settings.edit import format_value
 from mlplab.settings.sweep import Trial
