@@ -10,6 +10,7 @@ import click
 from rich.console import RenderableType
 from rich.live import Live
 
+from mlplab import api
 from mlplab.cli.main import DIVERGED, FAILED, INTERRUPTED
 from mlplab.cli.output import stderr, stdout
 from mlplab.errors import InputError
@@ -96,12 +97,12 @@ def on_interrupt(handle: Callable[..., object]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def raise_if_refused(run: Run, origin: str) -> None:
-    """Some bad input shows only once the worker looks. That is an error, and not a run to keep."""
-    if run.refusal:
-        if not run.started:  # one that is refused on resuming has a history to keep
-            run.folder.delete()
-        raise InputError(f"{origin}: {run.refusal.message}", run.refusal.key)
+def raise_if_refused(started: Run | Sweep, origin: str) -> None:
+    """Raise the worker's refusal, if there is one, as an error in `origin`."""
+    try:
+        api.raise_if_refused(started)
+    except InputError as refusal:
+        raise InputError(f"{origin}: {refusal}", refusal.key) from None
 
 
 def exit_code(status: Status) -> int:

@@ -7,23 +7,15 @@ import click
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from mlplab import api
 from mlplab.cli.follow import exit_code, watch
 from mlplab.cli.main import FAILED
 from mlplab.cli.options import chosen_preset, json_option, run_argument, set_option, target_option
 from mlplab.cli.output import print_json, print_run, print_table, print_text, stderr, stdout
-from mlplab.diagnosis.diagnose import root_fault
 from mlplab.errors import InputError
 from mlplab.runs.folder import find_run
 from mlplab.runs.run import Run
-from mlplab.runs.searches import (
-    Fix,
-    Search,
-    fixed_run,
-    healthy_fix,
-    start_fix,
-    start_rate_test,
-)
-from mlplab.runs.workers import Worker
+from mlplab.runs.searches import Fix, Search, fixed_run
 from mlplab.settings.edit import differences
 from mlplab.settings.presets import Preset, preset_paths, require_preset_name, save_preset
 from mlplab.views.findings import set_options
@@ -48,16 +40,12 @@ _CHART_WIDTH, _CHART_HEIGHT = 100, 14
 def fix(reference: str, name: str | None, as_json: bool) -> None:
     """Try remedies for RUN's fault, and keep the best as a new run."""
     faulty = Run(find_run(reference))
-    _require_fixable(faulty)
     if name is not None:
         require_preset_name(name)
         if name in preset_paths():
             raise InputError(f"There is already a preset named {name}. Choose another name.")
-    search = healthy_fix(faulty)
-    if root_fault(faulty):
-        with Worker() as worker:
-            search = start_fix(faulty, worker)
-        _follow(search, f"Run {faulty.id}", lambda: fix_verdict(search, faulty, None))
+    search = api.start_fix(faulty)
+    _follow(search, f"Run {faulty.id}", lambda: fix_verdict(search, faulty, None))
     fixed = fixed_run(search)
     _print_fix(search, faulty, fixed, as_json)
     if name and (fixed or search.record.outcome == "healthy"):
@@ -67,14 +55,6 @@ def fix(reference: str, name: str | None, as_json: bool) -> None:
         click.echo(printable(f"Saved as {save_preset(Preset(name, about, settings))}"), err=True)
     # That no remedy helped is an answer, and not a failure of the search.
     raise SystemExit(exit_code(search.status))
-
-
-def _require_fixable(run: Run) -> None:
-    if run.status == "running":
-        raise InputError(f"Run {run.id} is still running. Wait, or `mlplab stop {run.id}` first.")
-    if not run.probes:
-        why = f" {run.ended.message}" if run.ended and run.ended.message else ""
-        raise InputError(f"Run {run.id} never began training, so it has no diagnosis.{why}")
 
 
 def _print_fix(search: Fix, faulty: Run, fixed: Run | None, as_json: bool) -> None:
@@ -104,12 +84,11 @@ def _print_fix(search: Fix, faulty: Run, fixed: Run | None, as_json: bool) -> No
 def find_lr(preset: str, target: str | None, assignments: tuple[str, ...], as_json: bool) -> None:
     """Suggest a learning rate for PRESET. A range test finds rates, and trials race them."""
     settings = chosen_preset(preset, assignments, target).settings
-    with Worker() as worker:
-        test = start_rate_test(settings, worker)
+    test = api.start_rate_test(settings)
     try:
         _follow(test, preset, lambda: rate_verdict(test))
     finally:
-        test.folder.delete()
+        api.discard_rate_test(test)
     record = test.record
     if as_json:
         curve = [{"lr": rate, "loss": loss} for rate, loss in record.curve]

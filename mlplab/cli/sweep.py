@@ -2,35 +2,26 @@
 
 import signal
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
-from mlplab.cli.follow import exit_code, follow_sweep, on_interrupt
+from mlplab import api
+from mlplab.cli.follow import exit_code, follow_sweep, on_interrupt, raise_if_refused
 from mlplab.cli.options import chosen_preset, json_option, set_option, target_option
 from mlplab.cli.output import print_json, print_sweep
 from mlplab.errors import InputError
 from mlplab.runs.sweep import Sweep
-from mlplab.runs.workers import Worker
 from mlplab.settings.edit import parse_assignments
 from mlplab.settings.presets import anchored_plan
-from mlplab.settings.sweep import Plan, parse_axes, trials
+from mlplab.settings.sweep import Plan, parse_axes
 from mlplab.views.record import brief_sweep_record
-
-
-def _needs_dask(ctx: click.Context, param: click.Parameter, address: str) -> str:
-    if address and not find_spec("distributed"):
-        raise InputError("--cluster needs Dask. In mlplab's clone: pip install '.[cluster]'")
-    return address
-
 
 cluster_option = click.option(
     "--cluster",
     default="",
     metavar="ADDRESS",
-    callback=_needs_dask,
     help="Train a sweep on the Dask scheduler at this address.",
 )
 
@@ -71,9 +62,9 @@ def sweep(
     plan = replace(
         own, over=over, seeds=seeds or own.seeds, draws=own.draws if draws is None else draws
     )
-    planned = trials(chosen.settings, anchored_plan(plan, Path()))
-    with Worker() as worker, on_interrupt(signal.default_int_handler):  # so that it can tidy up
-        started = Sweep.start(planned, chosen.name, worker, cluster)
+    plan = anchored_plan(plan, Path())
+    with on_interrupt(signal.default_int_handler):  # so that it can tidy up
+        started = api.start_sweep(chosen.settings, plan, chosen.name, cluster=cluster)
     if detach:
         if as_json:
             print_json(brief_sweep_record(started))
@@ -81,10 +72,7 @@ def sweep(
             click.echo(started.id)
         return
     follow_sweep(started, stop_on_interrupt=True)
-    refusals = [run.refusal for run in started.runs if run.refusal]
-    if len(refusals) == len(started.runs):
-        started.delete()
-        raise InputError(f"{preset}: {refusals[0].message}")
+    raise_if_refused(started, preset)
     finish_sweep(started, as_json)
 
 

@@ -4,15 +4,16 @@ import os
 
 import click
 
+from mlplab import api
 from mlplab.cli.follow import exit_code, follow, follow_sweep, raise_if_refused
 from mlplab.cli.main import FAILED
 from mlplab.cli.options import chosen_preset, json_option, run_argument, set_option, target_option
 from mlplab.cli.output import print_json, print_run
 from mlplab.cli.sweep import cluster_option, finish_sweep
 from mlplab.errors import InputError
-from mlplab.runs.folder import RunFolder, find_run
+from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import find_sweep, names_a_sweep
+from mlplab.runs.sweep import Sweep
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
 from mlplab.settings.presets import Preset
@@ -55,11 +56,10 @@ def run(
 @json_option
 def attach(reference: str, as_json: bool) -> None:
     """Follow a run or a sweep to its end. Ctrl-C leaves it running."""
-    if names_a_sweep(reference):
-        sweep = find_sweep(reference)
-        follow_sweep(sweep)
-        finish_sweep(sweep, as_json)
-    attached = Run(find_run(reference))
+    attached = api.find(reference)
+    if isinstance(attached, Sweep):
+        follow_sweep(attached)
+        finish_sweep(attached, as_json)
     follow(attached, quiet=as_json)
     _finish(attached, as_json)
 
@@ -71,28 +71,18 @@ def attach(reference: str, as_json: bool) -> None:
 @json_option
 def resume(reference: str, epochs: int | None, cluster: str, as_json: bool) -> None:
     """Carry on a run or a sweep. It may be paused, stopped or interrupted."""
-    if names_a_sweep(reference):
+    found = api.find(reference)
+    if isinstance(found, Sweep):
         if epochs:
             raise InputError("--epochs is for one run, not a sweep.")
-        sweep = find_sweep(reference)
-        with Worker() as worker:
-            sweep = sweep.resume(worker, cluster)
+        sweep = api.resume_sweep(found, cluster=cluster)
         follow_sweep(sweep, stop_on_interrupt=True)
         finish_sweep(sweep, as_json)
-    run = Run(find_run(reference))
     if cluster:
         raise InputError("--cluster is for a sweep, not one run.")
-    paused = run.paused_at is not None
-    if not (paused or run.resumable or (epochs and run.status == "finished")):
-        advice = {"running": "Attach to it instead.", "finished": "--epochs N trains it further."}
-        hint = advice.get(run.status, "It would only diverge again.")
-        raise InputError(f"Run {run.id} is {run.status}. {hint}")
-    if epochs or not paused:
-        with Worker() as worker:
-            run = run.extend(epochs, worker) if epochs else run.resume(worker)
-    if paused:
-        run.let_go()
-        run.paused_at = None
+    run = api.extend_run(found, epochs) if epochs else api.resume_run(found)
+    if run.paused_at is not None:  # it was given more epochs while paused
+        run = api.resume_run(run)
     follow(run, quiet=as_json, stop_on_interrupt=True)
     raise_if_refused(run, f"Run {run.id}")
     _finish(run, as_json)
@@ -102,7 +92,7 @@ def _start(preset: Preset, worker: Worker) -> Run:
     """Under torchrun every process comes here, and the first makes the run."""
     size = int(os.environ["WORLD_SIZE"]) if "TORCHELASTIC_RUN_ID" in os.environ else 1
     if size == 1:
-        return Run.start(preset.settings, preset.name, worker)
+        return api.start_run(preset.settings, preset.name, worker)
     settings = change(preset.settings, {"train.devices": size})
     if os.environ["RANK"] != "0":
         worker.submit("join_torchrun", path=None, device=settings.train.device)

@@ -90,10 +90,10 @@ class Run:
         """Lift any pause and any pacing, as when nobody is watching."""
         self.folder.send(Pace(seconds=0), Play())
 
-    def resume(self, worker: workers.Worker) -> "Run":
+    def resume(self, worker: workers.Worker, *first: Command) -> "Run":
         """Go on from the last checkpoint. Follow the run that this returns."""
         self.reopen(worker)
-        return _hand_over(self.folder, worker)
+        return _hand_over(self.folder, worker, *first)
 
     def reopen(self, worker: workers.Worker) -> None:
         with self.folder.locked():  # so that two callers cannot both take it

@@ -1,0 +1,208 @@
+"""The use cases: what the commands and the playground can do with runs, sweeps and searches.
+
+Both front ends call these functions and hold no rules of their own, so they refuse the same things.
+A refusal is an `InputError`, and changes nothing. Nothing here waits for training or loads torch:
+the caller follows what is returned, by calling its `refresh`.
+
+A function that trains takes a `Worker`. Given none, it starts one that exits when the job is done.
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from importlib.util import find_spec
+
+from mlplab.diagnosis.diagnose import root_fault
+from mlplab.errors import InputError
+from mlplab.runs import searches
+from mlplab.runs.commands import Command
+from mlplab.runs.folder import RunFolder, find_run
+from mlplab.runs.run import Run
+from mlplab.runs.searches import Fix, RateTest
+from mlplab.runs.sweep import Sweep, find_sweep, names_a_sweep
+from mlplab.runs.workers import Worker
+from mlplab.settings.schema import Settings
+from mlplab.settings.sweep import Plan, trials
+
+
+def find(reference: str) -> Run | Sweep:
+    """Return the run or sweep named by an id, the start of one, `last` or `sweep`."""
+    return find_sweep(reference) if names_a_sweep(reference) else Run(find_run(reference))
+
+
+# Runs
+
+
+def start_run(
+    settings: Settings, name: str, worker: Worker | None = None, first: Sequence[Command] = ()
+) -> Run:
+    """Start a new run. The worker obeys the `first` commands before it takes a step."""
+    with _given_or_new(worker) as worker:
+        return Run.start(settings, name, worker, *first)
+
+
+def resume_run(run: Run, worker: Worker | None = None, first: Sequence[Command] = ()) -> Run:
+    """Carry on a paused, stopped, interrupted or failed run, and return the run to follow."""
+    require_resumable(run)
+    if run.paused_at is not None:
+        run.let_go()
+        run.folder.send(*first)
+        run.paused_at = None
+        return run
+    with _given_or_new(worker) as worker:
+        return run.resume(worker, *first)
+
+
+def extend_run(
+    run: Run, epochs: int, worker: Worker | None = None, first: Sequence[Command] = ()
+) -> Run:
+    """Train a run for `epochs` more, whether or not it has ended, and return the run to follow."""
+    if run.status == "diverged":
+        raise InputError(f"Run {run.id} diverged, and would only diverge again.")
+    with _given_or_new(worker) as worker:
+        return run.extend(epochs, worker, *first)
+
+
+def require_resumable(run: Run) -> None:
+    """Raise unless `resume_run` would accept the run."""
+    if run.resumable or run.paused_at is not None:
+        return
+    advice = {
+        "running": "There is nothing to resume: attach to it instead.",
+        "finished": f"There is nothing to resume: `mlplab resume {run.id} --epochs N` trains it"
+        " further.",
+        "diverged": "It would only diverge again.",
+    }
+    raise InputError(f"Run {run.id} is {run.status}. {advice[run.status]}")
+
+
+def raise_if_refused(started: Run | Sweep) -> None:
+    """Raise the worker's refusal of a run, or of every run of a sweep, if there is one.
+
+    Some bad input shows only once the worker has read the data. What was refused before it ever
+    trained is deleted, since it is an error and not a run to keep.
+    """
+    runs = started.runs if isinstance(started, Sweep) else [started]
+    refusals = [run.refusal for run in runs if run.refusal]
+    if not refusals or len(refusals) < len(runs):
+        return
+    if not any(run.started for run in runs):
+        with suppress(FileNotFoundError):  # deleted from another terminal
+            (started if isinstance(started, Sweep) else started.folder).delete()
+    raise InputError(refusals[0].message, refusals[0].key)
+
+
+# Sweeps
+
+
+def start_sweep(
+    settings: Settings, plan: Plan, name: str, worker: Worker | None = None, cluster: str = ""
+) -> Sweep:
+    """Start the runs that `plan` makes of `settings`, here or on a Dask scheduler's `cluster`."""
+    _require_dask(cluster)
+    planned = trials(settings, plan)
+    with _given_or_new(worker) as worker:
+        return Sweep.start(planned, name, worker, cluster)
+
+
+def resume_sweep(sweep: Sweep, worker: Worker | None = None, cluster: str = "") -> Sweep:
+    """Train the runs of a sweep that did not finish, and return the sweep to follow."""
+    _require_dask(cluster)
+    if sweep.status == "running":
+        raise InputError(f"Sweep {sweep.id} is still running.")
+    with _given_or_new(worker) as worker:
+        return sweep.resume(worker, cluster)
+
+
+def _require_dask(cluster: str) -> None:
+    if cluster and not find_spec("distributed"):
+        raise InputError("--cluster needs Dask. In mlplab's clone: pip install '.[cluster]'")
+
+
+# Searches
+
+
+def start_fix(run: Run, worker: Worker | None = None) -> Fix:
+    """Start a fix search, or return the one that is running or has already answered.
+
+    A run with no fault gets a search that has already ended, with the outcome `healthy`.
+    """
+    require_fixable(run)
+    if not root_fault(run):
+        return searches.healthy_fix(run)
+    with _given_or_new(worker) as worker:
+        return searches.start_fix(run, worker)
+
+
+def require_fixable(run: Run) -> None:
+    """Raise unless `start_fix` would accept the run."""
+    if run.status == "running":
+        raise InputError(f"Run {run.id} is still running. Wait for it, or stop it first.")
+    if not run.probes:
+        why = f" {run.ended.message}" if run.ended and run.ended.message else ""
+        raise InputError(f"Run {run.id} never began training, so it has no diagnosis.{why}")
+
+
+def start_rate_test(settings: Settings, worker: Worker | None = None) -> RateTest:
+    """Start a learning-rate range test. The caller ends it with `discard_rate_test`."""
+    with _given_or_new(worker) as worker:
+        return searches.start_rate_test(settings, worker)
+
+
+def discard_rate_test(test: RateTest) -> None:
+    """Stop a range test if it is running, and remove its files. Its record stays readable."""
+    test.stop()
+    test.folder.delete()
+
+
+# Stopping and deleting
+
+
+def stop(target: Run | Sweep) -> Run | Sweep | Fix | None:
+    """Ask a run, its fix or a sweep to stop, keeping the best weights so far.
+
+    Returns what is now stopping, for the caller to follow, or None if nothing was running.
+    """
+    running: Run | Sweep | Fix | None = target
+    if target.status != "running":
+        running = searches.running_fix(target.folder) if isinstance(target, Run) else None
+    if running:
+        running.stop()
+    return running
+
+
+def delete(*targets: RunFolder | Sweep) -> list[str]:
+    """Delete runs and sweeps with their weights, and return their ids. It is all of them or none.
+
+    A run is given as its folder, so that a damaged one can be deleted too.
+    """
+    for target in targets:
+        require_deletable(target)
+    deleted = []
+    for target in targets:
+        with suppress(FileNotFoundError):  # named twice, or with its sweep
+            target.delete()
+            deleted.append(target.id)
+    return deleted
+
+
+def require_deletable(target: RunFolder | Sweep) -> None:
+    """Raise if a run, a run of a sweep, or the fix of either is running. Reads the disk afresh."""
+    for folder in target.file.folders() if isinstance(target, Sweep) else [target]:
+        if searches.running_fix(folder):
+            raise InputError(
+                f"The fix of {folder.id} is still running. `mlplab stop {folder.id}` first."
+            )
+        if _is_running(folder):
+            raise InputError(f"{target.id} is still running. `mlplab stop {target.id}` first.")
+
+
+def _is_running(folder: RunFolder) -> bool:
+    try:
+        return Run(folder).status == "running"
+    except InputError:  # a damaged run can always be deleted
+        return False
+
+
+def _given_or_new(worker: Worker | None) -> AbstractContextManager[Worker]:
+    """The caller's worker, left open, or a new one that is closed after the block."""
+    return nullcontext(worker) if worker else Worker()
