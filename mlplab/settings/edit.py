@@ -1,6 +1,7 @@
 """Changing settings by dotted key, with a clear message for each kind of mistake."""
 
 import json
+import sys
 import tomllib
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -19,6 +20,7 @@ def change(settings: Settings, changes: Mapping[str, Any], origin: str = "") -> 
     """A validated copy. `origin`, a file or an option, opens the message of any InputError."""
     try:
         _require_storable(changes)
+        _reject_subnormal_numbers(changes)
         return _validated(settings.flat() | dict(changes))
     except InputError as error:
         raise InputError(f"{origin}: {error}" if origin else str(error), error.key) from None
@@ -106,6 +108,18 @@ def _require_storable(changes: Mapping[str, Any]) -> None:
             raise InputError(
                 f"{key} is too long a number, or text that is not UTF-8.", key
             ) from None
+
+
+def _reject_subnormal_numbers(changes: Mapping[str, Any]) -> None:
+    """The worker flushes them to zero, for speed, and would train with other settings."""
+    for key, value in changes.items():
+        for number in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(number, float) and 0 < abs(number) < sys.float_info.min:
+                raise InputError(
+                    f"{key} cannot be {number}, which would count as 0 in training. The smallest"
+                    " number above 0 is about 2.3e-308.",
+                    key,
+                )
 
 
 def _validated(flat: Mapping[str, Any]) -> Settings:

@@ -10,7 +10,13 @@ from typing import Any
 from mlplab.errors import InputError, did_you_mean
 from mlplab.home import home, private_folder, typed_path, write_atomically
 from mlplab.settings.edit import change
-from mlplab.settings.schema import GENERATED_SOURCES, IMAGE_SOURCES, Settings, names_a_table
+from mlplab.settings.schema import (
+    GENERATED_SOURCES,
+    IMAGE_SOURCES,
+    TABLE_SUFFIXES,
+    Settings,
+    names_a_table,
+)
 from mlplab.settings.sweep import Plan, plan_table, read_plan
 
 MAX_PRESET_BYTES = 1_000_000
@@ -81,7 +87,7 @@ def find_preset(name_or_path: str) -> Preset:
     if names_a_table(name_or_path):
         return table_preset(path)
     if path.exists():
-        return read_preset(path)
+        return _preset_file(path)
     if name_or_path in (*GENERATED_SOURCES, *IMAGE_SOURCES):
         raise InputError(
             f"{name_or_path} is a data source, not a preset. Name a preset, and add"
@@ -91,6 +97,19 @@ def find_preset(name_or_path: str) -> Preset:
         f"{name_or_path} is neither a file nor a preset.{did_you_mean(path.stem, known)}"
         " `mlplab presets` lists the presets."
     )
+
+
+def _preset_file(path: Path) -> Preset:
+    """A preset may have any suffix. But a file that is not TOML was probably meant as a table."""
+    if path.is_file() and path.suffix.lower() != ".toml":
+        try:
+            _read_toml(path)
+        except InputError as error:
+            raise InputError(
+                f"mlplab reads no tables from {path.suffix or 'such'} files. A table's name ends in"
+                f" one of {', '.join(TABLE_SUFFIXES)}. Nor is this a preset: {error}"
+            ) from None
+    return read_preset(path)
 
 
 def table_preset(path: Path) -> Preset:
@@ -169,6 +188,7 @@ def preset_text(preset: Preset) -> str:
     import tomlkit  # only writing needs it, and it is slow to load
 
     sections = preset.settings.model_dump(mode="json", exclude_none=True)
+    del sections["data"]["rules"]  # earlier rules are for stored runs alone
     if preset.sweep:
         sections["sweep"] = plan_table(preset.sweep)
     words = {"name": preset.name, "description": preset.description, **preset.lesson.as_keys()}

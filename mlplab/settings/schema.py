@@ -23,6 +23,11 @@ def _as_name(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
+def _as_word(value: object) -> object:
+    """TOML reads true and -999 as values of its own, where a setting takes them as text."""
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
 # Strict, because pydantic would otherwise take `true` for 1 and `inf` for a rate.
 Whole = Annotated[int, Field(strict=True)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -31,6 +36,7 @@ Seed = Annotated[Whole, Field(ge=0, le=2**32 - 1)]
 Choice = Annotated[T, BeforeValidator(_lowercase)]
 ListOf = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
 Name = Annotated[str, BeforeValidator(_as_name)]
+Word = Annotated[T, BeforeValidator(_as_word)]
 
 GeneratedSource = Literal["xor", "circles", "moons", "spirals", "blobs", "sine", "peaks"]
 ImageSource = Literal["fashion-mnist", "mnist", "kmnist"]
@@ -50,9 +56,13 @@ STEERABLE = (
     "train.epochs",
     "train.patience",
 )
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".xlsx", ".parquet", ".npz")
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npz", *COMPRESSED_SUFFIXES)
 # The data settings that only a table has a use for.
-TABLE_SETTINGS = "target task ignore keep categories decimal dates separator encoding sheet"
+TABLE_SETTINGS = (
+    "target task ignore keep categories header missing decimal dates separator encoding sheet rules"
+)
 
 
 def names_a_table(path: object) -> bool:
@@ -92,6 +102,13 @@ class Data(Section):
     ignore: ListOf[Name] = setting((), "Columns to leave out.")
     keep: ListOf[Name] = setting((), "Columns to use although they look like ids or free text.")
     categories: ListOf[Name] = setting((), "Columns to read as categories, such as numeric codes.")
+    header: Word[Choice[Literal["auto", "true", "false"]]] = setting(
+        "auto", "Whether the table's first row names its columns."
+    )
+    missing: ListOf[Word[str]] = setting(
+        ("N/A", "#N/A", "NaN", "NULL", "?"),
+        "The cells that mean a gap, besides blank ones. Among numbers and dates, so does NA.",
+    )
     decimal: Choice[Literal["auto", "point", "comma"]] = setting(
         "auto", "What comes before a fraction, where a table's 1,234 could mean either."
     )
@@ -103,6 +120,11 @@ class Data(Section):
     )
     encoding: Choice[str] = setting("auto", "A text file's encoding, such as cp1250 or gb18030.")
     sheet: Name = setting("", "A workbook's sheet; by default, the first that has the target.")
+    rules: Choice[Literal["current", "release-0.1"]] = setting(
+        "current",
+        "The rules for reading a table. Runs stored by release 0.1 keep its rules, so that their"
+        " rows stay the same.",
+    )
     folder: str = setting(
         "", "A folder that already holds the image set's four files, to use with no network."
     )
@@ -315,7 +337,8 @@ class Train(Section):
     )
     device: Choice[str] = setting(
         "auto",
-        "Where to train: auto takes CUDA, then MPS, then the CPU.",
+        "Where to train: auto takes a CUDA card where the work is large enough to gain, and"
+        " otherwise the CPU. mps is used only on request.",
         pattern=r"^(auto|cpu|mps|cuda(:[0-9]{1,2})?)$",
         examples=["auto", "cpu", "cuda", "cuda:0", "mps"],
     )

@@ -83,7 +83,7 @@ def test_a_damaged_line_hides_no_other(damage):
 def test_a_run_from_a_newer_release_is_named_as_such():
     folder = new_folder()
     folder.header_file.write_text(
-        folder.header_file.read_text().replace('"format": 1', '"format": 9')
+        folder.header_file.read_text().replace('"format": 2', '"format": 9')
     )
     with pytest.raises(InputError, match="newer mlplab"):
         Run(folder)

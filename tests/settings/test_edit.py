@@ -88,3 +88,20 @@ def test_any_text_gives_valid_settings_or_a_message(key, text):
         assert str(error)
     else:
         assert Settings.model_validate_json(result.model_dump_json()) == result
+
+
+@pytest.mark.parametrize("key", [key for key in keys() if "number" in keys()[key].types])
+def test_a_subnormal_number_is_refused_in_every_setting(key):
+    for assignment in (f"{key}=1e-320", f"{key}=[0.1, 1e-320]"):
+        with pytest.raises(InputError, match=f"{key} cannot be 1e-320, which would count as 0"):
+            assigned(assignment)
+
+
+def test_a_subnormal_number_is_refused_as_a_planned_change():
+    with pytest.raises(InputError, match="would count as 0"):
+        assigned("train.changes=5:optimizer.lr=1e-320")
+
+
+def test_toml_values_are_taken_as_words_for_header_and_missing():
+    data = change(Settings(), {"data.header": False, "data.missing": [-999, "NA", 9.5]}).data
+    assert (data.header, data.missing) == ("false", ("-999", "NA", "9.5"))
