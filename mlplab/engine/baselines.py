@@ -1,4 +1,4 @@
-"""Simple models to measure a network against, each fitted in a fraction of a second."""
+"""Simple models to measure a network against, fitted on a sample of the training rows."""
 
 import torch
 from torch import Tensor
@@ -9,16 +9,22 @@ from mlplab.runs.events import Baselines, DataSummary
 
 _LINEAR_VALUES = 1_000_000  # rows × inputs that the linear model is fitted on
 _LINEAR_ITERATIONS = 60
-_NEIGHBOUR_ROWS = 2000
-_NEIGHBOUR_QUERIES = 1000
+_MOST_NEIGHBOUR_ROWS, _FEWEST_NEIGHBOUR_ROWS = 2000, 500  # the training rows that are searched
+_NEIGHBOUR_DISTANCES = (
+    50_000_000  # training rows × validation rows, beyond which fewer are searched
+)
+_ROWS_AT_ONCE = 1024
 
 
 def fit_baselines(
     train: Examples, validation: Examples, data: DataSummary, scorer: Scorer
 ) -> Baselines:
-    """They standardise the inputs for themselves, so a badly scaled run is still judged fairly."""
+    """Fit the simple models, and score each on all the validation rows, as the network is.
+
+    They standardise the inputs for themselves, so a badly scaled run is still judged fairly.
+    """
     inputs = _features(train.inputs[:1], data).shape[1]
-    rows = max(_NEIGHBOUR_ROWS, _LINEAR_VALUES // (inputs + data.outputs))
+    rows = max(_MOST_NEIGHBOUR_ROWS, _LINEAR_VALUES // (inputs + data.outputs))
     x, labels = _features(train.inputs[:rows], data), train.labels[:rows]
     spread, mean = torch.std_mean(x, None if data.image_shape else 0, correction=0)
     spread = torch.where(spread > 1e-6 * mean.abs(), spread, torch.inf)
@@ -38,15 +44,16 @@ def fit_baselines(
         return predictions.clamp_min(1e-6).log() if classes else predictions
 
     weights, bias = _fit_logistic(x, y, as_outputs(prior)) if classes else _fit_line(x, y)
-    linear = torch.cat([standardized(piece) @ weights for piece in validation.inputs.split(4096)])
-    trivial = as_outputs(prior).expand(len(linear), -1)
-    trivial_score, linear_score = scorer(torch.stack([trivial.T, (linear + bias).T]))
-
-    queries = validation.head(_NEIGHBOUR_QUERIES)
-    queries = queries._replace(label_variance=queries.labels.float().var(correction=0).item())
-    votes = _vote(x[:_NEIGHBOUR_ROWS], y[:_NEIGHBOUR_ROWS], standardized(queries.inputs), prior)
-    [neighbours] = Scorer(scorer.objective, queries, data.outputs)(as_outputs(votes).T[None])
-    return Baselines(trivial=trivial_score, linear=linear_score, neighbours=neighbours)
+    affordable = _NEIGHBOUR_DISTANCES // len(validation.labels)
+    searched = min(max(affordable, _FEWEST_NEIGHBOUR_ROWS), _MOST_NEIGHBOUR_ROWS)
+    lines, votes = [], []
+    for piece in map(standardized, validation.inputs.split(_ROWS_AT_ONCE)):
+        lines.append(piece @ weights + bias)
+        votes.append(as_outputs(_vote(x[:searched], y[:searched], piece, prior)))
+    guesses = as_outputs(prior).expand(len(validation.labels), -1)
+    outputs = torch.stack([guesses.T, torch.cat(lines).T, torch.cat(votes).T])
+    trivial, linear, neighbours = scorer(outputs)
+    return Baselines(trivial=trivial, linear=linear, neighbours=neighbours)
 
 
 def _features(inputs: Tensor, data: DataSummary) -> Tensor:
