@@ -6,7 +6,7 @@ from itertools import pairwise
 from rich.text import Text
 
 from mlplab.runs.sweep import Sweep, label, short_key
-from mlplab.search.ranking import SIGNIFICANCE, Sample, Standing, welch_p
+from mlplab.search.ranking import SIGNIFICANCE, Sample, Standing, score_p, welch_p
 from mlplab.settings.edit import format_value
 from mlplab.views.text import STATUS_STYLES, metric_name, number, plain, score
 from mlplab.words import counted
@@ -62,14 +62,16 @@ def verdict(ranked: Sequence[Standing]) -> str:
         seeds = counted(leader.score.size, "seed")
         return f"{so_far}Validation {metric_name(metric)} is {spread} over {seeds}.{only}"
     second = scored[1]
-    gap, p = leader.score.mean - second.score.mean, welch_p(leader.score, second.score)
+    gap, p = leader.score.mean - second.score.mean, score_p(leader, second)
     margin = f"{100 * gap:.2f} points" if metric == "accuracy" else f"{gap:.4f} in R²"
     lead = f"{so_far}{label(leader.changes)} leads {label(second.changes)} by {margin}"
     if p is None:
         return f"{lead}. One seed cannot tell that from noise: try 5."
-    meaning = "beyond" if p < SIGNIFICANCE else "within"
+    meaning = "beyond" if p < SIGNIFICANCE else "too close to call: within"
+    rows = counted(min(leader.validation_rows, second.validation_rows), "validation row")
+    noise = f"seed noise and the sampling error of {rows}"
     test = f"Welch's t-test, two-sided, at {SIGNIFICANCE:.0%}: {_p(p)}"
-    return f"{lead}, which is {meaning} seed noise ({test}).{_learning_speed(scored)}"
+    return f"{lead}, which is {meaning} {noise} ({test}).{_learning_speed(scored)}"
 
 
 def _learning_speed(scored: Sequence[Standing]) -> str:
