@@ -10,6 +10,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.labels import Label, write_label
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
+from mlplab.views.summary import heading, outcome
 from tests.support.commands import mlplab, mlplab_json
 from tests.support.runs import configured, curve, train_stack, trained, wait_for
 from tests.support.tables import houses, saved, trained_on
@@ -124,3 +125,13 @@ def test_more_than_eight_runs_are_refused():
     ids = [RunFolder.create(configured(), "run").id for _ in range(9)]
     assert mlplab("compare", *ids[:8]).exit_code == 0
     assert "At most 8" in mlplab("compare", *ids).stderr
+
+
+def test_the_page_states_the_same_facts_as_the_terminal(tmp_path):
+    lines = ["data.source=blobs data.features=product", "data.source=/gone.csv"]
+    lines += ["data.source=sine optimizer.name=sgd optimizer.lr=5 model.hidden=8,4"]
+    runs = [trained(f"train.epochs=2 {line}") for line in lines]
+    page = html.unescape(report(tmp_path, *runs))
+    for run in runs:
+        for line in [*heading(run).plain.splitlines()[1:], *outcome(run).plain.splitlines()]:
+            assert re.search(f">{re.escape(line)}\\s*<", page), line

@@ -15,8 +15,8 @@ from mlplab.runs.run import Run
 from mlplab.settings.schema import TABLE_SETTINGS, Settings
 from mlplab.views import comparison
 from mlplab.views.mistakes import errors_line, recalls
-from mlplab.views.summary import heading, outcome
-from mlplab.views.text import printable
+from mlplab.views.summary import effort, pause_notice
+from mlplab.views.text import metric_name, number, printable, score
 
 _MOST_CLASSES = 20
 _FIT_CAPTIONS = {
@@ -36,6 +36,8 @@ def page(runs: Sequence[Run], fits: Mapping[str, Fit | str | None]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters.update(metric_name=metric_name, number=number, score=score)
+    environment.filters["thousands"] = "{:,}".format
     return environment.get_template("page.html.jinja").render(
         title=runs[0].name if len(runs) == 1 else f"{len(runs)} runs compared",
         version=version("mlplab"),
@@ -63,8 +65,8 @@ def _section(run: Run, fit: Fit | str | None) -> dict[str, Any]:
         images.append((figures.residuals(run.errors), errors_line(run.errors).plain))
     return {
         "run": run,
-        "facts": heading(run).plain.split("\n")[-2:] if run.started else [],
-        "outcome": outcome(run).plain.split("\n"),
+        "paused": pause_notice(run),
+        "effort": effort(run),
         "curves": figures.curves(run) if run.epochs else None,
         "images": images,
         "undrawn": fit if isinstance(fit, str) else "",
