@@ -1,6 +1,8 @@
 """Where mlplab keeps its files, and how it writes them."""
 
 import os
+import stat
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -27,18 +29,33 @@ def private_folder(name: str) -> Path:
 
 
 def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
-    """Readers see the old file or the new one, whenever the writer dies.
+    """Readers see the old file or the new one, whenever the writer dies. It keeps its mode.
 
     `durable` makes that hold across a power cut too, at the cost of waiting for the disk.
     """
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        partial.write_bytes(content)
+        with partial.open("wb") as file:
+            _copy_permissions(path, file.fileno())  # before there is anything in it to read
+            file.write(content)
         if durable:
             flush_to_disk(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _copy_permissions(source: Path, descriptor: int) -> None:
+    try:
+        old = source.stat()
+    except FileNotFoundError:
+        return
+    # Only root can give a file away, and some file systems have no owners or modes.
+    for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+        with suppress(OSError):
+            os.fchown(descriptor, owner, group)
+    with suppress(OSError):
+        os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
 
 
 def clear_partial_writes(folder: Path) -> None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mlplab.cli.options import json_option, runs_argument
+from mlplab.cli.options import STANDARD_STREAM, json_option, runs_argument
+from mlplab.cli.streams import write_bytes
 
 if TYPE_CHECKING:
     from mlplab.runs.run import Run
@@ -26,17 +27,26 @@ def compare(references: tuple[str, ...], as_json: bool) -> None:
 @click.command()
 @runs_argument
 @click.option(
-    "-o", "--output", type=click.Path(path_type=Path), required=True, help="The page to write."
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="The page to write, or - for standard output.",
 )
 @click.option("--force", is_flag=True, help="Replace the file even if it is not a report.")
 def report(references: tuple[str, ...], output: Path, force: bool) -> None:
     """Write up to eight runs as one self-contained HTML page."""
-    from mlplab.report.writing import write_report
+    from mlplab.report.writing import make_report, write_report
     from mlplab.views.text import printable
 
-    for remark in write_report(_find(references), output, force):
+    runs = _find(references)
+    if output == STANDARD_STREAM:
+        content, remarks = make_report(runs)
+        write_bytes(content)
+    else:
+        remarks = [*write_report(runs, output, force), f"Wrote {output}"]
+    for remark in remarks:
         click.echo(printable(remark), err=True)
-    click.echo(printable(f"Wrote {output}"), err=True)
 
 
 def _find(references: tuple[str, ...]) -> list[Run]:

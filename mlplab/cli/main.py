@@ -2,12 +2,15 @@
 
 import atexit
 import gc
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
+from mlplab.cli.options import refuse_repeated_options
+from mlplab.cli.streams import prepare_streams, require_open
 from mlplab.errors import InputError, did_you_mean
 from mlplab.words import disk_trouble
 
@@ -33,13 +36,20 @@ COMMANDS = {
     "delete": "control",
 }
 
+# These are of no use if that stream is closed. Textual draws on standard error.
+_NEEDED_STREAMS = {"predict": "stdout", "play": "stderr"}
+
 FAILED, BAD_INPUT, DIVERGED, INTERRUPTED = 1, 2, 3, 130
 
 
 class Commands(click.Group):
-    def main(self, *args: Any, **kwargs: Any) -> Any:
+    """The group of all the subcommands, with the checks and the error handling that they share."""
+
+    def main(self, args: Sequence[str] | None = None, *rest: Any, **kwargs: Any) -> Any:
+        if args is None:  # the process is mlplab's own, and not that of a caller
+            prepare_streams()
         atexit.register(gc.freeze)  # the last collection would take a tenth of a quick command
-        return super().main(*args, **kwargs)
+        return super().main(args, *rest, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -57,6 +67,16 @@ class Commands(click.Group):
             _catch_misspelt_command(args)
             args = ["play", *args]
         return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if name in _NEEDED_STREAMS:
+            require_open(_NEEDED_STREAMS[name])
+        if command:
+            refuse_repeated_options(command, rest)
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

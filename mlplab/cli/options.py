@@ -14,6 +14,8 @@ from mlplab.errors import InputError
 if TYPE_CHECKING:
     from mlplab.settings.presets import Preset
 
+STANDARD_STREAM = Path("-")
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 run_argument = click.argument("reference", metavar="RUN")
 runs_argument = click.argument("references", metavar="RUN...", nargs=-1, required=True)
@@ -27,9 +29,34 @@ set_option = click.option(
 target_option = click.option("--target", metavar="COLUMN", help="The table's column to predict.")
 
 
+def refuse_repeated_options(command: click.Command, args: Sequence[str]) -> None:
+    """Raise InputError if an option that takes one value was given different ones.
+
+    Click would keep the last. To see them all, `args` are parsed with options that collect.
+    """
+    options = [param for param in command.params if isinstance(param, click.Option)]
+    valued = {str(option.name): option for option in options if not option.is_flag}
+    collector = click.Command(
+        command.name,
+        params=[
+            click.Option([*option.opts, name], multiple=True) for name, option in valued.items()
+        ],
+        add_help_option=False,
+    )
+    given = collector.make_context(
+        command.name, list(args), resilient_parsing=True, ignore_unknown_options=True
+    ).params
+    for name, option in valued.items():
+        values = list(dict.fromkeys(given[name] or ()))
+        if len(values) > 1 and not option.multiple:
+            listed = " and ".join(map(repr, values))
+            raise InputError(f"{option.opts[-1]} takes one value, but was given {listed}.")
+
+
 def chosen_preset(
     name_or_path: str, assignments: Sequence[str], target: str | None = None
 ) -> Preset:
+    """Return the preset with --set and --target applied."""
     # Not at the top, because the lists of runs share these options and do without pydantic.
     from mlplab.settings.edit import change, parse_assignments
     from mlplab.settings.presets import anchored, find_preset
@@ -39,6 +66,11 @@ def chosen_preset(
     if target is not None:
         if not (preset.settings.data.is_table or "data.source" in changes):
             raise InputError(f"--target is for tables, and {name_or_path} has none.")
-        changes["data.target"] = target
+        if changes.setdefault("data.target", target) != target:
+            raise InputError(
+                f"--target is {target!r}, but --set data.target is {changes['data.target']!r}."
+                " A run predicts one column.",
+                "data.target",
+            )
     origin = f"{name_or_path} with --set"
     return replace(preset, settings=change(preset.settings, changes, origin))

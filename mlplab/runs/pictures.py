@@ -23,6 +23,8 @@ from mlplab.settings.schema import Data
 
 Grid = list[list[float]]
 
+_LONGEST_WAIT_SECONDS = 300  # enough to read a very large table again
+
 
 class Shelf(NamedTuple):
     """Some neighbouring units. Layer 0 is the inputs, and the last is the outputs."""
@@ -134,14 +136,19 @@ class Order:
             worker.submit("draw_picture", wish=str(self._file))
 
     def collect(self) -> Picture | None:
-        """None until it is ready."""
+        """Return the picture, a blank one if none can come, or None while it may yet."""
         lost = self.worker and not self.worker.alive
+        if self._file.exists() and not lost:
+            return None
         try:
             picture = Picture.model_validate_json(_answer_file(self._file).read_bytes())
         except FileNotFoundError:
-            if not lost and self._file.parent.exists():
-                return None
-            reason = "The worker ended before it had drawn this." if lost else "The run is gone."
+            if lost:
+                reason = "The worker ended before it had drawn this."
+            elif self._file.parent.exists():
+                reason = "The picture could not be stored. Is the disk of mlplab's home full?"
+            else:
+                reason = "The run is gone."
             picture = Picture(epoch=0, content=Blank(reason=reason))
         self.cancel()
         return picture
@@ -156,22 +163,32 @@ def wishes_folder(folder: RunFolder) -> Path:
 
 
 def grant(wish_file: Path, picture: Picture) -> None:
-    with suppress(OSError):  # withdrawn meanwhile, or the disk is full
-        wish_file.unlink()
-        write_atomically(_answer_file(wish_file), picture.model_dump_json().encode())
+    """Answer a request. Its file goes last, which tells the reader that no more is coming."""
+    answer_file = _answer_file(wish_file)
+    with suppress(OSError):  # the disk is full, or the run is gone
+        write_atomically(answer_file, picture.model_dump_json().encode())
+    with suppress(OSError):
+        try:
+            wish_file.unlink()
+        except FileNotFoundError:  # withdrawn meanwhile
+            answer_file.unlink()
 
 
 def fit_of(run: Run, worker: Worker, size: int = 200, points: int = 600) -> Fit | None:
     """The boundary, surface or curve of an ended run's best weights, on a grid `size` wide.
 
     None unless the data has one or two inputs, both numbers. It waits for the worker, and raises
-    InputError if the weights or the data cannot be had.
+    InputError if the picture cannot be had, or OSError if the home cannot be written.
     """
     if not (run.started and run.started.data.axes):
         return None
     wish = Wish(subject="fit", columns=size, rows=size, count=points, best=True)
     order = Order(run.folder, wish, worker)
+    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
     while not (picture := order.collect()):
+        if time.monotonic() > deadline:
+            order.cancel()
+            raise InputError(f"The worker had not drawn it after {_LONGEST_WAIT_SECONDS} seconds.")
         time.sleep(0.02)
     if isinstance(picture.content, Blank):
         raise InputError(picture.content.reason)
