@@ -18,7 +18,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import summaries
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import read_sweep_file
-from mlplab.runs.workers import log_file
+from mlplab.runs.workers import log_file, start_heartbeat
 from mlplab.search.fixing import fix
 from mlplab.search.local import train_many
 from mlplab.search.rates import find_rate
@@ -75,6 +75,7 @@ def main(name: str) -> None:
     # Fading gradients reach numbers so small that processors handle them a hundred times slower.
     # Threads inherit this mode, so it is set before torch starts any.
     torch.set_flush_denormal(True)
+    start_heartbeat(name)
     for line in sys.stdin:
         job, arguments = json.loads(line)
         JOBS[job](**arguments)

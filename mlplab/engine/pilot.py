@@ -14,6 +14,8 @@ from mlplab.engine.throttle import TICK_SECONDS, Throttle
 from mlplab.runs.commands import Command, Pause, Steer, Stop
 from mlplab.runs.events import Notice, Paused
 
+_LISTEN_SECONDS_EACH = 0.005
+
 
 class Pilot:
     def __init__(self, members: Sequence[Member], epochs: Epochs, easel: Easel) -> None:
@@ -77,7 +79,9 @@ class Pilot:
     def _listen(self) -> list[list[Command]]:
         if time.perf_counter() < self._next_listen:
             return []
-        self._next_listen = time.perf_counter() + TICK_SECONDS / 2
+        # Each member's file is opened, which on NFS is a trip to the server.
+        pause = max(TICK_SECONDS / 2, min(len(self.members) * _LISTEN_SECONDS_EACH, 1))
+        self._next_listen = time.perf_counter() + pause
         return [[*member.commands.read()] if member.training else [] for member in self.members]
 
     def _obey(self, member: Member, commands: list[Command]) -> None:

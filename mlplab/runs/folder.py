@@ -17,6 +17,7 @@ from mlplab.home import home, private_folder, write_atomically
 from mlplab.runs import index, journal, labels
 from mlplab.runs.commands import Command
 from mlplab.runs.events import Event
+from mlplab.runs.locks import flock
 from mlplab.runs.migrations import FORMAT, migrate_header
 from mlplab.settings.schema import Settings
 
@@ -105,7 +106,7 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """For acting on the run's state before any other process can change it."""
         with self.header_file.open("rb+") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            flock(lock, fcntl.LOCK_EX)
             yield
 
     def worker_name(self) -> str:
@@ -114,7 +115,7 @@ class RunFolder:
             name = self.worker_file.read_bytes()
         except OSError:
             return ""
-        return name[:64].decode() if name.isalnum() else ""
+        return name[:64].decode() if name.replace(b"-", b"").isalnum() else ""
 
     def record(self, *events: Event) -> None:
         journal.append(self.events_file, events)

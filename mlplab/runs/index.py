@@ -24,6 +24,7 @@ from mlplab.errors import InputError
 from mlplab.home import home, write_atomically
 from mlplab.runs import workers
 from mlplab.runs.labels import read_label
+from mlplab.runs.locks import fresh_stat
 
 if TYPE_CHECKING:
     from mlplab.runs.events import Status
@@ -117,7 +118,7 @@ def overall_status(statuses: Iterable[Status]) -> Status:
 
 def _stamp(path: str) -> list[int]:
     try:
-        stat = os.stat(path)  # noqa: PTH116 (Path is slow in bulk)
+        stat = fresh_stat(path)
     except OSError:
         return []
     return [stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]

@@ -27,17 +27,15 @@ class Tail(Generic[R]):
 
     def read(self) -> Iterator[R]:
         """One at a time, since a long log's records would take much memory all together."""
-        with suppress(FileNotFoundError):
-            if self.path.stat().st_size <= self.position:
-                return
-            with self.path.open("rb") as file:
-                file.seek(self.position)
-                for line in file:
-                    if not line.endswith(b"\n"):  # still being written, or torn by a crash
-                        return
-                    self.position += len(line)
-                    try:
-                        record = self.parse(line)
-                    except ValidationError:  # a damaged line hides no other
-                        continue
-                    yield record
+        # Opened even when nothing is new, since on NFS a file's size is otherwise a minute old.
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            file.seek(self.position)
+            for line in file:
+                if not line.endswith(b"\n"):  # still being written, or torn by a crash
+                    return
+                self.position += len(line)
+                try:
+                    record = self.parse(line)
+                except ValidationError:  # a damaged line hides no other
+                    continue
+                yield record
