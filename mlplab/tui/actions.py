@@ -83,10 +83,8 @@ ACTIONS = (
 _BAR_AT_REST = "Train Presets View Runs Sweep Steer Table Rate Explore Log Wide Save Undo"
 _BAR_WITH_A_FAULT = "Train Remedy Fix View Presets Diagnosis Runs Sweep Steer Rate Explore Log Wide"
 _BAR_IN_TRAINING = "Train Stop Steer Fast View Log Explore Wide Diagnosis Presets Runs Sweep"
-# These act before the focused widget has its say. The control keys are of little use in a short
-# value, and the rest must move the focus before the letters that a slow link brings with them.
-# Keys that read the form are not here, since they would overtake what was typed before them.
-_FIRST = ("ctrl+e", "ctrl+x", "ctrl+k", "/", "f2", "f7", "f9", "f12", "ctrl+f", "ctrl+o")
+# A text field would take these for editing, which is of little use in a short value.
+_FIRST = ("ctrl+e", "ctrl+x", "ctrl+k", "ctrl+f")
 
 
 def bindings(actions: Iterable[Action] = ACTIONS, priority: bool = False) -> list[BindingType]:

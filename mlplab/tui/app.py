@@ -9,12 +9,14 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
 from mlplab.runs.index import summaries
 from mlplab.settings.presets import Preset
 from mlplab.tui.actions import ACTIONS, EVERYWHERE, actions_of, bindings
+from mlplab.tui.input_queue import InputQueue, is_from_terminal
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.question import Question
 from mlplab.tui.themes import dress, remember
@@ -25,6 +27,9 @@ class PlaygroundApp(App[None]):
     TITLE = "mlplab"
     CSS_PATH = ["playground.tcss", "dialogs.tcss", "sweep.tcss", "history.tcss"]
     BINDINGS = bindings(EVERYWHERE[:1], priority=True)  # so that F1 works in dialogs too
+    # Textual's selection of text raises when a widget goes from under the pointer, as a toast does.
+    # The terminal's own selection, with shift held, works everywhere.
+    ALLOW_SELECT = False
 
     def __init__(self, preset: Preset) -> None:
         # Without this, Textual answers NO_COLOR with shades of grey.
@@ -32,12 +37,21 @@ class PlaygroundApp(App[None]):
         self.animation_level = "none"  # every frame of an animation would cross the network
         self.trainer = Trainer()
         self.playground = Playground(preset, self.trainer)
+        self.input_queue = InputQueue(self, super().on_event)
         dress(self)
 
     def get_default_screen(self) -> Playground:
         return self.playground
 
+    async def on_event(self, event: events.Event) -> None:
+        """Put the terminal's input in the queue. Textual calls this for every event."""
+        if is_from_terminal(event):
+            self.input_queue.put(event)
+        else:
+            await super().on_event(event)
+
     def on_mount(self) -> None:
+        self.screen_change_signal.subscribe(self, self.input_queue.screen_changed, immediate=True)
         self.watch(self, "theme", remember, init=False)
         if not self.is_headless:
             handle = asyncio.get_running_loop().add_signal_handler

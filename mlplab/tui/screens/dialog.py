@@ -1,6 +1,7 @@
 """What all dialogs share: a titled box over the playground, which Escape closes."""
 
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import ModalScreen
@@ -24,7 +25,13 @@ class Dialog(ModalScreen[None]):
     def contents(self) -> ComposeResult:
         raise NotImplementedError
 
-    async def uncover(self) -> None:
-        """Close what is over it, such as the help: Textual dismisses only the top screen."""
+    def dismiss(self, result: None = None) -> AwaitComplete:
+        """Close this dialog if it is still open, with whatever is over it, such as the help.
+
+        Textual's own closes the top screen, which by the end of a slow job may be another one.
+        """
+        if self not in self.app.screen_stack:
+            return AwaitComplete.nothing()
         while self.app.screen is not self:
-            await self.app.pop_screen()
+            self.app.pop_screen()
+        return super().dismiss(result)

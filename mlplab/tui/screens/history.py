@@ -17,6 +17,7 @@ from mlplab.runs.index import Summary, summaries
 from mlplab.runs.labels import Label, write_label
 from mlplab.runs.run import Run
 from mlplab.tui.actions import Action, bindings
+from mlplab.tui.input_queue import LOADING
 from mlplab.tui.screens.compare import Compare
 from mlplab.tui.screens.label import LabelRun
 from mlplab.tui.screens.playground import Playground
@@ -96,9 +97,6 @@ class History(Screen[None]):
             self.query_one("#preview").border_title = plain(f"Run {run.id}" if run else "")
             self.about.update(about(run) if run else Text())
             self._preview(run)
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "filter" or self.focused is not self.filter  # there, / is only a letter
 
     def action_back(self) -> None:
         if self.filter.value or self.filter.has_focus:
@@ -195,17 +193,24 @@ class History(Screen[None]):
         self.table.order = self.table.order.by(title)
         self._fill(stay=False)
 
-    @work(group="list", exclusive=True)
+    @work(group=LOADING)
     async def _reload(self) -> None:
-        while True:
-            with problems_shown(self):
-                self.runs = await asyncio.to_thread(summaries)
-            ids = {run.id for run in self.runs or ()}
-            self.table.picked = [id for id in self.table.picked if id in ids]
-            self._fill(stay=True)
-            if not any(run.status == "running" for run in self.runs or ()):
-                return
+        self.workers.cancel_group(self, "follow")
+        await self._read()
+        self._follow()
+
+    @work(group="follow")
+    async def _follow(self) -> None:
+        while any(run.status == "running" for run in self.runs or ()):
             await asyncio.sleep(_REFRESH_SECONDS)
+            await self._read()
+
+    async def _read(self) -> None:
+        with problems_shown(self):
+            self.runs = await asyncio.to_thread(summaries)
+        ids = {run.id for run in self.runs or ()}
+        self.table.picked = [id for id in self.table.picked if id in ids]
+        self._fill(stay=True)
 
     @work(group="preview", exclusive=True)
     async def _preview(self, summary: Summary | None) -> None:

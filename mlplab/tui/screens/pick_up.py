@@ -9,12 +9,13 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import summaries
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep, read_sweep_file, sweep_ids
+from mlplab.tui.input_queue import LOADING
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.question import Question
 
 
 def show(playground: Playground) -> None:
-    playground.run_worker(_offer(playground))
+    playground.run_worker(_offer(playground), group=LOADING)
 
 
 async def _offer(playground: Playground) -> None:

@@ -52,7 +52,6 @@ class WriteReport(Dialog):
             self.path.focus()
         else:
             tell(self, " ".join([f"Wrote {path}.", *remarks]))
-            await self.uncover()
             self.dismiss()
 
 

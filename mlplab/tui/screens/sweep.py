@@ -25,6 +25,7 @@ from mlplab.settings.presets import anchored_plan
 from mlplab.settings.schema import Settings
 from mlplab.settings.sweep import Plan, checked_count, likely_axis, trials
 from mlplab.tui.actions import Action, bindings
+from mlplab.tui.input_queue import LOADING
 from mlplab.tui.screens.dialog import Dialog
 from mlplab.tui.screens.picker import Picker
 from mlplab.tui.screens.playground import Playground
@@ -72,7 +73,6 @@ class SweepPlanner(Dialog):
         self.editor = PlanEditor(playground.preset.sweep or first)
         self.count, self.hint = Static(id="count"), Static(id="about-axis")
         self.earlier = OptionList(compact=True)
-        self._busy = False
 
     def contents(self) -> ComposeResult:
         yield VerticalScroll(self.editor, id="plan", can_focus=False)
@@ -83,7 +83,7 @@ class SweepPlanner(Dialog):
 
     def on_mount(self) -> None:
         self._checked()
-        self.run_worker(self._list_earlier())
+        self.run_worker(self._list_earlier(), group=LOADING)
 
     def action_line(self, by: int) -> None:
         place = (self.earlier.highlighted or 0) + by
@@ -106,7 +106,7 @@ class SweepPlanner(Dialog):
             self.app.push_screen(SavePreset(origin, self.settings, self.playground.load))
 
     def action_start(self) -> None:
-        if not self._busy and (plan := self._checked()):
+        if plan := self._checked():
             self._keep(plan)
             with problems_shown(self):
                 worker = self.playground.trainer.hand_over()
@@ -126,8 +126,7 @@ class SweepPlanner(Dialog):
         self.hint.update(Text(words))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if not self._busy:
-            self._open("Reading the runs…", partial(Sweep, str(event.option_id)))
+        self._open("Reading the runs…", partial(Sweep, str(event.option_id)))
 
     def _add(self, key: str) -> None:
         if key in keys() and key not in self.editor.axes:
@@ -166,14 +165,11 @@ class SweepPlanner(Dialog):
                 sweep = await asyncio.to_thread(get)
             except (InputError, OSError) as error:
                 self._refuse(error if isinstance(error, InputError) else InputError(trouble(error)))
-                self._busy = False
             else:
-                await self.uncover()
                 self.app.switch_screen(SweepBoard(self.playground, sweep))
 
-        self._busy = True
         self.count.update(Text.assemble((words, "cyan")))
-        self.run_worker(open_when_ready())
+        self.run_worker(open_when_ready(), group=LOADING)
 
     async def _list_earlier(self) -> None:
         self.earlier.add_options(await asyncio.to_thread(_earlier))

@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from textual import work
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.screen import Screen
@@ -13,6 +14,7 @@ from mlplab.runs.workers import Worker
 from mlplab.search.ranking import standings
 from mlplab.settings.presets import Preset
 from mlplab.tui.actions import Action, bindings
+from mlplab.tui.input_queue import LOADING
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.toasts import problems_shown
 from mlplab.tui.widgets.key_bar import KeyBar
@@ -40,7 +42,6 @@ class SweepBoard(Screen[None]):
         super().__init__()
         self.playground, self.sweep = playground, sweep
         self.leaderboard, self.verdict, self.keys = Leaderboard(), Static(id="verdict"), KeyBar()
-        self._resuming = False
         self.set_class(len(sweep.axes) > 1, "-two-axes")
 
     def compose(self) -> ComposeResult:
@@ -54,7 +55,7 @@ class SweepBoard(Screen[None]):
 
     def on_mount(self) -> None:
         self._offer_keys()
-        self.run_worker(self._follow(), exclusive=True)
+        self._load()
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._offer_keys)
@@ -63,7 +64,7 @@ class SweepBoard(Screen[None]):
         status = self.sweep.status
         return {
             "stop": status == "running",
-            "resume": status in ("stopped", "interrupted", "failed") and not self._resuming,
+            "resume": status in ("stopped", "interrupted", "failed"),
             "next_view": self.has_class("-two-axes") and self.size.width < 110,
         }.get(action, True)
 
@@ -80,8 +81,7 @@ class SweepBoard(Screen[None]):
         self.run_worker(self.sweep.stop, group="stop", thread=True, exit_on_error=False)
 
     def action_resume(self) -> None:
-        self._resuming = True
-        self.run_worker(self._resume(), exclusive=True)
+        self._resume()
 
     def action_next_view(self) -> None:
         self.toggle_class("-heat")
@@ -93,33 +93,42 @@ class SweepBoard(Screen[None]):
     def on_rows_moved(self) -> None:
         self.query_one(Bands).compare(self.leaderboard.cursor)
 
+    @work(group=LOADING)
+    async def _load(self) -> None:
+        await asyncio.to_thread(self.sweep.refresh)
+        await self._rank()
+        self._follow()
+
+    @work(group=LOADING)
     async def _resume(self) -> None:
         def resume(worker: Worker) -> Sweep:
             with worker:
                 return self.sweep.resume(worker)
 
+        self.workers.cancel_group(self, "follow")
         with problems_shown(self):
             self.sweep = await asyncio.to_thread(resume, self.playground.trainer.hand_over())
-        self._resuming = False
-        await self._follow()
+        self._load()
 
+    @work(group="follow")
     async def _follow(self) -> None:
-        """Reading and ranking a thousand runs takes too long for the thread that draws."""
-        first = True
-        while first or self.sweep.status == "running":
+        spent = 0.0
+        while self.sweep.status == "running":
+            await asyncio.sleep(min(max(_FRAME_SECONDS, spent / _READING_SHARE), 3))
             began = time.monotonic()
-            if await asyncio.to_thread(self.sweep.refresh) or first:
-                ranking, words = await asyncio.to_thread(_ranked, self.sweep)
-                for view in self.walk_children(SweepView):
-                    view.rank(ranking)
-                    await asyncio.sleep(0.005)  # a key can get in between the views
-                if plain(words) != self.verdict.content:
-                    self.verdict.update(plain(words))
-                self._offer_keys()
-            first = False
-            if self.sweep.status == "running":
-                spent = time.monotonic() - began
-                await asyncio.sleep(min(max(_FRAME_SECONDS, spent / _READING_SHARE), 3))
+            if await asyncio.to_thread(self.sweep.refresh):
+                await self._rank()
+            spent = time.monotonic() - began
+
+    async def _rank(self) -> None:
+        """Ranking a thousand runs takes too long for the thread that draws."""
+        ranking, words = await asyncio.to_thread(_ranked, self.sweep)
+        for view in self.walk_children(SweepView):
+            view.rank(ranking)
+            await asyncio.sleep(0.005)  # a key can get in between the views
+        if plain(words) != self.verdict.content:
+            self.verdict.update(plain(words))
+        self._offer_keys()
 
     def _offer_keys(self) -> None:
         possible = [one for one in _ACTIONS if self.check_action(one.action, ())]

@@ -56,7 +56,6 @@ class ChoiceField(Widget, can_focus=True):
         Binding("right,space", "step(1)"),
         Binding("enter", "list"),
     ]
-    ALLOW_SELECT = False
 
     def __init__(self, key: Key, value: Any) -> None:
         super().__init__()

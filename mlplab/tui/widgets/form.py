@@ -22,8 +22,7 @@ _FOLDED = 2  # lines: the title and the summary
 
 
 class Form(Vertical):
-    # With priority, the focus has moved before the next key is delivered, even when a slow link
-    # brings several keys at once.
+    # With priority, or the panel around a field would take these keys to scroll.
     BINDINGS = [
         Binding("up", "line(-1)", priority=True),
         Binding("down", "line(1)", priority=True),
@@ -107,10 +106,10 @@ class Form(Vertical):
         self.screen.set_focus(self._last_focused if self._last_focused in fields else fields[0])
 
     def action_line(self, by: int) -> None:
-        grid = self._grid()
+        grid, focused = self._grid(), self.screen.focused
         for index, line in enumerate(grid):
-            if self.screen.focused in line:
-                column = [field.has_focus for field in line].index(True) if len(line) > 1 else 0
+            if focused in line:
+                column = line.index(focused)
                 target = grid[(index + by) % len(grid)]
                 self.screen.set_focus(target[min(column, len(target) - 1)])
                 return

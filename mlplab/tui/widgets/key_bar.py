@@ -14,8 +14,6 @@ _GAP = "  "
 class KeyBar(Widget):
     """As many of the offered keys as fit, from the first. Help and quit stay at the right."""
 
-    ALLOW_SELECT = False
-
     def __init__(self, actions: Sequence[Action] = ()) -> None:
         super().__init__()
         self.actions = actions

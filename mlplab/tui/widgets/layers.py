@@ -30,8 +30,6 @@ _SHAPE_FROM = 44  # the width at which there is room for each layer's shape
 class LayerRow(Widget):
     """It draws its own number and sizes, since a deep network pays for every widget."""
 
-    ALLOW_SELECT = False
-
     def __init__(self, values: Sequence[Any]) -> None:
         super().__init__()
         kinds: tuple[type[Field], ...] = (TextField, ChoiceField, TextField)

@@ -17,6 +17,11 @@ class Line(Input):
         with self.prevent(Input.Changed):
             self.value = text
 
+    def on_mouse_up(self) -> None:
+        """Select the text on a click, so that typing replaces it, as after arriving by key."""
+        if self.selection.is_empty:  # a drag keeps what it selected
+            self.select_all()
+
     def validate_value(self, text: str) -> str:
         """Textual calls this on every new value, whether typed, pasted or loaded from a file."""
         return printable(text).replace("\n", " ")

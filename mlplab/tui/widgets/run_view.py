@@ -33,7 +33,6 @@ class Drawing(RunView):
     """A view that is one piece of text. It is drawn only while it can be seen, and only the lines
     that changed are sent to the terminal."""
 
-    ALLOW_SELECT = False
     _drawn: tuple[Strip, ...] = ()
 
     def draw(self, width: int, height: int) -> Text:

@@ -1,0 +1,105 @@
+"""Keys, clicks and pastes that arrive together, handled one at a time.
+
+Textual sends each event to the widget that has the focus at that moment, and handles it later. In
+a burst, as over SSH, the second key would go to a field that the first has left, or to a dialog
+that it has closed. So each event waits here until the one before it has had its whole effect.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from textual import events
+from textual.app import App
+from textual.command import CommandPalette
+from textual.screen import Screen
+from textual.widget import Widget
+
+# Input waits for the Textual workers of this group, which read what the next key will act on.
+LOADING = "loading"
+
+_INPUT = (events.InputEvent, events.Paste, events.AppFocus, events.AppBlur)
+# These come by the hundred, and one changes nothing for the next of its kind.
+_CONTINUOUS = (events.MouseMove, events.MouseScrollUp, events.MouseScrollDown)
+_MOST_REFRESHES = 100  # that one event waits for, so that a busy screen cannot lock the user out
+
+
+def is_from_terminal(event: events.Event) -> bool:
+    """Tell fresh input from other events, and from input that has bubbled back up to the app."""
+    return isinstance(event, _INPUT) and not event.is_forwarded
+
+
+class InputQueue:
+    """The app's input, passed to `deliver` in order, each event once the app is idle."""
+
+    def __init__(self, app: App[None], deliver: Callable[[events.Event], Awaitable[None]]) -> None:
+        self._app, self._deliver = app, deliver
+        self._events: deque[events.Event] = deque()
+        self._refreshed = asyncio.Event()
+        self._last_press: tuple[events.MouseDown, Screen[object]] | None = None
+
+    def put(self, event: events.Event) -> None:
+        """Add an event, and start delivering if none was waiting."""
+        self._events.append(event)
+        if len(self._events) == 1:
+            self._app.run_worker(self._deliver_all, group="input")  # type: ignore[arg-type]
+
+    def screen_changed(self, _: object) -> None:
+        """Stop waiting for a refresh, which a screen that is closed never makes."""
+        self._refreshed.set()
+
+    async def _deliver_all(self) -> None:
+        previous = None
+        while self._events:
+            event = self._events[0]  # it stays in the queue, so that `put` starts no second worker
+            if not (isinstance(event, _CONTINUOUS) and type(event) is type(previous)):
+                await self._wait_until_idle()
+            quitting = self._app.return_code is not None
+            if not quitting and not self._is_stray_click(event):
+                await self._deliver(event)
+            previous = self._events.popleft()
+
+    async def _wait_until_idle(self) -> None:
+        """Wait for a whole refresh in which no widget had anything to do."""
+        was_idle = self._is_idle()
+        for _ in range(_MOST_REFRESHES):
+            while self._is_loading():
+                was_idle = False
+                await asyncio.sleep(0.005)
+            self._refreshed = asyncio.Event()
+            self._app.call_after_refresh(self._refreshed.set)
+            await self._refreshed.wait()
+            idle = self._is_idle()
+            if was_idle and idle:
+                return
+            was_idle = idle
+
+    def _is_idle(self) -> bool:
+        app = self._app
+        if app.message_queue_size or self._is_loading():
+            return False
+        return all(
+            widget.is_mounted and widget.is_running and not widget.message_queue_size
+            for screen in app.screen_stack
+            for widget in (screen, *screen.walk_children(Widget))
+        )
+
+    def _is_loading(self) -> bool:
+        return any(
+            worker.group == LOADING or isinstance(worker.node, CommandPalette)
+            for worker in self._app.workers
+            if not worker.is_finished
+        )
+
+    def _is_stray_click(self, event: events.Event) -> bool:
+        """The rest of a double click is not meant for a screen that its first click brought up."""
+        if not isinstance(event, events.MouseDown):
+            return False
+        screen = self._app.screen
+        if self._last_press:
+            last, last_screen = self._last_press
+            soon = event.time - last.time <= self._app.CLICK_CHAIN_TIME_THRESHOLD
+            if soon and event.screen_offset == last.screen_offset and screen is not last_screen:
+                return True
+        self._last_press = event, screen
+        return False
