@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from mlplab import api
 from mlplab.errors import InputError
 from mlplab.runs.commands import Pause, Play, Steer
 from mlplab.runs.run import Run
@@ -13,6 +14,12 @@ class Controls:
         self.trainer = trainer
         # Where the steps asked for will leave a run. Keys can come faster than the run answers.
         self._bound_for: tuple[Run, int] | None = None
+
+    def require_steerable(self) -> None:
+        """Raise if the run on show is one that a sweep is training."""
+        if self.trainer.running and not self.trainer.steerable:
+            sweep = self.trainer.watched.sweep_id
+            raise InputError(f"Sweep {sweep} is training this run, so it cannot be steered.")
 
     def pause_or_play(self, run: Run) -> None:
         if self._resting_place(run) is None:
@@ -39,12 +46,12 @@ class Controls:
     def more_epochs(self, changes: dict[str, Any]) -> None:
         """As many again as the run began with, with these changes from the first of them."""
         run = self.trainer.watched.run
-        if run is None or run.status == "diverged" or (run.ended and not run.epochs):
-            raise InputError("There is no sound run to train further.")
+        if run is None:
+            raise InputError("There is no run to train further. Train first.")
         more = run.settings.train.epochs
         first = [self.trainer.pace(run.planned_epochs + more)]
         steering = [Steer(changes=changes)] if changes else []
-        self.trainer.watch(run.extend(more, self.trainer.warm(), *first, *steering))
+        self.trainer.watch(api.extend_run(run, more, self.trainer.warm(), [*first, *steering]))
 
     def _resting_place(self, run: Run) -> int | None:
         if self._bound_for and self._bound_for[0] is run:

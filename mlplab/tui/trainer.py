@@ -4,13 +4,15 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from mlplab import api
 from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding
 from mlplab.errors import InputError
 from mlplab.runs import workers
-from mlplab.runs.commands import Command, Pace, Stop
+from mlplab.runs.commands import Command, Pace
 from mlplab.runs.events import Preparing, Progress
 from mlplab.runs.run import Run
+from mlplab.runs.sweep import read_sweep_file, sweep_ids
 from mlplab.settings.schema import IMAGE_SOURCES, Data, Settings
 from mlplab.settings.steering import settings_at
 
@@ -22,6 +24,15 @@ def paced_seconds(epochs: int) -> float:
     return min(_PACE_SECONDS, epochs * _PACE_EPOCH_SECONDS)
 
 
+def sweep_id_of(run: Run) -> str | None:
+    """Return the id of the sweep that a run is part of, if there is one."""
+    for id in sweep_ids():
+        with suppress(InputError):
+            if any(run.id in trial.runs for trial in read_sweep_file(id).trials):
+                return id
+    return None
+
+
 @dataclass(frozen=True)
 class Watched:
     """What every view is given."""
@@ -30,6 +41,7 @@ class Watched:
     findings: tuple[Finding, ...] = ()
     paced: bool = True  # whether quick runs are slowed down to be watched
     remedied: Run | None = None  # the run that this one was meant to put right
+    sweep_id: str | None = None  # of the sweep that the run is part of
 
     @property
     def faulty(self) -> bool:
@@ -52,6 +64,17 @@ class Trainer:
         run = self.watched.run
         return run if run and not run.ended else None
 
+    @property
+    def trains_here(self) -> bool:
+        """Whether the run on show is in this playground's worker, rather than only watched."""
+        run, worker = self.running, self.worker
+        return bool(run and worker and run.folder.worker_name() == worker.name)
+
+    @property
+    def steerable(self) -> Run | None:
+        """The running run, unless a sweep is training it: those train together, as planned."""
+        return None if self.watched.sweep_id and not self.trains_here else self.running
+
     def warm(self) -> workers.Worker:
         """A live worker: the one there is, or a new one in place of a dead one."""
         if self.worker is None or not self.worker.alive:
@@ -72,14 +95,21 @@ class Trainer:
         else:
             worker, self.worker = self.warm(), None
             self._preloaded.clear()
-        self.handed_over.append(worker)
+        self.handed_over = [*(other for other in self.handed_over if other.alive), worker]
         return worker
 
     def start(self, settings: Settings, name: str, *first: Command) -> None:
         self._before = Watched() if self.running else self.watched
         pace = self.pace(settings_at(settings, math.inf).train.epochs)
-        self._begun = Run.start(settings, name, self.warm(), pace, *first)
+        self._begun = api.start_run(settings, name, self.warm(), [pace, *first])
         self.watch(self._begun)
+
+    def resume(self, run: Run) -> Run:
+        """Resume a run from the history, and return the run to follow."""
+        api.require_resumable(run)  # before anything is changed for its sake
+        if self.running and self.running.id != run.id:
+            self.let_go()
+        return api.resume_run(run, self.warm())
 
     def pace(self, epochs: int) -> Pace:
         return Pace(seconds=paced_seconds(epochs) if self.watched.paced else 0)
@@ -90,21 +120,22 @@ class Trainer:
             self.send(self.pace(run.planned_epochs))
 
     def send(self, *commands: Command) -> None:
-        if run := self.running:
+        if run := self.steerable:
             with suppress(FileNotFoundError):  # deleted from another terminal
                 run.folder.send(*commands)
 
     def let_go(self) -> None:
         """Leave the run to finish unwatched, at full speed and with the worker to itself."""
-        if run := self.running:
+        if run := self.steerable:
             with suppress(FileNotFoundError):
                 run.let_go()
             self.release()
 
     def stop(self) -> None:
-        if run := self.running:
-            self.stopping = run
-            self.send(Stop())
+        if run := self.watched.run:
+            with suppress(FileNotFoundError):
+                api.stop(run)
+            self.stopping = self.running
             if run.preparing:
                 self.release()  # a stalled download must not hold up the next run
 
@@ -113,13 +144,14 @@ class Trainer:
         self._remedied = {after: before}
 
     def watch(self, run: Run) -> None:
-        remedied = self.watched.remedied
+        remedied, sweep_id = self.watched.remedied, self.watched.sweep_id
         if run is not self.watched.run:  # not at every change, since steering alters its settings
             remedied = self._remedied.get(run.settings)
+            sweep_id = None if run is self._begun else sweep_id_of(run)
         if remedied:
             remedied.refresh()
         findings = tuple(diagnose(run))
-        self.watched = replace(self.watched, run=run, findings=findings, remedied=remedied)
+        self.watched = Watched(run, findings, self.watched.paced, remedied, sweep_id)
 
     def forget(self, id: str) -> None:
         """Take a run off the screen."""
@@ -132,11 +164,14 @@ class Trainer:
         if run is None:
             return False
         news = run.refresh()
-        if run is self._begun and run.refusal and not run.started:
-            with suppress(FileNotFoundError):
-                run.folder.delete()
-            self.watched = replace(self._before, paced=self.watched.paced)
-            raise InputError(run.refusal.message, run.refusal.key)
+        if run is self._begun and not run.started:
+            try:
+                api.raise_if_refused(run)
+            except InputError:
+                self.watched = replace(self._before, paced=self.watched.paced)
+                raise
+        if news and run.status == "failed":
+            self.release()  # its worker may be about to exit, as after a fatal CUDA error
         if news - {Progress, Preparing}:
             self.watch(run)
         return bool(news)

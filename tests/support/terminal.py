@@ -11,6 +11,7 @@ import pyte
 from tests.support.commands import MLPLAB
 
 KEYS = {
+    "f2": "\x1bOQ",
     "f3": "\x1bOR",
     "f5": "\x1b[15~",
     "f6": "\x1b[17~",

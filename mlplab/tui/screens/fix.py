@@ -4,22 +4,27 @@ from functools import partial
 
 from rich.text import Text
 
+from mlplab import api
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.runs.run import Run
-from mlplab.runs.searches import Fix, FixRecord, fixed_run, start_fix
+from mlplab.runs.searches import Fix, FixRecord, fixed_run
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.search import SearchDialog
+from mlplab.tui.toasts import problems_shown
 from mlplab.views.searches import fix_verdict
 
 
 def show(playground: Playground) -> None:
     run = playground.trainer.watched.run
-    if run and (fault := root_fault(run)):
-        playground.app.push_screen(FixDialog(f"Fix · {fault.title}", playground, run))
-    else:
-        playground.notify(
-            "Nothing to fix: the diagnosis has found no fault so far." if run else "Train first."
-        )
+    if run is None:
+        playground.notify("Train first.")
+        return
+    with problems_shown(playground):
+        api.require_fixable(run)
+        if fault := root_fault(run):
+            playground.app.push_screen(FixDialog(f"Fix · {fault.title}", playground, run))
+        else:
+            playground.notify("Nothing to fix: the diagnosis has found no fault.")
 
 
 class FixDialog(SearchDialog[FixRecord]):
@@ -31,7 +36,7 @@ class FixDialog(SearchDialog[FixRecord]):
     TAKE = "show the fixed run"
 
     def __init__(self, heading: str, playground: Playground, faulty: Run) -> None:
-        super().__init__(heading, playground, partial(start_fix, faulty))
+        super().__init__(heading, playground, partial(api.start_fix, faulty))
         self.faulty = faulty
 
     def verdict(self, search: Fix) -> Text:

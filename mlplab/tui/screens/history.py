@@ -11,6 +11,7 @@ from textual.containers import Container, Vertical
 from textual.screen import Screen
 from textual.widgets import Static
 
+from mlplab import api
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import Summary, summaries
@@ -42,7 +43,7 @@ _ACTIONS = (
     Action("/", "filter", "Filter", "By words, or by settings such as lr=0.01", "Filter"),
     Action("s", "sort", "Sort", "Sort by the next column", "Sort"),
     Action("n", "label", "Name and note", "Give the run a name and a note", "Name"),
-    Action("r", "resume", "Resume", "Carry on a run that was stopped or interrupted", "Resume"),
+    Action("r", "resume", "Resume", "Carry on a run that was paused or cut short", "Resume"),
     Action("d,delete", "delete", "Delete", "Delete the run, after a question", "Delete"),
     Action("w", "report", "Report", "Write the picked runs, or this one, as a page", "Report"),
     Action("o", "reverse", "Reverse", "Turn the order round", "Reverse"),
@@ -155,11 +156,7 @@ class History(Screen[None]):
         if not (summary := self.table.current):
             return
         with problems_shown(self):
-            run, trainer = Run(RunFolder.of(summary.id)), self.playground.trainer
-            if not run.resumable:
-                raise InputError(f"This run is {run.status}, so there is nothing to resume.")
-            trainer.let_go()
-            self._hand_over(run.resume(trainer.warm()))
+            self._hand_over(self.playground.trainer.resume(Run(RunFolder.of(summary.id))))
 
     def action_label(self) -> None:
         def save(id: str, label: Label) -> None:
@@ -178,10 +175,7 @@ class History(Screen[None]):
 
     def _delete(self, id: str) -> None:
         with problems_shown(self):
-            # Asked afresh, since another mlplab may have resumed it.
-            if any(run.id == id and run.status == "running" for run in summaries()):
-                raise InputError("This run is still training. Load it and stop it first.")
-            RunFolder.of(id).delete()
+            api.delete(RunFolder.of(id))
             self.playground.forget(id)
         self._reload()
 

@@ -8,10 +8,11 @@ from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import summaries
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import Sweep, read_sweep_file, sweep_ids
+from mlplab.runs.sweep import Sweep
 from mlplab.tui.input_queue import LOADING
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.question import Question
+from mlplab.tui.trainer import sweep_id_of
 
 
 def show(playground: Playground) -> None:
@@ -40,7 +41,7 @@ def _newest_running() -> Run | Sweep | None:
     for summary in summaries():
         with suppress(InputError, OSError):
             if summary.status == "running" and not (run := Run(RunFolder.of(summary.id))).ended:
-                return _sweep_of(run) or run
+                return Sweep(id) if (id := sweep_id_of(run)) else run
     return None
 
 
@@ -55,11 +56,3 @@ def _how_far(found: Run | Sweep) -> str:
         f"{found.name} (run {found.id}) is {state}:"
         f" {len(found.epochs):,} of {found.planned_epochs:,} epochs are done."
     )
-
-
-def _sweep_of(run: Run) -> Sweep | None:
-    for id in sweep_ids():
-        with suppress(InputError):
-            if any(run.id in trial.runs for trial in read_sweep_file(id).trials):
-                return Sweep(id)
-    return None

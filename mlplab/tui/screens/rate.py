@@ -5,7 +5,8 @@ from functools import partial
 from rich.console import RenderableType
 from rich.text import Text
 
-from mlplab.runs.searches import RateRecord, RateTest, start_rate_test
+from mlplab import api
+from mlplab.runs.searches import RateRecord, RateTest
 from mlplab.settings.edit import change
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.search import SearchDialog
@@ -14,7 +15,7 @@ from mlplab.views.searches import rate_chart, rate_verdict
 
 def show(playground: Playground) -> None:
     if settings := playground.form.checked():
-        start = partial(start_rate_test, settings)
+        start = partial(api.start_rate_test, settings)
         playground.app.push_screen(RateDialog("Find the learning rate", playground, start))
 
 
@@ -40,5 +41,4 @@ class RateDialog(SearchDialog[RateRecord]):
     def on_unmount(self) -> None:
         """With its folder gone, a test that is still under way ends too."""
         if self.search:
-            self.search.stop()
-            self.search.folder.delete()
+            api.discard_rate_test(self.search)

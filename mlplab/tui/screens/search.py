@@ -15,9 +15,9 @@ from mlplab.runs.searches import R, Search
 from mlplab.runs.workers import Worker
 from mlplab.tui.screens.dialog import Dialog
 from mlplab.tui.screens.playground import Playground
+from mlplab.tui.toasts import trouble
 from mlplab.views.searches import trial_table
 from mlplab.views.text import plain, simple_table
-from mlplab.words import disk_trouble
 
 _FRAME_SECONDS = 0.25
 
@@ -54,8 +54,8 @@ class SearchDialog(Dialog, Generic[R]):
         try:
             with self.playground.trainer.hand_over() as worker:
                 self.search = self.start(worker)
-        except OSError as error:
-            self._verdict.update(plain(disk_trouble(error), "red"))
+        except (InputError, OSError) as error:
+            self._verdict.update(plain(trouble(error), "red"))
         else:
             self.call_after_refresh(self._poll, self.search)
 

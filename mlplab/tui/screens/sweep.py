@@ -15,6 +15,7 @@ from textual.containers import VerticalScroll
 from textual.widgets import Label, OptionList, Static
 from textual.widgets.option_list import Option
 
+from mlplab import api
 from mlplab.errors import InputError
 from mlplab.runs.index import overall_status, summaries
 from mlplab.runs.sweep import Sweep, read_sweep_file, short_key, sweep_ids
@@ -23,7 +24,7 @@ from mlplab.settings.edit import change
 from mlplab.settings.keys import keys
 from mlplab.settings.presets import anchored_plan
 from mlplab.settings.schema import Settings
-from mlplab.settings.sweep import Plan, checked_count, likely_axis, trials
+from mlplab.settings.sweep import Plan, checked_count, likely_axis
 from mlplab.tui.actions import Action, bindings
 from mlplab.tui.input_queue import LOADING
 from mlplab.tui.screens.dialog import Dialog
@@ -157,7 +158,7 @@ class SweepPlanner(Dialog):
 
     def _start(self, plan: Plan, worker: Worker) -> Sweep:
         with worker:
-            return Sweep.start(trials(self.settings, plan), self.playground.preset.name, worker)
+            return api.start_sweep(self.settings, plan, self.playground.preset.name, worker)
 
     def _open(self, words: str, get: Callable[[], Sweep]) -> None:
         async def open_when_ready() -> None:

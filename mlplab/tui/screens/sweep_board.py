@@ -9,10 +9,11 @@ from textual.containers import Container
 from textual.screen import Screen
 from textual.widgets import Static
 
+from mlplab import api
+from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep
 from mlplab.runs.workers import Worker
 from mlplab.search.ranking import standings
-from mlplab.settings.presets import Preset
 from mlplab.tui.actions import Action, bindings
 from mlplab.tui.input_queue import LOADING
 from mlplab.tui.screens.playground import Playground
@@ -70,15 +71,13 @@ class SweepBoard(Screen[None]):
 
     def action_build(self) -> None:
         if standing := self.leaderboard.highlighted:
-            run = standing.best_run
-            self.dismiss()
-            if run.ended:
+            with problems_shown(self):
+                run = Run(standing.best_run.folder)  # the sweep's own is read in another thread
+                self.dismiss()
                 self.playground.follow(run)
-            else:  # it trains in a stack, where it cannot be steered, and F5 must not stop it
-                self.playground.load(Preset(run.name, "", run.settings))
 
     def action_stop(self) -> None:
-        self.run_worker(self.sweep.stop, group="stop", thread=True, exit_on_error=False)
+        self._stop()
 
     def action_resume(self) -> None:
         self._resume()
@@ -100,10 +99,15 @@ class SweepBoard(Screen[None]):
         self._follow()
 
     @work(group=LOADING)
+    async def _stop(self) -> None:
+        with problems_shown(self):
+            await asyncio.to_thread(api.stop, self.sweep)
+
+    @work(group=LOADING)
     async def _resume(self) -> None:
         def resume(worker: Worker) -> Sweep:
             with worker:
-                return self.sweep.resume(worker)
+                return api.resume_sweep(self.sweep, worker)
 
         self.workers.cancel_group(self, "follow")
         with problems_shown(self):

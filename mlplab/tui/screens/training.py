@@ -51,10 +51,12 @@ class TrainingScreen(Screen[None]):
             self.remove_class("-no-form")
         elif run is None or run is self.trainer.stopping:
             self._train(settings)
-        elif run.settings == settings:
+        elif run.settings == settings and self.trainer.steerable:
             if run.started:  # before that, a second F5 is only impatience
                 self.action_steer("pause")
-        elif run.seconds < _PRECIOUS_SECONDS:
+        elif self.trainer.watched.sweep_id:  # cut short, it would be ranked on a poor score
+            self._train(settings, self.trainer.let_go)
+        elif self.trainer.trains_here and run.seconds < _PRECIOUS_SECONDS:
             self._train(settings, self.trainer.stop)
         else:
             train = partial(self._train, settings)
@@ -73,6 +75,8 @@ class TrainingScreen(Screen[None]):
     def action_steer(self, verb: str) -> None:
         run = self.trainer.running
         with problems_shown(self):
+            if verb != "speed":
+                self.controls.require_steerable()
             if verb == "speed":
                 self.trainer.set_paced(not self.trainer.watched.paced)
             elif verb == "more":
@@ -150,7 +154,7 @@ class TrainingScreen(Screen[None]):
 
     def _offer_keys(self) -> None:
         run, f5 = self.trainer.running, "Train"
-        if run and run.started and run.settings == self.form.settings:
+        if run and run.started and self.trainer.steerable and run.settings == self.form.settings:
             f5 = "Pause" if run.paused_at is None else "Go on"
         watched = self.trainer.watched
         self.query_one(KeyBar).offer(playground_keys(bool(run), f5, watched.paced, watched.faulty))

@@ -149,8 +149,9 @@ class Form(Vertical):
 
     def _keep_focus(self) -> None:
         """After the focused layer has gone."""
-        gone = all(self._last_focused not in line for line in self._grid())
-        if self.display and (gone or self.screen.focused is None):
+        fields, focused = [field for line in self._grid() for field in line], self.screen.focused
+        gone = self._last_focused not in fields and focused not in fields
+        if self.display and (gone or focused is None):
             self.take_focus()
 
     def _values(self) -> dict[str, Any]:

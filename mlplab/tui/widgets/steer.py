@@ -1,7 +1,7 @@
 """The panel that steers a run. It takes the form's place, so that the charts stay in sight."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from rich.text import Text
 from textual import events
@@ -17,6 +17,9 @@ from mlplab.tui.toasts import problems_shown
 from mlplab.tui.trainer import Watched
 from mlplab.tui.widgets.run_view import Drawing
 from mlplab.views.text import number, plain
+
+if TYPE_CHECKING:
+    from mlplab.tui.app import PlaygroundApp
 
 _SETTLE_SECONDS = 0.3  # so that several presses of an arrow make one change
 _RATES = [float(f"{digit}e{power}") for power in range(-6, 2) for digit in (1, 2, 5)]
@@ -148,6 +151,7 @@ class SteerPanel(Drawing, can_focus=True):
     def _choose(self, run: Run, text: str) -> None:
         change = {self._key: parse_value(self._key, text)}
         with problems_shown(self):
+            cast("PlaygroundApp", self.app).playground.controls.require_steerable()
             steered(run.settings, change)
             self._wanted |= change
             self._unsent |= change
