@@ -1,0 +1,236 @@
+"""Runs, a sweep, a fix and pictures made from formulas, so that they are the same everywhere."""
+
+import math
+import random
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from unittest import mock
+
+from mlplab.home import private_folder
+from mlplab.runs import events, pictures
+from mlplab.runs.folder import Header, RunFolder
+from mlplab.runs.run import Run
+from mlplab.runs.searches import FixRecord, TrialRecord, fix_folder
+from mlplab.runs.sweep import Listed, SweepFile, label
+from mlplab.settings.edit import change
+
+_MORNING = datetime(2025, 3, 14, 9, 0, tzinfo=UTC)
+_POINTS = {"inputs": 2, "classes": ["A", "B"], "image_shape": None, "axes": ("x1", "x2")}
+_IMAGES = {"inputs": 784, "classes": list("0123456789"), "image_shape": (28, 28)}
+
+
+def store_run(number, name, settings, floor=0.08, overfit=0.0):
+    """Store a finished run whose loss falls to `floor`. Its number gives its id and its time."""
+    folder = RunFolder(private_folder("runs") / f"{0xA0C0FFEE + 0x01010101 * number:08x}")
+    folder.path.mkdir()
+    header = Header(name=name, created=_MORNING + timedelta(minutes=number), settings=settings)
+    folder.header_file.write_text(header.model_dump_json())
+    folder.record(*_events(settings, floor, overfit))
+    return Run(folder)
+
+
+def store_sweep(first_number, settings):
+    """Store a finished sweep of two rates by two widths, with three seeds for each."""
+    number, trials = first_number, []
+    for rate, width, floor in (
+        (0.001, 8, 0.4),
+        (0.001, 32, 0.3),
+        (0.01, 8, 0.2),
+        (0.01, 32, 0.1),
+    ):
+        changes, ids = {"optimizer.lr": rate, "model.hidden": [width]}, []
+        for seed in range(3):
+            own = change(settings, {**changes, "train.seed": seed})
+            ids.append(store_run(number, f"moons {label(changes)}", own, floor + seed / 100).id)
+            number += 1
+        trials.append(Listed(changes=changes, runs=ids))
+    file = SweepFile(name="moons", created=_MORNING, trials=trials)
+    (private_folder("sweeps") / "s0badcafe.json").write_text(file.model_dump_json())
+
+
+def store_fix(faulty, fixed):
+    """Store a finished fix of two trials, the second of which became the run `fixed`."""
+
+    def trial(id, changes, run, fault):
+        return TrialRecord(
+            id=id,
+            title="As it is",
+            parent=None,
+            changes=changes,
+            epochs=len(run.epochs),
+            planned_epochs=len(run.epochs),
+            val_loss=run.best.val_loss,
+            val_score=run.best.val_score,
+            fault=fault,
+            shortcomings=[],
+            training=False,
+        )
+
+    changes = {"model.dropout": fixed.settings.model.dropout}
+    record = FixRecord(
+        settings=faulty.settings,
+        epochs=len(faulty.epochs),
+        trials=[trial("1", {}, faulty, "Overfitting"), trial("2", changes, fixed, "")],
+        chosen="2",
+        cost=2.5,
+        outcome="cured",
+        result=fixed.id,
+        ended=events.Ended(status="finished"),
+    )
+    fix_folder(faulty.folder).begin(record)
+
+
+def _events(settings, floor, overfit):
+    shape = _IMAGES if settings.data.source == "mnist" else _POINTS
+    classes = len(shape["classes"])
+    data = events.DataSummary(
+        **shape,
+        task="classification",
+        outputs=classes,
+        class_shares=[1 / classes] * classes,
+        train_rows=1600,
+        validation_rows=400,
+        test_rows=400,
+        input_rms=1,
+        input_max=3,
+        target_mean=None,
+        target_std=None,
+    )
+    yield events.Started(
+        device="cpu",
+        device_name="CPU, 2 threads",
+        parameters=sum(settings.model.parameter_counts(data.inputs, classes)),
+        steps_per_epoch=25,
+        data=data,
+        data_checksum=0,
+    )
+    chance, layers = round(math.log(classes), 4), len(settings.model.layers) + 1
+    yield _probe(0, chance, layers)
+    yield events.Baselines(
+        trivial=events.Score(loss=chance, score=1 / classes),
+        linear=events.Score(loss=0.4, score=0.8),
+        neighbours=events.Score(loss=0.2, score=0.9),
+    )
+    epochs = []
+    for epoch in range(1, settings.train.epochs + 1):
+        train = round(floor + (chance - floor) * 0.8**epoch, 4)
+        val = round(train + 0.01 + overfit * max(epoch - 8, 0), 4)
+        epochs.append(
+            events.Epoch(
+                epoch=epoch,
+                train_loss=train,
+                train_score=round(1 - train / chance / 3, 4),
+                val_loss=val,
+                val_score=round(1 - val / chance / 3, 4),
+                seconds=0.125,
+                lr=settings.optimizer.lr,
+                batch_loss_std=0.01,
+                batch_loss_max=train + 0.02,
+            )
+        )
+        yield from (epochs[-1], _probe(epoch, train, layers))
+    best = min(epochs, key=lambda epoch: epoch.val_loss)
+    wrong = round((1 - best.val_score) * 400 / classes)
+    right = [(n, n, 400 // classes - wrong) for n in range(classes)]
+    yield events.Confusion(counts=right + [(n, (n + 1) % classes, wrong) for n in range(classes)])
+    test = events.Score(loss=best.val_loss, score=best.val_score)
+    yield events.Ended(status="finished", best_epoch=best.epoch, test=test)
+
+
+def _probe(epoch, loss, layers):
+    def layer(depth):
+        return events.LayerProbe(
+            weight=0.3,
+            gradient=loss * depth / 50,
+            backflow=loss / 10,
+            update_ratio=0.002 if epoch else None,
+            drift=epoch / 30,
+            activation=0.8,
+            spread=0.6,
+            dead=0.03,
+            saturated=0,
+        )
+
+    return events.Probe(epoch=epoch, loss=loss, layers=[layer(n + 1) for n in range(layers)])
+
+
+class PictureWorker:
+    """Stands in for a worker. It answers each wish for a picture at once, and trains nothing."""
+
+    name, alive = "pictures", True
+
+    def __init__(self):
+        self.process = mock.Mock()
+
+    def submit(self, job, **arguments):
+        if job == "draw_picture":
+            file = Path(arguments["wish"])
+            wish = pictures.Wish.model_validate_json(file.read_bytes())
+            pictures.grant(file, pictures.Picture(epoch=30, content=_content(wish)))
+
+    def close(self):
+        pass
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        pass
+
+
+def _content(wish):
+    if wish.subject == "fit":
+        return _boundary(wish)
+    if wish.subject == "signals":
+        return pictures.Signals(layers=[_signals(wish.columns) for _ in wish.shelves])
+
+    def tile(n):
+        values = _grid(wish, lambda x, y: (x * (n % 3 - 1) + y * (n % 2 * 2 - 1)) / 2)
+        return pictures.Tile(
+            values=values, outgoing=[0.5, -1], actual=n % 10, guess=(n + 1) % 10, confidence=0.9
+        )
+
+    counts = [shelf.units for shelf in wish.shelves] or [wish.count]
+    return pictures.Tiles(shelves=[[tile(n) for n in range(count)] for count in counts])
+
+
+def _grid(wish, function):
+    """The function's values across a square from -1 to 1, from the top down."""
+    return [
+        [function(2 * x / wish.columns - 1, 1 - 2 * y / wish.rows) for x in range(wish.columns)]
+        for y in range(wish.rows)
+    ]
+
+
+def _boundary(wish):
+    def margin(x, y):
+        return y - 2 * x * x * x + x
+
+    slope = 0 if wish.sketch else 1  # before training, neither class is likelier
+    draw = random.Random(0).uniform
+    places = [(draw(-1, 1), draw(-1, 1)) for _ in range(min(wish.count, 60))]
+    points = [(x, y, int(margin(x, y) > 0)) for x, y in places]
+    return pictures.Fit(
+        shape="boundary",
+        across=pictures.Span(name="x1", low=-1, high=1),
+        up=pictures.Span(name="x2", low=-1, high=1),
+        target=pictures.Span(low=0, high=1),
+        classes=["A", "B"],
+        values=_grid(wish, lambda x, y: min(0.5 + slope * abs(margin(x, y)), 1)),
+        winners=_grid(wish, lambda x, y: int(margin(x, y) > 0)),
+        train=points[10:],
+        validation=points[:10],
+    )
+
+
+def _signals(bars):
+    heights = [min(n + 1, bars - n) for n in range(bars)]
+    peak = pictures.Histogram(low=-2, high=2, shares=[one / sum(heights) for one in heights])
+    sums = [4 * n / (2 * bars - 1) - 2 for n in range(2 * bars)]
+    relu = pictures.Bend(
+        inputs=peak,
+        values=[max(value, 0) for value in sums],
+        slopes=[float(value > 0) for value in sums],
+        mean_slope=0.5,
+    )
+    return pictures.LayerSignals(weights=peak, outputs=peak, bend=relu)

@@ -1,0 +1,132 @@
+"""The main screens, as text, against the files in snapshots/.
+
+After a change that is meant, rewrite the files and read the difference in git:
+
+    UPDATE_SNAPSHOTS=1 pytest tests/tui/test_snapshots.py
+"""
+
+import difflib
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from mlplab.runs import workers
+from mlplab.settings.presets import find_preset
+from mlplab.tui.widgets.picture import PictureView
+from mlplab.tui.widgets.view_area import ViewArea
+from tests.support.made_up import PictureWorker, store_fix, store_run, store_sweep
+from tests.support.playground import playground
+from tests.support.runs import configured
+
+SNAPSHOTS = Path(__file__).with_name("snapshots")
+MOONS = configured("data.source=moons model.hidden=8,8 train.epochs=30")
+
+
+@pytest.fixture(autouse=True)
+def same_everywhere(monkeypatch, tmp_path):
+    for name in ("NO_COLOR", "MLPLAB_NO_BRAILLE", "TEXTUAL_THEME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("TERM", "xterm-256color")
+    monkeypatch.setenv("COLORTERM", "truecolor")
+    monkeypatch.setattr(workers, "Worker", PictureWorker)
+    (tmp_path / "tables").mkdir()
+    monkeypatch.chdir(tmp_path / "tables")
+
+
+@pytest.fixture(params=[(80, 24), (120, 36)], ids=["80x24", "120x36"])
+def size(request):
+    return request.param
+
+
+async def assert_snapshot(player, name):
+    text = await finished_screen(player)
+    width, height = player.app.size
+    file = SNAPSHOTS / f"{width}x{height}" / f"{name}.txt"
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+    stored = file.read_text(encoding="utf-8")
+    changes = difflib.unified_diff(stored.split("\n"), text.split("\n"), str(file), "now")
+    assert text == stored, "\n".join([*changes, __doc__])
+
+
+async def finished_screen(player):
+    """The screen once nothing is being read or drawn, with the scratch folder's path masked."""
+
+    def is_busy():
+        drawing = any(view._timer for view in player.app.playground.query(PictureView))
+        return drawing or any(not worker.is_finished for worker in player.app.workers)
+
+    await player.send()
+    while is_busy():
+        await player.until(lambda: not is_busy())
+        await player.send()
+    text = re.sub("(?<=╭─ )/.*?(?=╮)", lambda path: "FOLDER ".ljust(len(path[0]), "─"), player.text)
+    return "".join(f"{line.rstrip()}\n" for line in text.split("\n"))
+
+
+async def test_the_opening_screen_and_its_dialogs(size):
+    async with playground(find_preset("spirals"), size) as player:
+        await assert_snapshot(player, "opening")
+        for key, name in (("f1", "help"), ("f2", "presets"), ("ctrl+s", "save")):
+            await player.press(key)
+            await assert_snapshot(player, name)
+            await player.press("escape")
+
+
+@pytest.mark.parametrize("source", ["moons", "mnist"])
+async def test_each_tab_of_a_finished_run(size, source):
+    run = store_run(0, source, configured(f"data.source={source}", MOONS))
+    async with playground(size=size) as player:
+        player.app.playground.follow(run)
+        await player.sees("Finished")
+        area, seen = player.app.screen.query_one(ViewArea), []
+        await player.send()
+        while area.current not in seen:
+            seen.append(area.current)
+            if source == "moons" or area.current in ("Weights", "Mistakes", "Errors"):
+                await assert_snapshot(player, f"{source}-{area.current.lower()}")
+            await player.press("f3")
+        assert len(seen) == 7
+
+
+async def test_a_diagnosis_its_fix_and_the_history(size):
+    faulty = store_run(0, "moons", MOONS, overfit=0.03)
+    store_fix(faulty, store_run(1, "moons fixed", configured("model.dropout=0.5", MOONS)))
+    async with playground(size=size) as player:
+        player.app.playground.follow(faulty)
+        await assert_snapshot(player, "faulty")
+        for name, keys in {
+            "diagnosis": ["f7"],
+            "steer": ["escape", "f9"],
+            "fix": ["escape", "ctrl+x"],
+            "fixed": ["enter"],
+            "history": ["f12"],
+            "compare": ["space", "space", "c"],
+        }.items():
+            await player.press(*keys)
+            await assert_snapshot(player, name)
+
+
+async def test_a_sweeps_plan_and_board(size):
+    store_sweep(0, MOONS)
+    async with playground(size=size) as player:
+        await player.press("f10")
+        await assert_snapshot(player, "sweep-plan")
+        await player.press("up", "enter")
+        await assert_snapshot(player, "sweep-board")
+
+
+async def test_the_table_dialogs(size):
+    rows = (f"{40 + n * 7 % 90},{('north', 'south')[n % 2]},{100 + n * 3}\n" for n in range(100))
+    Path("houses.csv").write_text("area,side,price\n" + "".join(rows))
+    Path("older").mkdir()
+    async with playground("data.source=houses.csv data.target=price", size) as player:
+        await player.sees("Columns")
+        await player.press("escape", "ctrl+t")
+        await player.sees("category")
+        await assert_snapshot(player, "columns")
+        await player.press("escape", "ctrl+o")
+        await assert_snapshot(player, "open-table")
