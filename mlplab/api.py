@@ -18,7 +18,7 @@ from mlplab.runs.commands import Command
 from mlplab.runs.folder import RunFolder, find_run
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Fix, RateTest
-from mlplab.runs.sweep import Sweep, find_sweep, names_a_sweep
+from mlplab.runs.sweep import Sweep, find_sweep, names_a_sweep, sweep_training
 from mlplab.runs.workers import Worker
 from mlplab.settings.schema import Settings
 from mlplab.settings.sweep import Plan, trials
@@ -58,6 +58,8 @@ def extend_run(
     """Train a run for `epochs` more, whether or not it has ended, and return the run to follow."""
     if run.status == "diverged":
         raise InputError(f"Run {run.id} diverged, and would only diverge again.")
+    if run.status == "running" and (sweep := sweep_training(run)):
+        raise InputError(f"Run {run.id} is training in sweep {sweep}. Wait for it to end first.")
     with _given_or_new(worker) as worker:
         return run.extend(epochs, worker, *first)
 
@@ -76,19 +78,22 @@ def require_resumable(run: Run) -> None:
 
 
 def raise_if_refused(started: Run | Sweep) -> None:
-    """Raise the worker's refusal of a run, or of every run of a sweep, if there is one.
+    """Raise the worker's refusal of a run or a sweep that was just started or resumed.
 
-    Some bad input shows only once the worker has read the data. What was refused before it ever
-    trained is deleted, since it is an error and not a run to keep.
+    Some bad input shows only once the worker has read the data. What is new and was refused whole
+    is deleted, since it is an error and not a run to keep.
     """
     runs = started.runs if isinstance(started, Sweep) else [started]
-    refusals = [run.refusal for run in runs if run.refusal]
-    if not refusals or len(refusals) < len(runs):
-        return
-    if not any(run.started for run in runs):
+    refused = [(run, run.refusal) for run in runs if run.refusal]
+    if len(refused) < len(runs) or (isinstance(started, Sweep) and started.status == "finished"):
+        # Of a sweep, only a refusal that keeps it from finishing, and that no status shows.
+        refused = [pair for pair in refused if pair[0].status in ("stopped", "interrupted")]
+    elif not any(run.started or run.reopened for run in runs):
         with suppress(FileNotFoundError):  # deleted from another terminal
             (started if isinstance(started, Sweep) else started.folder).delete()
-    raise InputError(refusals[0].message, refusals[0].key)
+    if refused:
+        _, refusal = refused[0]
+        raise InputError(refusal.message, refusal.key)
 
 
 # Sweeps

@@ -15,6 +15,7 @@ from mlplab.cli.main import DIVERGED, FAILED, INTERRUPTED
 from mlplab.cli.output import stderr, stdout
 from mlplab.errors import InputError
 from mlplab.runs.events import Status
+from mlplab.runs.host import logout_warning
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep
 from mlplab.views.columns import reading_view
@@ -103,6 +104,12 @@ def raise_if_refused(started: Run | Sweep, origin: str) -> None:
         api.raise_if_refused(started)
     except InputError as refusal:
         raise InputError(f"{origin}: {refusal}", refusal.key) from None
+
+
+def warn_of_logout() -> None:
+    """Say so if the work that is left in the background will not outlive this login or job."""
+    if warning := logout_warning():
+        stderr.print(plain(warning, "yellow"), soft_wrap=True)
 
 
 def exit_code(status: Status) -> int:

@@ -8,7 +8,13 @@ from typing import NoReturn
 import click
 
 from mlplab import api
-from mlplab.cli.follow import exit_code, follow_sweep, on_interrupt, raise_if_refused
+from mlplab.cli.follow import (
+    exit_code,
+    follow_sweep,
+    on_interrupt,
+    raise_if_refused,
+    warn_of_logout,
+)
 from mlplab.cli.options import chosen_preset, json_option, set_option, target_option
 from mlplab.cli.output import print_json, print_sweep
 from mlplab.errors import InputError
@@ -70,6 +76,7 @@ def sweep(
             print_json(brief_sweep_record(started))
         else:
             click.echo(started.id)
+        warn_of_logout()
         return
     follow_sweep(started, stop_on_interrupt=True)
     raise_if_refused(started, preset)

@@ -5,7 +5,7 @@ import os
 import click
 
 from mlplab import api
-from mlplab.cli.follow import exit_code, follow, follow_sweep, raise_if_refused
+from mlplab.cli.follow import exit_code, follow, follow_sweep, raise_if_refused, warn_of_logout
 from mlplab.cli.main import FAILED
 from mlplab.cli.options import chosen_preset, json_option, run_argument, set_option, target_option
 from mlplab.cli.output import print_json, print_run
@@ -44,11 +44,13 @@ def run(
         _finish(started, as_json)
     elif as_json:
         print_json(run_record(started))
+        warn_of_logout()
     else:
         click.echo(started.id)
         click.echo(
             f"Training in the background. `mlplab attach {started.id}` follows it.", err=True
         )
+        warn_of_logout()
 
 
 @click.command()
@@ -77,6 +79,7 @@ def resume(reference: str, epochs: int | None, cluster: str, as_json: bool) -> N
             raise InputError("--epochs is for one run, not a sweep.")
         sweep = api.resume_sweep(found, cluster=cluster)
         follow_sweep(sweep, stop_on_interrupt=True)
+        raise_if_refused(sweep, f"Sweep {sweep.id}")
         finish_sweep(sweep, as_json)
     if cluster:
         raise InputError("--cluster is for a sweep, not one run.")

@@ -30,6 +30,7 @@ from mlplab.runs.events import Blowup, Epoch, Event, Notice, Rewound, Score
 REPORT_SECONDS = 0.05  # between progress points, at first
 CHECKPOINT_SECONDS = 5.0
 _CHECKPOINT_SHARE = 0.02  # of the time, at most, where writing one is slow
+_SAVING_SHARE = 0.005  # of the time, at most, for saving better weights between checkpoints
 
 
 class Loop:
@@ -51,6 +52,7 @@ class Loop:
         self.epoch_start = {name: view.clone() for name, view in stack.state.items()}
         self.began = time.perf_counter()
         self.next_report, self.next_checkpoint = 0.0, self.began + CHECKPOINT_SECONDS
+        self.next_save = 0.0
 
     def run(self, until: float = math.inf) -> None:
         """Members that are still training after epoch `until` are left open, to go on from it."""
@@ -90,6 +92,8 @@ class Loop:
                 self._checkpoint(index, tally.epoch - 1, self.epoch_start)
         if any(self._training()):
             self._validate(tally, started)
+        if time.perf_counter() >= self.next_save:
+            self._save_weights()
         if tally.epoch == 1 and any(m.best_epoch and not m.earlier.baselines for m in self.members):
             train, data = self.stack.train, self.stack.data
             _tell(self.members, fit_baselines(train, self.validation, data, self.scorer))
@@ -140,6 +144,7 @@ class Loop:
     def _close_ended(self) -> None:
         for member in self.members:
             if not member.training and not member.closed:
+                member.save_weights()  # before anything is logged about them
                 member.close(self._judge_best(member))
 
     def _judge_best(self, member: Member) -> Score | None:
@@ -156,6 +161,13 @@ class Loop:
             return None
         test = upload(self.dataset.test, self.dataset, device, dtype)
         return Scorer(self.objective, test, data.outputs)(Predictor(network, test.inputs)())[0]
+
+    def _save_weights(self) -> None:
+        """After the first epoch, and then as often as it costs next to nothing."""
+        began = time.perf_counter()
+        for member in self.members:
+            member.save_weights()
+        self.next_save = began + (time.perf_counter() - began) / _SAVING_SHARE
 
     def _checkpoint_all(self, epoch: int) -> None:
         began = time.perf_counter()
@@ -180,6 +192,7 @@ class Loop:
         for index, member in enumerate(self.members):
             if whole:
                 self._recall(index, checkpoints[index])
+                member.save_weights()  # the file may be of an epoch that is about to be undone
             elif member.earlier.epochs:
                 member.folder.record(
                     Notice(message="No sound checkpoint: training from the start.")

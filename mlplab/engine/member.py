@@ -15,6 +15,7 @@ from mlplab.runs.events import Ended, Epoch, Notice, Score, Status, Steered
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
 from mlplab.runs.run import Run
+from mlplab.runs.weights import EPOCH_KEY
 from mlplab.settings.edit import steered
 from mlplab.settings.steering import turns, with_turn
 
@@ -30,6 +31,7 @@ class Member:
         self.best_loss, self.best_epoch = math.inf, 0
         self.best_state: dict[str, Tensor] = {}
         self.closed = False
+        self._saved_epoch = 0
         self._plan = self.settings
         self._turns = turns(self._plan)
 
@@ -80,8 +82,11 @@ class Member:
             self.status, self.message = status, message
 
     def save_weights(self) -> None:
-        if self.best_state:
-            write_atomically(self.folder.weights_file, safetensors.torch.save(self.best_state))
+        """Write the best weights with their epoch, if they are new. Log that epoch first."""
+        if self.best_state and self._saved_epoch != self.best_epoch:
+            content = safetensors.torch.save(self.best_state, {EPOCH_KEY: str(self.best_epoch)})
+            write_atomically(self.folder.weights_file, content)
+            self._saved_epoch = self.best_epoch
 
     def close(self, test: Score | None = None) -> None:
         self.save_weights()

@@ -102,6 +102,7 @@ class Pilot:
     def _announce(self, paused_at: int | None) -> None:
         if paused_at != self._paused_at:
             self._paused_at = paused_at
+            self.members[0].save_weights()  # so that `predict` has the weights on show
             self.members[0].folder.record(Paused(step=paused_at))
 
     def _total_steps(self) -> int:

@@ -187,6 +187,7 @@ class Reopened(Record):
     """The run has been handed to a worker again, to resume."""
 
     kind: Literal["reopened"] = "reopened"
+    extension: Steered | None = None  # more epochs; dropped if the worker refuses the run
 
 
 class Rewound(Record):

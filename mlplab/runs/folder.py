@@ -13,12 +13,13 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from mlplab.errors import InputError
-from mlplab.home import home, private_folder, write_atomically
+from mlplab.home import home, write_atomically
 from mlplab.runs import index, journal, labels
 from mlplab.runs.commands import Command
 from mlplab.runs.events import Event
 from mlplab.runs.locks import flock
 from mlplab.runs.migrations import FORMAT, migrate_header
+from mlplab.runs.staging import recover, staged
 from mlplab.settings.schema import Settings
 
 
@@ -39,18 +40,23 @@ class RunFolder:
     def create(
         cls, settings: Settings, name: str, worker: str = "", within: Path | None = None
     ) -> "RunFolder":
-        """A new folder, never an old one. `worker` is the name of the worker that will train it.
-        One made `within` some other folder is no part of the history."""
+        """Make a new folder, never an old one. `worker` names the worker that will train it.
+
+        One made `within` some other folder is no part of the history.
+        """
+        if within is None:
+            with staged(secrets.token_hex(4)) as hidden:
+                id = cls.create(settings, name, worker, hidden).id
+            return cls.of(id)
         header = Header(name=name, created=datetime.now().astimezone(), settings=settings)
         while True:
             # Random rather than dated, so that the first few characters tell runs apart.
-            folder = cls((within or private_folder("runs")) / secrets.token_hex(4))
-            try:
-                folder.path.mkdir(mode=0o700)
+            folder = cls(within / secrets.token_hex(4))
+            if not (folder.path.exists() or cls.of(folder.id).path.exists()):
                 break
-            except FileExistsError:
-                continue
+        folder.path.mkdir(mode=0o700)
         folder.worker_file.write_text(worker)
+        folder.commands_file.touch()  # on NFS, a worker would be slow to see it appear later
         write_atomically(folder.header_file, header.model_dump_json(indent=2).encode())
         return folder
 
@@ -141,6 +147,12 @@ class RunFolder:
             write_atomically(self.path / Path(name).name, files[name])
 
     def delete(self) -> None:
+        """The log goes first and the header last, so that a half-deleted run is still listed."""
+        for path in sorted(self.path.iterdir(), key=lambda path: path != self.events_file):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            elif path != self.header_file:
+                path.unlink(missing_ok=True)
         shutil.rmtree(self.path)
 
 
@@ -148,6 +160,7 @@ def find_run(reference: str) -> RunFolder:
     """By id, by a unique prefix of one, or `last`."""
     if reference.startswith("s"):
         raise InputError("This takes one run, not a sweep. `mlplab show SWEEP` names its best run.")
+    recover()
     if reference == "last":
         matches = [RunFolder.of(id) for id in _newest_first()[:1]]
     else:

@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mlplab.errors import InputError
 from mlplab.home import home, write_atomically
-from mlplab.runs import workers
+from mlplab.runs import staging, workers
 from mlplab.runs.labels import read_label
 from mlplab.runs.locks import fresh_stat
 
@@ -64,8 +64,13 @@ class Summary(NamedTuple):
         return -math.inf if self.damaged else datetime.fromisoformat(self.created).timestamp()
 
 
+# An index with another layout is made again. The number rises when a field changes its meaning.
+_LAYOUT = (2, *Summary._fields)
+
+
 def summaries() -> list[Summary]:
     """Newest first. Damaged runs come last, so that they can still be named and deleted."""
+    staging.recover()
     root, known, fresh, listed = str(home() / "runs"), _read(), {}, []
     is_alive = cache(workers.is_alive)
     for id in run_ids():
@@ -74,7 +79,11 @@ def summaries() -> list[Summary]:
         stamp = _stamp(f"{folder}/run.json") + _stamp(f"{folder}/events.jsonl")
         old_stamp, fields = known.get(id, (None, [id]))
         summary = Summary(*fields)
-        if stamp != old_stamp or (summary.status == "running" and not is_alive(summary.worker)):
+        if stamp != old_stamp or (
+            # A worker on another machine can fall silent, and be heard again.
+            summary.status in ("running", "interrupted")
+            and is_alive(summary.worker) != (summary.status == "running")
+        ):
             summary = _summarise(id)
         if not summary.damaged:
             fresh[id] = [stamp, list(summary)]
@@ -86,9 +95,7 @@ def summaries() -> list[Summary]:
         )
     if fresh != known:
         with suppress(OSError):  # a full or read-only disk only makes the next list slow
-            write_atomically(
-                _file(), gzip.compress(json.dumps([Summary._fields, fresh]).encode(), 1)
-            )
+            write_atomically(_file(), gzip.compress(json.dumps([_LAYOUT, fresh]).encode(), 1))
     return sorted(listed, key=lambda summary: summary.age_order, reverse=True)
 
 
@@ -103,7 +110,8 @@ def creation_times() -> dict[str, float]:
 
 def run_ids() -> list[str]:
     try:
-        return [entry.name for entry in os.scandir(home() / "runs") if entry.is_dir()]
+        entries = os.scandir(home() / "runs")
+        return [one.name for one in entries if one.is_dir() and not one.name.startswith(".")]
     except FileNotFoundError:
         return []
 
@@ -134,7 +142,7 @@ def _read() -> dict[str, Any]:
         fields, entries = json.loads(gzip.decompress(_file().read_bytes()))
     except (OSError, EOFError, ValueError, zlib.error):
         return {}
-    return dict(entries) if tuple(fields) == Summary._fields else {}
+    return dict(entries) if tuple(fields) == _LAYOUT else {}
 
 
 def _summarise(id: str) -> Summary:

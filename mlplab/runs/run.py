@@ -1,13 +1,15 @@
 """A run as its readers see it. The playground, the commands and the diagnosis all use this fold."""
 
+import errno
 import math
+import os
 import shutil
 from bisect import bisect_right
 from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from mlplab.errors import InputError
-from mlplab.home import clear_partial_writes, home
+from mlplab.home import clear_partial_writes, home, write_atomically
 from mlplab.runs import workers
 from mlplab.runs.columns import Columns
 from mlplab.runs.commands import COMMAND, Command, Pace, Play, Steer, Stop
@@ -35,12 +37,26 @@ from mlplab.runs.events import (
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
 from mlplab.runs.labels import read_label
+from mlplab.runs.locks import lock_file
+from mlplab.runs.weights import saved_epoch
 from mlplab.settings.edit import steered
 from mlplab.settings.schema import Settings
 from mlplab.settings.steering import settings_at, with_turn
 from mlplab.words import disk_trouble
 
 _FULL_DISK_BYTES = 65_536
+_KILLED = (
+    "The worker ended without finishing: it was killed, by hand or at the end of a login or a batch"
+    " job, or ran out of memory or disk, or the machine went down. The run can be resumed."
+)
+
+
+class _AsLeft(NamedTuple):
+    """How a run stood when it was reopened."""
+
+    ended: Ended
+    settings: Settings
+    reopened: Reopened
 
 
 class Run:
@@ -68,9 +84,13 @@ class Run:
         self.ended: Ended | None = None
         self.refusal: Ended | None = None  # of the latest attempt to train it
         self.paused_at: int | None = None  # a step
-        self.best: Epoch | None = None  # the lowest validation loss, whose weights the run keeps
+        # The epoch whose weights the run keeps: the one with the lowest validation loss, or in a
+        # run that was cut short, the one that had been saved.
+        self.best: Epoch | None = None
+        self.reopened = False  # whether it has ever been resumed
+        self._cut_short = False  # its worker ended without the chance to save the best weights
         self._steered_at = 0  # the step of the latest steering
-        self._as_left: tuple[Ended, Settings] | None = None  # from a reopening until it trains
+        self._as_left: _AsLeft | None = None  # from a reopening until it trains
         self._events = Tail(folder.events_file, EVENT.validate_json)
         try:
             self.refresh(alive)
@@ -80,7 +100,13 @@ class Run:
     @staticmethod
     def start(settings: Settings, name: str, worker: workers.Worker, *first: Command) -> "Run":
         """The `first` commands are waiting for the worker before it takes a step."""
-        return _hand_over(RunFolder.create(settings, name, worker.name), worker, *first)
+        folder = RunFolder.create(settings, name, worker.name)
+        try:
+            folder.send(*first)
+        except OSError:
+            folder.delete()
+            raise
+        return _hand_over(folder, worker)
 
     def stop(self) -> None:
         """Ask the worker to stop. It keeps the best weights so far."""
@@ -92,17 +118,8 @@ class Run:
 
     def resume(self, worker: workers.Worker, *first: Command) -> "Run":
         """Go on from the last checkpoint. Follow the run that this returns."""
-        self.reopen(worker)
-        return _hand_over(self.folder, worker, *first)
-
-    def reopen(self, worker: workers.Worker) -> None:
-        with self.folder.locked():  # so that two callers cannot both take it
-            if Run(self.folder).status == "running":
-                raise InputError(f"Run {self.id} is still running.")
-            self.folder.commands_file.unlink(missing_ok=True)
-            clear_partial_writes(self.folder.path)
-            self.folder.worker_file.write_text(worker.name)
-            self.folder.record_after_fault(Reopened())
+        self.reopen(worker, *first)
+        return _hand_over(self.folder, worker)
 
     def extend(self, epochs: int, worker: workers.Worker, *first: Command) -> "Run":
         """Train for this many more epochs. Follow the run that this returns."""
@@ -110,24 +127,59 @@ class Run:
         with self.folder.locked():
             self.refresh()
             if self.status == "running":
-                changes = {"train.epochs": self._epochs_asked_for() + epochs}
-                steered(self.settings, changes)
-                self.folder.send(*first, Steer(changes=changes))
+                self.folder.send(*first, self._request_for_more(epochs))
                 return self
-        done = len(Run(self.folder).epochs)  # another mlplab may have taken it further
-        changes = {"train.epochs": done + epochs}
-        if self.settings.train.patience:
-            changes["train.patience"] = 0  # or it would stop early again at once
-        steered(self.settings, changes)
-        self.reopen(worker)
-        self.folder.record(Steered(step=done * self.steps_per_epoch, changes=changes))
-        return _hand_over(self.folder, worker, *first)
+        self.reopen(worker, *first, more_epochs=epochs)
+        return _hand_over(self.folder, worker)
 
-    def _epochs_asked_for(self) -> int:
-        """Including wishes that the worker has yet to hear."""
+    def reopen(self, worker: workers.Worker, *first: Command, more_epochs: int = 0) -> None:
+        """Make an ended run this worker's. If that fails, the run is left as it was."""
+        folder = self.folder
+        try:
+            # The first lock waits for a run's last moment. The second holds between machines.
+            with folder.locked(), lock_file(folder.path / ".reopening"):
+                now = Run(folder)  # another mlplab may have taken it further
+                if now.status == "running":
+                    raise InputError(f"Run {self.id} is still running.")
+                reopened = Reopened(extension=now._extension(more_epochs) if more_epochs else None)
+                clear_partial_writes(folder.path)
+                _require_room(folder)
+                folder.commands_file.write_bytes(b"")
+                folder.send(*first)
+                write_atomically(folder.worker_file, worker.name.encode())
+                try:
+                    folder.record_after_fault(reopened)
+                except OSError:
+                    folder.worker_file.unlink()  # or an interrupted run would read as running
+                    raise
+        except FileExistsError:
+            raise InputError(f"Another mlplab is about to set run {self.id} running.") from None
+
+    def take_back(self) -> None:
+        """Undo `reopen`, for a run that its worker was never told of."""
+        with suppress(OSError):
+            self.folder.record(Ended(status="failed", message="The resume was given up."))
+        self.folder.worker_file.unlink(missing_ok=True)
+
+    def _extension(self, epochs: int) -> Steered:
+        """The change that gives an ended run more epochs. Raises if the run cannot take it."""
+        done = len(self.epochs) * self.steps_per_epoch
+        # After any change made in the unfinished epoch, which would otherwise overrule this one.
+        step = max(done, min(self._steered_at, done + self.steps_per_epoch - 1))
+        changes = {"train.epochs": len(self.epochs) + epochs}
+        if settings_at(self.settings, step).train.patience:
+            changes["train.patience"] = 0  # or it would stop early again at once
+        _require_steerable(self.settings, step, changes)
+        return Steered(step=step, changes=changes)
+
+    def _request_for_more(self, epochs: int) -> Steer:
+        """The command that gives a running run more epochs, on top of any not yet heard."""
         commands = Tail(self.folder.commands_file, COMMAND.validate_json).read()
         asked = (sent.changes.get("train.epochs") for sent in commands if isinstance(sent, Steer))
-        return max([self.planned_epochs, *(count for count in asked if isinstance(count, int))])
+        planned = max([self.planned_epochs, *(count for count in asked if isinstance(count, int))])
+        changes = {"train.epochs": planned + epochs}
+        _require_steerable(self.settings, self._steered_at, changes)
+        return Steer(changes=changes)
 
     def refresh(self, alive: bool | None = None) -> set[type[Event]]:
         """Fold in the new events, and return their kinds. Pass `alive` if the worker's state is
@@ -143,6 +195,8 @@ class Run:
         if not alive and not self.ended:
             self.apply(_interruption(self.folder))
             news.add(Ended)
+        if news and self._cut_short:
+            self._score_saved_weights()
         return news
 
     def apply(self, event: Event) -> None:
@@ -153,7 +207,9 @@ class Run:
                 if event.message not in self.notices:  # each stretch of a trial repeats it
                     self.notices.append(event.message)
             case Started():
-                self.started, self.preparing, self._as_left = event, None, None
+                if not self.started:  # one that has trained before goes on at `Rewound`
+                    self._as_left = None
+                self.started, self.preparing = event, None
             case Progress():
                 self.progress.append(event)
             case Probe():
@@ -179,8 +235,7 @@ class Run:
                 with suppress(InputError):  # a damaged line
                     self._plan(with_turn(self.settings, event.step, event.changes))
             case Reopened():
-                self._as_left = (self.ended, self.settings) if self.ended else self._as_left
-                self.ended, self.refusal, self.paused_at, self.notices = None, None, None, []
+                self._reopen(event)
             case Rewound():
                 self._rewind(event.epoch)
 
@@ -188,21 +243,43 @@ class Run:
         self.settings = settings  # as it began, with any steering in `train.changes`
         self.planned_epochs = settings_at(settings, math.inf).train.epochs
 
+    def _reopen(self, event: Reopened) -> None:
+        if not self.ended:  # a killed worker leaves no event
+            self._end(Ended(status="interrupted", message=_KILLED))
+        assert self.ended
+        self._as_left, self.reopened = _AsLeft(self.ended, self.settings, event), True
+        self.ended, self.refusal, self.paused_at, self.notices = None, None, None, []
+        if event.extension:
+            self.apply(event.extension)
+
     def _end(self, event: Ended) -> None:
-        """A resume that never came to train takes nothing from the run."""
+        """A resume that never came to train takes nothing from the run, not even its status."""
         self.ended, self.preparing, self.paused_at = event, None, None
         self.refusal = event if event.refused else None
-        if not self._as_left:
-            return
-        earlier, settings = self._as_left
-        if event.refused and earlier.status == "finished":
-            self.ended, self.notices = earlier, [f"Not trained further: {event.message}"]
-            self._plan(settings)
-        else:
+        if self._as_left:
+            earlier, settings, reopened = self._as_left
             scores = {"best_epoch": earlier.best_epoch, "test": earlier.test}
             self.ended = event.model_copy(update=scores)
+            if event.status == "failed" and (reopened.extension or earlier.status == "finished"):
+                self._plan(settings)
+            if event.status == "failed" and earlier.status != "failed":
+                self.ended, self.refusal = earlier, event
+                self.notices = [f"Not trained further: {event.message}"]
+        if self.ended.status in ("interrupted", "failed") and self.started:
+            self._cut_short = True
+
+    def _score_saved_weights(self) -> None:
+        """Go back to the epoch whose weights are on the disk, and drop any score of others."""
+        numbers = self.epochs.column("epoch")
+        saved = saved_epoch(self.folder, lambda count: self.best_within(count).epoch)
+        best = self.epochs[numbers.index(saved)] if saved and saved in numbers else None
+        if best != self.best:
+            self.best, self.errors = best, None
+        if self.ended and self.ended.best_epoch != saved:
+            self.ended = self.ended.model_copy(update={"best_epoch": None, "test": None})
 
     def _rewind(self, epoch: int) -> None:
+        self._as_left, self._cut_short = None, False
         steps = epoch * self.steps_per_epoch
         self.epochs.truncate(epoch)
         self.best = self.best_within(epoch) if self.epochs else None
@@ -210,10 +287,10 @@ class Run:
         self.progress.truncate(bisect_right(self.progress.column("step"), steps))
         self.blowup = self.errors = None
 
-    def best_within(self, epochs: int) -> Epoch:
-        """Of the first so many epochs, the one with the lowest validation loss."""
+    def best_within(self, epochs: int | None) -> Epoch:
+        """Of the first so many epochs, or of all, the one with the lowest validation loss."""
         losses = self.epochs.column("val_loss")[:epochs]
-        return self.epochs[losses.index(min(losses))]
+        return self.epochs[min(range(len(losses)), key=losses.__getitem__)]
 
     @property
     def seconds(self) -> float:
@@ -256,8 +333,21 @@ class Run:
         return max(self.epochs_done, steps / self.steps_per_epoch)
 
 
-def _hand_over(folder: RunFolder, worker: workers.Worker, *first: Command) -> Run:
-    folder.send(*first)
+def _require_steerable(settings: Settings, step: int, changes: dict[str, Any]) -> None:
+    steered(settings, changes)
+    with_turn(settings, step, changes)
+
+
+def _require_room(folder: RunFolder) -> None:
+    """A resume writes each new checkpoint beside the old one."""
+    needed = _FULL_DISK_BYTES
+    with suppress(FileNotFoundError):
+        needed += folder.checkpoint_file.stat().st_size
+    if shutil.disk_usage(folder.path).free < needed:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder.path))
+
+
+def _hand_over(folder: RunFolder, worker: workers.Worker) -> Run:
     worker.submit("train", path=str(folder.path))
     return Run(folder)
 
@@ -267,10 +357,7 @@ def _interruption(folder: RunFolder) -> Ended:
         return Ended(status="interrupted", message="The run has been deleted.")
     log = workers.log_file(folder.worker_name())
     hint = f" Its log is {log}." if log.is_file() and log.stat().st_size else ""
-    message = (
-        "The worker ended without finishing: it was killed, or ran out of memory or disk, or the"
-        f" machine went down. The run can be resumed.{hint}"
-    )
+    message = _KILLED + hint
     # A worker that fills the disk has no room left to say so.
     if shutil.disk_usage(home()).free < _FULL_DISK_BYTES:
         message = f"The disk that holds {home()} is full. Make room, then resume the run."

@@ -83,8 +83,12 @@ class SearchFolder:
 
     def begin(self, record: SearchRecord) -> None:
         self.delete()
-        self.trials.mkdir(parents=True)
-        self.write(record)
+        try:
+            self.trials.mkdir(parents=True)
+            self.write(record)
+        except OSError:  # such as a full disk
+            self.delete()
+            raise
 
     def write(self, record: SearchRecord) -> None:
         write_atomically(self.record_file, record.model_dump_json().encode())

@@ -3,7 +3,6 @@
 import secrets
 from contextlib import ExitStack, suppress
 from datetime import datetime
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
@@ -16,6 +15,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import overall_status
 from mlplab.runs.migrations import FORMAT
 from mlplab.runs.run import Run
+from mlplab.runs.staging import recover, staged, sweep_path
 from mlplab.settings.edit import format_value
 from mlplab.settings.sweep import Trial
 
@@ -62,18 +62,14 @@ class Sweep:
         cls, trials: list[Trial], name: str, worker: workers.Worker, cluster: str = ""
     ) -> "Sweep":
         id, listed = f"s{secrets.token_hex(4)}", []
-        with ExitStack() as undo:  # half a sweep could be neither resumed nor deleted as one
+        with staged(id) as hidden:  # half a sweep could be neither resumed nor deleted as one
             for trial in trials:
-                title, runs = f"{name} {label(trial.changes)}".strip(), []
-                for settings in trial.runs:
-                    folder = RunFolder.create(settings, title, worker.name)
-                    undo.callback(folder.delete)
-                    runs.append(folder.id)
+                title = f"{name} {label(trial.changes)}".strip()
+                runs = [RunFolder.create(one, title, worker.name, hidden).id for one in trial.runs]
                 listed.append(Listed(changes=trial.changes, runs=runs))
             file = SweepFile(name=name, created=datetime.now().astimezone(), trials=listed)
-            path = private_folder("sweeps") / f"{id}.json"
-            write_atomically(path, file.model_dump_json().encode())
-            undo.pop_all()
+            private_folder("sweeps")
+            write_atomically(sweep_path(id), file.model_dump_json().encode())
         worker.submit("sweep", id=id, cluster=cluster)
         return cls(id)
 
@@ -90,18 +86,19 @@ class Sweep:
 
     def resume(self, worker: workers.Worker, cluster: str = "") -> "Sweep":
         """Take up the runs that did not finish. Follow the sweep that this returns."""
-        if self.status == "running":
-            raise InputError(f"Sweep {self.id} is still running.")
-        for run in self.runs:
-            if run.resumable:
-                run.reopen(worker)
+        with ExitStack() as undo:
+            for run in self.runs:
+                if run.resumable:
+                    run.reopen(worker)
+                    undo.callback(run.take_back)
+            undo.pop_all()
         worker.submit("sweep", id=self.id, cluster=cluster)
         return Sweep(self.id)
 
     def delete(self) -> None:
         for folder in self.file.folders():
             folder.delete()
-        _path(self.id).unlink()
+        sweep_path(self.id).unlink()
 
     @property
     def status(self) -> Status:
@@ -124,12 +121,13 @@ def short_key(key: str) -> str:
 
 
 def read_sweep_file(id: str) -> SweepFile:
+    recover()
     try:
-        return SweepFile.model_validate_json(_path(id).read_bytes())
+        return SweepFile.model_validate_json(sweep_path(id).read_bytes())
     except (OSError, ValidationError):
         raise InputError(
-            f"Sweep {id} is damaged: cannot read {_path(id)}. Its runs are still in `mlplab runs`,"
-            " and that file can be removed."
+            f"Sweep {id} is damaged: cannot read {sweep_path(id)}. Its runs are still in"
+            " `mlplab runs`, and that file can be removed."
         ) from None
 
 
@@ -137,6 +135,18 @@ def sweep_ids() -> list[str]:
     """Newest first."""
     paths = sorted(home().glob("sweeps/s*.json"), key=lambda path: -path.stat().st_mtime_ns)
     return [path.stem for path in paths]
+
+
+def sweep_training(run: Run) -> str | None:
+    """Return the id of the sweep whose worker has this run along with others, if there is one."""
+    worker = run.folder.worker_name()
+    for id in sweep_ids():
+        with suppress(InputError):
+            file = read_sweep_file(id)
+            if any(run.id in trial.runs for trial in file.trials):
+                others = (folder for folder in file.folders() if folder != run.folder)
+                return id if any(folder.worker_name() == worker for folder in others) else None
+    return None
 
 
 def names_a_sweep(reference: str) -> bool:
@@ -151,7 +161,3 @@ def find_sweep(reference: str) -> Sweep:
         count = "Several sweeps are" if matches else "No sweep is"
         raise InputError(f"{count} '{reference}'. `mlplab sweeps` lists the sweeps.")
     return Sweep(matches[0])
-
-
-def _path(id: str) -> Path:
-    return home() / "sweeps" / f"{id}.json"

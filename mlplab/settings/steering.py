@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from mlplab.errors import InputError
 from mlplab.settings.edit import after_turn, change, format_value, planned_changes
 from mlplab.settings.schema import Settings
 
@@ -30,5 +31,9 @@ def settings_at(settings: Settings, step: float) -> Settings:
 
 
 def with_turn(settings: Settings, step: int, changes: Mapping[str, Any]) -> Settings:
+    """Return the settings with these changes added to `train.changes`, if there is room."""
     entries = [f"{step}:{key}={format_value(value)}" for key, value in changes.items()]
-    return change(settings, {"train.changes": [*settings.train.changes, *entries]})
+    try:
+        return change(settings, {"train.changes": [*settings.train.changes, *entries]})
+    except InputError as error:
+        raise InputError(f"The run cannot take this change. {error}", error.key) from None

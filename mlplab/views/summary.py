@@ -94,8 +94,12 @@ def effort(run: Run) -> str:
 
 def scores(run: Run) -> list[Text]:
     metric, name, lines = run.metric, metric_name(run.metric), []
+    if run.epochs and not run.best:
+        lines.append(Text("No weights were saved for these epochs, so the run has no score."))
     if best := run.best:
         loss = f", loss {number(best.val_loss)}, at the best epoch ({best.epoch})."
+        if best.epoch != run.best_within(None).epoch:
+            loss = f", loss {number(best.val_loss)}, at the best epoch saved ({best.epoch})."
         lines.append(
             Text.assemble(f"Validation {name} ", (score(best.val_score, metric), "bold"), loss)
         )

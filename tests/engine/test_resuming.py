@@ -15,19 +15,11 @@ from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
 from tests.support.commands import mlplab
+from tests.support.faults import InThisProcess
 from tests.support.runs import configured, curve, train_stack, trained, wait_for
 from tests.support.stacks import EVERYTHING
 
 LINE = f"{EVERYTHING} train.epochs=12 optimizer.lr=0.05 optimizer.schedule=plateau"
-
-
-class InThisProcess:
-    """Stands where a Worker would, and trains at once."""
-
-    name = ""
-
-    def submit(self, job, path):
-        train([RunFolder.of(path)])
 
 
 class Watched(Run):

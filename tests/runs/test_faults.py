@@ -70,6 +70,21 @@ def test_a_full_disk_is_named_and_the_run_resumes_once_there_is_room(home):
     assert "Finished: 1,000 epochs" in done.stdout
 
 
+def test_a_full_disk_refuses_new_work_and_leaves_the_history_as_it_was(home):
+    done = in_small_disk(
+        home,
+        """
+        "$@" run xor --set train.epochs=2 --set train.device=cpu > /dev/null
+        cat /dev/zero > "$MLPLAB_HOME/filling" 2> /dev/null
+        "$@" resume last --epochs 2; "$@" run xor; "$@" sweep xor --seeds 3
+        "$@" runs; ls -Ap "$MLPLAB_HOME/runs" | grep -c /
+        """,
+    )
+    assert done.stderr.count("No space left on device") == 3
+    listed, folders = done.stdout.splitlines()
+    assert ("\tfinished\t" in listed, folders) == (True, "1")
+
+
 def test_a_read_only_home_is_named(home):
     script = 'mount -o remount,ro "$MLPLAB_HOME"; "$@" presets > /dev/null && "$@" run xor'
     done = in_small_disk(home, script)

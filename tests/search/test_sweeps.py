@@ -6,7 +6,6 @@ import torch
 
 from mlplab.engine import devices
 from mlplab.runs.folder import RunFolder
-from mlplab.runs.index import run_ids
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep, find_sweep, sweep_ids
 from mlplab.runs.workers import Worker
@@ -153,15 +152,3 @@ def test_a_damaged_run_hides_no_other_in_its_sweep():
         run.folder.delete()
     assert mlplab("show", sweep.id).exit_code == 0
     assert mlplab("delete", sweep.id).exit_code == 0
-
-
-def test_a_sweep_that_is_interrupted_as_it_is_made_leaves_no_runs(monkeypatch):
-    def create_three(*args):
-        if len(run_ids()) == 3:
-            signal.raise_signal(signal.SIGTERM)
-        return create(*args)
-
-    create = RunFolder.create
-    monkeypatch.setattr(RunFolder, "create", create_three)
-    assert mlplab("sweep", "xor", "--seeds", 5).exit_code == 130
-    assert (run_ids(), sweep_ids()) == ([], [])

@@ -1,16 +1,55 @@
-"""Killing a run's processes at random moments, for the tests and for the soak."""
+"""Faults for the tests and the soak: kills at any moment, and homes that lack something."""
 
+import os
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from unittest import mock
 
 import psutil
 
+from mlplab.runs import journal
 from mlplab.runs.events import EVENT, Started
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
 from mlplab.runs.run import Run
 from tests.support.commands import spawn
 from tests.support.runs import wait_for, wait_until
+
+
+class InThisProcess:
+    """Stands where a Worker would, and trains at once."""
+
+    name = ""
+
+    def submit(self, job, path):
+        from mlplab.engine.training import train
+
+        train([RunFolder.of(path)])
+
+
+@contextmanager
+def states_after_each_write(folder):
+    """Collects the run's files as a kill would leave them, at every moment of the block."""
+    states = []
+
+    def recording(write):
+        def write_and_record(*args, **kwargs):
+            write(*args, **kwargs)
+            states.append(folder.pack())
+
+        return write_and_record
+
+    with (
+        mock.patch.object(journal, "append", recording(journal.append)),
+        mock.patch.object(os, "replace", recording(os.replace)),
+    ):
+        yield states
+
+
+def run_in_every_python(code, folder):
+    """Has each Python process that is started from now on begin with this code."""
+    (folder / "sitecustomize.py").write_text(code)
+    os.environ["PYTHONPATH"] = str(folder)
 
 
 def kill_and_resume(run_id, dice, within):
