@@ -34,10 +34,12 @@ def _checkpoint_with_the_same_weights(folder: RunFolder) -> int | None:
     Returns that checkpoint's epoch. If it has other weights, the run was killed between the two
     writes, and the weights are the best of the whole log.
     """
-    weights = dict(safetensors.deserialize(folder.weights_file.read_bytes()))
+    from safetensors.numpy import load_file  # NumPy is slow to load
+
+    weights = load_file(folder.weights_file)
     try:
-        checkpoint = dict(safetensors.deserialize(folder.checkpoint_file.read_bytes()))
-        same = all(checkpoint[f"best/{name}"] == tensor for name, tensor in weights.items())
-        return int.from_bytes(checkpoint["epoch"]["data"], "little") if same else None
+        checkpoint = load_file(folder.checkpoint_file)
+        same = all(checkpoint[f"best/{n}"].tobytes() == w.tobytes() for n, w in weights.items())
+        return int(checkpoint["epoch"][0]) if same else None
     except (OSError, KeyError, safetensors.SafetensorError):
         return None
