@@ -10,13 +10,13 @@ from pathlib import Path
 import torch
 
 from mlplab.data.images import load_images, local_copy
+from mlplab.engine import cuda, devices
 from mlplab.engine.distributed import train_spread, train_under_torchrun
 from mlplab.engine.pictures.easel import draw_picture
-from mlplab.engine.training import last_words, train
+from mlplab.engine.training import last_words, train, unfinished
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import summaries
-from mlplab.runs.run import Run
 from mlplab.runs.sweep import read_sweep_file
 from mlplab.runs.workers import log_file, start_heartbeat
 from mlplab.search.fixing import fix
@@ -34,11 +34,7 @@ def train_run(path: str) -> None:
 
 
 def train_sweep(id: str, cluster: str) -> None:
-    folders = []
-    for folder in read_sweep_file(id).folders():
-        with suppress(InputError):  # a damaged run holds up no other
-            if not Run(folder, alive=True).ended:
-                folders.append(folder)
+    folders = unfinished(read_sweep_file(id).folders())
     with last_words(folders):
         if cluster:
             from mlplab.search.cluster import train_on_cluster  # Dask is optional
@@ -76,9 +72,12 @@ def main(name: str) -> None:
     # Threads inherit this mode, so it is set before torch starts any.
     torch.set_flush_denormal(True)
     start_heartbeat(name)
+    torch.set_num_threads(devices.THREADS)
     for line in sys.stdin:
         job, arguments = json.loads(line)
         JOBS[job](**arguments)
+        if not cuda.release():
+            break  # only a new process can use CUDA again, and the playground will start one
     sys.stderr.flush()
     if not os.fstat(sys.stderr.fileno()).st_size:
         log_file(name).unlink(missing_ok=True)

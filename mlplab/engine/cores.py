@@ -17,6 +17,8 @@ from contextlib import ExitStack, suppress
 from hashlib import blake2s
 from pathlib import Path
 
+from mlplab.data.memory import cpu_quota
+
 _TURN_SECONDS = 0.2
 _POLL_SECONDS = 0.004
 _PATIENCE_SECONDS = 2.0  # then it goes ahead, so that a frozen process holds up no run for ever
@@ -28,11 +30,11 @@ class Cores:
     def __init__(self, threads: int) -> None:
         self._seat = ExitStack()
         self._turn_ends = 0.0
-        usable = _usable_cores()
+        usable, quota = _usable_cores(), cpu_quota()
         # The folder may be shared between machines, or between jobs that have cores of their own.
-        place = repr((socket.gethostname(), usable, threads))
+        place = repr((socket.gethostname(), usable, quota, threads))
         self._name = blake2s(place.encode()).hexdigest()[:16]
-        self._seats = max(1, len(usable) // threads) if threads > 1 else 0
+        self._seats = max(1, int(min(len(usable), quota)) // threads) if threads > 1 else 0
 
     def wait_for_turn(self) -> None:
         if not self._seats or time.monotonic() < self._turn_ends:

@@ -58,11 +58,11 @@ class Epochs:
         size, done = len(block.steps), self.step - first
         part = slice(done, int(min(size, done + most)))
         if part == slice(0, size):
-            self._load(block, first)
+            self.load(block, first)
             self._runner(block)()
         else:
             if self._loaded != first:
-                self._load(block, first)
+                self.load(block, first)
                 block.fetch()
             block.train(part)
         losses, merits = block.results[:, part].cpu().numpy().astype(np.float64)
@@ -76,6 +76,11 @@ class Epochs:
             within // self._full_size if within < self._whole_batches else -1
         ]
         return step - within + start, block
+
+    def distinct_blocks(self) -> list[tuple[int, Block]]:
+        """One block of each shape in an epoch, after the number of a step where it starts."""
+        starts = {block: start for start, block in self._blocks}
+        return [(start, block) for block, start in starts.items()]
 
     def _build_blocks(self) -> None:
         """Shapes are fixed, so left-over batches and a short last one get blocks of their own."""
@@ -93,7 +98,8 @@ class Epochs:
         self._runners: dict[tuple[Block, bool], Runner] = {}
         self._loaded = -1
 
-    def _load(self, block: Block, first: int) -> None:
+    def load(self, block: Block, first: int) -> None:
+        """Give a block the rows, rates and random numbers of the steps from `first` on."""
         epoch, within = divmod(first, self.steps_per_epoch)
         if self._shuffled_for != epoch:
             self._shuffled_for = epoch

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from mlplab.data.dataset import Dataset
-from mlplab.engine import devices, sizes
+from mlplab.engine import sizes
 from mlplab.engine.block import Block
 from mlplab.engine.stack import Stack
 from mlplab.settings.schema import Settings
@@ -19,11 +19,11 @@ _STEPS_PER_POINT = (4, 32)
 _BLOWN = 4  # times the first loss
 
 
-def losses_by_rate(settings: Settings, dataset: Dataset) -> Iterator[tuple[float, float]]:
+def losses_by_rate(
+    settings: Settings, dataset: Dataset, device: torch.device
+) -> Iterator[tuple[float, float]]:
     """The mean training loss at each rate, until it blows up. Call under `inference_mode`."""
-    data, device = dataset.summary, devices.choose_device(settings.train.device)
-    devices.require_room(settings, data, 1, device)
-    devices.claim(devices.Place(device), sizes.is_worth_threads(settings, data, 1))
+    data = dataset.summary
     rows = sizes.batch_rows(settings, data)
     block = Block(Stack([settings], dataset, device, torch.float32), 1, rows)
     random = torch.Generator(device).manual_seed(settings.train.seed)

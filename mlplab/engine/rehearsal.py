@@ -1,50 +1,164 @@
-"""Trying a run's first step on a device, against the CPU, before trusting it.
+"""The MPS check: doing each part of a run once on a device and on the CPU, and comparing.
 
 The layers write into strided views, and MPS kernels have often got those wrong without an error.
+Strides depend on the numbers of rows and networks, so every part is done at the run's own sizes.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from mlplab.data.dataset import Dataset
+from mlplab.engine.baselines import fit_baselines
 from mlplab.engine.block import Block
+from mlplab.engine.epochs import Epochs
+from mlplab.engine.evaluation import Predictor, Scorer
+from mlplab.engine.examples import upload
+from mlplab.engine.network import Network
+from mlplab.engine.objectives import objective_for
+from mlplab.engine.probes import Prober
 from mlplab.engine.stack import Stack
+from mlplab.settings.edit import change
 from mlplab.settings.schema import Settings
 
-_MOST_ROWS = 64
-_RATE = 1e-4  # gentle, so that rounding is not amplified
-_TOLERANCE = 0.05  # of a tensor's size: a misplaced stride is wrong by about all of it
-_NOISE = 1e-3  # for a tensor that should be zero
+# Allowed error, as a share of a tensor's norm. A misplaced stride is wrong by about all of it.
+_TOLERANCE = {torch.float32: 0.01, torch.bfloat16: 0.1}
+_RATE = 0.01
+# Steering can switch each of these on or off during a run, which changes the operations.
+_SWITCHES = ("model.dropout", "optimizer.weight_decay", "optimizer.l1")
+
+Result = tuple[str, list[Tensor]]  # what was computed, and tensors of a similar scale
+Draws = list[list[Tensor]]  # the random numbers of each block
 
 
-def trouble_on(device: torch.device, members: Sequence[Settings], dataset: Dataset) -> str:
+def trouble_on(
+    device: torch.device,
+    members: Sequence[Settings],
+    dataset: Dataset,
+    dtype: torch.dtype = torch.float32,
+) -> str:
     """What went wrong there, or nothing."""
-    rows = min(_MOST_ROWS, len(dataset.train))
-    dataset = replace(dataset, train=dataset.train.take(np.arange(rows)))
-    expected = _first_step(torch.device("cpu"), members, dataset)
+    # Weights that are zero or that overflow would hide a fault.
+    members = [change(member, {"model.init": "auto"}) for member in members]
+    draws: Draws = []
     try:
-        found = _first_step(device, members, dataset)
-    except (RuntimeError, TypeError) as error:
+        found = _copied(_results(device, dtype, members, dataset, draws))
+    except (RuntimeError, TypeError, IndexError) as error:
         return str(error).partition("\n")[0]
-    for here, there in zip(expected, found, strict=True):
-        close = (here - there).norm() <= _TOLERANCE * here.norm() + _NOISE
-        if here.isfinite().all() and not close:
-            return "a trial step there did not match the CPU's."
+    expected = _copied(_results(torch.device("cpu"), dtype, members, dataset, draws))
+    for (what, here), (_, there) in zip(expected, found, strict=True):
+        if not _agree(here, there, _TOLERANCE[dtype]):
+            return f"in a test, its {what} did not match the CPU's."
     return ""
 
 
-@torch.inference_mode()
-def _first_step(
-    device: torch.device, members: Sequence[Settings], dataset: Dataset
-) -> list[Tensor]:
-    """Outputs, gradient, weights and optimizer state. No dice, since each device has its own."""
-    stack, rows = Stack(members, dataset, device, torch.float32), len(dataset.train)
-    block, parameters = Block(stack, 1, rows), stack.network.parameters
-    block.load(torch.arange(rows), np.zeros(1), np.full((1, len(members)), _RATE), streams=[])
+def _copied(results: Iterator[Result]) -> list[Result]:
+    """Each is copied as it comes, before the next part overwrites it."""
+    with torch.inference_mode(), np.errstate(all="ignore"):
+        return [(what, [t.cpu().float().clone() for t in tensors]) for what, tensors in results]
+
+
+def _agree(expected: list[Tensor], found: list[Tensor], tolerance: float) -> bool:
+    # A tensor that should be zero holds rounding errors, on the scale of the largest beside it.
+    noise = tolerance**2 * max(tensor.norm().item() for tensor in expected)
+    return all(
+        (here - there).norm() <= tolerance * here.norm() + noise
+        for here, there in zip(expected, found, strict=True)
+        if here.norm().isfinite()
+    )
+
+
+def _results(
+    device: torch.device,
+    dtype: torch.dtype,
+    members: Sequence[Settings],
+    dataset: Dataset,
+    draws: Draws,
+) -> Iterator[Result]:
+    """Each device has its own random numbers, so the first call fills `draws` for the second."""
+    stack = Stack(members, dataset, device, dtype)
+    epochs, start = Epochs(stack, notify=lambda message: None), stack.snapshot()
+    earlier = iter(draws.copy())
+    yield from _evaluation(stack, dataset)
+    for variant in _variants(members):
+        epochs.steer(variant)
+        # The range test takes its steps one to a block.
+        for first, block in [*epochs.distinct_blocks(), (0, Block(stack, 1, epochs.batch))]:
+            stack.restore(start)
+            epochs.load(block, first)
+            # Shuffling repeats no row, whatever the random numbers.
+            yield "shuffling", [torch.tensor([len(row.unique()) for row in block.chosen.cpu()])]
+            drawn = [block.chosen, *_augmentation_draws(block)]
+            if given := next(earlier, None):
+                for tensor, values in zip(drawn, given, strict=True):
+                    tensor.copy_(values)
+            else:
+                draws.append([tensor.cpu().clone() for tensor in drawn])
+            yield from _training(block)
+
+
+def _variants(members: Sequence[Settings]) -> list[Sequence[Settings]]:
+    """The settings as they are, and for a single run as steering could make them."""
+    if len(members) > 1:
+        return [members]
+    steered = (change(members[0], dict.fromkeys(_SWITCHES, value)) for value in (0.0, 0.1))
+    return [[settings] for settings in dict.fromkeys([members[0], *steered])]
+
+
+def _augmentation_draws(block: Block) -> list[Tensor]:
+    augmentation = block.augmentation
+    choices = [] if augmentation.moves is None else [augmentation.choices]
+    return choices if augmentation.noise is None else [*choices, augmentation.noise]
+
+
+def _training(block: Block) -> Iterator[Result]:
+    """Only the last step moves the weights, so that rounding errors are not amplified."""
+    stack, parameters = block.stack, block.stack.network.parameters
+    rates = np.zeros((len(block.steps), len(stack.members)))
+    rates[-1] = _RATE
+    block.load(block.chosen, np.arange(len(rates)), rates, streams=[])
+    block.ends_epoch = True
     block.run()
-    tensors = [block.outputs, parameters.grads, parameters.values, *stack.optimizer.state]
-    return [tensor.cpu().double() for tensor in tensors]
+    yield "batches", [block.inputs]
+    yield "forward pass", [block.outputs]
+    yield "loss", [block.results[0]]
+    yield "score", [block.results[1].mean() + 1]  # a near tie may fall either way
+    yield "gradients", list(parameters.named(parameters.grads).values())
+    for state in stack.optimizer.state:
+        yield "optimizer state", list(parameters.named(state).values())
+    for statistics in stack.network.running.values():
+        yield "batch norm statistics", list(statistics)
+    # Adam makes a whole step of a gradient that is only rounding, so those count for little.
+    update = (parameters.values - stack.before_last_step).cpu() * parameters.grads.cpu()
+    yield "weight update", list(parameters.named(update).values())
+
+
+def _evaluation(stack: Stack, dataset: Dataset) -> Iterator[Result]:
+    data, shared, network = stack.data, stack.members[0], stack.network
+    device, dtype = network.device, network.dtype
+    yield "first weights", list(stack.weights.values())
+    layers = [layer for probe in Prober(stack)(0) for layer in probe.layers]
+    for name in ("weight", "gradient", "backflow", "activation", "spread"):
+        yield "probes", [torch.tensor([getattr(layer, name) for layer in layers])]
+    yield "probes", [torch.tensor([[layer.dead, layer.saturated] for layer in layers]) + 1]
+
+    # The best weights are scored in a network of their own.
+    best = Network(shared.model, data.inputs, data.outputs, 1, device, dtype)
+    best.load(0, stack.copy_of(len(stack.members) - 1, stack.weights))
+    objective = objective_for(data, shared.train, device, smoothed=False)
+    validation = upload(dataset.validation, dataset, device, dtype)
+    scored = [(network, validation), (best, validation)]
+    if dataset.test is not None:
+        scored.append((best, upload(dataset.test, dataset, device, dtype)))
+    for model, examples in scored:
+        outputs = Predictor(model, examples.inputs)()
+        yield "predictions", [outputs, outputs[0].float()]
+        for score in Scorer(objective, examples, data.outputs)(outputs):
+            yield "validation scores", [torch.tensor([score.loss, score.score])]
+
+    scorer = Scorer(objective, validation, data.outputs)
+    baselines = fit_baselines(stack.train, validation, data, scorer)
+    # Not the nearest neighbours: devices may choose differently among equally near rows.
+    yield "baselines", [torch.tensor([baselines.trivial.loss, baselines.linear.loss])]

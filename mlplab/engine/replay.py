@@ -24,11 +24,7 @@ def capture_cuda_graph(run: Runner) -> Runner:
     return graph.replay
 
 
-def checked_replay(
-    block: Block,
-    notify: Callable[[str], None],
-    capture: Callable[[Runner], Runner] = capture_cuda_graph,
-) -> Runner:
+def checked_replay(block: Block, notify: Callable[[str], None]) -> Runner:
     """A replay that matched the plain steps on the loaded block, or else the plain steps.
 
     Either way the stack is left as it was found.
@@ -40,11 +36,11 @@ def checked_replay(
         stack.restore(start)
         block.results.zero_()
         run()
-        return [*stack.snapshot(), block.results.clone()]
+        return [*stack.state.values(), block.results]
 
     try:
-        expected = outcome(block.run)
-        replay = capture(block.run)
+        expected = [tensor.clone() for tensor in outcome(block.run)]
+        replay = capture_cuda_graph(block.run)
         pairs = zip(outcome(replay), expected, strict=True)
         if all(torch.allclose(a, b, rtol=1e-4, atol=1e-6, equal_nan=True) for a, b in pairs):
             return replay

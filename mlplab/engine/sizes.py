@@ -14,6 +14,8 @@ _BLOCK_VALUES = 4_000_000  # a block's rows and masks should stay in the process
 _BLOCK_WORK = 4_000_000_000  # multiply-adds: a few hundredths of a second, so a stop is prompt
 _PROBE_WORK = 250_000_000  # rows × parameters: a few thousandths of a second
 _PARALLEL_WORK = 1_000_000  # below this, waking a second thread costs more than it saves
+_CALL_OVERHEAD = 2000  # a small network's calls cost about as much as this many more weights
+_GPU_RUN_WORK = 30_000_000_000  # about a second of a CPU: less is over before CUDA has started
 
 
 def parameter_count(settings: Settings, data: DataSummary) -> int:
@@ -43,14 +45,38 @@ def is_worth_threads(settings: Settings, data: DataSummary, networks: int) -> bo
     return work >= _PARALLEL_WORK
 
 
+def run_work(settings: Settings, data: DataSummary) -> int:
+    """The multiply-adds of one whole run, roughly."""
+    weights = parameter_count(settings, data) + _CALL_OVERHEAD
+    return 3 * weights * data.train_rows * settings.train.epochs
+
+
+def is_worth_gpu(settings: Settings, data: DataSummary, networks: int) -> bool:
+    """Whether a step outweighs launching its kernels, and the runs outweigh starting CUDA."""
+    weights = parameter_count(settings, data) + _CALL_OVERHEAD
+    step_work = networks * max(batch_rows(settings, data), 16) * weights
+    return step_work >= _PARALLEL_WORK and networks * run_work(settings, data) >= _GPU_RUN_WORK
+
+
 def data_bytes(data: DataSummary) -> int:
     rows = data.train_rows + data.validation_rows + data.test_rows
     return rows * (4 * (data.inputs + 1) + 8)
 
 
+def network_bytes(settings: Settings, data: DataSummary) -> int:
+    """All that one more network adds to a stack, at its peak."""
+    return weight_bytes(settings, data) + batch_bytes(settings, data)
+
+
 def weight_bytes(settings: Settings, data: DataSummary) -> int:
-    """For one network: weights, gradients, optimizer state, and the copies kept to compare."""
-    return 4 * 13 * parameter_count(settings, data)
+    """For one network, at the peak: every tensor that is as large as its weights."""
+    state = 3  # the weights, and Adam's two moments
+    if settings.optimizer.name == "sgd":
+        state = 2 if settings.optimizer.momentum else 1
+    # The state is held as it is and as the epoch began, and twice more while a CUDA graph is
+    # checked or a checkpoint is written. Beside it are the gradient, the best weights, three
+    # copies for the probes, Adam's direction, the bf16 copies and three temporaries.
+    return 4 * (4 * state + 10) * parameter_count(settings, data)
 
 
 def batch_bytes(settings: Settings, data: DataSummary) -> int:

@@ -12,6 +12,7 @@ class Team:
     """A process on its own."""
 
     rank, size = 0, 1
+    local_rank, local_size = 0, 1  # among the processes on this machine
 
     def slice_of(self, rows: int) -> slice:
         return slice(rows * self.rank // self.size, rows * (self.rank + 1) // self.size)
@@ -24,11 +25,16 @@ class Team:
         """The first process's value. Anything that depends on a clock or a file must pass here."""
         return value
 
+    def all_gather(self, value: T) -> list[T]:
+        """Every process's value, in order of rank."""
+        return [value]
+
 
 class DistributedTeam(Team):
     """The default process group, which must have been started."""
 
-    def __init__(self) -> None:
+    def __init__(self, local_rank: int, local_size: int) -> None:
+        self.local_rank, self.local_size = local_rank, local_size
         self.rank, self.size = torch.distributed.get_rank(), torch.distributed.get_world_size()
 
     def add_up(self, tensor: Tensor) -> Tensor:
@@ -39,6 +45,11 @@ class DistributedTeam(Team):
         box = [value]
         torch.distributed.broadcast_object_list(box)
         return box[0]
+
+    def all_gather(self, value: T) -> list[T]:
+        values = [value] * self.size
+        torch.distributed.all_gather_object(values, value)
+        return values
 
 
 ALONE = Team()

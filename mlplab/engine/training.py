@@ -11,16 +11,15 @@ import torch
 
 from mlplab.data.dataset import Dataset, load_dataset
 from mlplab.data.rows import Report
-from mlplab.engine import devices, sizes
+from mlplab.engine import cuda, devices, sizes
 from mlplab.engine.judging import describe_data
 from mlplab.engine.loop import Loop
 from mlplab.engine.member import Member
-from mlplab.engine.rehearsal import trouble_on
 from mlplab.engine.stack import Stack
 from mlplab.engine.team import ALONE, Team
 from mlplab.errors import InputError
 from mlplab.runs.commands import COMMAND, Stop
-from mlplab.runs.events import Ended, Event, Notice, Preparing, Started
+from mlplab.runs.events import Ended, Notice, Preparing, Started
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
 from mlplab.runs.run import Run
@@ -34,15 +33,30 @@ class AllStopped(Exception):
     pass
 
 
+class CardFailed(Exception):
+    """A card failed in the middle of a run. The message is for the user."""
+
+
 def train(
     folders: Sequence[RunFolder],
     place: devices.Place | None = None,
     load: Loader = load_dataset,
     until: float = math.inf,
-) -> None:
-    """Train as one stack. The runs may differ only in `stack.MEMBER_KEYS`."""
+    may_move: bool = False,
+) -> bool:
+    """Train runs that differ only in `stack.MEMBER_KEYS`: as one stack, if that fits in memory.
+
+    With `may_move`, runs that have epochs on a card go on elsewhere when it fails, without waiting
+    to be resumed. Returns True if it left runs open, because `place` allows only an unusable card.
+    """
     with last_words(folders):
-        train_or_raise(folders, place, load, until=until)
+        try:
+            train_or_raise(folders, place, load, until=until, may_move=may_move)
+        except devices.NoUsableCard as error:
+            for folder in unfinished(folders) if str(error) else ():
+                folder.record(Notice(message=str(error)))
+            return True
+    return False
 
 
 def train_or_raise(
@@ -51,42 +65,89 @@ def train_or_raise(
     load: Loader = load_dataset,
     team: Team = ALONE,
     until: float = math.inf,
+    may_move: bool = False,
 ) -> None:
     members = [Member(folder) for folder in folders]
-    shared = members[0].settings
-    place = place or devices.Place(devices.choose_device(shared.train.device))
+    shared, kind = members[0].settings, began_on(members[0])
+    if not kind and (place is None or place.cpu_fallback):
+        devices.require_listed(shared.train.device, team.local_rank + 1)
     report = reporter(folders, folders if team.size == 1 else [])  # a team stops in step, later
     report(Preparing(message="Loading the data"))
     dataset = load(shared.data, report)
     _require_same_data(members, dataset)
     describe_data(dataset, folders)
-    data, settings = dataset.summary, [member.settings for member in members]
-    devices.require_room(shared, data, len(members), place.device)
+    if place is None:
+        preferred = devices.preferred_device(shared, dataset.summary, len(members), kind)
+        place = devices.Place(preferred, devices.cpu_threads(team.local_size))
 
-    events: list[Event] = []
-    if place.device.type == "mps" and (problem := trouble_on(place.device, settings, dataset)):
-        place = devices.Place(torch.device("cpu"))
-        events.append(Notice(message=f"Training on the CPU, not the Apple GPU: {problem}"))
-    device = place.device
-    name = devices.claim(place, sizes.is_worth_threads(shared, data, len(members)))
-    dtype = torch.bfloat16 if shared.train.precision == "bf16" else torch.float32
-    if dtype == torch.bfloat16 and not devices.has_bf16(device):
-        dtype = torch.float32
-        events.append(Notice(message="Training in fp32: this device has no fast bf16."))
+    failed: dict[torch.device, str] = {}
+    while members:
+        settings = [member.settings for member in members]
+        choice = devices.choose_device(settings, dataset, place, failed, team)
+        if not may_move:
+            _require_same_kind(members, place, choice)
+        stacked, members = members[: choice.networks], members[choice.networks :]
+        try:
+            _train_stack(stacked, dataset, choice, team, until)
+        except RuntimeError as error:
+            if choice.device.type != "cuda" or not cuda.is_card_error(error):
+                raise
+            failed[choice.device] = reason = cuda.record_failure(error)
+            again = [Member(member.folder) for member in stacked if not member.closed]
+            has_epochs = any(member.earlier.epochs for member in again)
+            if team.size > 1 or (has_epochs and place.cpu_fallback and not may_move):
+                message = f"Training on {choice.device} failed: {reason} The run can be resumed."
+                raise CardFailed(message) from None
+            members = again + members
+
+
+def began_on(member: Member) -> str:
+    """The kind of device that a run has trained on: cpu, cuda or mps. Nothing for a new run."""
+    started = member.earlier.started
+    return started.device.partition(":")[0] if started else ""
+
+
+def _require_same_kind(
+    members: Sequence[Member], place: devices.Place, choice: devices.DeviceChoice
+) -> None:
+    """A card that is full or failing may recover, so a run that began on one waits for it."""
+    moves = choice.device.type == "cpu" and place.device.type == "cuda"
+    if moves and devices.listed(place.device) and any(one.earlier.epochs for one in members):
+        raise InputError(
+            f"This run began on CUDA, and no card can take it now. {' '.join(choice.notices)}"
+            ' Resume it later, or with CUDA_VISIBLE_DEVICES="" to go on with the CPU.',
+            "train.device",
+        )
+
+
+def _train_stack(
+    members: Sequence[Member],
+    dataset: Dataset,
+    choice: devices.DeviceChoice,
+    team: Team,
+    until: float,
+) -> None:
+    settings = [member.settings for member in members]
     # A diverging run overflows, which is a result to report and not a fault.
     with torch.inference_mode(), np.errstate(all="ignore"):
-        stack = Stack(settings, dataset, device, dtype, team)
+        stack = Stack(settings, dataset, choice.device, choice.dtype, team)
         loop = Loop(members, stack, dataset)
         started = Started(
-            device=str(device),
-            device_name=name if team.size == 1 else f"{team.size} × {name}",
-            parameters=sizes.parameter_count(shared, data),
+            device=str(choice.device),
+            device_name=choice.name if team.size == 1 else f"{team.size} × {choice.name}",
+            parameters=sizes.parameter_count(settings[0], dataset.summary),
             steps_per_epoch=loop.epochs.steps_per_epoch,
-            data=data,
+            data=dataset.summary,
             data_checksum=dataset.checksum,
         )
-        for folder in folders:
-            folder.record(*events, started)
+        for member in members:
+            notices = list(choice.notices)
+            if member.earlier.epochs and began_on(member) != choice.device.type:
+                notices.append(
+                    f"This run began on {began_on(member)}, which cannot be used now. It goes on"
+                    f" with {choice.device}, so its numbers will differ from an unbroken run's."
+                )
+            member.folder.record(*(Notice(message=notice) for notice in notices), started)
         try:
             loop.run(until)
         finally:
@@ -118,6 +179,16 @@ def last_words(folders: Sequence[RunFolder]) -> Iterator[None]:
         end_unfinished(folders, ending(error))
 
 
+def unfinished(folders: Sequence[RunFolder]) -> list[RunFolder]:
+    """The runs that have not ended, leaving out any that are damaged or deleted."""
+    found = []
+    for folder in folders:
+        with suppress(InputError):
+            if not Run(folder, alive=True).ended:
+                found.append(folder)
+    return found
+
+
 def end_unfinished(folders: Sequence[RunFolder], ended: Ended) -> None:
     for folder in folders:
         with suppress(InputError):  # its folder has been deleted
@@ -130,6 +201,8 @@ def ending(error: Exception) -> Ended:
         return Ended(status="stopped")
     if isinstance(error, InputError):
         return Ended(status="failed", message=str(error), refused=True, key=error.key)
+    if isinstance(error, CardFailed):
+        return Ended(status="failed", message=str(error))
     # The CPU's and MPS's allocators raise a plain RuntimeError.
     if isinstance(error, MemoryError) or re.search("allocate memory|out of memory", str(error)):
         message = "Ran out of memory. Try a smaller network or batch, or close other programs."

@@ -12,8 +12,8 @@ import torch
 from distributed import Client, Future
 
 from mlplab.data.dataset import Dataset
-from mlplab.engine import devices
-from mlplab.engine.training import asked_to_stop, end_unfinished, last_words, train
+from mlplab.engine import cuda, devices
+from mlplab.engine.training import AllStopped, asked_to_stop, end_unfinished, reporter, train
 from mlplab.errors import InputError
 from mlplab.runs.events import Ended, Preparing
 from mlplab.runs.folder import RunFolder
@@ -23,14 +23,12 @@ from mlplab.settings.schema import Data
 Files = dict[str, bytes]
 
 CONNECT_SECONDS = 10
-_STACK_ROOM = 2_000_000_000  # the workers' memory is unknown, and they may not have joined yet
 _LISTEN_SECONDS = 0.2
 _GPU_LOCK = threading.Lock()  # while one thread captures a CUDA graph, no other may use a card
 
 
 def train_on_cluster(folders: Sequence[RunFolder], address: str) -> None:
     with _connect(address) as client:
-        workers = sum(client.nthreads().values())
         load, sent = LatestData(), dict[Data, Future]()
         pending: dict[Future, Group] = {}
         for group in groups(folders, load):
@@ -38,13 +36,16 @@ def train_on_cluster(folders: Sequence[RunFolder], address: str) -> None:
             if data not in sent:
                 # A task rather than a scatter, so that it outlives the worker that holds it.
                 sent[data] = client.submit(_keep, load(data, lambda event: None), pure=False)
-            on_gpu = group.settings.train.device.startswith("cuda")
+            device = group.preferred_device
+            on_gpu = device.type == "cuda" and _has_cards(client, folders)
+            workers = sum(client.nthreads().values())
             share = math.ceil(workers * len(group.folders) / len(folders))
-            for stack in group.split(on_gpu, _STACK_ROOM, share):
+            for stack in group.split(on_gpu, share):
                 for folder in stack.folders:
                     folder.record(Preparing(message=f"Sent to the cluster at {address}"))
                 packed = [folder.pack() for folder in stack.folders]
-                pending[client.submit(_train_packed, packed, sent[data], pure=False)] = stack
+                task = (_train_packed, packed, sent[data], device, not group.began_on)
+                pending[client.submit(*task, pure=False)] = stack
         _bring_home(pending)
 
 
@@ -53,6 +54,18 @@ def _connect(address: str) -> Client:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=True)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+
+
+def _has_cards(client: Client, folders: Sequence[RunFolder]) -> bool:
+    """Whether any worker lists a card. Stacks cannot be sized until a worker has joined to say."""
+    if not client.nthreads():
+        reporter(folders, folders)(Preparing(message="Waiting for a Dask worker to join"))
+    while not client.nthreads():
+        if all(map(asked_to_stop, folders)):
+            raise AllStopped
+        time.sleep(_LISTEN_SECONDS)
+    # A worker that fails to answer is left out here. Its tasks will tell what is wrong with it.
+    return any(client.run(cuda.cards, on_error="ignore").values())
 
 
 def _bring_home(pending: dict[Future, Group]) -> None:
@@ -86,7 +99,9 @@ def _keep(dataset: Dataset) -> Dataset:
     return dataset
 
 
-def _train_packed(packed: list[Files], dataset: Dataset) -> list[Files]:
+def _train_packed(
+    packed: list[Files], dataset: Dataset, device: torch.device, may_move: bool
+) -> list[Files]:
     """Runs on a Dask worker, which gives each task one thread."""
     torch.set_flush_denormal(True)
     with tempfile.TemporaryDirectory() as scratch:
@@ -94,8 +109,10 @@ def _train_packed(packed: list[Files], dataset: Dataset) -> list[Files]:
         for folder, files in zip(folders, packed, strict=True):
             folder.path.mkdir()
             folder.unpack(files)
-        with last_words(folders):
-            device = devices.choose_device(folders[0].header().settings.train.device)
-            with nullcontext() if device.type == "cpu" else _GPU_LOCK:
-                train(folders, devices.Place(device, threads=1), lambda data, report: dataset)
+        on_gpu = device.type != "cpu" and devices.listed(device)
+        with _GPU_LOCK if on_gpu else nullcontext():
+            place = devices.Place(device, threads=1)
+            train(folders, place, lambda data, report: dataset, may_move=may_move)
+            if on_gpu:
+                cuda.release()
         return [folder.pack() for folder in folders]

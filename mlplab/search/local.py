@@ -17,7 +17,7 @@ import torch
 from mlplab.data.memory import free_memory
 from mlplab.engine import devices, sizes
 from mlplab.engine.devices import Place
-from mlplab.engine.training import end_unfinished, last_words, train
+from mlplab.engine.training import end_unfinished, last_words, train, unfinished
 from mlplab.runs.events import Ended
 from mlplab.runs.folder import RunFolder
 from mlplab.search.stacks import Group, LatestData, groups
@@ -28,35 +28,46 @@ _WORK_PER_PROCESS = 40_000_000_000  # a few seconds: less is over before another
 
 def train_many(folders: Sequence[RunFolder]) -> None:
     load = LatestData()
-    by_device: dict[str, list[Group]] = defaultdict(list)
+    by_device: dict[torch.device, list[Group]] = defaultdict(list)
     for group in groups(folders, load):
-        by_device[group.settings.train.device].append(group)
-    for name, wanted in by_device.items():
+        by_device[group.preferred_device].append(group)
+    for device, wanted in by_device.items():
         with last_words([folder for group in wanted for folder in group.folders]):
-            _train_on(*schedule(name, wanted), load)
+            places, stacks = schedule(device, wanted)
+            _train_on(places, stacks, load)
+            if not places[0].cpu_fallback:
+                _train_leftovers(device, stacks, load)
 
 
-def schedule(device_name: str, wanted: Sequence[Group]) -> tuple[list[Place], list[Group]]:
-    """Where to train, and the stacks to queue there."""
-    first, work = devices.choose_device(device_name), sum(group.work for group in wanted)
-    runs = sum(len(group.folders) for group in wanted)
-    if first.type == "cpu":
+def schedule(device: torch.device, wanted: Sequence[Group]) -> tuple[list[Place], list[Group]]:
+    """Where to train, and the stacks to queue there. It opens no card, since a card in exclusive
+    mode would then refuse its own process."""
+    work, runs = sum(group.work for group in wanted), sum(len(group.folders) for group in wanted)
+    gpus = [] if device.type == "cpu" else devices.listed(device)
+    if gpus:
+        places = [Place(gpu, cpu_fallback=gpu.type != "cuda") for gpu in gpus[:runs]]
+    else:
         largest = max(sizes.data_bytes(group.data) * 2 + group.bytes_each for group in wanted)
         by_memory = free_memory() // (_PROCESS_BYTES + 2 * largest)
         count = max(1, min(devices.CORES, runs, by_memory, work // _WORK_PER_PROCESS))
-        places, room = devices.places("cpu", count), free_memory() // count
-    else:
-        every_card = first.type == "cuda" and ":" not in device_name
-        places = [Place(card) for card in devices.cards()[:runs]] if every_card else [Place(first)]
-        room = min(devices.free_bytes(place.device) for place in places)
+        # A GPU that is missing is still asked for, so that each run says why it is not used.
+        places = [Place(device, devices.cpu_threads(count))] * count
+    room = free_memory() // len(places) // 2
     stacks = [
         stack
         for group in wanted
         for stack in group.split(
-            first.type != "cpu", room // 2, math.floor(len(places) * group.work / work + 0.5)
+            bool(gpus), math.floor(len(places) * group.work / work + 0.5), room
         )
     ]
     return places, stacks
+
+
+def _train_leftovers(device: torch.device, stacks: Sequence[Group], load: LatestData) -> None:
+    """What unusable cards left. The other processes have ended, so any card may be tried."""
+    for stack in stacks:
+        if folders := unfinished(stack.folders):
+            train(folders, Place(device), load, may_move=not stack.began_on)
 
 
 class _Queue(NamedTuple):
@@ -72,7 +83,8 @@ class _Queue(NamedTuple):
                 (self.claims / str(index)).symlink_to(str(number))
             except FileExistsError:
                 continue
-            train(folders, place, load)
+            if train(folders, place, load):
+                return  # its card is unusable, so it leaves the other stacks to the other cards
 
     def last_taken_by(self, number: int) -> list[RunFolder]:
         taken = [

@@ -13,10 +13,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from mlplab.data.dataset import Dataset
+from mlplab.engine import cuda, devices
 from mlplab.engine.range_test import losses_by_rate
 from mlplab.errors import InputError
 from mlplab.runs.searches import RateRecord, SearchFolder
 from mlplab.search.trials import GLANCE, LOOK, WHOLE, Bench, Trial, work
+from mlplab.settings.edit import change
 
 # One and three times each power of ten, as people choose them.
 RATES = [float(f"{digit}e{power}") for power in range(-7, 3) for digit in (1, 3)]
@@ -66,10 +69,29 @@ def _untried_neighbours(bench: Bench[RateRecord], best: Trial) -> list[Trial]:
 
 
 def _range_test(bench: Bench[RateRecord]) -> list[tuple[float, float]]:
-    dataset = bench.load(bench.settings.data, lambda _: bench.check_for_stop())
+    """On the device that a run of these settings would get, or on the next if that one fails."""
+    settings = change(bench.settings, {"train.precision": "fp32"})
+    devices.require_listed(settings.train.device)
+    dataset = bench.load(settings.data, lambda _: bench.check_for_stop())
+    place = devices.Place(devices.preferred_device(settings, dataset.summary, 1))
+    failed: dict[torch.device, str] = {}
+    while True:
+        choice = devices.choose_device([settings], dataset, place, failed)
+        bench.notices += choice.notices
+        try:
+            return _loss_curve(bench, dataset, choice.device)
+        except RuntimeError as error:
+            if choice.device.type != "cuda" or not cuda.is_card_error(error):
+                raise
+            failed[choice.device] = cuda.record_failure(error)
+
+
+def _loss_curve(
+    bench: Bench[RateRecord], dataset: Dataset, device: torch.device
+) -> list[tuple[float, float]]:
     curve: list[tuple[float, float]] = []
     with torch.inference_mode(), np.errstate(all="ignore"):
-        for point in losses_by_rate(bench.settings, dataset):
+        for point in losses_by_rate(bench.settings, dataset, device):
             bench.check_for_stop()
             curve = [*curve, point]
             bench.publish(curve=curve)

@@ -6,12 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import torch
+
 from mlplab.data.dataset import Dataset, load_dataset
 from mlplab.data.rows import Report
-from mlplab.engine import sizes
+from mlplab.engine import devices, sizes
 from mlplab.engine.member import Member
 from mlplab.engine.stack import MEMBER_KEYS
-from mlplab.engine.training import last_words, reporter
+from mlplab.engine.training import began_on, last_words, reporter
 from mlplab.runs.events import DataSummary
 from mlplab.runs.folder import RunFolder
 from mlplab.settings.schema import Data, Settings
@@ -29,28 +31,33 @@ class Group(NamedTuple):
     folders: list[RunFolder]
     settings: Settings
     data: DataSummary
+    began_on: str = ""  # the kind of device, if they have trained before
 
     @property
     def work(self) -> int:
-        """Multiply-adds, roughly. A small network counts for the overhead of its calls."""
-        weights = sizes.parameter_count(self.settings, self.data) + 2000
-        return 3 * weights * self.data.train_rows * self.settings.train.epochs * len(self.folders)
+        """Multiply-adds, roughly."""
+        return sizes.run_work(self.settings, self.data) * len(self.folders)
 
     @property
     def bytes_each(self) -> int:
-        parts = (sizes.weight_bytes, sizes.batch_bytes)
-        return sum(part(self.settings, self.data) for part in parts)
+        return sizes.network_bytes(self.settings, self.data)
 
-    def split(self, on_gpu: bool, room: int, at_least: int = 1) -> list["Group"]:
-        """Even stacks that each fit in `room` bytes beside their data."""
-        room -= sizes.data_bytes(self.data)
+    @property
+    def preferred_device(self) -> torch.device:
+        """Ask before splitting, so that all the stacks of a group get the same answer."""
+        return devices.preferred_device(self.settings, self.data, len(self.folders), self.began_on)
+
+    def split(self, on_gpu: bool, at_least: int = 1, room: float = math.inf) -> list["Group"]:
+        """Even stacks of a size that is quick there, each within `room` bytes on a CPU.
+
+        Only the process that opens a card knows its free memory, and it splits further if need be.
+        """
         most = _MOST_ON_GPU
         if not on_gpu:
-            room = min(room, _CPU_STACK_BYTES)
-            parameters = sizes.parameter_count(self.settings, self.data)
-            most = min(_MOST_ON_CPU, _CPU_STACK_PARAMETERS // parameters)
+            room = min(room - sizes.data_bytes(self.data), _CPU_STACK_BYTES)
+            by_cache = _CPU_STACK_PARAMETERS // sizes.parameter_count(self.settings, self.data)
+            most = max(1, min(_MOST_ON_CPU, by_cache, int(room // self.bytes_each)))
         runs = len(self.folders)
-        most = max(1, min(most, room // self.bytes_each))
         count = min(runs, max(at_least, math.ceil(runs / most)))
         return [
             self._replace(folders=self.folders[runs * n // count : runs * (n + 1) // count])
@@ -73,18 +80,19 @@ class LatestData:
 
 def groups(folders: Sequence[RunFolder], load: LatestData) -> Iterator[Group]:
     """Loading the data here means one download, and ends the runs whose data is refused."""
-    by_data: dict[Data, dict[str, list[RunFolder]]] = defaultdict(lambda: defaultdict(list))
+    by_data: dict[Data, dict[tuple[str, str], list[RunFolder]]]
+    by_data = defaultdict(lambda: defaultdict(list))
     for folder in folders:
         with last_words([folder]):
             member = Member(folder)
-            by_data[member.settings.data][_shape(member)].append(folder)
+            by_data[member.settings.data][_shape(member), began_on(member)].append(folder)
     for data, by_shape in by_data.items():
         alike, summary = [folder for same in by_shape.values() for folder in same], None
         with last_words(alike):
             summary = load(data, reporter(alike[:1], stopping=alike)).summary
         if summary:
-            for same in by_shape.values():
-                yield Group(same, same[0].header().settings, summary)
+            for (_, kind), same in by_shape.items():
+                yield Group(same, same[0].header().settings, summary, kind)
 
 
 def _shape(member: Member) -> str:

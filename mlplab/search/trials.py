@@ -80,6 +80,7 @@ class Bench(Generic[R]):
     def __init__(self, folder: SearchFolder, kind: type[R]) -> None:
         self.folder, self.record = folder, folder.read(kind)
         self.trials: list[Trial] = []
+        self.notices: list[str] = []  # from work that belongs to no trial
         self.load = LatestData()
         self.settings = self.record.settings
         if self.settings.data.validation == "test":
@@ -89,9 +90,11 @@ class Bench(Generic[R]):
     @contextmanager
     def last_words(self) -> Iterator[Self]:
         """However the search inside ends, the record says so and the trials are cleared away."""
-        ended = Ended(status="finished")
         try:
             yield self
+            # The trials are about to go, and with them what they said of their devices.
+            notices = self.notices + [text for trial in self.trials for text in trial.run.notices]
+            ended = Ended(status="finished", message="\n".join(dict.fromkeys(notices)))
         except Exception as error:
             ended = ending(error)
         shutil.rmtree(self.folder.trials, ignore_errors=True)
@@ -127,13 +130,14 @@ class Bench(Generic[R]):
         """Train each to this share of its epochs, in stacks where their shapes allow."""
         due = {trial.run.folder: trial for trial in trials if trial.is_short_of(share)}
         for group in groups(list(due), self.load):
-            device = devices.choose_device(group.settings.train.device)
-            for stack in group.split(device.type != "cpu", devices.free_bytes(device) // 2):
+            place = devices.Place(group.preferred_device)
+            on_gpu = place.device.type != "cpu" and bool(devices.listed(place.device))
+            for stack in group.split(on_gpu):
                 members = [due[folder] for folder in stack.folders]
                 self.check_for_stop()
                 self._share_baselines(members)
                 self.publish(members)
-                train(stack.folders, load=self.load, until=members[0].epoch_at(share))
+                train(stack.folders, place, self.load, members[0].epoch_at(share), may_move=True)
                 for trial in members:
                     trial.refresh()
         for trial in due.values():

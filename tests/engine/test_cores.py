@@ -2,12 +2,13 @@
 
 import fcntl
 import os
+import runpy
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mlplab.engine import cores
+from mlplab.engine import cores, devices
 from mlplab.engine.cores import Cores
 from mlplab.runs.commands import Pause, Play
 from mlplab.runs.run import Run
@@ -97,3 +98,13 @@ def test_a_run_holds_the_cores_only_while_it_trains(locks, monkeypatch, request)
         wait_for(run, lambda run: run.ended)
         wait_until(lambda: not held(locks))
         assert worker.alive
+
+
+def test_threads_processes_and_turns_follow_a_cpu_quota(monkeypatch):
+    monkeypatch.setattr("torch.get_num_threads", lambda: 64)
+    monkeypatch.setattr("mlplab.data.memory.cpu_quota", lambda: 4)
+    loaded_afresh = runpy.run_path(devices.__file__)
+    assert (loaded_afresh["CORES"], loaded_afresh["THREADS"]) == (4, 4)
+    monkeypatch.setattr(cores, "_usable_cores", lambda: list(range(64)))
+    monkeypatch.setattr(cores, "cpu_quota", lambda: 4)
+    assert Cores(4)._seats == 1

@@ -1,12 +1,13 @@
-"""What a CUDA graph needs of a block, checked without a card, and then with one."""
+"""CUDA graphs: on the fake card, which holds a capture to CUDA's rules, and on a real one."""
+
+from contextlib import contextmanager
 
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from mlplab.engine.epochs import Epochs
 from mlplab.engine.replay import checked_replay
+from tests.support.fake_card import fake_card
 from tests.support.runs import configured, train_stack, trained
 from tests.support.stacks import EVERYTHING, epoch_losses, one_epoch, stack_of
 
@@ -21,92 +22,54 @@ VARIANTS = [
 ]
 
 
-class Recording(TorchDispatchMode):
-    """Keeps each operation with the very tensors and numbers it was given, as a graph does."""
-
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        result = function(*args, **(kwargs or {}))
-        self.calls.append((function, args, kwargs or {}, result))
-        return result
-
-    def outline(self):
-        return [tree_map_only(torch.Tensor, lambda t: t.shape, call[:3]) for call in self.calls]
-
-    def replay(self):
-        for function, args, kwargs, result in self.calls:
-            fresh = function(*args, **kwargs)
-            for old, new in zip(tree_leaves(result), tree_leaves(fresh), strict=True):
-                if old is not None and old.data_ptr() != new.data_ptr():
-                    old.copy_(new)
-
-
-def record(run):
-    with Recording() as recording:
-        run()
-    return recording
-
-
-def loaded_block(variant="", rates=(0.01,), device="cpu"):
-    members = [configured(f"{EVERYTHING} {variant} optimizer.lr={rate}") for rate in rates]
-    epochs = Epochs(stack_of(*members, device=device), pytest.fail)
-    block, _ = next(one_epoch(epochs))
-    return epochs, block
+def epochs_on(device, variant="", rates=(0.01,)):
+    line = f"{EVERYTHING} data.samples=100 train.batch_size=32 {variant}"
+    members = [configured(f"{line} optimizer.lr={rate}") for rate in rates]
+    return Epochs(stack_of(*members, device=device), pytest.fail)
 
 
 @pytest.mark.parametrize("rates", [(0.01,), (0.01, 0.02)])
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_a_block_has_fixed_shapes_and_reads_nothing_back(variant, rates):
-    epochs, block = loaded_block(variant, rates)
-    first = record(block.run)
-    epoch_losses(epochs)
-    assert record(block.run).outline() == first.outline()
-    forbidden = {
-        torch.Tag.data_dependent_output,
-        torch.Tag.nondeterministic_seeded,
-        torch.Tag.dynamic_output_shape,
-    }
-    assert [call[0] for call in first.calls if forbidden & set(call[0].tags)] == []
-    assert torch.ops.aten.lift_fresh.default not in [call[0] for call in first.calls]
+def test_a_graph_follows_new_rows_rates_and_masks(variant, rates, monkeypatch):
+    with fake_card() as card, torch.inference_mode():
+        replayed = epochs_on("cuda", variant, rates)
+        losses = [epoch_losses(replayed) for _ in range(2)]
+        assert card.counts["replays"] > 2 * card.counts["captures"] > 0
+        monkeypatch.setattr("mlplab.engine.epochs.checked_replay", lambda block, _: block.run)
+        plain = epochs_on("cuda", variant, rates)
+        assert losses == [epoch_losses(plain) for _ in range(2)]
 
 
-@pytest.mark.parametrize("variant", VARIANTS[:3])
-def test_a_recorded_block_follows_new_rows_rates_and_masks(variant):
-    (plain, _), (replayed, block) = loaded_block(variant), loaded_block(variant)
-    replay = checked_replay(block, pytest.fail, lambda run: record(run).replay)
-    assert replay != block.run
-    replayed._runners[block, block.ends_epoch] = replay
-    for _ in range(2):
-        assert epoch_losses(replayed) == epoch_losses(plain)
-
-
-def refuse(run):
-    run()
+@contextmanager
+def refuse(graph, stream):
+    yield
     raise RuntimeError("operation not permitted when stream is capturing\nand more")
 
 
 @pytest.mark.parametrize(
-    ("capture", "reason"),
-    [(lambda run: lambda: None, "did not match"), (refuse, "stream is capturing")],
+    ("part", "fault", "reason"),
+    [
+        ("torch.cuda.CUDAGraph.replay", lambda graph: None, "did not match"),
+        ("torch.cuda.graph", refuse, "stream is capturing"),
+    ],
 )
-def test_a_bad_replay_is_dropped_aloud_and_leaves_no_trace(capture, reason):
-    _, block = loaded_block()
-    before, notices = block.stack.snapshot(), []
-    assert checked_replay(block, notices.append, capture) == block.run
+def test_a_bad_replay_is_dropped_aloud_and_leaves_no_trace(part, fault, reason):
+    with fake_card(), torch.inference_mode(), pytest.MonkeyPatch.context() as patch:
+        block, _ = next(one_epoch(epochs_on("cuda")))
+        before, notices = block.stack.snapshot(), []
+        patch.setattr(part, fault)
+        assert checked_replay(block, notices.append) == block.run
+        assert all(map(torch.equal, block.stack.snapshot(), before))
     [notice] = notices
     assert "without a CUDA graph" in notice
     assert reason in notice
-    assert all(map(torch.equal, block.stack.snapshot(), before))
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_cuda_replays_and_repeats_itself(variant, precision):
-    line = f"{EVERYTHING} {variant} train.device=auto train.precision={precision}"
+    line = f"{EVERYTHING} {variant} train.device=cuda train.precision={precision}"
     first, second = trained(line), trained(line)
     assert (first.status, first.started.device) == ("finished", "cuda:0")
     assert not [notice for notice in first.notices if "graph" in notice]

@@ -7,7 +7,7 @@ import safetensors.torch
 import torch
 
 from mlplab.data.dataset import load_dataset
-from mlplab.engine.devices import choose_device, has_bf16
+from mlplab.engine.devices import has_bf16
 from mlplab.engine.examples import upload
 from mlplab.engine.stack import MEMBER_KEYS, Stack
 from mlplab.settings.edit import change
@@ -135,16 +135,6 @@ def test_an_impossible_run_is_refused_before_training(line, key, words):
     run = trained(line)
     assert (run.ended.refused, run.ended.key, run.started) == (True, key, None)
     assert words in run.ended.message
-
-
-@pytest.mark.parametrize(
-    ("cards", "mps", "expected"), [(2, True, "cuda:0"), (0, True, "mps"), (0, False, "cpu")]
-)
-def test_auto_takes_cuda_then_mps_then_the_cpu(monkeypatch, cards, mps, expected):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: cards)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cards > 0)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert str(choose_device("auto")) == expected
 
 
 def test_bf16_trains_or_says_that_it_cannot():

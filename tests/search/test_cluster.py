@@ -5,6 +5,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 from distributed import Client, LocalCluster
 
 from mlplab.runs.events import EVENT, Ended
@@ -12,6 +13,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep
 from mlplab.runs.workers import Worker
+from mlplab.search import cluster as cluster_module
 from mlplab.search.cluster import train_on_cluster
 from mlplab.settings.sweep import Plan, parse_axes, trials
 from tests.support.commands import mlplab, mlplab_json
@@ -86,3 +88,32 @@ def test_losing_the_scheduler_ends_the_runs_clearly():
     run = Run(folder, alive=True)
     assert run.status == "failed"
     assert run.ended.message.startswith("The cluster could not train it")
+
+
+@pytest.mark.parametrize(
+    ("large", "cards", "expected"),
+    [(True, 1, [(4, "cuda")]), (True, 0, [(1, "cuda")] * 4), (False, 1, [(1, "cpu")] * 4)],
+)
+def test_auto_sizes_stacks_for_the_device_that_will_train_them(monkeypatch, large, cards, expected):
+    def note(folders, place, load, may_move):
+        stacks.append((len(folders), place.device.type))
+
+    stacks = []
+    monkeypatch.setattr(cluster_module, "train", note)
+    monkeypatch.setattr(torch, "set_flush_denormal", bool)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cards > 0)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: cards)
+    line = f"train.device=auto model.hidden=400,400 train.epochs={1000 if large else 1}"
+    folders = [RunFolder.create(configured(f"{line} train.seed={n}"), "wide") for n in range(4)]
+    with LocalCluster(
+        n_workers=1,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=100,
+    ) as cluster:
+        train_on_cluster(folders, cluster.scheduler_address)
+    assert stacks == expected

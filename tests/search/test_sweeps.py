@@ -1,10 +1,12 @@
 import signal
+from pathlib import Path
 
 import psutil
 import pytest
 import torch
 
 from mlplab.engine import devices
+from mlplab.engine.training import train
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep, find_sweep, sweep_ids
@@ -14,7 +16,9 @@ from mlplab.search.ranking import standings
 from mlplab.search.stacks import LatestData, groups
 from mlplab.settings.sweep import Plan, parse_axes, trials
 from mlplab.views.sweep_charts import band_chart, heat_map
+from tests.support.card_faults import ILLEGAL_ADDRESS, NO_KERNEL, OUT_OF_MEMORY, SMALL, fail_kernels
 from tests.support.commands import mlplab, mlplab_json, spawn
+from tests.support.fake_card import fake_card
 from tests.support.runs import configured, curve, train_stack, wait_for, wait_until
 
 
@@ -55,21 +59,67 @@ def test_runs_of_one_shape_share_a_stack_and_bad_data_ends_only_its_own():
     assert Run(bad[0]).ended.refused
 
 
-def test_a_sweep_spreads_over_the_cards_in_stacks_that_fit(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+def test_a_sweep_is_shared_among_the_cards_without_opening_one():
     [group] = groups(folders("", seeds=30), LatestData())
-    for name, room, cards, sizes in [
-        ("auto", 1000, 3, [10] * 3),
-        ("cuda:1", 1000, 1, [30]),
-        ("cuda", 11, 3, [5] * 6),
-    ]:
-        monkeypatch.setattr(devices, "free_bytes", lambda _, n=room: n * group.bytes_each)
-        places, stacks = local.schedule(name, [group])
-        assert (len({place.device for place in places}), [len(s.folders) for s in stacks]) == (
-            cards,
-            sizes,
-        )
+    with fake_card(count=3) as card:
+        card.touch = pytest.fail
+        for name, cards, sizes in [("cuda", [0, 1, 2], [10] * 3), ("cuda:1", [1], [30])]:
+            places, stacks = local.schedule(torch.device(name), [group])
+            assert [place.device.index for place in places] == cards
+            assert [len(stack.folders) for stack in stacks] == sizes
+
+
+def help_on_a_fake_card(*args):
+    """Stands in for `local._help` in a new process, which may open no card but its own."""
+    with fake_card(count=2) as card:
+        card.touch = lambda device: device.index == 1 or pytest.fail(f"opened {device}")
+        local._help(*args)
+
+
+def test_a_process_with_a_bad_card_leaves_the_stacks_to_the_others(monkeypatch):
+    monkeypatch.setattr(local, "_help", help_on_a_fake_card)
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    runs = folders(f"{SMALL} train.device=cuda", "model.hidden=3,4,5")
+    with fake_card(count=2) as card:
+        fail_kernels(card, NO_KERNEL, index=0)
+        local.train_many(runs)
+    runs = [Run(folder) for folder in runs]
+    assert [(run.status, run.started.device) for run in runs] == [("finished", "cuda:1")] * 3
+    [passed_over] = [run for run in runs if run.notices]
+    assert "Not training on cuda:0" in passed_over.notices[0]
+
+
+@pytest.mark.parametrize("error", [ILLEGAL_ADDRESS, OUT_OF_MEMORY])
+def test_a_sweep_finishes_though_its_only_card_fails_halfway(error):
+    runs = folders(f"{SMALL} train.device=cuda", "model.hidden=3,4", seeds=2)
+    with fake_card() as card:
+        fail_kernels(card, error, when=lambda: Run(runs[0], alive=True).epochs)
+        local.train_many(runs)
+    for run in map(Run, runs):
+        assert (run.status, run.started.device) == ("finished", "cpu")
+        assert [epoch.epoch for epoch in run.epochs] == [1, 2, 3]
+        assert "Not training on cuda:0" in run.notices[0]
+
+
+def test_stacks_are_cut_to_fit_the_card():
+    runs = folders(f"{SMALL} train.device=cuda train.epochs=1", seeds=4)
+    [group] = groups(runs, LatestData())
+    with fake_card(free=5 * group.bytes_each) as card:
+        local.train_many(runs)
+    assert {(Run(run).status, Run(run).started.device) for run in runs} == {("finished", "cuda:0")}
+    assert card.counts["captures"] == 2  # one block for each of two stacks
+
+
+def test_the_members_of_a_resumed_sweep_keep_their_kind_of_device():
+    runs = folders(f"{SMALL} train.device=auto", seeds=2)
+    with fake_card():
+        for folder, device in zip(runs, ("cpu", "cuda"), strict=True):
+            train([folder], devices.Place(torch.device(device)), until=1)
+        local.train_many(runs)
+    assert [(Run(run).status, Run(run).started.device) for run in runs] == [
+        ("finished", "cpu"),
+        ("finished", "cuda:0"),
+    ]
 
 
 def test_a_second_process_takes_its_share(monkeypatch):
@@ -82,7 +132,6 @@ def test_a_second_process_takes_its_share(monkeypatch):
         Run(endless).stop()
         train(*args)
 
-    train = local.train
     monkeypatch.setattr(local, "train", hold_on_until_the_other_is_done)
     local.train_many([endless, short])
     assert (Run(endless).status, Run(short).status) == ("stopped", "finished")
