@@ -24,22 +24,15 @@ def predict(reference: str, file: Path, assignments: tuple[str, ...]) -> None:
 
     --set says how FILE is written, where that is in doubt, as in data.dates=day-first.
     """
-    from mlplab.data.tables.files import read_table
-    from mlplab.data.tables.matching import raw_rows
+    from mlplab.data.tables.matching import read_new_rows
     from mlplab.export.model import TrainedModel
     from mlplab.views.predictions import write_predictions
 
     model = TrainedModel.load(find_run(reference))
     preprocessing = model.preprocessing
-    data = change(Settings(), parse_assignments(assignments), "--set").data
-    names = [column.name for column in preprocessing.columns]
-    table = read_table(
-        Path("/dev/stdin") if file == _STANDARD_STREAM else file,
-        data,
-        names,
-        preprocessing.encoding,
-    )
-    raw = raw_rows(table, preprocessing.columns, data)
-    for note in table.notes:
+    given = change(Settings(), parse_assignments(assignments), "--set").data
+    path = Path("/dev/stdin") if file == _STANDARD_STREAM else file
+    raw, notes = read_new_rows(path, preprocessing, model.settings.data, given)
+    for note in notes:
         stderr.print(plain(note, "yellow"), soft_wrap=True)
     write_predictions(model.predict(raw), preprocessing, sys.stdout.buffer)

@@ -45,10 +45,11 @@ class Dataset:
 def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:
     random = np.random.default_rng(data.seed)
     image_shape = reading = None
+    headerless = 0
     if data.is_table:
         from mlplab.data.tables.source import load_table  # Arrow and pandas are slow to load
 
-        raw, columns, target, classes, reading = load_table(data, random)
+        raw, columns, target, classes, reading, headerless = load_table(data, random, report)
     else:
         source = _built_in(data, random, report)
         raw, image_shape = split(source, data, random), source.image_shape
@@ -96,6 +97,7 @@ def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:
         target_scaling=Scaling.of(target_scaler),
         separator=reading.separator if reading else "",
         encoding=reading.encoding if reading else "",
+        headerless_columns=headerless,
     )
     return Dataset(
         train, validation, test, input_scaler, target_scaler, summary, preprocessing, reading

@@ -21,7 +21,9 @@ class Column(Record):
     fill: float = 0.0  # stands in for a gap
     categories: list[str] = []  # noqa: RUF012 (pydantic copies it); "" is a gap
     format: str = ""  # the decimal mark or the date format that training saw
-    unit: str = ""
+    unit: str = ""  # other units are converted to this one
+    first_year: int = 1969  # a two-digit year is in the hundred years from this one
+    extent: float = 0.0  # of the training rows, from the lowest number to the highest; 0 if unknown
 
     @property
     def width(self) -> int:
@@ -68,6 +70,7 @@ class Preprocessing(Record):
     target_scaling: Scaling
     separator: str = ""  # of the text file that was trained on, if it was one
     encoding: str = ""
+    headerless_columns: int = 0  # how many the table had, if no row named them
     features: tuple[str, ...] = ()
 
     def inputs(self, raw: Array) -> Array:

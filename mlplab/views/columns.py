@@ -14,7 +14,7 @@ def reading_view(reading: TableReading) -> Group:
     table = ruled_table()
     table.add_column("Column", max_width=28, overflow="fold")
     table.add_column("Read as", no_wrap=True)
-    table.add_column(f"In {reading.rows:,} rows", overflow="fold")
+    table.add_column("Values", overflow="fold")
     columns = reading.columns
     if len(columns) > _MOST_COLUMNS:  # plain numbers have the least to tell
         columns = sorted(columns, key=lambda column: column.role == "number")
@@ -24,6 +24,8 @@ def reading_view(reading: TableReading) -> Group:
     notes = [plain(note, "yellow") for note in reading.notes]
     if more := len(columns[_MOST_COLUMNS:]):
         notes.insert(0, Text(f"And {more:,} more columns, which --json lists."))
+    rows = f"{reading.rows:,} rows. The range of an input is that of the training rows."
+    notes.append(Text(rows, "dim"))
     if any(column.role == "left out" for column in columns):
         notes.append(
             Text("data.keep brings back an id or a text; data.ignore leaves out more.", "dim")

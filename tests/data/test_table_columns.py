@@ -40,23 +40,31 @@ def test_useless_columns_are_left_out_and_the_user_can_overrule(load):
 
 
 def test_a_stray_word_or_unit_is_a_gap_that_is_told(load):
-    dataset = load(area=["about 9", "3 g", *(f"{n * 7 % 300} kg" for n in range(198))])
+    dataset = load(area=["about 9", "3 m", *(f"{n * 7 % 300} kg" for n in range(198))])
     area = next(column for column in dataset.reading.columns if column.name == "area")
     assert area.role == "number"
-    assert 'no number in 2 cells ("about 9", "3 g")' in area.detail
+    assert 'no number in 2 cells ("about 9", "3 m")' in area.detail
 
 
 @pytest.mark.parametrize(
     ("labels", "classes"),
     [
-        (["None", "猫", "", "NA"], ["None", "猫"]),
+        (["None", "猫", "", "null"], ["None", "猫"]),
+        (["EU", "NA", "APAC", "N/A"], ["EU", "NA", "APAC"]),
+        (["0", "1", "NA", "1"], ["0", "1"]),
+        (["1", "10", "1,000", "10,000"], ["1", "10", "1,000", "10,000"]),
+        (["AaBb", "AABB", "aabb", "Aabb"], ["AABB", "AaBb", "Aabb", "aabb"]),
+        (["AABB", "aabb", "AAA", "Aaa"], ["AAA", "AABB", "Aaa", "aabb"]),
+        (["MBps", "Mbps", "mbps", "Mbps"], ["MBps", "Mbps", "mbps"]),
+        (["Yes", "yes", "YES", "Yes", "no"], ["no", "Yes"]),
+        (["0"] * 19 + ["fraud"], ["0", "fraud"]),
         (["1", "10", "2.0", "2"], ["1", "2.0", "10"]),
         (["a", "A", "+", "-"], ["+", "-", "A", "a"]),
         (["yes", "Yes ", "no", "no"], ["no", "yes"]),
     ],
 )
 def test_labels(labels, classes, load):
-    dataset = load("kind", kind=labels * 50)
+    dataset = load("kind", kind=(labels * 50)[:200])
     assert dataset.summary.classes == classes
     assert set(dataset.train.y) == set(range(len(classes)))
 

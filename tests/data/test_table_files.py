@@ -1,17 +1,27 @@
 """A file as people save it gives the same rows as a clean one, or a message with the cause."""
 
+import bz2
+import gzip
+import lzma
+import zipfile
 from decimal import Decimal
 
 import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
 import pytest
 
-from mlplab.data.tables import files
+from mlplab.data.dataset import load_dataset
+from mlplab.data.tables import unpacking
 from mlplab.errors import InputError
-from tests.support.tables import houses, loaded, saved
+from mlplab.settings.presets import find_preset
+from tests.support.tables import houses, loaded, saved, settings_for
 
 TABLE = houses(60)
 SHUFFLED_INDEX = TABLE.set_axis(np.random.default_rng(0).permutation(len(TABLE)))
 CLEAN = TABLE.to_csv(index=False)
+SUMS = TABLE.sum(numeric_only=True)
 HEADER, *ROWS = CLEAN.splitlines()
 
 
@@ -52,6 +62,11 @@ TEXTS = {
     "a padded title": lines("price,,,,,,", ",,,,,,", HEADER, *ROWS),
     "a row of units": lines(HEADER, ",m2,EUR,%,,,EUR", *ROWS),
     "totals": lines(HEADER, *ROWS, "Total,1,2,3,,,4"),
+    "totals with no label": lines(HEADER, *ROWS, f",{SUMS.area:.0f},,,,,{SUMS.price:.0f}"),
+    "totals with another label": lines(
+        HEADER, *ROWS, f"All,{SUMS.area},{SUMS.tax},0,x,x,{SUMS.price}"
+    ),
+    "the header again": lines(HEADER, *ROWS[:30], "\ufeff" + HEADER.upper(), *ROWS[30:]),
     "empty rows": lines(HEADER, *ROWS[:9], "", "  ", ",,,,,,", *ROWS[9:], ",,"),
     "names in capitals": lines(HEADER.upper().replace(",", " , "), *ROWS),
     "spaces after separators": CLEAN.replace(",", ", ").replace(",  Ville", ", Ville"),
@@ -80,8 +95,6 @@ def test_text_as_people_save_it(kind, tmp_path):
 
 
 def test_a_workbook_with_a_title_on_a_later_sheet(tmp_path):
-    import pandas as pd
-
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
         TABLE[["town", "area"]].to_excel(book, sheet_name="Notes")
         TABLE.to_excel(book, sheet_name="Sales", index=False, startrow=2, startcol=1)
@@ -158,6 +171,14 @@ def test_numbers_that_could_be_either_name_the_setting(tmp_path):
         ("t.csv", lines(HEADER, *(f"r,{row}" for row in ROWS)), "7 column names"),
         ("t.csv", "a,price,b\n" + "1,2,x\n3,4,y\n" * 9 + '5,6,"z\n' + "7,8,x\n" * 9, "quote"),
         ("t.csv", CLEAN.replace("price", "prices"), "Did you mean prices"),
+        ("t.csv", lines("a,price", "x,1", '"big,2', "x,3", '"big,4', "x,5"), "line 3.*line 5"),
+        ("t.csv", lines("a,price", "x,1", '"big,2', "x,3", 'big",4', "x,5"), "line 3.*line 5"),
+        ("t.csv", lines("a,price", "1,2", "3,4", "price,a", "5,6"), "in another order"),
+        ("t.csv.gz", CLEAN, "Not a gzipped file"),
+        ("t.csv.xz", CLEAN, "as .xz"),
+        ("t.csv.zst", CLEAN, "Cannot read"),
+        ("t.zip", CLEAN, "as .zip"),
+        ("t.tar.gz", CLEAN, r"does not read compressed \.tar files"),
         ("t.xlsx", CLEAN, "as .xlsx"),
         ("t.parquet", CLEAN, "as .parquet"),
         ("t.npz", CLEAN, "as .npz"),
@@ -180,6 +201,87 @@ def test_skipped_and_short_rows_are_told(tmp_path):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "t.csv").open("wb") as file:
-        file.truncate(files.MAX_BYTES + 1)
+        file.truncate(unpacking.MAX_BYTES + 1)
     with pytest.raises(InputError, match="the limit is 2 GB"):
         loaded(tmp_path / "t.csv")
+
+
+def test_a_large_last_row_and_a_cell_of_several_lines_are_data(tmp_path):
+    path = tmp_path / "t.csv"
+    last = f'"Up,\nthe ""hill""",{SUMS.area},1,1,,flat,1'
+    path.write_text(lines(HEADER, *ROWS, last))
+    reading = loaded(path).reading
+    assert (reading.rows, reading.notes) == (len(ROWS) + 1, [])
+
+
+def test_data_header_settles_whether_the_first_row_is_data(tmp_path):
+    path = tmp_path / "t.data"
+    path.write_text(lines("e,x,y", *["e,b,y", "p,x,s"] * 5))
+    with pytest.raises(InputError, match=r"looks like the others.*data\.header"):
+        loaded(path, "e")
+    assert loaded(path, "e", "data.header=true").reading.rows == 10
+    assert loaded(path, "column1").reading.rows == 11
+    path.write_text(lines("rare,z,t", *["e,b,y", "p,x,s"] * 5))
+    assert loaded(path, "column1", "data.header=false").reading.rows == 11
+
+
+def zipped(path, members):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
+
+
+def packed(path, content):
+    if path.suffix == ".zip":
+        return zipped(path, {"a/t.csv": content, "__MACOSX/a/._t.csv": "x"})
+    packers = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
+    pack = packers.get(path.suffix, lambda content: pa.compress(content, "zstd", asbytes=True))
+    path.write_bytes(pack(content))
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz", ".zst", ".zip"])
+def test_compressed_text_within_the_limit_on_its_unpacked_size(suffix, tmp_path, monkeypatch):
+    path = packed(tmp_path / f"t.csv{suffix}", CLEAN.encode())
+    assert_same_rows(path, tmp_path)
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(InputError, match="Cannot read"):
+        loaded(path)
+    monkeypatch.setattr(unpacking, "MAX_BYTES", 100_000)
+    with pytest.raises(InputError, match="the limit is"):
+        loaded(packed(path, b"1,2\n" * 25_001))
+
+
+def test_an_archive_of_several_files_names_them(tmp_path):
+    with pytest.raises(InputError, match=r'2 files: "a\.csv", "b\.csv"'):
+        loaded(zipped(tmp_path / "t.zip", {"a.csv": CLEAN, "b.csv": CLEAN}))
+
+
+def test_another_suffix_is_named(tmp_path):
+    np.save(tmp_path / "t.npy", np.ones((9, 2)))
+    with pytest.raises(InputError, match=r"no tables from \.npy files.*\.npz"):
+        find_preset(str(tmp_path / "t.npy"))
+
+
+@pytest.mark.parametrize("cell", ["Z1048576", "XFD1048576", "XFD2"])
+def test_a_far_cell_is_named_before_its_sheet_is_filled_in(cell, tmp_path):
+    path = tmp_path / "t.xlsx"
+    TABLE.to_excel(path, sheet_name="Sales", index=False)
+    book = openpyxl.load_workbook(path)
+    book["Sales"][cell].number_format = "0.0"  # a style alone does no harm
+    book.create_sheet("Notes", 0)[cell] = "x"
+    book.save(path)
+    assert_same_rows(path, tmp_path)
+    book["Sales"][cell] = "x"
+    book.save(path)
+    with pytest.raises(InputError, match=f"far from the table: .*{cell}"):
+        loaded(path, "price", "data.sheet=Sales")
+
+
+def test_a_wide_table_reports_its_progress(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 600))).add_prefix("g")
+    events = []
+    load_dataset(settings_for(saved(table, tmp_path / "t.csv"), "g0").data, events.append)
+    assert [event.message for event in events] == ["Reading 599 columns"]
+    assert 0 < events[0].done < events[0].total

@@ -4,19 +4,28 @@ Never regenerate these files. A new format gets a new folder beside them.
 """
 
 import csv
+import json
 import re
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mlplab.data.dataset import load_dataset
 from mlplab.engine.checkpoints import read_checkpoint
+from mlplab.engine.pictures.easel import draw_picture
 from mlplab.runs.events import EVENT
 from mlplab.runs.folder import RunFolder, find_run
-from mlplab.settings.presets import read_preset
+from mlplab.runs.pictures import Blank, Order, Wish, wishes_folder
+from mlplab.runs.run import Run
+from mlplab.runs.searches import FixRecord, fix_folder, latest_fix
+from mlplab.search.fixing import fix
+from mlplab.settings.presets import Preset, read_preset, save_preset
 from tests.support.commands import mlplab, mlplab_json
+from tests.support.tables import predictions
 
 STORED = Path(__file__).with_name("format-1")
 
@@ -40,6 +49,52 @@ def test_a_preset_in_format_1():
     preset = read_preset(STORED / "preset.toml")
     assert preset.settings.model.hidden == (256,)
     assert (preset.sweep.seeds, preset.sweep.over) == (8, {"model.hidden": [[128], [256], [1024]]})
+
+
+TABLES = Path(__file__).with_name("format-1-tables")
+
+
+def stored_run(target):
+    """A run on a table that has each thing which release 0.1 read differently."""
+    folder = RunFolder.of("0f0f0f0f")
+    shutil.copytree(TABLES / target, folder.path)
+    header = json.loads(folder.header_file.read_text())
+    header["settings"]["data"]["source"] = str(TABLES / "table.csv")
+    folder.header_file.write_text(json.dumps(header))
+    return Run(folder)
+
+
+@pytest.mark.parametrize("target", ["share", "region"])
+def test_a_table_in_format_1_gives_the_rows_and_predictions_that_it_gave(target):
+    run = stored_run(target)
+    assert load_dataset(run.settings.data).checksum == run.started.data_checksum
+    then = pd.read_csv(TABLES / f"{target}.predicted.csv")
+    now, _ = predictions(run.id, TABLES / "table.csv")
+    pd.testing.assert_frame_equal(now, then, atol=1e-4)
+
+
+def test_a_run_on_a_table_in_format_1_resumes_and_is_fixed_on_its_rows():
+    run = stored_run("share")
+    assert len(mlplab_json("resume", run.id, "--epochs", "1")["epochs"]) == 3
+    folder = fix_folder(run.folder)
+    folder.begin(FixRecord(settings=run.settings, epochs=3))
+    fix(str(run.folder.path))
+    assert latest_fix(run.folder).status == "finished"
+
+
+def test_a_run_on_a_table_in_format_1_is_drawn():
+    run = stored_run("region")
+    order = Order(run.folder, Wish(subject="weights", columns=8, rows=6))
+    (wish,) = wishes_folder(run.folder).iterdir()
+    draw_picture(str(wish))
+    picture = order.collect()
+    assert picture.epoch == 2
+    assert not isinstance(picture.content, Blank)
+
+
+def test_a_preset_saved_from_such_a_run_reads_its_table_by_today_s_rules():
+    saved = save_preset(Preset("again", "", stored_run("share").settings))
+    assert read_preset(saved).settings.data.rules == "current"
 
 
 LOG = (STORED / "events.jsonl").read_text()

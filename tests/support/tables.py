@@ -1,11 +1,14 @@
 """A small made-up table, and training on files."""
 
+import io
+
 import numpy as np
 import pandas as pd
 
 from mlplab.data.dataset import load_dataset
 from mlplab.settings.edit import change
 from mlplab.settings.presets import table_preset
+from tests.support.commands import mlplab
 from tests.support.runs import configured, train_stack
 
 
@@ -45,3 +48,10 @@ def loaded(path, target="price", assignments=""):
 
 def trained_on(path, target="price", assignments=""):
     return train_stack([settings_for(path, target, f"train.epochs=20 {assignments}")])[0]
+
+
+def predictions(run_id, path, *options):
+    """What `predict` writes, as a table, and what it says on standard error."""
+    result = mlplab("predict", run_id, path, *options)
+    assert result.exit_code == 0, result.stderr
+    return pd.read_csv(io.StringIO(result.stdout), keep_default_na=False), result.stderr

@@ -1,4 +1,4 @@
-"""One column of a table, and the words in it."""
+"""A table as columns of cells, before any is given a meaning."""
 
 import re
 import unicodedata
@@ -10,14 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlplab.data.rows import Array
-
 Cells = Any  # an Arrow array of text, or of numbers where the file's format has them
 
-# "None" and "-" are not here, because they are ordinary labels.
+# The usual ways to write that a number is missing. For words, `data.missing` decides.
 GAPS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
+GAP_CELLS = pa.array(GAPS)
 _GAP_KEYS = {gap.casefold() for gap in GAPS} - {"na"} | {"NA"}  # Na is sodium
-_SHORT_WORDS = ("no", "ja", "si", "sí", "sì", "da", "да", "ne", "ok", "on")  # words, not codes
 _SAMPLE_CELLS = 2000
 
 
@@ -27,6 +25,7 @@ class Table:
     notes: list[str] = field(default_factory=list)  # whatever was skipped or assumed
     separator: str = ""  # these two are for text files
     encoding: str = ""
+    headerless_columns: int = 0  # how many the file has, if no row names them
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -59,9 +58,10 @@ def tidy(cells: Cells) -> Cells:
 def sample(cells: Cells) -> Cells:
     """Enough filled cells, from all along a column of text, to tell what it holds."""
     filled = cells.drop_null()
-    chosen = np.linspace(0, len(filled) - 1, min(len(filled), _SAMPLE_CELLS)).astype(int)
-    texts = tidy(filled.take(chosen))
-    return texts.filter(pc.invert(pc.is_in(texts, pa.array(GAPS))))
+    if len(filled) > _SAMPLE_CELLS:
+        filled = filled.take(np.linspace(0, len(filled) - 1, _SAMPLE_CELLS).astype(int))
+    texts = tidy(filled)
+    return texts.filter(pc.invert(pc.is_in(texts, GAP_CELLS)))
 
 
 @cache
@@ -70,52 +70,16 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def word_key(word: str) -> str:
-    """Equal for spellings of one category, and empty for a gap."""
+def trimmed(word: str) -> str:
+    """Without padding, quotes or a final period, and with single spaces."""
     word = " ".join(unicodedata.normalize("NFKC", word).strip(' "').split())
-    word = word.removesuffix(".") or word
-    word = re.sub(r"^(-?\d+)[.,]0+$", r"\1", word)
-    # In short codes, case is meaning: the letters a and A, or the genotypes Aa and AA.
-    if len(word) > 2 or word.lower() in _SHORT_WORDS:
-        word = word.casefold()
-    return "" if word in _GAP_KEYS else word
+    return word.removesuffix(".") or word
 
 
-@dataclass(frozen=True)
-class Levels:
-    """The different values in a column, each under its commonest spelling. A gap is ""."""
-
-    names: list[str]
-    codes: Array  # each row's place in `names`
-    respelt: list[str]  # the spellings that were taken for another
-
-    @classmethod
-    def of(cls, cells: Cells) -> "Levels":
-        encoded = pc.dictionary_encode(pc.cast(cells, pa.string()).fill_null(""))
-        spellings, indices = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-        keys = [word_key(spelling) for spelling in spellings]
-        chosen: dict[str, str] = {}
-        respelt = []
-        for index in np.argsort(-np.bincount(indices), kind="stable"):
-            spelling = unicodedata.normalize("NFC", spellings[index].strip()) if keys[index] else ""
-            if chosen.setdefault(keys[index], spelling) != spelling:
-                respelt.append(spelling)
-        places = {key: place for place, key in enumerate(sorted(chosen, key=_natural_order))}
-        codes = np.array([places[key] for key in keys], np.int64)[indices]
-        return cls([chosen[key] for key in places], codes, respelt)
-
-    @property
-    def gaps(self) -> int:
-        return int((self.codes == self.names.index("")).sum()) if "" in self.names else 0
-
-    def places_in(self, categories: list[str]) -> Array:
-        """Each row's place among these categories, or -1."""
-        places = {word_key(name): place for place, name in enumerate(categories)}
-        return np.array([places.get(word_key(name), -1) for name in self.names])[self.codes]
-
-
-def _natural_order(key: str) -> tuple[float, str]:
-    return (float(key) if re.fullmatch(r"-?\d+(\.\d+)?", key) else np.inf, key)
+def is_gap(word: str) -> bool:
+    """Whether this is one of GAPS, however it is spelt."""
+    word = trimmed(word)
+    return (word.casefold() if len(word) > 2 else word) in _GAP_KEYS
 
 
 def quoted(words: list[str], most: int = 3) -> str:

@@ -1,4 +1,4 @@
-"""What an input column holds, whether it is worth using, and what training shows of it."""
+"""An input column once it is read: whether it is worth using, and what training shows of it."""
 
 import re
 from dataclasses import dataclass
@@ -8,15 +8,14 @@ import pyarrow.compute as pc
 
 from mlplab.data.preprocessing import Column
 from mlplab.data.rows import Array
-from mlplab.data.tables.cells import Cells, Levels, is_text, quoted, sample, word_key
-from mlplab.data.tables.dates import date_format, parse_dates
-from mlplab.data.tables.numbers import DecimalMarks, holds_numbers, parse_numbers
-from mlplab.errors import InputError
+from mlplab.data.tables.cells import Cells, is_gap, is_text, quoted
+from mlplab.data.tables.words import Levels
 from mlplab.words import counted
 
 MAX_CATEGORIES = 1000
-_FEW = 20  # categories, which are never too many to use
-_NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key|number|no|nr)[\W_]*$)|[a-z]I[dD]$")
+FEW = 20  # categories, which are never too many to use
+_LEADING_ZERO = re.compile(r"\s*0\d{3,}\s*")
+_FORMATS = {"comma": "decimal commas", "%d": "day first", "%m": "month first"}
 
 
 class Unused(Exception):
@@ -25,26 +24,35 @@ class Unused(Exception):
 
 @dataclass(frozen=True)
 class Numbers:
+    """A column of numbers, or of dates as days."""
+
     column: Column
     values: Array  # with NaN for gaps
     remarks: list[str]
-    strays: list[str]  # a remark on cells that were neither values nor gaps, if there were any
+    unread: dict[str, int]  # how often each cell comes that is neither a value nor a gap
 
     @classmethod
-    def read(cls, name: str, cells: Cells, decimal: str) -> "Numbers":
-        values, unit = parse_numbers(cells, decimal)
-        remarks = ["decimal commas"] * (decimal == "comma") + [f"in {unit}"] * bool(unit)
-        if is_text(cells) and pc.match_substring_regex(sample(cells), r"^0\d{3,}$").true_count:
+    def of(cls, column: Column, cells: Cells, values: Array) -> "Numbers":
+        """The values that were read from these cells, with remarks on how."""
+        remarks = [_FORMATS[start] for start in _FORMATS if column.format.startswith(start)]
+        if column.unit:
+            remarks.append(f"in {column.unit}")
+        if is_text(cells) and any(
+            map(_LEADING_ZERO.fullmatch, cells[:200].drop_null().to_pylist())
+        ):
             remarks.append("leading zeros, so if these are codes, add it to data.categories")
-        column = Column(name=name, kind="number", format=decimal, unit=unit)
-        return cls(column, values, remarks, _strays(cells, values, "number"))
+        unread = {}
+        if (gaps := np.isnan(values)).any():
+            counts = pc.value_counts(cells.filter(gaps).drop_null()).to_pylist()
+            unread = {str(e["values"]): e["counts"] for e in counts if not is_gap(str(e["values"]))}
+        return cls(column, values, remarks, unread)
 
-    @classmethod
-    def read_dates(cls, name: str, cells: Cells, form: str) -> "Numbers":
-        values = parse_dates(cells, form)
-        order = {"%d": ["day first"], "%m": ["month first"]}.get(form[:2], [])
-        column = Column(name=name, kind="date", format=form)
-        return cls(column, values, order, _strays(cells, values, "date"))
+    @property
+    def strays(self) -> list[str]:
+        """A remark that names the cells which could not be read, if there were any."""
+        count = counted(sum(self.unread.values()), "cell")
+        remark = f"no {self.column.kind} in {count} ({quoted(list(self.unread))})"
+        return [remark] if self.unread else []
 
     def fit(self, training: Array) -> tuple[Column, Array, str]:
         """The column's encoding, its raw values, and words on how it was read."""
@@ -56,8 +64,9 @@ class Numbers:
         dates = self.column.kind == "date"
         low, high = (np.datetime64(int(end), "D") if dates else f"{end:.6g}" for end in ends)
         gaps = int(np.isnan(self.values).sum())
-        filled = [f"{counted(gaps, 'gap')} filled with the median"] * bool(gaps)
-        column = self.column.model_copy(update={"fill": float(np.median(seen))})
+        filled = [f"{counted(gaps, 'gap')} filled with the median"] if gaps else []
+        fitted = {"fill": float(np.median(seen)), "extent": float(ends[1]) - float(ends[0])}
+        column = self.column.model_copy(update=fitted)
         return (
             column,
             self.values,
@@ -81,51 +90,25 @@ class Categories:
         if unseen := len(counts) - len(seen):
             remarks.append(f"{unseen:,} not in the training rows")
         column = Column(name=self.name, kind="category", categories=seen)
-        return column, self.levels.places_in(seen), "; ".join(remarks + respelling(self.levels))
-
-
-def respelling(levels: Levels) -> list[str]:
-    return (
-        [f"{quoted(levels.respelt)} merged into the commonest spelling"] if levels.respelt else []
-    )
-
-
-def read_column(
-    name: str, cells: Cells, marks: DecimalMarks, dates: str, kept: bool, as_categories: bool
-) -> Numbers | Categories:
-    """Raises Unused for what a network could only memorise, unless the user has `kept` it."""
-    if not as_categories and holds_numbers(cells):
-        numbers = Numbers.read(name, cells, marks.of(name))
-        if not kept:
-            _reject_numbering(name, numbers.values)
-        return numbers
-    if not as_categories and (form := date_format(name, cells, dates)):
-        return Numbers.read_dates(name, cells, form)
-    kept = kept or as_categories
-    levels = limited_levels(cells)
-    if levels is None and kept:
-        key = "data.categories" if as_categories else "data.keep"
-        raise InputError(
-            f"{key}: {quoted([name])} has over {MAX_CATEGORIES:,} categories, which is the limit."
-            " Group the rare ones in the file.",
-            key,
+        return (
+            column,
+            self.levels.places_in(seen),
+            "; ".join(remarks + spelling_remarks(self.levels)),
         )
-    if levels is None:
-        raise Unused(f"ids or free text, with over {MAX_CATEGORIES:,} different values")
-    if not kept:
-        _reject_text(levels)
-    return Categories(name, levels)
 
 
-def limited_levels(cells: Cells) -> Levels | None:
-    """None past the limit, which is found out before each value is looked at."""
-    if len(pc.unique(cells[: 100 * MAX_CATEGORIES])) > 5 * MAX_CATEGORIES:
-        return None
-    levels = Levels.of(cells)
-    return levels if len(levels.names) - ("" in levels.names) <= MAX_CATEGORIES else None
+def spelling_remarks(levels: Levels) -> list[str]:
+    """Remarks on the spellings that were merged, and on an NA that may be meant as a gap."""
+    remarks = []
+    if levels.respelt:
+        remarks.append(f"{quoted(levels.respelt)} merged into the commonest spelling")
+    if "NA" in levels.names:
+        remarks.append('"NA" is a value here, unless data.missing names it')
+    return remarks
 
 
-def _reject_numbering(name: str, values: Array) -> None:
+def reject_row_index(name: str, values: Array) -> None:
+    """Raise Unused if these numbers only count the rows."""
     present = values[~np.isnan(values)]
     if len(present) < 3 or (present != np.rint(present)).any():
         return
@@ -139,23 +122,15 @@ def _reject_numbering(name: str, values: Array) -> None:
     saved = dense or name.startswith(("Unnamed: ", "__index"))
     if saved and len(np.unique(present)) == len(present):
         raise Unused("a row index")
-    if _NAMED_AS_ID.search(name) and len(np.unique(present)) > len(present) / 3:
-        raise Unused("an id")
 
 
-def _reject_text(levels: Levels) -> None:
+def reject_text(levels: Levels) -> None:
+    """Raise Unused if these are ids or free text, and no categories."""
     names = [name for name in levels.names if name]
     filled = len(levels.codes) - levels.gaps
     if not names:
         raise Unused("empty")
-    if len(names) > max(_FEW, filled / 2) or len(names) == filled > 5:
+    if len(names) > max(FEW, filled / 2) or len(names) == filled > 5:
         raise Unused(f"ids or free text, with {len(names):,} different values in {filled:,}")
     if len(names) > max(5, filled / 10) and np.median([name.count(" ") for name in names]) >= 3:
         raise Unused("free text")
-
-
-def _strays(cells: Cells, values: Array, noun: str) -> list[str]:
-    unread = pc.value_counts(cells.filter(np.isnan(values)).drop_null()).to_pylist()
-    strays = {str(e["values"]): e["counts"] for e in unread if word_key(str(e["values"]))}
-    count = counted(sum(strays.values()), "cell")
-    return [f"no {noun} in {count} ({quoted(list(strays))})"] if strays else []

@@ -20,6 +20,8 @@ _DAYS = (
 )
 _TIMES = (" %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _ISO = "ISO8601"
+_STRPTIME_FIRST_YEAR = 1969  # of the hundred in which pandas puts a two-digit year
+_EARLIEST_MIDDLE = 1935  # of two-digit years; fixed, so that no run depends on today's date
 
 
 def date_format(name: str, cells: Cells, order: str, trained_with: str = "") -> str:
@@ -52,18 +54,79 @@ def date_format(name: str, cells: Cells, order: str, trained_with: str = "") -> 
     )
 
 
-def parse_dates(cells: Cells, form: str) -> Array:
+def order_of(form: str) -> str:
+    """day-first or month-first, or "" for a format that cannot be mistaken."""
+    return {"%d%m": "day-first", "%m%d": "month-first"}.get(form[:2] + form[3:5], "")
+
+
+def in_order(form: str, order: str) -> str:
+    """The format, with its day and month swapped if `data.dates` asks for the other order."""
+    if order == "auto" or order_of(form) in ("", order):
+        return form
+    return form[3:5] + form[2] + form[:2] + form[5:]
+
+
+def require_order(name: str, cells: Cells, form: str) -> None:
+    """Refuse a column whose dates show only the order that training did not have."""
+    other = "month-first" if order_of(form) == "day-first" else "day-first"
+    texts = pc.unique(sample(cells.cast("string")))
+    fits, fits_other = (
+        np.isfinite(
+            parse_dates(texts, forms_like(in_order(form, order), order), _STRPTIME_FIRST_YEAR)
+        )
+        for order in (order_of(form), other)
+    )
+    if (fits_other & ~fits).sum() > 1 and not (fits & ~fits_other).any():
+        raise InputError(
+            f"The column {quoted([name])} was {order_of(form)} in training, but here it has"
+            f" {quoted(texts.filter(fits_other & ~fits).to_pylist())}. To read it so, add --set"
+            f" data.dates={other}.",
+            "data.dates",
+        )
+
+
+def forms_like(form: str, order: str) -> list[str]:
+    """This format, then the others that a few cells may have without putting the order in doubt."""
+    orders = ("", order_of(form) or order)
+    days = [day for day in _DAYS if order_of(day) in orders]
+    return [form, *map("".join, product(days, ("", *_TIMES)))]
+
+
+def first_year(cells: Cells, form: str) -> int:
+    """The first of the hundred years that have these dates in their middle."""
+    days = _days(pc.unique(tidy(cells.cast("string"))).drop_null(), form)
+    years = np.unique(days[np.isfinite(days)].astype("datetime64[D]").astype("datetime64[Y]"))
+    years = years.astype(int) + 1970
+    if "%y" not in form:
+        return int(years.min() + years.max()) // 2 - 49
+    # Two-digit years form a circle. The dates begin after its longest gap.
+    years = np.sort(_EARLIEST_MIDDLE + (years - _EARLIEST_MIDDLE) % 100)
+    gaps = np.diff(years, prepend=years[-1] - 100)
+    middle = years[gaps.argmax()] + (100 - gaps.max()) // 2
+    return int(_EARLIEST_MIDDLE + (middle - _EARLIEST_MIDDLE) % 100) - 49
+
+
+def parse_dates(cells: Cells, forms: list[str], first_year: int) -> Array:
+    """Each cell by the first of these formats that fits it, or else as an ISO date."""
     encoded = pc.dictionary_encode(tidy(cells.cast("string")).fill_null(""))
     texts = encoded.dictionary
-    days = _days(texts, form)
-    if form != _ISO:  # such a date is never in doubt, whatever form its neighbours have
-        iso = pc.if_else(pc.match_substring_regex(texts, r"^\d{4}-\d\d-\d\d"), texts, "")
-        days = np.where(np.isnan(days), _days(iso, _ISO), days)
+    days = _days(texts, forms[0], first_year)
+    likely = pc.match_substring_regex(texts, _LOOKS_LIKE_ONE).to_numpy(zero_copy_only=False)
+    iso = pc.match_substring_regex(texts, r"^\d{4}-\d\d-\d\d").to_numpy(zero_copy_only=False)
+    for form in [_ISO, *forms[1:]]:
+        unread = np.isnan(days) & (iso if form == _ISO else likely)
+        if unread.any():
+            days[unread] = _days(texts.filter(unread), form, first_year)
     return np.asarray(days[encoded.indices.to_numpy()])
 
 
-def _days(texts: Cells, form: str) -> Array:
+def _days(texts: Cells, form: str, first_year: int = _STRPTIME_FIRST_YEAR) -> Array:
     moments = pd.to_datetime(texts.to_pandas(), format=form, errors="coerce", utc=True)
+    if "%y" in form:
+        centuries = (moments.dt.year - first_year) // 100
+        for count in set(centuries.dropna()) - {0}:
+            moved = moments.dt.as_unit("us") - pd.DateOffset(years=100 * int(count))
+            moments = moments.mask(centuries == count, moved)
     since = moments.dt.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")
     return np.asarray(since / np.timedelta64(1, "D"))
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import chardet
 import clevercsv
@@ -15,8 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from mlplab.data.tables.cells import Cells, Table, quoted
-from mlplab.data.tables.layout import HEAD_ROWS, assemble, find_header
+from mlplab.data.tables.cells import Cells, Table, name_key, quoted
+from mlplab.data.tables.layout import HEAD_ROWS, Hints, assemble, find_header
+from mlplab.data.tables.unpacking import unpacked_bytes
 from mlplab.errors import InputError
 from mlplab.settings.schema import Data
 from mlplab.words import counted
@@ -29,23 +30,32 @@ _SNIFFED_CHARACTERS = 20_000
 _BLOCK_BYTES = 1 << 22  # also the longest row
 
 
-def read_delimited(path: Path, data: Data, expected: Collection[str], trained_on: str) -> Table:
-    content, encoding = _as_utf8(path, data.encoding, trained_on)
+def read_delimited(path: Path, data: Data, expected: Collection[str], hints: Hints) -> Table:
+    """The table in a text file, which may be compressed."""
+    content, encoding = _as_utf8(path, data.encoding, hints.encoding)
+    if hints.every_row:
+        content = content.rstrip(b" \r\n")  # blank lines at the very end are no rows
     lines = io.TextIOWrapper(io.BytesIO(content), "utf-8")
-    separator = SEPARATORS.get(data.separator) or _find_separator(lines.read(_SNIFFED_CHARACTERS))
+    separator = SEPARATORS.get(data.separator) or _find_separator(lines, expected, hints)
     lines.seek(0)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     numbered = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)]
     head = [row for row, _ in numbered]
     if not any(cell.strip() for row in head for cell in row):
         raise InputError(f"{path} is empty.", "data.source")
-    names, start, notes = find_header(list(head), expected)
+    names, start, notes = find_header(list(head), data, expected, hints)
     if encoding not in _UNICODE and data.encoding == "auto":
         notes.append(f"Read as {encoding} text. If words look wrong, set data.encoding.")
     widths = Counter(len(row) for row in head[start:] if row) or Counter([len(names)])
     skipped = numbered[start - 1][1] if start else 0
     columns = _columns(content, separator, skipped, widths.most_common(1)[0][0], names, notes)
-    table = assemble(names, columns, notes)
+    if (
+        data.rules == "current"
+        and b'"' in content
+        and _line_count(content) > skipped + len(columns[0])
+    ):
+        _reject_stray_quotes(content, separator, len(columns))
+    table = assemble(names, columns, notes, data, hints)
     if names and (extra := f"column{len(names) + 1}") in table.columns and extra not in names:
         raise InputError(
             f"{path} has {len(names)} column names, but more cells than that in its rows. Name"
@@ -57,7 +67,7 @@ def read_delimited(path: Path, data: Data, expected: Collection[str], trained_on
 
 
 def _as_utf8(path: Path, encoding: str, trained_on: str) -> tuple[bytes, str]:
-    content = path.read_bytes()
+    content = unpacked_bytes(path)
     if encoding == "auto":
         likely = [trained_on] if trained_on and trained_on not in _UNICODE else _LEGACY
         found = chardet.detect(
@@ -89,7 +99,16 @@ def _foreign_words(content: bytes) -> bytes:
     return b" ".join(word for word in dict.fromkeys(words) if not word.isascii())
 
 
-def _find_separator(text: str) -> str:
+def _find_separator(lines: TextIO, expected: Collection[str], hints: Hints) -> str:
+    """Training's separator if it divides this file too, or else the likeliest."""
+    if hints.separator:
+        wanted = set(map(name_key, expected))
+        head = [line.split(hints.separator) for line in islice(lines, HEAD_ROWS) if line.strip()]
+        named = any(wanted <= {name_key(cell.replace('"', "")) for cell in row} for row in head)
+        if named or (hints.headerless and all(len(row) >= max(2, len(wanted)) for row in head)):
+            return hints.separator
+        lines.seek(0)
+    text = lines.read(_SNIFFED_CHARACTERS)
     dialect = clevercsv.Detector().detect(text, delimiters=list(",;\t|"), method="consistency")
     return str(dialect.delimiter) if dialect and dialect.delimiter else ","
 
@@ -106,7 +125,8 @@ def _columns(
 
     labels = [str(place) for place in range(width)]
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(content + b"\n\n"),  # so that a header alone is a table of no rows
+        # One empty row is added, so that a header alone is a table, and an open quote shows.
+        pa.BufferReader(content + (b"\n" if content.endswith(b"\n") else b"\n\n")),
         pyarrow.csv.ReadOptions(
             use_threads=False, block_size=_BLOCK_BYTES, skip_rows=skipped, column_names=labels
         ),
@@ -125,6 +145,7 @@ def _columns(
     )
     if len(table) and (table.column(width - 1)[-1].as_py() or "").endswith("\n\n"):
         raise _open_quote(skipped + len(table) + len(uneven))  # it has swallowed the rows below
+    table = table[:-1]
     full_width = max(width, len(names))
     columns = [cells.combine_chunks() for cells in table.columns]
     columns += [pa.repeat("", len(table))] * (full_width - width)
@@ -142,6 +163,40 @@ def _columns(
         pa.concat_arrays([cells, pa.array(extra, pa.string())]).take(order)
         for cells, extra in zip(columns, zip(*rows, strict=True), strict=True)
     ]
+
+
+def _line_count(content: bytes) -> int:
+    newline = b"\n" if b"\n" in content else b"\r"
+    return content.count(newline) + (not content.endswith(newline))
+
+
+def _reject_stray_quotes(content: bytes, separator: str, width: int) -> None:
+    """Two stray quotes make one cell of the lines between them, and those rows would be lost."""
+    lines = [line.decode() for line in content.splitlines(keepends=True)]
+    csv.field_size_limit(_BLOCK_BYTES)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    start = 0
+    for _ in reader:
+        first, spanned = start + 1, lines[start : reader.line_num]
+        start = reader.line_num
+        if len(spanned) == 1:
+            continue
+        like_rows = width > 1 and all(line.count(separator) == width - 1 for line in spanned)
+        if like_rows or not _is_well_quoted(spanned, separator):
+            raise InputError(
+                f"A quote opens on line {first:,}, and makes one cell of all up to line {start:,}:"
+                f" {quoted([spanned[0].strip()])}. Remove the stray quote, or write the cell in"
+                ' quotes with its own doubled, as in "12"" pipe".',
+                "data.source",
+            )
+
+
+def _is_well_quoted(lines: list[str], separator: str) -> bool:
+    try:
+        list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
 
 
 def _open_quote(line: int) -> InputError:

@@ -1,31 +1,34 @@
 """From a file of any supported format to named columns."""
 
 import csv
+import lzma
 import zipfile
 import zlib
 from collections.abc import Collection
-from datetime import date
 from pathlib import Path
+from xml.etree import ElementTree
 
 import clevercsv
 import numpy as np
 import pyarrow as pa
 import python_calamine
 
-from mlplab.data.memory import free_memory, require_memory
 from mlplab.data.rows import Array
-from mlplab.data.tables.cells import Cells, Table, name_key, quoted
+from mlplab.data.tables.cells import Cells, Table, quoted
 from mlplab.data.tables.delimited import read_delimited
-from mlplab.data.tables.layout import HEAD_ROWS, assemble, find_header, named
+from mlplab.data.tables.layout import Hints, named
+from mlplab.data.tables.unpacking import require_room
+from mlplab.data.tables.workbooks import read_workbook
 from mlplab.errors import InputError
-from mlplab.settings.schema import Data
+from mlplab.settings.schema import COMPRESSED_SUFFIXES, Data
 
-MAX_BYTES = 2_000_000_000  # unpacked; Arrow counts a column's text in 31 bits
 MAX_COLUMNS = 20_000
-_MEMORY_PER_BYTE = 6  # at the peak, from reading to the first step of training
 _DAMAGE = (
     ValueError,
     EOFError,
+    KeyError,  # an archive lacks a file
+    ElementTree.ParseError,
+    lzma.LZMAError,
     csv.Error,
     clevercsv.Error,
     pa.ArrowException,
@@ -36,22 +39,24 @@ _DAMAGE = (
 
 
 def read_table(
-    path: Path, data: Data, expected: Collection[str] = (), trained_on: str = ""
+    path: Path, data: Data, expected: Collection[str] = (), hints: Hints | None = None
 ) -> Table:
-    """`expected` names some columns, which helps to find the header and the sheet.
-
-    `trained_on` is the encoding of the model's own table, which a new one is likely to share.
-    """
-    read = {".xlsx": _workbook, ".parquet": _parquet, ".npz": _arrays}.get(path.suffix.lower())
+    """`expected` names some columns, which helps to find the header and the sheet."""
+    suffix, hints = path.suffix.lower(), hints or Hints()
     try:
-        _require_room(path, path.stat().st_size)
-        table = (
-            read(path, data, expected) if read else read_delimited(path, data, expected, trained_on)
-        )
+        require_room(path, path.stat().st_size)
+        if suffix == ".parquet":
+            table = _parquet(path)
+        elif suffix == ".npz":
+            table = _arrays(path)
+        elif suffix == ".xlsx":
+            table = read_workbook(path, data, expected, hints)
+        else:
+            table = read_delimited(path, data, expected, hints)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.", "data.source") from None
     except _DAMAGE as error:
-        kind = path.suffix.lower() if read else "CSV"
+        kind = suffix if suffix in (".parquet", ".npz", ".xlsx", *COMPRESSED_SUFFIXES) else "CSV"
         raise InputError(f"Cannot read {path} as {kind}: {error}", "data.source") from None
     if not table.columns or not len(table):
         raise InputError(f"{path} has no rows of data.", "data.source")
@@ -59,48 +64,11 @@ def read_table(
     return table
 
 
-def _workbook(path: Path, data: Data, expected: Collection[str]) -> Table:
-    _require_room(path, _unpacked_size(path))
-    book = python_calamine.load_workbook(path)
-    titles = [title for title in book.sheet_names if data.sheet.lower() in ("", title.lower())]
-    if not titles:
-        raise InputError(
-            f"{path} has no sheet {quoted([data.sheet])}. It has {quoted(book.sheet_names, 20)}.",
-            "data.sheet",
-        )
-    wanted = {name_key(name) for name in expected}
-
-    def promise(title: str) -> tuple[bool, bool]:
-        head = book.get_sheet_by_name(title, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
-        names = {name_key(str(cell)) for row in head for cell in row}
-        return bool(wanted & names), len(head) > 2 and len(head[0]) > 1
-
-    title = max(titles, key=promise) if len(titles) > 1 else titles[0]
-    sheet = book.get_sheet_by_name(title, load_merged_cells=False)
-    rows = [list(map(_cell_text, row)) for row in sheet.to_python()]
-    if not any(cell.strip() for row in rows[:HEAD_ROWS] for cell in row):
-        raise InputError(f"{path} is empty.", "data.source")
-    names, start, notes = find_header(list(rows[:HEAD_ROWS]), expected)
-    if len(titles) > 1:
-        notes.append(f"Read the sheet {quoted([title])} of {len(titles)}. data.sheet picks one.")
-    columns = [pa.array(cells[start:], pa.string()) for cells in zip(*rows, strict=True)]
-    return assemble(names, columns, notes)
-
-
-def _cell_text(cell: object) -> str:
-    """A sheet may mix types in a column, so cells go through the same reading as a CSV file's."""
-    if isinstance(cell, float):
-        # An exponent keeps 1.234 from ever being taken for a thousand and more.
-        text = repr(cell).removesuffix(".0")
-        return f"{text}e0" if text[-4:-3] == "." and "e" not in text else text
-    return cell.isoformat() if isinstance(cell, date) else str(cell)
-
-
-def _parquet(path: Path, data: Data, expected: Collection[str]) -> Table:
+def _parquet(path: Path) -> Table:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
-        _require_room(path, file.metadata.num_rows * file.metadata.num_columns * 8)
+        require_room(path, file.metadata.num_rows * file.metadata.num_columns * 8)
         table = file.read()
     names, columns, skipped = [], [], []
     for name, cells in zip(table.column_names, table.columns, strict=True):
@@ -113,8 +81,9 @@ def _parquet(path: Path, data: Data, expected: Collection[str]) -> Table:
     return Table(named(names, columns), [note] if skipped else [])
 
 
-def _arrays(path: Path, data: Data, expected: Collection[str]) -> Table:
-    _require_room(path, _unpacked_size(path))
+def _arrays(path: Path) -> Table:
+    with zipfile.ZipFile(path) as archive:
+        require_room(path, sum(entry.file_size for entry in archive.infolist()))
     with np.load(path, allow_pickle=False) as file:
         arrays = {name.lower(): _native(file[name]) for name in file if name.lower() in ("x", "y")}
     x, y = arrays.get("x"), arrays.get("y")
@@ -142,21 +111,6 @@ def _numbers_or_text(cells: Cells) -> Cells:
         return cells.cast(pa.float64())
     numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
     return cells if numeric else cells.cast(pa.string())
-
-
-def _unpacked_size(path: Path) -> int:
-    with zipfile.ZipFile(path) as archive:
-        return sum(entry.file_size for entry in archive.infolist())
-
-
-def _require_room(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(
-            f"{path} holds {size / 1e9:,.1f} GB, and the limit is {MAX_BYTES / 1e9:.0f} GB."
-            " Use a sample of its rows.",
-            "data.source",
-        )
-    require_memory(size * _MEMORY_PER_BYTE, free_memory(), str(path), "data.source")
 
 
 def _require_few_columns(path: Path, count: int) -> None:

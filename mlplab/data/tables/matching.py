@@ -1,16 +1,63 @@
 """Reading a new table the way that training read its own."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 
-from mlplab.data.preprocessing import Column
+from mlplab.data.preprocessing import Column, Preprocessing
 from mlplab.data.rows import Array
-from mlplab.data.tables.cells import Cells, Levels, Table, quoted
+from mlplab.data.tables.cells import Table, quoted
 from mlplab.data.tables.columns import Numbers
-from mlplab.data.tables.dates import date_format
-from mlplab.data.tables.numbers import DecimalMarks
+from mlplab.data.tables.dates import in_order
+from mlplab.data.tables.files import read_table
+from mlplab.data.tables.layout import Hints
+from mlplab.data.tables.legacy import column_reader
+from mlplab.data.tables.words import Levels
 from mlplab.errors import InputError, did_you_mean
 from mlplab.settings.schema import Data
 from mlplab.words import counted
+
+
+def read_new_rows(
+    path: Path, preprocessing: Preprocessing, training: Data, given: Data
+) -> tuple[Array, list[str]]:
+    """A raw row for every row of a file, and notes on whatever had to be made up.
+
+    `training` are the model's data settings, and `given` is what the user says about this file.
+    """
+    missing = training.missing if given.missing == Data().missing else given.missing
+    data = given.model_copy(update={"missing": missing, "rules": training.rules})
+    hints = Hints(
+        separator=preprocessing.separator,
+        encoding=preprocessing.encoding,
+        sheet=training.sheet,
+        headerless=bool(preprocessing.headerless_columns),
+        every_row=data.rules == "current",
+    )
+    columns = preprocessing.columns
+    table = read_table(path, data, [column.name for column in columns], hints)
+    if table.headerless_columns and table.headerless_columns < preprocessing.headerless_columns:
+        table = _renumbered(table, preprocessing)
+    columns = [
+        column.model_copy(update={"format": in_order(column.format, given.dates)})
+        for column in columns
+    ]
+    return raw_rows(table, columns, data), table.notes
+
+
+def _renumbered(table: Table, preprocessing: Preprocessing) -> Table:
+    """With no names to match, a file must have training's columns, with or without the target."""
+    names = [f"column{place + 1}" for place in range(preprocessing.headerless_columns)]
+    inputs = [name for name in names if name != preprocessing.target]
+    if table.headerless_columns != len(inputs):
+        raise InputError(
+            f"The file has {counted(table.headerless_columns, 'column')} and no header. The model"
+            f" needs {len(names):,} as in training, or {len(inputs):,} without the target."
+        )
+    pairs = zip(inputs, names, strict=False)
+    columns = {new: table.columns[old] for new, old in pairs if old in table.columns}
+    return replace(table, columns=columns)
 
 
 def raw_rows(table: Table, columns: list[Column], data: Data) -> Array:
@@ -22,24 +69,22 @@ def raw_rows(table: Table, columns: list[Column], data: Data) -> Array:
             f"The file lacks {counted(len(missing), 'column')} that the model needs:"
             f" {quoted(missing, 10)}.{did_you_mean(missing[0], spare)} {table.listed()}"
         )
-    marks = DecimalMarks(table, data.decimal)
+    reader = column_reader(table, data, columns)
     raw = np.empty((len(columns), len(table)))
     for values, column, name in zip(raw, columns, filter(None, names), strict=True):
-        cells = table.columns[name]
+        cells = reader.cells(name)
         if column.kind == "category":
-            values[:], remark = _categories(column, cells)
+            values[:], remark = _categories(column, reader.levels(cells, column.categories))
         elif column.kind == "date":
-            form = date_format(name, cells, data.dates, column.format) or column.format
-            values[:], remark = _numbers(column, Numbers.read_dates(name, cells, form))
+            values[:], remark = _numbers(column, reader.dates_as_trained(name, cells, column))
         else:
-            read = Numbers.read(name, cells, marks.of(name, column.format))
-            values[:], remark = _numbers(column, read)
+            values[:], remark = _numbers(column, reader.numbers(name, cells, column))
+            reader.require_scalable(name, values, column.fill, column.extent or np.inf)
         table.notes += [f"{quoted([name])}: {remark}."] if remark else []
     return raw.T
 
 
-def _categories(column: Column, cells: Cells) -> tuple[Array, str]:
-    levels = Levels.of(cells)
+def _categories(column: Column, levels: Levels) -> tuple[Array, str]:
     places = levels.places_in(column.categories)
     unseen = [levels.names[code] for code in np.unique(levels.codes[places < 0])]
     remark = f"training never saw {quoted(unseen)}, in {counted(int((places < 0).sum()), 'row')}"
@@ -47,10 +92,12 @@ def _categories(column: Column, cells: Cells) -> tuple[Array, str]:
 
 
 def _numbers(column: Column, read: Numbers) -> tuple[Array, str]:
-    name, gaps = quoted([column.name]), int(np.isnan(read.values).sum())
-    if column.unit and read.column.unit not in ("", column.unit):
-        raise InputError(f"{name} is in {read.column.unit}, but was in {column.unit} for training.")
+    gaps = int(np.isnan(read.values).sum())
     if read.strays and gaps == len(read.values):
-        raise InputError(f"{name} held {column.kind}s in training, but here: {read.strays[0]}.")
-    filled = [f"{counted(gaps, 'gap')} filled with the training median"] * bool(gaps)
+        unit = f" in {column.unit}" if column.unit else ""
+        raise InputError(
+            f"{quoted([column.name])} held {column.kind}s{unit} in training, but here:"
+            f" {read.strays[0]}."
+        )
+    filled = [f"{counted(gaps, 'gap')} filled with the training median"] if gaps else []
     return read.values, "; ".join([*read.strays, *filled])

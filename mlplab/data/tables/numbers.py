@@ -1,7 +1,8 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, (12) and 12-, $12 and 12 kg."""
 
+import re
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -9,46 +10,92 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlplab.data.rows import Array
-from mlplab.data.tables.cells import GAPS, Cells, Table, is_text, quoted, sample, tidy
+from mlplab.data.tables.cells import GAP_CELLS, Cells, Table, is_text, quoted, sample, tidy
+from mlplab.data.tables.units import column_unit, conversion
 from mlplab.errors import InputError
+
+Parser = Callable[[Cells, str], tuple[Array, str]]
 
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # before the fraction; between thousands
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}"
 _UNIT = r"[\p{L}\p{Sc}%°][\p{L}/°]{0,7}[23]?"
+_BOUND = r"^(?P<before>(?:[<>]=?|[≤≥~≈])?) ?(?P<number>.*?)(?P<after>\+?)$"
+
+
+def _digits(decimal: str) -> str:
+    point, group = _MARKS[decimal]
+    whole = rf"[1-9]\d{{0,2}}(?:[{group} ']\d{{2,3}})*[{group} ']\d{{3}}|\d+"
+    return rf"(?:(?:{whole})(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][-+]?\d+)?"
 
 
 def _pattern(decimal: str) -> str:
-    point, group = _MARKS[decimal]
-    whole = rf"[1-9]\d{{0,2}}(?:[{group} ']\d{{2,3}})*[{group} ']\d{{3}}|\d+"
-    digits = rf"(?:(?:{whole})(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][-+]?\d+)?"
     return (
         rf"^(?P<sign>[-+−–(]?)(?P<currency>(?:{_CURRENCY})?) ?(?P<inner>[-−–]?)"
-        rf"(?P<digits>{digits})(?P<trailing>-?) ?(?P<unit>(?:{_UNIT})?)\)?$"
+        rf"(?P<digits>{_digits(decimal)})(?P<trailing>-?) ?(?P<unit>(?:{_UNIT})?)\)?$"
     )
 
 
-def parse_numbers(cells: Cells, decimal: str) -> tuple[Array, str]:
-    """The values, with NaN for whatever is not a finite number, and the unit they carry."""
-    if is_text(cells):
-        if decimal == "point":
-            with suppress(pa.ArrowInvalid):  # most columns hold nothing else, and this is quickest
-                return _floats(cells), ""
-        cells = tidy(cells)
-        if decimal == "point":
-            plain = pc.match_substring_regex(cells, _PLAIN)
-            if pc.all(
-                pc.is_in(cells.filter(pc.invert(plain)), pa.array(GAPS)), min_count=0
-            ).as_py():
-                return _floats(pc.if_else(plain, cells, None)), ""
-        encoded = pc.dictionary_encode(cells.fill_null(""))
-        values, unit = _parse_written(encoded.dictionary, decimal)
-        return values[encoded.indices.to_numpy()], unit
-    return _floats(cells), ""
+def is_plain(word: str) -> bool:
+    """Whether this is a number as a program would write it."""
+    return bool(re.match(_PLAIN, word))
 
 
-def _parse_written(texts: Cells, decimal: str) -> tuple[Array, str]:
-    """Only a unit that most values share counts: 2 kg and 2 g must not both become 2."""
+def parse_numbers(cells: Cells, decimal: str, unit: str | None = None) -> tuple[Array, str]:
+    """The values, with NaN for whatever is not a finite number, and the unit that they are in.
+
+    That is `unit` if one is given, or else the commonest. Other units are converted to it.
+    """
+    if (values := plain_numbers(cells, decimal)) is not None:
+        return values, unit or ""
+    encoded = pc.dictionary_encode(tidy(cells).fill_null(""))
+    before, texts, after = pc.extract_regex(encoded.dictionary, _BOUND).flatten()
+    values, units, digits = split_units(texts, decimal)
+    # A bound lies half a last digit beyond its number: <0.5 is 0.45, and 3+ is 3.5.
+    for marks, mark, sign in ((before, "<", -1), (before, ">", 1), (after, "+", 1)):
+        for place in pc.indices_nonzero(pc.equal(marks, mark)).to_pylist():
+            values[place] += sign * _last_digit(digits[place].as_py() or "") / 2
+    written = pc.dictionary_encode(units)
+    names, codes = written.dictionary.to_pylist(), written.indices.fill_null(-1).to_numpy()
+    if unit is None:
+        unit = column_unit(Counter(dict(zip(names, np.bincount(codes[codes >= 0]), strict=True))))
+    factors = [conversion(name, unit) for name in names]
+    ratios = [factor.as_integer_ratio() if factor else (np.nan, 1) for factor in [*factors, None]]
+    numerators, denominators = np.array(ratios, float)[codes].T  # 35 / 100 is 0.35, to the last bit
+    return (values * numerators / denominators)[encoded.indices.to_numpy()], unit
+
+
+def _last_digit(digits: str) -> float:
+    mantissa, _, exponent = digits.lower().partition("e")
+    return float(f"1e{int(exponent or 0) - len(mantissa.partition('.')[2])}")
+
+
+def cast_numbers(cells: Cells) -> Array | None:
+    """The values, if Arrow takes every cell for a number. Most columns are like that."""
+    try:
+        if len(cells) > 100:  # failing is slow in a long column
+            _floats(cells[:100])
+        return _floats(cells)
+    except pa.ArrowInvalid:
+        return None
+
+
+def plain_numbers(cells: Cells, decimal: str) -> Array | None:
+    """The values, if the column holds only gaps and numbers as a program would write them."""
+    if not is_text(cells):
+        return _floats(cells)
+    if decimal != "point":
+        return None
+    if (values := cast_numbers(cells)) is not None:
+        return values
+    cells = tidy(cells)
+    plain = pc.match_substring_regex(cells, _PLAIN)
+    gaps = pc.is_in(cells.filter(pc.invert(plain)), GAP_CELLS)
+    return _floats(pc.if_else(plain, cells, None)) if gaps.true_count == len(gaps) else None
+
+
+def split_units(texts: Cells, decimal: str) -> tuple[Array, Cells, Cells]:
+    """Each text's number, its unit and its digits. They are NaN and null where it is no number."""
     sign, currency, inner, digits, trailing, suffix = pc.extract_regex(
         texts, _pattern(decimal)
     ).flatten()
@@ -58,10 +105,9 @@ def _parse_written(texts: Cells, decimal: str) -> tuple[Array, str]:
     )
     signs = pc.binary_join_element_wise(sign, inner, trailing, "")
     negative = pc.invert(pc.is_in(signs, pa.array(["", "+"]))).to_numpy(zero_copy_only=False)
+    values = _floats(digits)
     units = pc.binary_join_element_wise(currency, suffix, "")
-    [(unit, _)] = Counter(units.drop_null()[:1000].to_pylist() or [""]).most_common(1)
-    values = _floats(pc.if_else(pc.is_in(units, pa.array(["", unit])), digits, None))
-    return np.where(negative, -values, values), unit
+    return np.where(negative, -values, values), units, digits
 
 
 def _floats(cells: Cells) -> Array:
@@ -69,39 +115,60 @@ def _floats(cells: Cells) -> Array:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def holds_numbers(cells: Cells) -> bool:
+def holds_numbers(cells: Cells, parse: Parser = parse_numbers) -> bool:
     """A few stray words do not change that, and nor does one word however often it comes."""
     if not is_text(cells):
         return True
+    if (values := cast_numbers(cells)) is not None and np.isfinite(values).all():
+        return len(values) > 0
     texts = sample(cells)
-    distinct = pc.unique(texts)
+
+    def share_read(texts: Cells, decimal: str) -> float:
+        return float(np.isfinite(parse(texts, decimal)[0]).mean())
+
     return bool(len(texts)) and any(
-        _parsed(texts, decimal).mean() >= 0.9 or _parsed(distinct, decimal).mean() >= 0.85
+        share_read(texts, decimal) >= 0.9 or share_read(pc.unique(texts), decimal) >= 0.85
         for decimal in _MARKS
     )
 
 
-def _parsed(texts: Cells, decimal: str) -> Array:
-    return np.asarray(~np.isnan(parse_numbers(texts, decimal)[0]))
+def _shows_a_point(number: str | None) -> bool:
+    """Whether a plain number has a point that cannot stand between thousands."""
+    return "." in (number or "") and not re.match(r"[-+]?[1-9]\d{0,2}\.\d{3}(?!\d)", number or "")
 
 
 class DecimalMarks:
-    """Tells 1,234 from 1.234: by the setting, by the column, or by the table's other columns."""
+    """Tells 1,234 from 1.234: by the column, by the setting, or by the table's other columns.
 
-    def __init__(self, table: Table, setting: str) -> None:
-        self.table, self.setting = table, setting
+    `trained` has the mark that a model's training saw in each column, if the table is for one.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        setting: str,
+        holds_numbers: Callable[[Cells], bool],
+        trained: Mapping[str, str],
+    ) -> None:
+        self.table, self.setting = table, "" if setting == "auto" else setting
+        self.holds_numbers, self.trained = holds_numbers, trained
 
     def of(self, name: str, trained_with: str = "") -> str:
+        """The mark before a fraction in this column: point or comma."""
         cells = self.table.columns[name]
         if not is_text(cells):
             return "point"
+        if cast_numbers(cells) is not None and any(map(_shows_a_point, cells[:20].to_pylist())):
+            return "point"  # the usual case, and much quicker than what follows
         texts = sample(cells)
-        if shown := _shown_mark(texts):
+        if self.trained and pc.ends_with(texts, "e0").true_count:  # a workbook's own numbers
+            return "point"
+        if shown := self._shown(name, texts):
             return shown
         doubtful = texts.filter(pc.match_substring_regex(texts, r"\d[.,]\d{3}"))[:1].to_pylist()
         if not doubtful:
             return trained_with or "point"
-        if settled := self.setting.replace("auto", "") or self._elsewhere or trained_with:
+        if settled := self.setting or self._elsewhere or trained_with:
             return settled
         if "," not in doubtful[0] and self.table.separator != ";":
             return "point"
@@ -111,13 +178,25 @@ class DecimalMarks:
             "data.decimal",
         )
 
+    def _shown(self, name: str, texts: Cells) -> str:
+        # The whole pattern takes milliseconds to compile, which adds up in a wide table.
+        bare = pc.match_substring_regex(texts, _PLAIN).true_count == len(texts)
+        patterns = [rf"^[-+]?{_digits(mark)}$" if bare else _pattern(mark) for mark in _MARKS]
+        point, comma = (pc.match_substring_regex(texts, pattern) for pattern in patterns)
+        lead = point.true_count - comma.true_count
+        shown = "" if not lead else "point" if lead > 0 else "comma"
+        if self.trained.get(name, "") in ("", shown) or self.table.separator == ";":
+            return shown
+        # A few odd cells must not change what the others meant in training.
+        doubtful = pc.match_substring_regex(texts.filter(pc.and_(point, comma)), r"\d[.,]\d{3}")
+        return shown if abs(lead) >= doubtful.true_count else ""
+
     @cached_property
     def _elsewhere(self) -> str:
-        texts = (cells for cells in self.table.columns.values() if is_text(cells))
-        marks = {_shown_mark(sample(cells)) for cells in texts if holds_numbers(cells)} - {""}
+        """The mark that the other columns agree on. For a model, those whose mark has changed."""
+        marks = set()
+        for name, cells in self.table.columns.items():
+            if is_text(cells) and (name in self.trained or not self.trained):
+                shown = self._shown(name, sample(cells)) if self.holds_numbers(cells) else ""
+                marks |= {shown} - {"", self.trained.get(name)}
         return marks.pop() if len(marks) == 1 else ""
-
-
-def _shown_mark(texts: Cells) -> str:
-    point, comma = (pc.match_substring_regex(texts, _pattern(mark)).true_count for mark in _MARKS)
-    return "" if point == comma else "point" if point > comma else "comma"

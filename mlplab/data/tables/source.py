@@ -10,20 +10,21 @@ from numpy.random import Generator
 
 from mlplab.data.memory import free_memory
 from mlplab.data.preprocessing import Column
-from mlplab.data.rows import Array, Rows, Source
+from mlplab.data.rows import Array, Report, Rows, Source
 from mlplab.data.splits import Splits, split
 from mlplab.data.tables.cells import Table, quoted
-from mlplab.data.tables.columns import Unused, read_column
+from mlplab.data.tables.columns import Unused
 from mlplab.data.tables.files import read_table
-from mlplab.data.tables.numbers import DecimalMarks
+from mlplab.data.tables.legacy import column_reader
 from mlplab.data.tables.target import read_target, told_by
 from mlplab.errors import InputError, did_you_mean
-from mlplab.runs.events import ColumnReading, TableReading
+from mlplab.runs.events import ColumnReading, Preparing, TableReading
 from mlplab.settings.schema import Data
 from mlplab.words import counted
 
 MIN_ROWS = 4
 _TELLING_ROWS = 5000  # enough to see whether one column gives the target away
+_COLUMNS_PER_REPORT = 500
 _BYTES_PER_INPUT = 14  # encoded in doubles, then scaled in floats
 
 
@@ -33,17 +34,19 @@ class LoadedTable(NamedTuple):
     target: str
     classes: list[str]
     reading: TableReading
+    headerless_columns: int
 
 
-def load_table(data: Data, random: Generator) -> LoadedTable:
+def load_table(data: Data, random: Generator, report: Report = lambda event: None) -> LoadedTable:
+    """Read the table that the settings name, split its rows, and fit its columns."""
     table = read_table(Path(data.source), data, [data.target] if data.target else [])
     target_name = _target_name(table, data)
     ignored, kept, as_categories = (
         {_column(table, name, f"data.{key}") for name in getattr(data, key)}
         for key in ("ignore", "keep", "categories")
     )
-    marks = DecimalMarks(table, data.decimal)
-    target = read_target(target_name, table.columns[target_name], marks, data.task)
+    reader = column_reader(table, data)
+    target = read_target(reader, target_name, data.task)
     if unlabelled := len(table) - len(target.labelled):
         table.notes.append(
             f"Left out {counted(unlabelled, 'row')} with no {quoted([target_name])}."
@@ -53,6 +56,10 @@ def load_table(data: Data, random: Generator) -> LoadedTable:
     # Row numbers are split first, because the columns must not learn from the other rows.
     numbered = Rows(target.labelled, target.values[target.labelled])
     numbers = split(Source(numbered, tuple(target.classes)), data, random)
+    if not target.classes:
+        low, high = float(numbers.train.y.min()), float(numbers.train.y.max())
+        centre = float(np.median(numbers.train.y))
+        reader.require_scalable(target_name, target.values, centre, high - low or 1.0)
     telling = numbers.train.take(random.permutation(len(numbers.train))[:_TELLING_ROWS])
 
     inputs = [name for name in table.columns if name != target_name]
@@ -62,17 +69,24 @@ def load_table(data: Data, random: Generator) -> LoadedTable:
             if name in ignored:
                 raise Unused("named in data.ignore")
             keep = name in kept or len(inputs) == 1
-            cells = table.columns[name]
-            read = read_column(name, cells, marks, data.dates, keep, name in as_categories)
+            read = reader.read_input(name, keep, name in as_categories)
             column, raw, detail = read.fit(numbers.train.x)
         except Unused as reason:
             return ColumnReading(name=name, role="left out", detail=str(reason)), None
+        if column.kind == "number":
+            reader.require_scalable(name, raw, column.fill, column.extent)
         tells = told_by(raw[telling.x], telling.y, len(target.classes))
         return ColumnReading(name=name, role=column.kind, detail=detail, tells=tells), (column, raw)
 
     readings = [ColumnReading(name=target_name, role="target", detail=target.detail)]
+    fitted: list[tuple[ColumnReading, tuple[Column, Array] | None]] = []
+    size = sum(cells.nbytes for cells in table.columns.values())
     with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow and NumPy let go of the GIL
-        fitted = list(pool.map(fit, inputs))
+        for start in range(0, len(inputs), _COLUMNS_PER_REPORT):
+            if start:
+                message = f"Reading {len(inputs):,} columns"
+                report(Preparing(message=message, done=size * start // len(inputs), total=size))
+            fitted += pool.map(fit, inputs[start : start + _COLUMNS_PER_REPORT])
     readings += [reading for reading, _ in fitted]
     columns = [used[0] for _, used in fitted if used]
     values = [used[1] for _, used in fitted if used]
@@ -85,7 +99,9 @@ def load_table(data: Data, random: Generator) -> LoadedTable:
         encoding=table.encoding,
     )
     splits = numbers.map(lambda rows: Rows(_gather(values, rows.x), rows.y))
-    return LoadedTable(splits, columns, target_name, target.classes, reading)
+    # Counted up to the last that has a value, since a trailing separator adds an empty one.
+    headerless = int([*table.columns][-1].removeprefix("column")) if table.headerless_columns else 0
+    return LoadedTable(splits, columns, target_name, target.classes, reading, headerless)
 
 
 def _column(table: Table, wanted: str, key: str) -> str:

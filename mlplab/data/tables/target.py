@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from mlplab.data.rows import Array
 from mlplab.data.tables.cells import Cells, quoted
-from mlplab.data.tables.columns import MAX_CATEGORIES, Numbers, limited_levels, respelling
-from mlplab.data.tables.numbers import DecimalMarks, holds_numbers
+from mlplab.data.tables.columns import MAX_CATEGORIES, spelling_remarks
+from mlplab.data.tables.reader import ColumnReader
 from mlplab.errors import InputError
 
 _MOST_NUMBERED_CLASSES = 20
@@ -22,8 +22,10 @@ class Target:
     detail: str
 
 
-def read_target(name: str, cells: Cells, marks: DecimalMarks, task: str) -> Target:
-    numeric = holds_numbers(cells)
+def read_target(reader: ColumnReader, name: str, task: str) -> Target:
+    """The column as classes or as numbers, whichever `task` or its cells call for."""
+    cells = reader.cells(name)
+    numeric = reader.holds_numbers(cells)
     if task == "regression" and not numeric:
         some = [str(value) for value in pc.unique(cells).drop_null()[:4]]
         raise InputError(
@@ -31,23 +33,25 @@ def read_target(name: str, cells: Cells, marks: DecimalMarks, task: str) -> Targ
             "data.task",
         )
     if task == "classification" or not numeric:
-        return _classes(name, cells, [])
-    numbers = Numbers.read(name, cells, marks.of(name))
+        return _classes(reader, name, cells, [])
+    numbers = reader.numbers(name, cells)
     labelled = np.flatnonzero(~np.isnan(numbers.values))
     distinct = np.unique(numbers.values[labelled])
+    if task == "auto" and len(distinct) < 2 and reader.are_labels(numbers):
+        return _classes(reader, name, cells, [])
     _require_variety(name, len(distinct))
     few = len(distinct) <= max(2, min(_MOST_NUMBERED_CLASSES, len(labelled) / 3))
     if task == "auto" and few and (distinct == np.rint(distinct)).all():
-        choice = ["data.task = regression would predict a number"] * (len(distinct) > 2)
-        return _classes(name, cells, choice)
+        choice = ["data.task = regression would predict a number"] if len(distinct) > 2 else []
+        return _classes(reader, name, cells, choice)
     span = f"a number from {distinct[0]:.6g} to {distinct[-1]:.6g}"
     return Target(
         numbers.values, labelled, [], "; ".join([span, *numbers.remarks, *numbers.strays])
     )
 
 
-def _classes(name: str, cells: Cells, remarks: list[str]) -> Target:
-    levels = limited_levels(cells)
+def _classes(reader: ColumnReader, name: str, cells: Cells, remarks: list[str]) -> Target:
+    levels = reader.limited_levels(cells)
     if levels is None:
         raise InputError(
             f"{quoted([name])} has over {MAX_CATEGORIES:,} classes, which is the limit. Choose"
@@ -58,7 +62,7 @@ def _classes(name: str, cells: Cells, remarks: list[str]) -> Target:
     _require_variety(name, len(classes))
     values = levels.places_in(classes)
     detail = "; ".join(
-        [f"{len(classes)} classes: {quoted(classes)}", *remarks, *respelling(levels)]
+        [f"{len(classes)} classes: {quoted(classes)}", *remarks, *spelling_remarks(levels)]
     )
     return Target(values, np.flatnonzero(values >= 0), classes, detail)
 

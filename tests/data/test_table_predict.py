@@ -1,0 +1,115 @@
+"""`predict` reads a file as training did, or names the cell that it cannot."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mlplab.data.dataset import load_dataset
+from mlplab.data.tables.matching import read_new_rows
+from mlplab.errors import InputError
+from mlplab.settings.schema import Data
+from tests.support.tables import predictions, saved, settings_for, trained_on
+
+DAYS = pd.date_range("1950-01-01", "2005-01-01", periods=40)
+TABLE = pd.DataFrame(
+    {
+        "day": DAYS.strftime("%d/%m/%y"),
+        "rate": [f"{n * 7 % 100}%" for n in range(40)],
+        "size": [f"{n % 9 + 1}.25 kg" for n in range(40)],
+        "y": np.sin(range(40)),
+    }
+)
+PLAIN = pd.DataFrame({"a": np.cos(range(40)), "y": np.sin(range(40)), "b": ["p", "q"] * 20})
+
+
+def days(text):
+    return (pd.Timestamp(text) - pd.Timestamp(0)).days
+
+
+@pytest.fixture
+def read(tmp_path):
+    def as_trained(text, table=TABLE, target="y", assignments="", given=None, **options):
+        data = settings_for(saved(table, tmp_path / "t.csv", **options), target, assignments).data
+        (tmp_path / "new.csv").write_text(text)
+        raw, notes = read_new_rows(
+            tmp_path / "new.csv", load_dataset(data).preprocessing, data, given or Data()
+        )
+        return raw, " ".join(notes)
+
+    return as_trained
+
+
+def test_one_odd_date_is_named_and_flips_no_other(read):
+    raw, notes = read("day,rate,size\n01/12/55,5%,1\n02/11/2003,5%,1\n03/13/03,5%,1\n")
+    np.testing.assert_array_equal(raw[:, 0], [days("1955-12-01"), days("2003-11-02"), np.nan])
+    assert '"03/13/03"' in notes
+
+
+def test_a_file_in_the_other_date_order_is_refused_until_that_is_said(read):
+    text = "day,rate,size\n12/01/55,5%,1\n03/13/03,5%,1\n03/14/03,5%,1\n"
+    with pytest.raises(InputError, match=r'"03/13/03".*data\.dates=month-first'):
+        read(text)
+    assert read(text, given=Data(dates="month-first"))[0][0, 0] == days("1955-12-01")
+
+
+def test_units_are_those_of_training(read):
+    raw, notes = read("day,rate,size\n01/12/55,50%,500 g\n01/12/55,0.5,2\n01/12/55,50%,3 m\n")
+    np.testing.assert_array_equal(raw[:, 1:], [[0.5, 0.5], [0.5, 2], [0.5, np.nan]])
+    assert '"3 m"' in notes
+
+
+def test_one_odd_decimal_mark_flips_no_other(read):
+    raw, notes = read('a,b\n1.234,p\n2.345,p\n"1,5",p\n', PLAIN)
+    np.testing.assert_array_equal(raw[:, 0], [1.234, 2.345, np.nan])
+    assert '"1,5"' in notes
+    assert read("a;b\n1,234;p\n1,5;p\n", PLAIN)[0][0, 0] == 1.234
+
+
+def test_the_decimal_mark_of_training_holds(read):
+    assert read("a;b\n1,234;p\n", PLAIN, sep=";", decimal=",")[0][0, 0] == 1.234
+
+
+def test_a_workbook_s_numbers_are_never_thousands(tmp_path):
+    data = settings_for(saved(PLAIN, tmp_path / "t.csv", sep=";", decimal=","), "y").data
+    pd.DataFrame({"a": [1.234], "b": ["p"]}).to_excel(tmp_path / "new.xlsx", index=False)
+    raw, _ = read_new_rows(tmp_path / "new.xlsx", load_dataset(data).preprocessing, data, Data())
+    assert raw[0, 0] == 1.234
+
+
+@pytest.mark.parametrize("text", ["a b\n2 q\n", "a,b\n2,q\n"])
+def test_the_separator_of_training_is_tried_first(text, read):
+    raw, _ = read(text, PLAIN, assignments="data.separator=space", sep=" ")
+    assert raw.tolist() == [[2, 1]]
+
+
+@pytest.mark.parametrize("text", ["2,9,q\n", "2,q\n", "column3,column1\nq,2\n"])
+def test_a_model_of_a_table_with_no_header(text, read):
+    raw, _ = read(text, PLAIN, "column2", "data.header=false", header=False)
+    assert raw.tolist() == [[2, 1]]
+
+
+def test_the_gaps_are_those_of_training(read):
+    table = PLAIN.assign(b=["p", "-", "q", "p"] * 10)
+    raw, _ = read("a,b\n-999,-\n1,q\n", table, assignments="data.missing=-999,-")
+    np.testing.assert_array_equal(raw, [[np.nan, 0], [1, 2]])
+
+
+def test_a_number_that_would_overflow_is_refused_by_name(read):
+    with pytest.raises(InputError, match='"1e60" in row 2'):
+        read("a,b\n1,p\n1e60,p\n", PLAIN)
+
+
+def test_a_prediction_for_every_row_and_the_same_from_a_workbook(tmp_path):
+    run = trained_on(saved(TABLE, tmp_path / "t.csv"), "y", "train.epochs=2")
+    row = "01/12/55,50%,2"
+    rows = ["02/12/55,51%,unknown", row, "", ",,", row, "Total,,"]
+    (tmp_path / "new.csv").write_text("\n".join(["day,rate,size", *rows, "", ""]))
+    written, notes = predictions(run.id, tmp_path / "new.csv")
+    assert len(written) == len(rows)
+    assert written.prediction[1] == written.prediction[4] != written.prediction[2]
+    assert '"unknown"' in notes
+
+    book = pd.DataFrame({"day": [pd.Timestamp("1955-12-01")], "rate": [0.5], "size": [2]})
+    book.to_excel(tmp_path / "new.xlsx", index=False)
+    from_book, _ = predictions(run.id, tmp_path / "new.xlsx")
+    assert from_book.prediction[0] == pytest.approx(written.prediction[1], abs=1e-5)
