@@ -30,7 +30,6 @@ _RATE = 0.01
 _SWITCHES = ("model.dropout", "optimizer.weight_decay", "optimizer.l1")
 
 Result = tuple[str, list[Tensor]]  # what was computed, and tensors of a similar scale
-Draws = list[list[Tensor]]  # the random numbers of each block
 
 
 def trouble_on(
@@ -42,25 +41,22 @@ def trouble_on(
     """What went wrong there, or nothing."""
     # Weights that are zero or that overflow would hide a fault.
     members = [change(member, {"model.init": "auto"}) for member in members]
-    draws: Draws = []
+    draws: list[Tensor] = []
+    there = _results(device, dtype, members, dataset, draws)
+    here = _results(torch.device("cpu"), dtype, members, dataset, draws)
+    # The two take turns, and each result is compared before the next part overwrites it.
     try:
-        found = _copied(_results(device, dtype, members, dataset, draws))
+        with torch.inference_mode(), np.errstate(all="ignore"):
+            for (what, found), (_, expected) in zip(there, here, strict=True):
+                if not _agree(expected, found, _TOLERANCE[dtype]):
+                    return f"in a test, its {what} did not match the CPU's."
     except (RuntimeError, TypeError, IndexError) as error:
         return str(error).partition("\n")[0]
-    expected = _copied(_results(torch.device("cpu"), dtype, members, dataset, draws))
-    for (what, here), (_, there) in zip(expected, found, strict=True):
-        if not _agree(here, there, _TOLERANCE[dtype]):
-            return f"in a test, its {what} did not match the CPU's."
     return ""
 
 
-def _copied(results: Iterator[Result]) -> list[Result]:
-    """Each is copied as it comes, before the next part overwrites it."""
-    with torch.inference_mode(), np.errstate(all="ignore"):
-        return [(what, [t.cpu().float().clone() for t in tensors]) for what, tensors in results]
-
-
 def _agree(expected: list[Tensor], found: list[Tensor], tolerance: float) -> bool:
+    expected, found = ([t.cpu().float() for t in tensors] for tensors in (expected, found))
     # A tensor that should be zero holds rounding errors, on the scale of the largest beside it.
     noise = tolerance**2 * max(tensor.norm().item() for tensor in expected)
     return all(
@@ -75,12 +71,12 @@ def _results(
     dtype: torch.dtype,
     members: Sequence[Settings],
     dataset: Dataset,
-    draws: Draws,
+    draws: list[Tensor],
 ) -> Iterator[Result]:
-    """Each device has its own random numbers, so the first call fills `draws` for the second."""
+    """Devices differ in their random numbers, so the first to reach a block leaves its own in
+    `draws` for the other to take."""
     stack = Stack(members, dataset, device, dtype)
     epochs, start = Epochs(stack, notify=lambda message: None), stack.snapshot()
-    earlier = iter(draws.copy())
     yield from _evaluation(stack, dataset)
     for variant in _variants(members):
         epochs.steer(variant)
@@ -91,11 +87,11 @@ def _results(
             # Shuffling repeats no row, whatever the random numbers.
             yield "shuffling", [torch.tensor([len(row.unique()) for row in block.chosen.cpu()])]
             drawn = [block.chosen, *_augmentation_draws(block)]
-            if given := next(earlier, None):
-                for tensor, values in zip(drawn, given, strict=True):
-                    tensor.copy_(values)
+            if draws:
+                for tensor in drawn:
+                    tensor.copy_(draws.pop(0))
             else:
-                draws.append([tensor.cpu().clone() for tensor in drawn])
+                draws += [tensor.cpu() for tensor in drawn]
             yield from _training(block)
 
 

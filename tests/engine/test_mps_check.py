@@ -9,6 +9,7 @@ from mlplab.engine.rehearsal import trouble_on
 from mlplab.engine.training import train
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
+from tests.support.card_faults import SMALL
 from tests.support.fake_card import fake_card, tensors_in, written
 from tests.support.runs import configured, curve, train_stack, trained
 from tests.support.stacks import EVERYTHING
@@ -107,7 +108,12 @@ def test_an_optimizer_that_leaves_the_weights_alone_is_found():
     [
         f"{EVERYTHING} data.samples=60",
         f"{WIDE} model.batch_norm=true model.activation=linear",
-        f"{WIDE} model.init=zeros data.source=sine",
+        f"{SMALL} model.init=zeros data.source=sine",
+        f"{SMALL} model.hidden=[]",
+        pytest.param(
+            f"{SMALL} data.source=fashion-mnist data.train_size=50 data.augment=flip,shift",
+            marks=pytest.mark.fashion,
+        ),
     ],
 )
 def test_rounding_errors_alone_pass(line):
