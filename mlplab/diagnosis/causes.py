@@ -9,6 +9,7 @@ from mlplab.diagnosis import remedies
 from mlplab.diagnosis.moments import Case, Moment, backflow_gain, ratio
 from mlplab.diagnosis.remedies import Offer
 from mlplab.diagnosis.wording import figure
+from mlplab.model.activations import ACTIVATIONS
 
 
 class Cause(NamedTuple):
@@ -138,7 +139,7 @@ def long_steps(now: Moment) -> Cause:
 def is_fast(case: Case) -> bool:
     # SGD turns unstable at a sharp limit. Adam's steps are bounded, so it fails more gently.
     optimizer = case.settings.optimizer
-    if optimizer.name == "sgd":
+    if not optimizer.spec.adaptive:
         return rate_excess(case) > 4
     # A cosine spends little time at its peak, which is why it is usually started higher.
     return rate_excess(case) > (18 if optimizer.schedule == "cosine" else 9)
@@ -191,7 +192,7 @@ def low_rate(now: Moment) -> Cause | None:
 def tight_clipping(now: Moment) -> Cause | None:
     optimizer = now.case.settings.optimizer
     # Sound gradients are about 1 long. Adam divides by their size, so clipping cannot slow it.
-    if optimizer.name != "sgd" or not 0 < optimizer.clip_norm < 0.1:
+    if optimizer.spec.adaptive or not 0 < optimizer.clip_norm < 0.1:
         return None
     return Cause(
         "Clipping too tight",
@@ -214,7 +215,7 @@ def heavy_decay(now: Moment) -> Cause | None:
         why = f"L1 decay of {optimizer.l1:g} holds all but the most useful weights at zero."
         return Cause("L1 decay too strong", why, (remedies.less_l1(now.case),))
     # Ten times the top of the usual range. AdamW's decay only holds weights under 1 / decay.
-    if optimizer.weight_decay < (1 if optimizer.name == "adamw" else 0.01):
+    if optimizer.weight_decay < (1 if optimizer.spec.decoupled_decay else 0.01):
         return None
     return Cause(
         "Weight decay too strong",
@@ -247,6 +248,47 @@ def no_activation(now: Moment) -> Cause | None:
         "Layers with no activation between them are one linear layer, however many there are.",
         (remedies.activation(case, ("linear",), "relu"),),
     )
+
+
+def wrong_output_activation(now: Moment) -> Cause | None:
+    """Blame an output activation that cannot give the values that the loss asks for."""
+    case, data, name = now.case, now.case.data, now.case.settings.model.output_activation
+    if name == "linear":
+        return None
+    low, high = ACTIVATIONS[name].output_range or (-math.inf, math.inf)
+    reach = f"at {low:g} or above" if high == math.inf else f"between {low:g} and {high:g}"
+    cure = (remedies.linear_output(case),)
+    if case.loss.takes_logits:
+        why = (
+            f"Cross-entropy applies softmax itself, and needs raw outputs (logits). {name} keeps"
+            f" them {reach}, which limits how confident the network can be and weakens the"
+            " gradient."
+        )
+        title = "Softmax applied twice" if name == "softmax" else f"Logits limited by {name}"
+        return Cause(title, why, cure)
+    if data.target_mean is None or data.target_std is None:
+        return None  # one-hot targets are within reach of them all
+    if name == "softmax":
+        return Cause("Softmax on one output", "The softmax of a single output is always 1.", cure)
+    if low <= data.target_mean - data.target_std and data.target_mean + data.target_std <= high:
+        return None
+    why = (
+        f"{name} keeps the output {reach}, but the targets, as the network sees them, have a mean"
+        f" of {data.target_mean:z.2f} and a standard deviation of {figure(data.target_std)}."
+    )
+    return Cause(f"Output limited by {name}", why, cure)
+
+
+def wrong_loss(now: Moment) -> Cause | None:
+    """Blame a regression loss on classes."""
+    case = now.case
+    if not case.data.classes or case.loss.takes_logits:
+        return None
+    why = (
+        f"Under {case.loss.title}, a confident wrong answer gets little more gradient than a near"
+        " miss. Cross-entropy is made for classes."
+    )
+    return Cause("A regression loss on classes", why, (remedies.default_loss(case),))
 
 
 def straight_model(now: Moment) -> Cause | None:

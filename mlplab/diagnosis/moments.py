@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from mlplab.model.architecture import HiddenLayer
+from mlplab.model.losses import LOSSES, LossSpec
+from mlplab.model.tasks import loss_name
 from mlplab.runs.events import Baselines, DataSummary, Epoch, Probe
 from mlplab.runs.run import Run
 from mlplab.settings.edit import change
-from mlplab.settings.schema import HiddenLayer, Settings
+from mlplab.settings.schema import Settings
 from mlplab.settings.steering import turns
 
 # Rules look at every early epoch, then each time the run is a tenth older. The checkpoints never
@@ -30,12 +33,13 @@ class Case:
         self.run, self.data, self.settings = run, data, _in_force(run.settings)
         self.layers: list[HiddenLayer] = self.settings.model.layers
         self.widths = [*run.settings.model.hidden, data.outputs]
+        self.loss = LOSSES[loss_name(data.task, run.settings.train.loss)]
         self.first_probe = run.probes[0]
         self.probed_epochs = [probe.epoch for probe in run.probes]
         self.baselines: Baselines | None = run.baselines
 
         # The loss of ignoring the inputs, on the training rows and on the validation rows.
-        self.train_guess = _guessing_loss(data, run.settings.train.class_weights)
+        self.train_guess = _guessing_loss(data, self.loss, run.settings.train.class_weights)
         self.guess = self.target = self.train_guess
         if run.baselines:
             self.guess = run.baselines.trivial.loss
@@ -167,9 +171,12 @@ def _in_force(settings: Settings) -> Settings:
     return change(stages[-1], {"optimizer.lr": rate, "train.changes": []})
 
 
-def _guessing_loss(data: DataSummary, class_weights: bool) -> float:
+def _guessing_loss(data: DataSummary, loss: LossSpec, class_weights: bool) -> float:
+    """The loss of always answering with the mean target, or with the shares of the classes."""
+    shares = [1 / data.outputs] * data.outputs if class_weights else data.class_shares
+    if loss.penalty is None:
+        return -sum(share * math.log(share) for share in shares if share)
     if data.target_std is not None:
-        return data.target_std * data.target_std
-    if class_weights:
-        return math.log(data.outputs)
-    return -sum(share * math.log(share) for share in data.class_shares if share)
+        return loss.penalty(data.target_std)  # exact for squared error, and near for the others
+    penalties = (p * loss.penalty(p - 1) + (1 - p) * loss.penalty(p) for p in shares)
+    return sum(penalties) / data.outputs

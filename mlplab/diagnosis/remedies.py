@@ -5,13 +5,15 @@ from typing import Any
 
 from mlplab.diagnosis.findings import Remedy
 from mlplab.diagnosis.moments import Case
+from mlplab.model.activations import ACTIVATIONS
+from mlplab.model.tasks import TASKS
 from mlplab.settings.edit import format_value
 from mlplab.settings.schema import MAX_EPOCHS
 
 Offer = Remedy | None
 
-SATURATING = ("sigmoid", "tanh")
-DYING = ("relu", "gelu", "silu")
+SATURATING = tuple(name for name, spec in ACTIVATIONS.items() if spec.peak_slope)
+DYING = tuple(name for name, spec in ACTIVATIONS.items() if spec.can_die)
 LEAST_WIDTH = 8  # each unit adds one fold, and few shapes can be made of fewer
 
 
@@ -50,11 +52,13 @@ def _shown(value: Any) -> str:
 def usual_rate(case: Case) -> float:
     """A rate that trains most networks on scaled data."""
     optimizer = case.settings.optimizer
-    if optimizer.name != "sgd":
-        # Adam moves every weight by about the rate, so wide layers add up to larger steps.
-        return 0.001 if max(case.data.inputs, *case.widths) > 100 else 0.003
-    # Squared error curves more sharply than cross-entropy, and momentum piles steps up.
-    return (0.03 if case.data.task == "regression" else 0.1) * (1 - optimizer.momentum)
+    momentum = optimizer.momentum if optimizer.spec.has_momentum else 0
+    if optimizer.spec.adaptive:
+        # Every weight moves by about the rate, so wide layers add up to larger steps.
+        plain = 0.001 if max(case.data.inputs, *case.widths) > 100 else 0.003
+    else:
+        plain = TASKS[case.data.task].usual_sgd_rate
+    return plain * (1 - momentum)  # momentum piles steps up
 
 
 def rate(case: Case, value: float) -> Offer:
@@ -77,14 +81,14 @@ def faster_rate(case: Case) -> Offer:
 
 
 def adam(case: Case) -> Offer:
-    if case.settings.optimizer.name != "sgd":
+    if case.settings.optimizer.spec.adaptive:
         return None
     return combined(_set(case, "Change the optimizer", "optimizer.name", "adam"), rate(case, 0.001))
 
 
 def momentum(case: Case, rate_factor: float = 1) -> Offer:
     """Momentum of 0.9 makes steps ten times longer, unless the rate falls to match."""
-    if case.settings.optimizer.name != "sgd" or case.settings.optimizer.momentum:
+    if not case.settings.optimizer.spec.has_momentum or case.settings.optimizer.momentum:
         return None
     slower = scaled_rate(case, rate_factor) if rate_factor != 1 else None
     return combined(_set(case, "Raise momentum", "optimizer.momentum", 0.9), slower)
@@ -108,7 +112,7 @@ def looser_clipping(case: Case) -> Offer:
 
 def more_decay(case: Case) -> Offer:
     # AdamW's decay is multiplied by the rate and nothing else, so it needs a far larger number.
-    value = 1.0 if case.settings.optimizer.name == "adamw" else 0.01
+    value = 1.0 if case.settings.optimizer.spec.decoupled_decay else 0.01
     if case.settings.optimizer.weight_decay >= value:
         return None
     return _set(case, "Raise weight decay", "optimizer.weight_decay", value)
@@ -119,13 +123,17 @@ def less_l1(case: Case) -> Offer:
 
 
 def less_decay(case: Case) -> Offer:
-    value = 0.01 if case.settings.optimizer.name == "adamw" else 0.0001
+    value = 0.01 if case.settings.optimizer.spec.decoupled_decay else 0.0001
     if case.settings.optimizer.weight_decay <= value:
         return None
     return _set(case, "Lower weight decay", "optimizer.weight_decay", value)
 
 
 # The training
+
+
+def default_loss(case: Case) -> Offer:
+    return _set(case, "Change the loss", "train.loss", "auto")
 
 
 def larger_batches(case: Case) -> Offer:
@@ -186,9 +194,9 @@ def suited_weights(case: Case) -> Offer:
     """Only auto suits a mix of activations, or shrinks residual branches."""
     if case.settings.model.init == "auto":
         return None
-    names = {layer.activation in (*SATURATING, "linear") for layer in case.layers}
-    mixed = len(names) != 1 or any(layer.residual for layer in case.layers)
-    scheme = "auto" if mixed else "xavier" if names.pop() else "kaiming"
+    suited = {ACTIVATIONS[layer.activation].init for layer in case.layers}
+    mixed = len(suited) != 1 or any(layer.residual for layer in case.layers)
+    scheme = "auto" if mixed else suited.pop()
     return _set(case, "Change the initial weights", "model.init", scheme)
 
 
@@ -207,6 +215,10 @@ def relu_throughout(case: Case) -> Offer:
     if case.settings.model.init == "auto":
         return swap
     return combined(swap, _set(case, "Change the initial weights", "model.init", "kaiming"))
+
+
+def linear_output(case: Case) -> Offer:
+    return _set(case, "Change the output activation", "model.output_activation", "linear")
 
 
 def batch_norm(case: Case) -> Offer:

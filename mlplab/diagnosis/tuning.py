@@ -12,7 +12,7 @@ from mlplab.runs.run import Run
 BEHIND_LINEAR = 0.005  # of the guessing loss
 BEHIND_NEIGHBOURS = 0.015
 # How far a late validation loss may lie above the lowest yet: a share of it, and the jitter of a
-# sound run besides, in nats or in shares of the target's variance.
+# sound run besides, in nats or in shares of the guessing loss.
 UNSETTLED, JITTER = 0.1, 0.025
 LAST_EPOCHS = 3  # one good epoch after a jump is luck
 
@@ -39,7 +39,8 @@ def is_behind(run: Run) -> bool:
 
 def is_unsettled(run: Run) -> bool:
     losses = run.epochs.column("val_loss")
-    jitter = JITTER * (_now(run).case.guess if run.metric == "r2" else 1)
+    case = _now(run).case
+    jitter = JITTER * (1 if case.loss.takes_logits else case.guess)
     pairs = list(zip(losses, accumulate(losses, min), strict=True))[-LAST_EPOCHS:]
     return any(loss - lowest > UNSETTLED * lowest + jitter for loss, lowest in pairs)
 

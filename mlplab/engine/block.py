@@ -17,6 +17,7 @@ from mlplab.engine.augmentation import Augmentation
 from mlplab.engine.dropout import masks_by_layer
 from mlplab.engine.network import Pass, Scratch
 from mlplab.engine.optimizers import Position
+from mlplab.engine.scores import batch_metric
 from mlplab.engine.stack import Stack
 from mlplab.engine.team import ALONE
 
@@ -92,7 +93,7 @@ class Block:
         torch.index_select(train.inputs, 0, chosen, out=self.inputs.flatten(0, 1))
         labels = train.labels.index_select(0, chosen).view(len(self.chosen), -1, 1, self.rows)
         self.labels.copy_(labels.transpose(0, 1))
-        self.stack.objective.prepare(self.labels, self.targets, self.shares)
+        self.stack.loss.prepare(self.labels, self.targets, self.shares)
         self.augmentation.apply()
         for masks in self.masks.values():
             masks.apply()
@@ -107,13 +108,14 @@ class Block:
             self.stack.before_last_step.copy_(self.stack.network.parameters.values)
         self._step(last)
         self.team.add_up(outputs)
-        measured = self.stack.objective.measure(outputs, self.labels[part], self.targets[part])
-        self.results[:, part] = torch.stack(measured)
+        labels = self.labels[part]
+        losses = self.stack.loss.value(outputs, labels, self.targets[part])
+        self.results[:, part] = torch.stack([losses, batch_metric(outputs, labels)])
 
     def _step(self, step: Step) -> None:
         layers, targets, shares, position = step
         outputs = layers.forward()
-        self.stack.objective.gradient(outputs, targets, shares, out=layers.output.grad)
+        self.stack.loss.gradient(outputs, targets, shares, out=layers.output.grad)
         layers.backward()
         self.team.add_up(self.stack.network.parameters.grads)
         self.stack.optimizer.step(position)

@@ -107,7 +107,7 @@ class Epochs:
                 torch.randperm(len(order), generator=random, device=order.device, out=order)
         steps = np.arange(first, first + len(block.steps))
         rates = [
-            learning_rates(member.optimizer, member.train.epochs * self.steps_per_epoch, steps)
+            learning_rates(member.optimizer, member.train.epochs, self.steps_per_epoch, steps)
             for member in self.stack.members
         ]
         self._rates = np.stack(rates, axis=1) * np.power(0.5, self.halvings)

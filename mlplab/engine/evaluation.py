@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 from mlplab.engine.examples import Examples
+from mlplab.engine.losses import Loss
 from mlplab.engine.network import Network, Pass, Scratch
-from mlplab.engine.objectives import Objective, prepared
+from mlplab.engine.scores import batch_metric, score
 from mlplab.engine.sizes import EVALUATION_ROWS
 from mlplab.runs.events import Score
 
@@ -27,17 +28,19 @@ class Predictor:
 
 
 class Scorer:
-    """Loss and score of any outputs against fixed labels."""
+    """Measures the loss and the score of any outputs, against fixed labels."""
 
-    def __init__(self, objective: Objective, examples: Examples, outputs: int) -> None:
-        self.objective, self.variance = objective, examples.label_variance
+    def __init__(self, loss: Loss, examples: Examples) -> None:
+        self.loss, self.variance = loss, examples.label_variance
         self.labels = examples.labels.view(1, 1, -1)
-        self.targets, _ = prepared(objective, self.labels, outputs)
+        self.targets, _ = loss.prepared(self.labels)
 
     def __call__(self, outputs: Tensor) -> list[Score]:
+        """Score outputs of [networks, outputs, rows], with one result for each network."""
         labels, targets = (t.expand(len(outputs), -1, -1) for t in (self.labels, self.targets))
-        losses, merits = torch.stack(self.objective.measure(outputs, labels, targets)).tolist()
+        measured = [self.loss.value(outputs, labels, targets), batch_metric(outputs, labels)]
+        losses, metrics = torch.stack(measured).tolist()
         return [
-            Score(loss=loss, score=self.objective.score(merit, self.variance))
-            for loss, merit in zip(losses, merits, strict=True)
+            Score(loss=loss, score=score(metric, self.variance))
+            for loss, metric in zip(losses, metrics, strict=True)
         ]

@@ -14,17 +14,17 @@ from mlplab.data.scaling import Scaler
 class Examples(NamedTuple):
     inputs: Tensor  # [rows, inputs + 1], scaled, with a last column of ones for the bias
     labels: Tensor  # [rows]
-    label_variance: float  # what R² is measured against
+    label_variance: float | None  # what R² is measured against; None for classes
 
     def head(self, rows: int) -> "Examples":
         return self._replace(inputs=self.inputs[:rows], labels=self.labels[:rows])
 
 
 def upload(rows: Rows, dataset: Dataset, device: torch.device, dtype: torch.dtype) -> Examples:
-    labels = torch.from_numpy(rows.y)
+    labels, variance = torch.from_numpy(rows.y), None
     if dataset.summary.task == "regression":
         labels = torch.from_numpy(dataset.target_scaler.apply(rows.y)).to(torch.get_default_dtype())
-    variance = labels.double().var(correction=0).item()
+        variance = labels.double().var(correction=0).item()
     inputs = scaled_with_ones(rows.x, dataset.input_scaler)
     return Examples(inputs.to(device, dtype), labels.to(device), variance)
 

@@ -1,6 +1,4 @@
-"""The first weights. Each network draws its own, on the CPU, so any device starts alike."""
-
-import math
+"""The initial weights. Each network draws its own, on the CPU, so every device starts alike."""
 
 import numpy as np
 import torch
@@ -8,53 +6,36 @@ from numpy.random import Generator
 
 from mlplab.data.pixels import patches
 from mlplab.data.rows import Array
-from mlplab.engine.activations import PRELU_FIRST_SLOPE
 from mlplab.engine.network import Network
+from mlplab.model.architecture import LinearOp
 from mlplab.runs.events import DataSummary
-from mlplab.settings.schema import HiddenLayer, Model, Settings
+from mlplab.settings.schema import Settings
 
 
 def initialize(network: Network, member: int, settings: Settings, data: DataSummary) -> None:
-    model, random = settings.model, np.random.default_rng(settings.train.seed)
-    named = network.parameters.named(network.parameters.values)
-    for name, stacked in named.items():
-        index, kind = name.split(".")
-        if kind == "linear":
-            inputs, outputs = stacked.shape[1] - 1, stacked.shape[2]
-            drawn = _linear(model, network.hidden, int(index), inputs, outputs, random)
-            stacked[member] = torch.from_numpy(drawn)
-        else:
-            stacked[member] = {"gain": 1.0, "shift": 0.0, "slope": PRELU_FIRST_SLOPE}[kind]
+    """Set the parameters of one network of the stack, from its own settings and seed."""
+    model, rng = settings.model, np.random.default_rng(settings.train.seed)
+    architecture, state = model.architecture(data.inputs, data.outputs), network.state()
+    for layer in architecture:
+        for tensor in layer.tensors:
+            if tensor.initial is None:
+                state[tensor.name][member] = torch.from_numpy(_draw(layer.linear, rng))
+            else:
+                state[tensor.name][member] = tensor.initial
     if model.patches and model.hidden and data.image_shape:
-        local = model.patches * patches(model.hidden[0], *data.image_shape, random)
-        named["0.linear"][member, :-1] += torch.from_numpy(local.T).to(network.device)
+        local = model.patches * patches(model.hidden[0], *data.image_shape, rng)
+        first = state[architecture[0].linear.weights.name]
+        first[member, :-1] += torch.from_numpy(local.T).to(network.device)
     network.parameters.publish_values()
 
 
-def _linear(
-    model: Model,
-    hidden: list[HiddenLayer],
-    index: int,
-    inputs: int,
-    outputs: int,
-    random: Generator,
-) -> Array:
-    """[inputs + 1, outputs]: the weights above the biases."""
-    if model.init == "torch":
-        bound = 1 / math.sqrt(inputs)
-        return random.uniform(-bound, bound, (inputs + 1, outputs)).astype(np.float32)
-    layer = hidden[index] if index < len(hidden) else None
-    suited = _suited_to(layer.activation if layer else "linear")
-    std = {
-        "kaiming": math.sqrt(2 / inputs),  # ReLU discards half the variance, so double it
-        "xavier": math.sqrt(2 / (inputs + outputs)),  # a compromise between the two directions
-        "normal": model.init_std,
-        "zeros": 0.0,
-    }[suited if model.init == "auto" else model.init]
-    if model.init == "auto" and layer and layer.residual:
-        std /= sum(each.residual for each in hidden)  # the branches add up, so each starts small
-    return np.pad(random.standard_normal((inputs, outputs), np.float32) * std, ((0, 1), (0, 0)))
-
-
-def _suited_to(activation: str) -> str:
-    return "xavier" if activation in ("sigmoid", "tanh", "linear") else "kaiming"
+def _draw(linear: LinearOp, rng: Generator) -> Array:
+    """Return [inputs + 1, outputs]: the weights above the bias."""
+    drawn = np.zeros(linear.weights.shape, np.float32)
+    random_part = drawn if linear.initializer.draws_bias else drawn[:-1]
+    scale = linear.init_scale / linear.init_divisor
+    if linear.initializer.distribution == "uniform":
+        random_part[:] = rng.uniform(-scale, scale, random_part.shape)
+    else:
+        random_part[:] = rng.standard_normal(random_part.shape, np.float32) * scale
+    return drawn

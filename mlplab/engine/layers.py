@@ -12,10 +12,11 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from mlplab.engine.activations import Activation
+from mlplab.engine.activations import ActivationKernels
 from mlplab.engine.layout import product
 from mlplab.engine.parameters import Parameter
 from mlplab.engine.team import Team
+from mlplab.model.architecture import BATCH_NORM_EPSILON, BATCH_NORM_MOMENTUM
 
 
 class Signal(NamedTuple):
@@ -53,7 +54,7 @@ class Linear:
 class Activate:
     x: Signal
     y: Signal
-    function: Activation
+    function: ActivationKernels
 
     def forward(self) -> None:
         self.function.forward(self.x.value, self.y.value)
@@ -103,9 +104,6 @@ class Statistics(NamedTuple):
 class BatchNorm:
     """y = gain · (x − mean) / √variance + shift, for each unit over the rows."""
 
-    MOMENTUM = 0.1
-    EPSILON = 1e-5
-
     x: Signal
     y: Signal
     gain: Parameter
@@ -124,9 +122,9 @@ class BatchNorm:
         if rows:
             squares = torch.mul(centred, centred, out=self.product)
             variance = self._mean(squares.sum(2, keepdim=True))
-            self.running.mean.lerp_(mean, self.MOMENTUM)
-            self.running.variance.lerp_(variance * (rows / (rows - 1)), self.MOMENTUM)
-        self.inverse_std = (variance + self.EPSILON).rsqrt_()
+            self.running.mean.lerp_(mean, BATCH_NORM_MOMENTUM)
+            self.running.variance.lerp_(variance * (rows / (rows - 1)), BATCH_NORM_MOMENTUM)
+        self.inverse_std = (variance + BATCH_NORM_EPSILON).rsqrt_()
         self.scale = self.inverse_std * self.gain.value
         torch.mul(centred, self.scale, out=self.y.value).add_(self.shift.value)
 

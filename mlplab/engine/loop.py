@@ -15,9 +15,9 @@ from mlplab.engine.epochs import Epochs
 from mlplab.engine.evaluation import Predictor, Scorer
 from mlplab.engine.examples import upload
 from mlplab.engine.judging import errors_of
+from mlplab.engine.losses import loss_for
 from mlplab.engine.member import Member
 from mlplab.engine.network import Network
-from mlplab.engine.objectives import objective_for
 from mlplab.engine.pictures.easel import Easel
 from mlplab.engine.pilot import Pilot
 from mlplab.engine.probes import Prober, is_probed
@@ -46,8 +46,8 @@ class Loop:
         self.validation = upload(dataset.validation, dataset, network.device, network.dtype)
         self.predict = Predictor(network, self.validation.inputs)
         train = members[0].settings.train
-        self.objective = objective_for(data, train, network.device, smoothed=False)
-        self.scorer = Scorer(self.objective, self.validation, data.outputs)
+        self.loss = loss_for(data, train, network.device, smoothed=False)
+        self.scorer = Scorer(self.loss, self.validation)
         # A stop comes in the middle of an epoch, and a resume needs the state from its start.
         self.epoch_start = {name: view.clone() for name, view in stack.state.items()}
         self.began = time.perf_counter()
@@ -160,7 +160,7 @@ class Loop:
         if self.dataset.test is None:
             return None
         test = upload(self.dataset.test, self.dataset, device, dtype)
-        return Scorer(self.objective, test, data.outputs)(Predictor(network, test.inputs)())[0]
+        return Scorer(self.loss, test)(Predictor(network, test.inputs)())[0]
 
     def _save_weights(self) -> None:
         """After the first epoch, and then as often as it costs next to nothing."""

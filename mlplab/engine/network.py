@@ -1,12 +1,12 @@
 """A stack of networks of one shape: their weights, and their layers wired up for a batch."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 import torch
 from torch import Tensor
 
-from mlplab.engine.activations import ACTIVATIONS
+from mlplab.engine.activations import KERNELS
 from mlplab.engine.layers import (
     Activate,
     BatchNorm,
@@ -21,10 +21,23 @@ from mlplab.engine.layers import (
 from mlplab.engine.layout import units_by_rows
 from mlplab.engine.parameters import Parameters
 from mlplab.engine.team import ALONE, Team
+from mlplab.model.architecture import (
+    ActivationOp,
+    BatchNormOp,
+    DropoutOp,
+    LayerSpec,
+    LinearOp,
+    Operation,
+)
 from mlplab.settings.schema import Model
 
 
 class Network:
+    """The weights and running statistics of a stack of networks that share one architecture.
+
+    It holds no signals: a `Pass` wires its layers up for one batch.
+    """
+
     def __init__(
         self,
         model: Model,
@@ -34,29 +47,22 @@ class Network:
         device: torch.device,
         dtype: torch.dtype,
     ) -> None:
+        self.architecture = model.architecture(inputs, outputs)
         self.hidden = model.layers
-        self.batch_norm = model.batch_norm
         self.outputs, self.networks, self.device, self.dtype = outputs, networks, device, dtype
-        shapes: dict[str, tuple[int, ...]] = {}
-        self.running: dict[int, Statistics] = {}
-        for index, layer in enumerate(self.hidden):
-            shapes[f"{index}.linear"] = (inputs + 1, layer.width)
-            if model.batch_norm:
-                shapes[f"{index}.gain"] = shapes[f"{index}.shift"] = (layer.width, 1)
-                mean = torch.zeros(networks, layer.width, 1, device=device)
-                self.running[index] = Statistics(mean, torch.ones_like(mean))
-            if layer.activation == "prelu":
-                shapes[f"{index}.slope"] = (1, 1)
-            inputs = layer.width
-        shapes[f"{len(self.hidden)}.linear"] = (inputs + 1, outputs)
+
+        tensors = [tensor for layer in self.architecture for tensor in layer.tensors]
+        shapes = {tensor.name: tensor.shape for tensor in tensors if tensor.trainable}
         self.parameters = Parameters(shapes, networks, device, dtype)
+        self.running = {
+            tensor.name: torch.full((networks, *tensor.shape), tensor.initial or 0.0, device=device)
+            for tensor in tensors
+            if not tensor.trainable
+        }
 
     def state(self) -> dict[str, Tensor]:
-        """Views of all that a prediction depends on, each [networks, ...]."""
-        state = self.parameters.named(self.parameters.values)
-        for index, (mean, variance) in self.running.items():
-            state |= {f"{index}.mean": mean, f"{index}.variance": variance}
-        return state
+        """Return views of all that a prediction depends on, by name, each [networks, ...]."""
+        return self.parameters.named(self.parameters.values) | self.running
 
     def load(self, member: int, state: Mapping[str, Tensor]) -> None:
         for name, tensor in self.state().items():
@@ -117,14 +123,11 @@ class Pass:
         self._batch_rows = scratch.whole_batch if training and scratch.whole_batch > 1 else 0
         self.layers: list[Layer] = []
         self.taps: list[Tap] = []
+        self._masks, self._outputs = masks or {}, outputs
         x = Signal(inputs, inputs, inputs)  # the first Linear reads only `with_ones`
-        for index in range(len(self._network.hidden)):
-            x = self._wire_hidden(index, x, masks.get(index) if masks else None)
-        self.output = scratch.signal("output", self._network.outputs)
-        if outputs is not None:
-            self.output = self.output._replace(value=outputs)
-        self.layers.append(self._linear(len(self._network.hidden), x, self.output))
-        self.taps.append(Tap(self.output, None, self.output))
+        for index, layer in enumerate(self._network.architecture):
+            x = self._wire_layer(index, layer, x)
+        self.output = x
 
     def forward(self) -> Tensor:
         for layer in self.layers:
@@ -137,45 +140,65 @@ class Pass:
             layer.backward()
         self._network.parameters.collect_grads()
 
-    def _linear(self, index: int, x: Signal, y: Signal) -> Linear:
-        return Linear(x, y, self._network.parameters[f"{index}.linear"], first=index == 0)
+    def _wire_layer(self, index: int, spec: LayerSpec, x: Signal) -> Signal:
+        """Chain a layer's operations from the signal `x`, and return the signal at its end."""
+        scratch, units = self._scratch, spec.linear.outputs
+        is_output = spec is self._network.architecture[-1]
+        operations = [
+            operation
+            for operation in spec.operations
+            if index in self._masks or not isinstance(operation, DropoutOp)
+        ]
+        # The gradient goes back through a layer's operations in place, and so stays in the cache.
+        signals = [
+            scratch.signal(f"{index}.{place}", units, grad=str(index))
+            for place in range(len(operations) - 1)
+        ]
+        feeds_linear = not (is_output or spec.residual)
+        end = scratch.signal(f"{index}.end", units, feeds_linear, grad=str(index))
+        if is_output and self._outputs is not None:
+            end = end._replace(value=self._outputs)
+        signals.append(end)
 
-    def _wire_hidden(self, index: int, x: Signal, mask: Tensor | None) -> Signal:
-        """Linear, batch norm, activation, dropout; and the way around them, if it is residual."""
-        network, scratch, parameters = self._network, self._scratch, self._network.parameters
-        width, activation, _, residual = network.hidden[index]
-
-        def signal(name: str, feeds_linear: bool = False) -> Signal:
-            # The gradient goes back through a layer's parts in place, and so stays in the cache.
-            return scratch.signal(f"{index}.{name}", width, feeds_linear, grad=str(index))
-
-        z = sums = signal("sums")
-        layers: list[Layer] = [self._linear(index, x, sums)]
-        if network.batch_norm:
-            z = signal("normed")
-            gain, shift = parameters[f"{index}.gain"], parameters[f"{index}.shift"]
-            # The fewer tensors it touches, the more of a large batch stays in the cache.
-            product = scratch.tensor(f"product.{width}", width)
-            in_place = sums.value.dtype == product.dtype
-            centred = sums.value if in_place else scratch.tensor(f"{index}.centred", width)
-            room, running = (centred, product), network.running[index]
-            layers.append(
-                BatchNorm(sums, z, gain, shift, running, self._batch_rows, scratch.team, *room)
-            )
-        y = signal("activated", feeds_linear=mask is None and not residual)
-        bend: Activate | PReLU
-        if activation == "prelu":
-            negative = scratch.tensor(f"{index}.negative", width, network.dtype)
-            bend = PReLU(z, y, parameters[f"{index}.slope"], negative)
-        else:
-            bend = Activate(z, y, ACTIVATIONS[activation])
-        layers.append(bend)
-        if mask is not None:
-            y = signal("dropped", feeds_linear=not residual)
-            layers.append(Dropout(bend.y, y, mask))
-        if residual:
-            branch_end, y = y, scratch.signal(f"{index}.added", width, feeds_linear=True)
-            layers = [Residual(x, y, layers, branch_end)]
+        layers = [
+            self._wire_operation(index, operation, before, after)
+            for operation, before, after in zip(operations, [x, *signals], signals, strict=False)
+        ]
+        activation = next((one for one in layers if isinstance(one, Activate | PReLU)), None)
+        if spec.residual:
+            added = scratch.signal(f"{index}.added", units, feeds_linear=True)
+            layers, end = [Residual(x, added, layers, branch_end=end)], added
         self.layers += layers
-        self.taps.append(Tap(sums, bend, y))
-        return y
+        self.taps.append(Tap(signals[0], None if is_output else activation, end))
+        return end
+
+    def _wire_operation(self, index: int, operation: Operation, x: Signal, y: Signal) -> Layer:
+        network, scratch = self._network, self._scratch
+        units = network.architecture[index].linear.outputs
+        match operation:
+            case LinearOp():
+                return Linear(x, y, network.parameters[operation.weights.name], first=index == 0)
+            case BatchNormOp(gain, shift, mean, variance):
+                # The fewer tensors it touches, the more of a large batch stays in the cache.
+                product = scratch.tensor(f"product.{units}", units)
+                in_place = x.value.dtype == product.dtype
+                return BatchNorm(
+                    x,
+                    y,
+                    gain=network.parameters[gain.name],
+                    shift=network.parameters[shift.name],
+                    running=Statistics(network.running[mean.name], network.running[variance.name]),
+                    batch_rows=self._batch_rows,
+                    team=scratch.team,
+                    centred=x.value if in_place else scratch.tensor(f"{index}.centred", units),
+                    product=product,
+                )
+            case ActivationOp(name, slope):
+                if slope is None:
+                    return Activate(x, y, KERNELS[name])
+                negative = scratch.tensor(f"{index}.negative", units, network.dtype)
+                return PReLU(x, y, network.parameters[slope.name], negative)
+            case DropoutOp():
+                return Dropout(x, y, self._masks[index])
+            case _:
+                assert_never(operation)

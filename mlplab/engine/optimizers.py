@@ -1,4 +1,7 @@
-"""SGD, Adam and AdamW as `torch.optim` defines them, with each network at its own settings."""
+"""The update rules for the records in `mlplab.model.optimizers`, as `torch.optim` defines them.
+
+Each network of a stack has its own settings, as a column of numbers, [networks, 1].
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -91,6 +94,25 @@ class SGD(Optimizer):
         self._descend(self.velocities, position)
 
 
+class RMSprop(SGD):
+    """SGD on gradient / (√v + ε), where v is a running mean of the gradient's square."""
+
+    ALPHA, EPSILON = 0.99, 1e-8
+
+    def __init__(self, parameters: Parameters, members: Sequence[schema.Optimizer]) -> None:
+        super().__init__(parameters, members)
+        self.mean_square = self._new_state()
+        # Checkpoints number the buffers, so the velocity goes last: a run may resume in a stack
+        # that has none.
+        self.state.reverse()
+
+    def _move(self, position: Position) -> None:
+        grads = self.parameters.grads
+        self.mean_square.mul_(self.ALPHA).addcmul_(grads, grads, value=1 - self.ALPHA)
+        grads.div_(self.mean_square.sqrt().add_(self.EPSILON))
+        super()._move(position)
+
+
 class Adam(Optimizer):
     """weight −= rate · m / (√v + ε), where m and v are running means of the gradient and of its
     square, corrected for starting at zero.
@@ -153,4 +175,9 @@ class AdamW(Adam):
             value.mul_(kept)
 
 
-OPTIMIZERS: dict[str, type[Optimizer]] = {"sgd": SGD, "adam": Adam, "adamw": AdamW}
+OPTIMIZER_CLASSES: dict[str, type[Optimizer]] = {
+    "sgd": SGD,
+    "adam": Adam,
+    "adamw": AdamW,
+    "rmsprop": RMSprop,
+}

@@ -8,9 +8,9 @@ from torch.linalg import vector_norm
 
 from mlplab.engine.layers import Activate
 from mlplab.engine.network import Pass, Scratch, Tap
-from mlplab.engine.objectives import prepared
 from mlplab.engine.sizes import probe_rows
 from mlplab.engine.stack import Stack
+from mlplab.model.activations import ACTIVATIONS
 from mlplab.runs.events import LayerProbe, Probe
 from mlplab.settings.schema import Train
 
@@ -37,7 +37,7 @@ class Prober:
         inputs, labels, _ = stack.train.head(probe_rows(stack.members[0], stack.data))
         self.rows = len(labels)
         self.labels = labels.expand(network.networks, 1, -1)
-        self.targets, self.shares = prepared(stack.objective, self.labels, network.outputs)
+        self.targets, self.row_weights = stack.loss.prepared(self.labels)
         batch = inputs.T.expand(network.networks, -1, -1)
         self.layers = Pass(Scratch(network, self.rows), batch, training=True)
         self.first_values = parameters.values.clone()
@@ -59,7 +59,9 @@ class Prober:
         columns += [_norms([tap.sums.grad for tap in taps])]
         columns += [_norms([tap.output.value for tap in taps])]
         columns += [_norms([t.output.value - t.output.value.mean(2, keepdim=True) for t in taps])]
-        columns += [torch.stack(shares, 1) for shares in zip(*map(_stuck, taps), strict=True)]
+        peaks = [ACTIVATIONS[layer.activation].peak_slope for layer in stack.network.hidden]
+        stuck = map(_stuck, taps, [*peaks, None])
+        columns += [torch.stack(shares, 1) for shares in zip(*stuck, strict=True)]
         table = torch.stack(columns, 2).tolist()  # [networks, layers, columns]
         return [
             Probe(
@@ -71,15 +73,15 @@ class Prober:
         ]
 
     def _forward_and_backward(self) -> Tensor:
-        objective = self.stack.objective
-        running = [tensor for pair in self.stack.network.running.values() for tensor in pair]
+        loss = self.stack.loss
+        running = list(self.stack.network.running.values())
         saved = [tensor.clone() for tensor in running]
         outputs = self.layers.forward()
-        objective.gradient(outputs, self.targets, self.shares, out=self.layers.output.grad)
+        loss.gradient(outputs, self.targets, self.row_weights, out=self.layers.output.grad)
         self.layers.backward()
         for tensor, value in zip(running, saved, strict=True):
             tensor.copy_(value)
-        return objective.measure(outputs, self.labels, self.targets)[0]
+        return loss.value(outputs, self.labels, self.targets)
 
     def _layer(self, epoch: int, member: int, index: int, row: list[float]) -> LayerProbe:
         weight, gradient, update, drift, backflow, activation, spread, dead, saturated = row
@@ -107,14 +109,14 @@ def _precise(tensor: Tensor) -> torch.dtype:
     return torch.promote_types(tensor.dtype, torch.float32)
 
 
-def _stuck(tap: Tap) -> tuple[Tensor, Tensor]:
+def _stuck(tap: Tap, peak: float | None) -> tuple[Tensor, Tensor]:
     """The dead and saturated shares. Sending ones back through an activation yields its slope."""
     none = torch.zeros(len(tap.sums.value), device=tap.sums.value.device)
     if not isinstance(tap.activation, Activate):
         return none, none
     tap.activation.y.grad.fill_(1)
     tap.activation.backward()
-    slopes, peak = tap.activation.x.grad.abs_(), tap.activation.function.peak_slope
+    slopes = tap.activation.x.grad.abs_()
     if peak is None:
         return slopes.amax(2).lt_(DEAD_SLOPE).mean(1, dtype=none.dtype), none
     return none, slopes.lt_(SATURATED_SLOPE * peak).mean((1, 2), dtype=none.dtype)

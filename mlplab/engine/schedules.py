@@ -8,8 +8,9 @@ from mlplab.settings.schema import Optimizer
 PLATEAU_EPOCHS = 3  # with no better validation loss, before the rate is halved
 
 
-def learning_rates(optimizer: Optimizer, total_steps: int, steps: Array) -> Array:
-    """The rate at each of these steps, counted from 0."""
+def learning_rates(optimizer: Optimizer, epochs: int, steps_per_epoch: int, steps: Array) -> Array:
+    """Return the rate at each of these steps, counted from 0, in a run of so many epochs."""
+    total_steps = epochs * steps_per_epoch
     rates = np.full(len(steps), optimizer.lr)
     warmup_steps = int(optimizer.warmup * total_steps)
     if warmup_steps:
@@ -17,8 +18,10 @@ def learning_rates(optimizer: Optimizer, total_steps: int, steps: Array) -> Arra
     if optimizer.schedule == "cosine":
         progress = np.clip((steps - warmup_steps) / (total_steps - warmup_steps), 0, 1)
         rates *= (1 + np.cos(np.pi * progress)) / 2
+    elif optimizer.schedule == "step" and optimizer.step_size:
+        rates *= optimizer.gamma ** (steps // steps_per_epoch // optimizer.step_size)
     elif optimizer.schedule == "step":
-        rates *= 0.1 ** np.searchsorted([0.5, 0.75], steps / total_steps, side="right")
+        rates *= optimizer.gamma ** np.searchsorted([0.5, 0.75], steps / total_steps, side="right")
     return rates
 
 

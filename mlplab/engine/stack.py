@@ -8,29 +8,11 @@ from torch import Tensor
 from mlplab.data.dataset import Dataset
 from mlplab.engine.examples import upload
 from mlplab.engine.initialization import initialize
+from mlplab.engine.losses import loss_for
 from mlplab.engine.network import Network
-from mlplab.engine.objectives import objective_for
-from mlplab.engine.optimizers import OPTIMIZERS
+from mlplab.engine.optimizers import OPTIMIZER_CLASSES
 from mlplab.engine.team import ALONE, Team
 from mlplab.settings.schema import Settings
-
-# Members of a stack may differ in these. Any other setting changes the operations or their shapes.
-MEMBER_KEYS = frozenset(
-    {
-        "model.dropout",
-        "model.init",
-        "model.init_std",
-        "model.patches",
-        "optimizer.lr",
-        "optimizer.momentum",
-        "optimizer.weight_decay",
-        "optimizer.l1",
-        "optimizer.clip_norm",
-        "optimizer.warmup",
-        "train.seed",
-        "train.patience",
-    }
-)
 
 
 class Stack:
@@ -49,8 +31,8 @@ class Stack:
         for index, member in enumerate(members):
             initialize(self.network, index, member, data)
         parameters = self.network.parameters
-        self.objective = objective_for(data, shared.train, device)
-        self.optimizer = OPTIMIZERS[shared.optimizer.name](
+        self.loss = loss_for(data, shared.train, device)
+        self.optimizer = OPTIMIZER_CLASSES[shared.optimizer.name](
             parameters, [member.optimizer for member in members]
         )
         self.before_last_step = parameters.values.clone()  # for the probes' update ratio

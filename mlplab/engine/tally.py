@@ -4,6 +4,7 @@ import numpy as np
 
 from mlplab.data.rows import Array
 from mlplab.engine.epochs import Batches
+from mlplab.engine.scores import score
 from mlplab.engine.stack import Stack
 from mlplab.runs.events import Blowup, Epoch, Progress, Score
 
@@ -22,7 +23,7 @@ class Tally:
         """Of the batches since the last call."""
         recent, self._reported = self.done[self._reported :], len(self.done)
         step = recent[-1].first_step + len(recent[-1].losses)
-        return [Progress(step=step, loss=loss, score=score) for loss, score in self._means(recent)]
+        return [Progress(step=step, loss=loss, score=mean) for loss, mean in self._means(recent)]
 
     def summaries(self, validation: list[Score], seconds: float) -> list[Epoch]:
         # A short last batch is noisier for that reason alone, so it is left out of the swings.
@@ -64,5 +65,5 @@ class Tally:
             return list((np.concatenate(values) * rows).sum(0) / rows.sum())
 
         losses, merits = mean([p.losses for p in parts]), mean([p.merits for p in parts])
-        score, variance = self.stack.objective.score, self.stack.train.label_variance
+        variance = self.stack.train.label_variance
         return [(loss, score(merit, variance)) for loss, merit in zip(losses, merits, strict=True)]

@@ -1,19 +1,32 @@
 """The model as an ONNX graph, from raw values to a label or a number."""
 
 import json
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from mlplab.data.preprocessing import Column, Preprocessing
-from mlplab.export.model import Dense, TrainedModel
+from mlplab.export.model import TrainedModel
+from mlplab.model.activations import ACTIVATIONS
+from mlplab.model.architecture import (
+    BATCH_NORM_EPSILON,
+    ActivationOp,
+    BatchNormOp,
+    DropoutOp,
+    LinearOp,
+    Operation,
+)
+from mlplab.model.inference import State, learnt_slopes, weights_and_bias
+from mlplab.model.losses import LossSpec
 
 _OPSETS = {"": 20, "ai.onnx.ml": 1}  # 20 is the first with Gelu
 _IR_VERSION = 9
 
 
 class _Graph:
+    """The parts of an ONNX graph, gathered as it is built."""
+
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
@@ -42,17 +55,22 @@ class _Graph:
 
 
 def onnx_file(model: TrainedModel) -> bytes:
+    """Return the content of an .onnx file. docs/export.md lists its inputs and outputs."""
     graph, preprocessing = _Graph(), model.preprocessing
     numbers = [column for column in preprocessing.columns if not column.categories]
     categories = [column for column in preprocessing.columns if column.categories]
     x = _network_inputs(graph, preprocessing, numbers, categories)
-    for layer in model.layers():
-        y = _activate(graph, graph("Gemm", x, layer.weights, layer.bias), layer)
+    for layer in model.architecture:
+        y = x
+        for operation in layer.operations:
+            y = _apply(graph, operation, model.state, y)
         x = graph("Add", x, y) if layer.residual else y
+
     if classes := preprocessing.classes:
         label = graph("Gather", np.array(classes, object), graph("ArgMax", x, axis=1, keepdims=0))
+        probabilities = _probabilities(graph, x, model.loss)
         graph.output("prediction", label, TensorProto.STRING)
-        graph.output("probabilities", graph("Softmax", x), TensorProto.FLOAT, len(classes))
+        graph.output("probabilities", probabilities, TensorProto.FLOAT, len(classes))
     else:
         scaling = preprocessing.target_scaling
         x = graph("Cast", graph("Squeeze", x, [1]), to=TensorProto.DOUBLE)
@@ -112,13 +130,27 @@ def _with_features(graph: _Graph, x: str, features: tuple[str, ...]) -> str:
     return graph("Concat", *parts, axis=1) if features else x
 
 
-def _activate(graph: _Graph, z: str, layer: Dense) -> str:
-    match layer.activation:
-        case "linear":
-            return z
-        case "leaky_relu" | "prelu":
-            return graph("LeakyRelu", z, alpha=layer.slope)
-        case "silu":
-            return graph("Mul", z, graph("Sigmoid", z))
-        case name:
-            return graph(name.capitalize(), z)
+def _apply(graph: _Graph, operation: Operation, state: State, x: str) -> str:
+    match operation:
+        case LinearOp():
+            return graph("Gemm", x, *weights_and_bias(operation, state))
+        case BatchNormOp():
+            tensors = (state[tensor.name].ravel() for tensor in operation)
+            return graph("BatchNormalization", x, *tensors, epsilon=BATCH_NORM_EPSILON)
+        case ActivationOp():
+            return ACTIVATIONS[operation.name].onnx(graph, x, *learnt_slopes(operation, state))
+        case DropoutOp():
+            return x
+        case _:
+            assert_never(operation)
+
+
+def _probabilities(graph: _Graph, outputs: str, loss: LossSpec) -> str:
+    """As `mlplab.model.inference.probabilities`."""
+    if loss.takes_logits:
+        return graph("Softmax", outputs)
+    largest = graph("ReduceMax", outputs, [1])
+    is_largest = graph("Cast", graph("Equal", outputs, largest), to=TensorProto.FLOAT)
+    any_positive = graph("Greater", largest, np.float32(0))
+    kept = graph("Where", any_positive, graph("Relu", outputs), is_largest)
+    return graph("Div", kept, graph("ReduceSum", kept, [1]))

@@ -12,11 +12,10 @@ from mlplab.data.dataset import Dataset, load_dataset
 from mlplab.data.rows import Report
 from mlplab.engine import devices, sizes
 from mlplab.engine.member import Member
-from mlplab.engine.stack import MEMBER_KEYS
 from mlplab.engine.training import began_on, last_words, reporter
 from mlplab.runs.events import DataSummary
 from mlplab.runs.folder import RunFolder
-from mlplab.settings.schema import Data, Settings
+from mlplab.settings.schema import TRAITS, Data, Settings
 
 # Stacking shares the overhead of each call. Once the weights outgrow a CPU's cache there is none
 # left to share, and smaller stacks give their answers sooner. A card wants all it can get.
@@ -97,6 +96,8 @@ def groups(folders: Sequence[RunFolder], load: LatestData) -> Iterator[Group]:
 
 def _shape(member: Member) -> str:
     """What the members of a stack must share, including the epoch that they resume from."""
-    shared = {key: value for key, value in member.settings.flat().items() if key not in MEMBER_KEYS}
+    shared = {
+        key: value for key, value in member.settings.flat().items() if not TRAITS[key].stackable
+    }
     checkpoint = member.checkpoint()
     return json.dumps([shared, checkpoint.epoch if checkpoint else 0])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from mlplab.settings.schema import Settings
+from mlplab.settings.schema import TRAITS, Settings
 
 JsonSchema = dict[str, Any]
 
@@ -41,11 +41,11 @@ def keys() -> dict[str, Key]:
             name=name,
             default=default,
             help=schema["description"],
-            usual=schema["usual"],
+            usual=TRAITS[name].usual,
             allowed="; or ".join(_in_words(form, forms[0]) for form in forms),
             types=frozenset(form["type"] for form in forms),
             choices=tuple(dict.fromkeys(words)),
-            log=schema["log"],
+            log=TRAITS[name].log,
         )
     return catalogue
 

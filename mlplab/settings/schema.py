@@ -1,68 +1,53 @@
 """Every setting, declared once. The form, `--set`, the errors and the docs derive from here."""
 
 import re
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from mlplab.errors import InputError
-
-T = TypeVar("T")
-
-
-def _lowercase(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _as_list(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _as_name(value: object) -> object:
-    """A column may be called 2024, which TOML reads as a number."""
-    return str(value) if type(value) is int else value
-
-
-def _as_word(value: object) -> object:
-    """TOML reads true and -999 as values of its own, where a setting takes them as text."""
-    return str(value).lower() if isinstance(value, int | float) else value
-
-
-# Strict, because pydantic would otherwise take `true` for 1 and `inf` for a rate.
-Whole = Annotated[int, Field(strict=True)]
-Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Share = Annotated[Number, Field(ge=0, lt=1)]
-Seed = Annotated[Whole, Field(ge=0, le=2**32 - 1)]
-Choice = Annotated[T, BeforeValidator(_lowercase)]
-ListOf = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
-Name = Annotated[str, BeforeValidator(_as_name)]
-Word = Annotated[T, BeforeValidator(_as_word)]
+from mlplab.model.activations import ACTIVATIONS, ALIASES
+from mlplab.model.architecture import Architecture, HiddenLayer, describe
+from mlplab.model.initializers import INITIALIZERS
+from mlplab.model.losses import LOSSES
+from mlplab.model.optimizers import OPTIMIZERS, OptimizerSpec
+from mlplab.settings.fields import (
+    Choice,
+    ListOf,
+    Name,
+    Number,
+    Section,
+    Seed,
+    Share,
+    Traits,
+    Values,
+    Whole,
+    Word,
+    setting,
+)
 
 GeneratedSource = Literal["xor", "circles", "moons", "spirals", "blobs", "sine", "peaks"]
 ImageSource = Literal["fashion-mnist", "mnist", "kmnist"]
-Activation = Literal[
-    "relu", "leaky_relu", "prelu", "sigmoid", "tanh", "silu", "swish", "gelu", "linear"
-]
+
+# The choices come from the catalogue in `mlplab.model`, which a type checker cannot follow.
+if TYPE_CHECKING:
+    ActivationName = OutputActivationName = InitializerName = LossName = OptimizerName = str
+else:
+    ActivationName = Literal[*(name for name, spec in ACTIVATIONS.items() if spec.hidden), *ALIASES]
+    OutputActivationName = Literal[
+        *(name for name, spec in ACTIVATIONS.items() if spec.output_range)
+    ]
+    LossName = Literal["auto", *LOSSES]
+    InitializerName = Literal["auto", *INITIALIZERS]
+    OptimizerName = Literal[*OPTIMIZERS]
+
 GENERATED_SOURCES: tuple[str, ...] = get_args(GeneratedSource)
 IMAGE_SOURCES: tuple[str, ...] = get_args(ImageSource)
 MAX_LAYERS = 200
 MAX_EPOCHS = 100_000  # readers keep every epoch in memory
-# What can change while a run trains.
-STEERABLE = (
-    "optimizer.lr",
-    "optimizer.weight_decay",
-    "optimizer.l1",
-    "model.dropout",
-    "train.epochs",
-    "train.patience",
-)
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data")
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npz", *COMPRESSED_SUFFIXES)
-# The data settings that only a table has a use for.
-TABLE_SETTINGS = (
-    "target task ignore keep categories header missing decimal dates separator encoding sheet rules"
-)
 
 
 def names_a_table(path: object) -> bool:
@@ -78,55 +63,90 @@ TablePath = Annotated[
 ]
 
 
-def setting(
-    default: object, help: str, *, usual: str = "", log: bool = False, **bounds: Any
-) -> Any:
-    """`usual` is the range to suggest; `log` marks a setting that is searched by factors."""
-    extra: dict[str, Any] = {"usual": usual, "log": log}
-    return Field(default, description=help, json_schema_extra=extra, **bounds)
+def _for_generated(values: Values) -> bool:
+    return values["data.source"] in GENERATED_SOURCES
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+def _for_images(values: Values) -> bool:
+    return values["data.source"] in IMAGE_SOURCES
+
+
+def _for_tables(values: Values) -> bool:
+    return not (_for_generated(values) or _for_images(values))
+
+
+def _for_step_schedule(values: Values) -> bool:
+    return bool(values["optimizer.schedule"] == "step")
+
+
+def _uses_init_std(values: Values) -> bool:
+    return values["model.init"] in INITIALIZERS and INITIALIZERS[values["model.init"]].uses_init_std
 
 
 class Data(Section):
     source: Choice[Literal[GeneratedSource, ImageSource]] | TablePath = setting(
-        "moons", "What to learn: a generated set, 28×28 images, or a table of your own."
+        "moons",
+        "What to learn: a generated set, 28×28 images, or a table of your own.",
+        changes_split=True,
     )
-    target: Name = setting("", "The table's column to predict.")
+    target: Name = setting(
+        "", "The table's column to predict.", changes_split=True, applies=_for_tables
+    )
     task: Choice[Literal["auto", "classification", "regression"]] = setting(
         "auto",
         "Whether the target is a class or a number: auto takes a few whole numbers as classes.",
+        changes_split=True,
+        applies=_for_tables,
     )
-    ignore: ListOf[Name] = setting((), "Columns to leave out.")
-    keep: ListOf[Name] = setting((), "Columns to use although they look like ids or free text.")
-    categories: ListOf[Name] = setting((), "Columns to read as categories, such as numeric codes.")
+    ignore: ListOf[Name] = setting((), "Columns to leave out.", applies=_for_tables)
+    keep: ListOf[Name] = setting(
+        (), "Columns to use although they look like ids or free text.", applies=_for_tables
+    )
+    categories: ListOf[Name] = setting(
+        (), "Columns to read as categories, such as numeric codes.", applies=_for_tables
+    )
     header: Word[Choice[Literal["auto", "true", "false"]]] = setting(
-        "auto", "Whether the table's first row names its columns."
+        "auto",
+        "Whether the table's first row names its columns.",
+        changes_split=True,
+        applies=_for_tables,
     )
     missing: ListOf[Word[str]] = setting(
         ("N/A", "#N/A", "NaN", "NULL", "?"),
         "The cells that mean a gap, besides blank ones. Among numbers and dates, so does NA.",
+        changes_split=True,
+        applies=_for_tables,
     )
     decimal: Choice[Literal["auto", "point", "comma"]] = setting(
-        "auto", "What comes before a fraction, where a table's 1,234 could mean either."
+        "auto",
+        "What comes before a fraction, where a table's 1,234 could mean either.",
+        applies=_for_tables,
     )
     dates: Choice[Literal["auto", "day-first", "month-first"]] = setting(
-        "auto", "How to read a date such as 01/02/2024."
+        "auto", "How to read a date such as 01/02/2024.", applies=_for_tables
     )
     separator: Choice[Literal["auto", "comma", "semicolon", "tab", "bar", "space"]] = setting(
-        "auto", "What divides the cells of a text file."
+        "auto", "What divides the cells of a text file.", applies=_for_tables
     )
-    encoding: Choice[str] = setting("auto", "A text file's encoding, such as cp1250 or gb18030.")
-    sheet: Name = setting("", "A workbook's sheet; by default, the first that has the target.")
+    encoding: Choice[str] = setting(
+        "auto", "A text file's encoding, such as cp1250 or gb18030.", applies=_for_tables
+    )
+    sheet: Name = setting(
+        "",
+        "A workbook's sheet; by default, the first that has the target.",
+        changes_split=True,
+        applies=_for_tables,
+    )
     rules: Choice[Literal["current", "release-0.1"]] = setting(
         "current",
         "The rules for reading a table. Runs stored by release 0.1 keep its rules, so that their"
         " rows stay the same.",
+        applies=lambda values: values["data.rules"] != "current",
     )
     folder: str = setting(
-        "", "A folder that already holds the image set's four files, to use with no network."
+        "",
+        "A folder that already holds the image set's four files, to use with no network.",
+        applies=_for_images,
     )
     normalize: Choice[Literal["auto", "standard", "unit", "symmetric", "root", "none"]] = setting(
         "auto",
@@ -138,26 +158,46 @@ class Data(Section):
         0.15,
         "Share of the training data held out to judge each epoch; or test, to watch the test set.",
         usual="0.1 to 0.2",
+        changes_split=True,
     )
     test: Share = setting(
         0.1,
         "Share held out for one final score, where the source has no test set; 0 for none.",
         usual="0.1 to 0.2",
+        changes_split=True,
+        applies=lambda values: not _for_images(values),
     )
     train_size: Annotated[Whole, Field(ge=1)] | None = setting(
         None, "Cap on the training rows. Few rows make overfitting easy to see.", log=True
     )
     samples: Whole = setting(
-        2000, "Size of a generated set.", usual="500 to 10,000", log=True, ge=10, le=10**9
+        2000,
+        "Size of a generated set.",
+        usual="500 to 10,000",
+        log=True,
+        ge=10,
+        le=10**9,
+        changes_split=True,
+        applies=_for_generated,
     )
     noise: Number = setting(
-        0.05, "Spread of the noise in a generated set.", usual="0 to 0.3", ge=0, le=100
+        0.05,
+        "Spread of the noise in a generated set.",
+        usual="0 to 0.3",
+        ge=0,
+        le=100,
+        changes_split=True,
+        applies=_for_generated,
     )
     seed: Seed = setting(
-        0, "Seeds generation and splitting only, so runs compare on the same rows."
+        0,
+        "Seeds generation and splitting only, so runs compare on the same rows.",
+        changes_split=True,
     )
     features: ListOf[Choice[Literal["squares", "product", "sines"]]] = setting(
-        (), "Extra inputs for a generated set: each x², x1·x2, and each sin(2πx)."
+        (),
+        "Extra inputs for a generated set: each x², x1·x2, and each sin(2πx).",
+        applies=_for_generated,
     )
     augment: ListOf[Choice[Literal["flip", "shift", "rotate", "noise"]]] = setting(
         (), "Random changes to each training batch. All but noise need images."
@@ -192,13 +232,6 @@ class Data(Section):
         return self
 
 
-class HiddenLayer(NamedTuple):
-    width: int
-    activation: str
-    dropout: float
-    residual: bool
-
-
 class Model(Section):
     hidden: ListOf[Annotated[Whole, Field(ge=1, le=10**7)]] = setting(
         (64, 64),
@@ -206,13 +239,15 @@ class Model(Section):
         usual="1 to 4 layers; 128 to 1024 units for images",
         max_length=MAX_LAYERS,
     )
-    activation: Choice[Activation] | tuple[Choice[Activation], ...] = setting(
+    activation: Choice[ActivationName] | tuple[Choice[ActivationName], ...] = setting(
         "relu", "What bends each layer's output: one for all layers, or one each.", usual="relu"
     )
     dropout: Share | tuple[Share, ...] = setting(
         0.0,
         "Share of units silenced at random in training: one for all layers, or one each.",
         usual="0, or 0.2 to 0.5",
+        steerable=True,
+        stackable=True,
     )
     batch_norm: StrictBool = setting(
         False, "Rescale each unit over the batch, before its activation."
@@ -220,13 +255,26 @@ class Model(Section):
     residual: StrictBool = setting(
         False, "Add a layer's input to its output, where it is as wide as the hidden layer before."
     )
-    init: Choice[Literal["auto", "torch", "kaiming", "xavier", "normal", "zeros"]] = setting(
+    output_activation: Choice[OutputActivationName] = setting(
+        "linear",
+        "Activation of the output layer. Cross-entropy applies softmax itself, and a number may"
+        " have any value, so the outputs usually need none.",
+        usual="linear",
+    )
+    init: Choice[InitializerName] = setting(
         "auto",
         "How the first weights are drawn: auto suits the activation, torch is nn.Linear's own.",
         usual="kaiming for ReLU, xavier for tanh and sigmoid",
+        stackable=True,
     )
     init_std: Number = setting(
-        0.01, "Spread of the first weights when init is normal.", log=True, gt=0, le=1e6
+        0.01,
+        "Standard deviation of the initial weights, when init is normal or uniform.",
+        log=True,
+        gt=0,
+        le=1e6,
+        stackable=True,
+        applies=_uses_init_std,
     )
     patches: Number = setting(
         0.0,
@@ -235,6 +283,8 @@ class Model(Section):
         usual="0, or about 15 with batch norm",
         ge=0,
         le=1e6,
+        stackable=True,
+        applies=_for_images,
     )
 
     @model_validator(mode="after")
@@ -256,21 +306,28 @@ class Model(Section):
             name = self.activation if isinstance(self.activation, str) else self.activation[index]
             dropout = self.dropout[index] if isinstance(self.dropout, tuple) else self.dropout
             residual = self.residual and index > 0 and self.hidden[index - 1] == width
-            layers.append(HiddenLayer(width, name.replace("swish", "silu"), dropout, residual))
+            layers.append(HiddenLayer(width, ALIASES.get(name, name), dropout, residual))
         return layers
 
+    def architecture(self, inputs: int, outputs: int) -> Architecture:
+        """Return the network that these settings give for data of this shape."""
+        return describe(
+            inputs,
+            self.layers,
+            outputs,
+            batch_norm=self.batch_norm,
+            output_activation=self.output_activation,
+            init=self.init,
+            init_std=self.init_std,
+        )
+
     def parameter_counts(self, inputs: int, outputs: int) -> list[int]:
-        """Trainable numbers in each hidden layer, then in the output layer."""
-        counts = []
-        for layer in self.layers:
-            extras = 2 * layer.width * self.batch_norm + (layer.activation == "prelu")
-            counts.append((inputs + 1) * layer.width + extras)
-            inputs = layer.width
-        return [*counts, (inputs + 1) * outputs]
+        """Return the number of parameters in each hidden layer, then in the output layer."""
+        return [layer.parameter_count for layer in self.architecture(inputs, outputs)]
 
 
 class Optimizer(Section):
-    name: Choice[Literal["sgd", "adam", "adamw"]] = setting(
+    name: Choice[OptimizerName] = setting(
         "adam", "The rule that turns gradients into steps, as torch.optim defines it.", usual="adam"
     )
     lr: Number = setting(
@@ -280,9 +337,15 @@ class Optimizer(Section):
         log=True,
         gt=0,
         le=1e6,
+        steerable=True,
+        stackable=True,
     )
     momentum: Share = setting(
-        0.0, "Share of the last step that SGD carries on. Adam has its own.", usual="0 or 0.9"
+        0.0,
+        "Share of the last step that SGD or RMSprop adds to the next. Adam has its own.",
+        usual="0 or 0.9",
+        stackable=True,
+        applies=lambda values: OPTIMIZERS[values["optimizer.name"]].has_momentum,
     )
     weight_decay: Number = setting(
         0.0,
@@ -291,6 +354,8 @@ class Optimizer(Section):
         log=True,
         ge=0,
         le=1e6,
+        steerable=True,
+        stackable=True,
     )
     l1: Number = setting(
         0.0,
@@ -299,33 +364,79 @@ class Optimizer(Section):
         log=True,
         ge=0,
         le=1e6,
+        steerable=True,
+        stackable=True,
     )
     clip_norm: Number = setting(
-        0.0, "Shortens any gradient longer than this; 0 for none.", usual="0, or 1 to 5", ge=0
+        0.0,
+        "Shortens any gradient longer than this; 0 for none.",
+        usual="0, or 1 to 5",
+        ge=0,
+        stackable=True,
     )
     schedule: Choice[Literal["constant", "step", "cosine", "plateau"]] = setting(
         "constant",
-        "How the rate falls: tenfold at 50% and 75% (step), smoothly to 0 (cosine), or by half"
-        " when validation stalls (plateau).",
+        "How the learning rate falls: by a factor of gamma now and then (step), smoothly to 0"
+        " (cosine), or by half when the validation loss stalls (plateau).",
+    )
+    step_size: Annotated[Whole, Field(ge=1)] | None = setting(
+        None,
+        "Epochs between the cuts of the step schedule, as in StepLR. With none, it cuts at 50% and"
+        " 75% of the run.",
+        usual="10",
+        applies=_for_step_schedule,
+    )
+    gamma: Number = setting(
+        0.1,
+        "What each cut of the step schedule multiplies the learning rate by.",
+        usual="0.1 to 0.5",
+        applies=_for_step_schedule,
+        gt=0,
+        le=1,
     )
     warmup: Share = setting(
-        0.0, "Share of the steps spent raising the rate from zero.", usual="0 to 0.1"
+        0.0,
+        "Share of the steps spent raising the rate from zero.",
+        usual="0 to 0.1",
+        stackable=True,
     )
+
+    @property
+    def spec(self) -> OptimizerSpec:
+        """The chosen optimizer's record."""
+        return OPTIMIZERS[self.name]
 
 
 class Train(Section):
     epochs: Whole = setting(
-        30, "Passes over the training rows.", usual="10 to 100", log=True, ge=1, le=MAX_EPOCHS
+        30,
+        "Passes over the training rows.",
+        usual="10 to 100",
+        log=True,
+        ge=1,
+        le=MAX_EPOCHS,
+        steerable=True,
     )
     batch_size: Whole = setting(
         64, "Rows behind each step.", usual="32 to 256", log=True, ge=1, le=10**9
     )
-    seed: Seed = setting(0, "Seeds the first weights, the shuffling, dropout and augmentation.")
+    seed: Seed = setting(
+        0, "Seeds the first weights, the shuffling, dropout and augmentation.", stackable=True
+    )
     patience: Whole = setting(
         0,
         "Stop after this many epochs with no better validation loss; 0 never stops early.",
         usual="0, or 3 to 10",
         ge=0,
+        steerable=True,
+        stackable=True,
+    )
+    loss: Choice[LossName] = setting(
+        "auto",
+        "The loss function. auto takes cross-entropy for classes and mean squared error (mse) for"
+        " numbers. Mean absolute error (mae) and huber give outliers less weight. For classes,"
+        " those three compare the outputs with one-hot targets.",
+        usual="auto",
     )
     label_smoothing: Share = setting(
         0.0,
@@ -357,6 +468,7 @@ class Train(Section):
         (),
         "Changes to make during the run, each STEP:KEY=VALUE. Steering a run adds to these.",
         max_length=200,
+        applies=lambda values: bool(values["train.changes"]),
     )
 
 
@@ -376,3 +488,11 @@ class Settings(Section):
             for section, values in sections.items()
             for name, value in values.items()
         }
+
+
+TRAITS: dict[str, Traits] = {
+    f"{section}.{name}": next(item for item in field.metadata if isinstance(item, Traits))
+    for section, values in Settings()
+    for name, field in type(values).model_fields.items()
+}
+STEERABLE = tuple(key for key, traits in TRAITS.items() if traits.steerable)

@@ -10,8 +10,16 @@ from torch.testing import assert_close
 from mlplab.engine.epochs import Epochs
 from mlplab.engine.evaluation import Predictor
 from mlplab.engine.probes import Prober
+from mlplab.model.losses import LOSSES
+from mlplab.model.optimizers import OPTIMIZERS
 from mlplab.settings.edit import change
-from tests.support.oracle import ACTIVATIONS, Oracle, torch_loss, torch_optimizer
+from tests.support.oracle import (
+    HIDDEN_ACTIVATIONS,
+    OUTPUT_ACTIVATIONS,
+    Oracle,
+    torch_loss,
+    torch_optimizer,
+)
 from tests.support.runs import configured
 from tests.support.stacks import EVERYTHING, epoch_losses, one_epoch, stack_of
 
@@ -31,15 +39,19 @@ def stacks(draw):
         return draw(st.sampled_from(values))
 
     hidden = draw(st.lists(st.sampled_from([3, 7, 7, 64, 64]), max_size=4))
+    source = one_of("blobs", "moons", "peaks")
+    losses = [name for name, loss in LOSSES.items() if source != "peaks" or not loss.takes_logits]
     shared = {
-        "data.source": one_of("blobs", "moons", "peaks"),
+        "data.source": source,
+        "train.loss": one_of("auto", *losses),
+        "model.output_activation": one_of("linear", "linear", *OUTPUT_ACTIVATIONS),
         "data.train_size": one_of(13, 25),
         "data.features": one_of([], ["squares", "product", "sines"]),
         "model.hidden": hidden,
-        "model.activation": [one_of(*ACTIVATIONS) for _ in hidden],
+        "model.activation": [one_of(*HIDDEN_ACTIVATIONS) for _ in hidden],
         "model.batch_norm": one_of(False, True),
         "model.residual": one_of(False, True),
-        "optimizer.name": one_of("sgd", "adam", "adamw"),
+        "optimizer.name": one_of(*OPTIMIZERS),
         "optimizer.schedule": one_of("constant", "cosine"),
         "train.batch_size": one_of(6, 8, 100),
         "train.epochs": 2,
@@ -92,11 +104,11 @@ def oracle_steps(oracle, optimizer, stack, member, block, rates):
 
 
 @pytest.mark.usefixtures("doubles")
-@settings(max_examples=100)
+@settings(max_examples=150)
 @given(stacks())
 def test_training_matches_step_for_step(members):
     stack = unsettled(members)
-    oracles = [Oracle(stack.network, index) for index in range(len(members))]
+    oracles = [Oracle(stack, index) for index in range(len(members))]
     optimizers = [
         torch_optimizer(member.optimizer, oracle.parameters())
         for member, oracle in zip(members, oracles, strict=True)
@@ -126,7 +138,7 @@ def check_gradients(members):
     probes = Prober(stack)(0)
     parameters = stack.network.parameters
     for index, member in enumerate(members):
-        oracle = Oracle(stack.network, index)
+        oracle = Oracle(stack, index)
         outputs = oracle(stack.train.inputs[:, :-1])
         torch_loss(outputs, stack.train.labels, member.train, stack.data).backward()
         for name, expected in oracle.in_engine_layout(lambda parameter: parameter.grad).items():
@@ -155,7 +167,7 @@ def test_bf16_follows_fp32_and_keeps_full_weights(task):
     assert exact_losses[-1] < 0.9 * exact_losses[0]
 
 
-@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("activation", HIDDEN_ACTIVATIONS)
 def test_single_precision_kernels_agree_too(activation):
     """torch picks other kernels for floats, and a stack hands them strided tensors."""
     line = f"model.hidden=40,70,70 model.activation={activation} data.train_size=100 train.seed="

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from torch.optim import lr_scheduler
 
 from mlplab.data.pixels import pixel_moves
 from mlplab.engine.epochs import Epochs
@@ -20,6 +21,7 @@ from tests.support.stacks import one_epoch, stack_of
         ("model.init=kaiming", math.sqrt(2 / 300)),
         ("model.init=xavier", math.sqrt(2 / 500)),
         ("model.init=normal model.init_std=0.5", 0.5),
+        ("model.init=uniform model.init_std=0.5", 0.5),
         ("model.init=zeros", 0),
         ("model.init=auto model.activation=swish", math.sqrt(2 / 300)),
         ("model.init=auto model.activation=tanh", math.sqrt(2 / 500)),
@@ -34,26 +36,33 @@ def test_first_weights(line, std):
 @pytest.mark.parametrize(
     ("kind", "scheduler"),
     [
-        ("cosine", lambda sgd: torch.optim.lr_scheduler.CosineAnnealingLR(sgd, 100)),
-        ("step", lambda sgd: torch.optim.lr_scheduler.MultiStepLR(sgd, [50, 75])),
+        ("cosine", lambda sgd: lr_scheduler.CosineAnnealingLR(sgd, 100)),
+        ("step", lambda sgd: lr_scheduler.MultiStepLR(sgd, [50, 75])),
+        ("step optimizer.gamma=0.3", lambda sgd: lr_scheduler.MultiStepLR(sgd, [50, 75], 0.3)),
+        ("step optimizer.step_size=6", lambda sgd: lr_scheduler.StepLR(sgd, 6 * 4)),
+        (
+            "step optimizer.step_size=1 optimizer.gamma=0.5",
+            lambda sgd: lr_scheduler.StepLR(sgd, 4, 0.5),
+        ),
     ],
 )
 def test_schedules_match_torch(kind, scheduler):
+    """Over 25 epochs of 4 steps."""
     sgd = torch.optim.SGD([torch.zeros(1)], lr=0.001)
     theirs, expected = scheduler(sgd), []
     for _ in range(100):
         expected += theirs.get_last_lr()
         sgd.step()
         theirs.step()
-    ours = learning_rates(configured(f"optimizer.schedule={kind}").optimizer, 100, np.arange(100))
-    assert ours == pytest.approx(expected)
+    ours = learning_rates(configured(f"optimizer.schedule={kind}").optimizer, 25, 4, np.arange(100))
+    assert ours == pytest.approx(expected, abs=1e-18)
 
 
 def test_warmup_rises_to_the_rate_and_hands_over_to_the_schedule():
     optimizer = configured(
         "optimizer.lr=1 optimizer.warmup=0.2 optimizer.schedule=cosine"
     ).optimizer
-    rates = learning_rates(optimizer, 20, np.array([0, 1, 3, 4, 12]))
+    rates = learning_rates(optimizer, 5, 4, np.array([0, 1, 3, 4, 12]))
     assert rates == pytest.approx([0.25, 0.5, 1, 1, 0.5])
 
 

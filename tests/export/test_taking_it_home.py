@@ -15,7 +15,7 @@ import pytest
 import safetensors.torch
 
 from mlplab.data.dataset import load_dataset
-from tests.support.commands import mlplab
+from tests.support.commands import exported, mlplab
 from tests.support.runs import trained
 from tests.support.tables import houses, saved, trained_on
 
@@ -34,12 +34,6 @@ def predicted(run, path):
     result = mlplab("predict", run.id, path)
     assert result.exit_code == 0, result.stderr
     return pd.read_csv(io.StringIO(result.stdout))
-
-
-def exported(run, form, path):
-    result = mlplab("export", run.id, "--format", form, "-o", path)
-    assert result.exit_code == 0, result.stderr
-    return str(path)
 
 
 @pytest.mark.parametrize("target", ["price", "kind"])

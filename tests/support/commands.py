@@ -26,3 +26,9 @@ def mlplab_json(*args):
 def spawn(*args):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen([*MLPLAB, *map(str, args)], text=True, **pipes)
+
+
+def exported(run, form, path):
+    result = mlplab("export", run.id, "--format", form, "-o", path)
+    assert result.exit_code == 0, result.stderr
+    return str(path)

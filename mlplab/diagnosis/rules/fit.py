@@ -70,6 +70,8 @@ class Underfitting(Rule):
     effect = "underfitting"
     suspects = (
         causes.raw_data,
+        causes.wrong_output_activation,
+        causes.wrong_loss,
         causes.straight_model,
         causes.heavy_decay,
         causes.heavy_dropout,

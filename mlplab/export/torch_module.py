@@ -1,0 +1,108 @@
+"""The model as a `torch.nn` module: source code for the script, and weights that fit it.
+
+Each layer is a `nn.Sequential` of its operations, or the module itself if it has only one. So the
+weights of operation j of layer i are named `layers.i.j.weight`, or `layers.i.weight`.
+"""
+
+from collections.abc import Iterator
+from typing import assert_never
+
+import numpy as np
+import safetensors.numpy
+
+from mlplab.data.rows import Array
+from mlplab.export.model import TrainedModel
+from mlplab.model.activations import ACTIVATIONS
+from mlplab.model.architecture import (
+    ActivationOp,
+    Architecture,
+    BatchNormOp,
+    DropoutOp,
+    LayerSpec,
+    LinearOp,
+    Operation,
+)
+from mlplab.model.inference import State, weights_and_bias
+
+
+def layer_source(layer: LayerSpec) -> str:
+    """Return the expression that builds a layer."""
+    modules = ", ".join(map(_module_source, _operations(layer)))
+    if len(layer.operations) == 1:
+        return modules
+    return f"Residual({modules})" if layer.residual else f"nn.Sequential({modules})"
+
+
+def initialization_source(architecture: Architecture) -> Iterator[str]:
+    """Yield the statements that draw the initial weights, where nn.Linear's own will not do."""
+    for index, layer in enumerate(architecture):
+        linear = layer.linear
+        module = (
+            f"self.layers[{index}]" if len(layer.operations) == 1 else f"self.layers[{index}][0]"
+        )
+        if linear.initializer.call:
+            yield linear.initializer.call.format(weight=f"{module}.weight", scale=linear.init_scale)
+        if linear.init_divisor > 1:
+            yield f"{module}.weight.data /= {linear.init_divisor}  # the residual branches add up"
+        if not linear.initializer.draws_bias:
+            yield f"nn.init.zeros_({module}.bias)"
+
+
+def scaling_buffers(model: TrainedModel) -> dict[str, Array]:
+    """Return the module's buffers. They are doubles: in a float, a large offset such as a
+    timestamp would lose the digits that tell one row from another."""
+    preprocessing = model.preprocessing
+    scaling, inputs = preprocessing.input_scaling, preprocessing.width
+    buffers = {"offset": np.full(inputs, scaling.offset), "spread": np.full(inputs, scaling.spread)}
+    if not preprocessing.classes:
+        buffers["target_offset"] = np.array(preprocessing.target_scaling.offset)
+        buffers["target_spread"] = np.array(preprocessing.target_scaling.spread)
+    return buffers
+
+
+def safetensors_file(model: TrainedModel) -> bytes:
+    """Return the content of a file that the module's `load_state_dict` accepts."""
+    tensors = scaling_buffers(model)
+    for index, layer in enumerate(model.architecture):
+        for place, operation in enumerate(_operations(layer)):
+            module = f"layers.{index}" if len(layer.operations) == 1 else f"layers.{index}.{place}"
+            for name, values in _state_dict(operation, model.state).items():
+                tensors[f"{module}.{name}"] = np.ascontiguousarray(values)
+    return safetensors.numpy.save(tensors, {"preprocessing": model.preprocessing.model_dump_json()})
+
+
+def _operations(layer: LayerSpec) -> list[Operation]:
+    return [operation for operation in layer.operations if operation != DropoutOp(0)]
+
+
+def _module_source(operation: Operation) -> str:
+    match operation:
+        case LinearOp():
+            return f"nn.Linear({operation.inputs}, {operation.outputs})"
+        case BatchNormOp():
+            return f"nn.BatchNorm1d({operation.gain.shape[0]})"
+        case ActivationOp():
+            return ACTIVATIONS[operation.name].module
+        case DropoutOp():
+            return f"nn.Dropout({operation.rate})"
+        case _:
+            assert_never(operation)
+
+
+def _state_dict(operation: Operation, state: State) -> dict[str, Array]:
+    match operation:
+        case LinearOp():
+            weights, bias = weights_and_bias(operation, state)
+            return {"weight": weights.T, "bias": bias}
+        case BatchNormOp():
+            names = ("weight", "bias", "running_mean", "running_var")
+            return {
+                name: state[tensor.name].ravel()
+                for name, tensor in zip(names, operation, strict=True)
+            }
+        case ActivationOp():
+            return {"weight": state[operation.slope.name].ravel()} if operation.slope else {}
+        case DropoutOp():
+            return {}
+        case _:
+            assert_never(operation)

@@ -1,0 +1,71 @@
+"""A trained network's forward pass in NumPy, which loads quickly and runs on any machine."""
+
+from collections.abc import Mapping
+from typing import Any, assert_never
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlplab.model.activations import ACTIVATIONS
+from mlplab.model.architecture import (
+    BATCH_NORM_EPSILON,
+    ActivationOp,
+    Architecture,
+    BatchNormOp,
+    DropoutOp,
+    LinearOp,
+    Operation,
+)
+from mlplab.model.losses import LossSpec
+
+Array = NDArray[Any]
+State = Mapping[str, Array]  # by the names that the architecture gives
+
+
+def forward(architecture: Architecture, state: State, x: Array) -> Array:
+    """Map scaled inputs, [examples, inputs], to outputs, [examples, outputs]."""
+    for layer in architecture:
+        y = x
+        for operation in layer.operations:
+            y = _apply(operation, state, y)
+        x = x + y if layer.residual else y
+    return x
+
+
+def probabilities(outputs: Array, loss: LossSpec) -> Array:
+    """Map a classifier's outputs, [examples, classes], to probabilities of the same shape."""
+    if loss.takes_logits:
+        return np.asarray(ACTIVATIONS["softmax"].numpy(np, outputs))
+    # Outputs that were fitted to one-hot targets estimate the probabilities themselves, but may
+    # stray below zero. If all of them do, the largest still names the class.
+    largest = outputs.max(1, keepdims=True)
+    kept = np.where(largest > 0, np.maximum(outputs, 0), outputs == largest)
+    return np.asarray(kept / kept.sum(1, keepdims=True))
+
+
+def weights_and_bias(operation: LinearOp, state: State) -> tuple[Array, Array]:
+    """Return a linear operation's weights, [inputs, outputs], and its bias, [outputs]."""
+    both = state[operation.weights.name]
+    return both[:-1], both[-1]
+
+
+def learnt_slopes(operation: ActivationOp, state: State) -> list[float]:
+    """Return what an activation's formulas take after z: its learnt slope, or nothing."""
+    return [state[operation.slope.name].item()] if operation.slope else []
+
+
+def _apply(operation: Operation, state: State, x: Array) -> Array:
+    match operation:
+        case LinearOp():
+            weights, bias = weights_and_bias(operation, state)
+            return np.asarray(x @ weights + bias)
+        case BatchNormOp():
+            gain, shift, mean, variance = (state[tensor.name].ravel() for tensor in operation)
+            return np.asarray((x - mean) * (gain / np.sqrt(variance + BATCH_NORM_EPSILON)) + shift)
+        case ActivationOp():
+            formula = ACTIVATIONS[operation.name].numpy
+            return np.asarray(formula(np, x, *learnt_slopes(operation, state)))
+        case DropoutOp():
+            return x
+        case _:
+            assert_never(operation)

@@ -1,0 +1,27 @@
+"""The optimizers: what the settings, the diagnosis and the exported script know about each.
+
+To add one, add its record here and its update rule to `mlplab/nn/optimizers.py`.
+"""
+
+from typing import NamedTuple
+
+
+class OptimizerSpec(NamedTuple):
+    """One optimizer, as `torch.optim` defines it with its default arguments."""
+
+    torch_name: str  # its class in torch.optim
+    state_copies: int  # buffers as large as the weights that it keeps, at most
+    has_momentum: bool = False  # whether `optimizer.momentum` applies
+    # Whether it divides each step by the recent size of the gradient. Its steps are then about as
+    # long as the learning rate, however large or small the gradient is.
+    adaptive: bool = False
+    # Whether weight decay shrinks the weights directly, instead of being added to the gradient.
+    decoupled_decay: bool = False
+
+
+OPTIMIZERS = {
+    "sgd": OptimizerSpec("SGD", state_copies=1, has_momentum=True),
+    "adam": OptimizerSpec("Adam", state_copies=2, adaptive=True),
+    "adamw": OptimizerSpec("AdamW", state_copies=2, adaptive=True, decoupled_decay=True),
+    "rmsprop": OptimizerSpec("RMSprop", state_copies=2, has_momentum=True, adaptive=True),
+}
