@@ -7,26 +7,53 @@ the caller follows what is returned, by calling its `refresh`.
 A function that trains takes a `Worker`. Given none, it starts one that exits when the job is done.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.errors import InputError
+from mlplab.export import formats
 from mlplab.runs import searches
 from mlplab.runs.commands import Command
 from mlplab.runs.folder import RunFolder, find_run
+from mlplab.runs.frames import discard_unused_frame
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Fix, RateTest
 from mlplab.runs.sweep import Sweep, find_sweep, names_a_sweep, sweep_training
 from mlplab.runs.workers import Worker
+from mlplab.settings.edit import change
+from mlplab.settings.presets import Preset, anchored, find_preset
 from mlplab.settings.schema import Settings
 from mlplab.settings.sweep import Plan, trials
+
+if TYPE_CHECKING:
+    from mlplab.export.predictions import Predictions
 
 
 def find(reference: str) -> Run | Sweep:
     """Return the run or sweep named by an id, the start of one, `last` or `sweep`."""
     return find_sweep(reference) if names_a_sweep(reference) else Run(find_run(reference))
+
+
+def choose_preset(
+    name_or_path: str, changes: Mapping[str, Any], target: str | None = None
+) -> Preset:
+    """Return a preset, or a table's recipe, with changes by dotted key and a target column."""
+    preset, changes = find_preset(name_or_path), anchored(dict(changes), Path())
+    if target is not None:
+        if not (preset.settings.data.is_table or "data.source" in changes):
+            raise InputError(f"A target is for tables, and {name_or_path} has none.", "data.target")
+        if changes.setdefault("data.target", target) != target:
+            raise InputError(
+                f"The target is {target!r}, but data.target is {changes['data.target']!r}."
+                " A run predicts one column.",
+                "data.target",
+            )
+    return replace(preset, settings=change(preset.settings, changes, name_or_path))
 
 
 # Runs
@@ -159,6 +186,43 @@ def discard_rate_test(test: RateTest) -> None:
     test.folder.delete()
 
 
+# Using a trained model
+
+
+def predict(folder: RunFolder, path: Path, changes: Mapping[str, Any] = {}) -> "Predictions":
+    """Predict every row of a table. `changes` are data settings that say how it is written."""
+    from mlplab.export.predictions import predict_file  # NumPy and Arrow are slow to load
+
+    return predict_file(folder, path, change(Settings(), changes).data)
+
+
+def export(run: Run, format: str, path: Path, force: bool = False) -> tuple[list[Path], list[str]]:
+    """Write a run in one of `export.formats.FORMATS`. Returns the paths written, and any notes."""
+    from mlplab.export.destinations import check_destination, write_outputs
+
+    formats.require_library(format)
+    check_destination(path, folder=format == "tensorboard")
+    if format == "tensorboard":
+        from mlplab.export.metrics import write_tensorboard
+
+        if path.exists():
+            check_destination(path / run.id, folder=True)
+        write_tensorboard(run, path)
+        return [path / run.id], []
+    files, notes = formats.build(run, format, path)
+    write_outputs(files, force)
+    return list(files), notes
+
+
+def export_bytes(run: Run, format: str) -> bytes:
+    """Return the content of an export that is a single file."""
+    formats.require_library(format)
+    if format in formats.SEVERAL_FILES:
+        raise InputError(f"{format} may be several files, so -o needs a path.")
+    [content] = formats.build(run, format, Path()).files.values()
+    return content
+
+
 # Stopping and deleting
 
 
@@ -182,11 +246,14 @@ def delete(*targets: RunFolder | Sweep) -> list[str]:
     """
     for target in targets:
         require_deletable(target)
+    sources = {source for target in targets for source in _sources(target)}
     deleted = []
     for target in targets:
         with suppress(FileNotFoundError):  # named twice, or with its sweep
             target.delete()
             deleted.append(target.id)
+    for source in sources:
+        discard_unused_frame(source)
     return deleted
 
 
@@ -199,6 +266,12 @@ def require_deletable(target: RunFolder | Sweep) -> None:
             )
         if _is_running(folder):
             raise InputError(f"{target.id} is still running. `mlplab stop {target.id}` first.")
+
+
+def _sources(target: RunFolder | Sweep) -> Iterator[Path]:
+    for folder in target.file.folders() if isinstance(target, Sweep) else [target]:
+        with suppress(InputError):  # a damaged run names none
+            yield Path(folder.header().settings.data.source)
 
 
 def _is_running(folder: RunFolder) -> bool:

@@ -12,6 +12,10 @@ class InputError(Exception):
         self.key = key
 
 
+class TrainingError(Exception):
+    """A run failed or was interrupted for a reason other than its input, such as a full disk."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing if no known word is close."""
     by_lowercase = {candidate.lower(): candidate for candidate in known}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -43,3 +44,16 @@ def test_an_installed_copy_trains(tmp_path, origin):
     }
     assert list(site.glob("mlplab/tui/**/*.tcss"))
     assert mlplab("run", "xor")["val_score"] > 0.97
+
+
+def test_the_manuals_python_example_runs_from_a_wheel_without_loading_torch(tmp_path):
+    site = tmp_path / "site"
+    pip("install", "--target", site, built_wheel(tmp_path))
+    example = re.search(
+        r"```python\n(.*?)```", (CHECKOUT / "docs/python.md").read_text(), re.DOTALL
+    )[1]
+    checks = "import sys; print(mlplab.__file__, 'torch' in sys.modules, run.val_score > 0.95)"
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    command = [sys.executable, "-c", example + checks]
+    output = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+    assert output.splitlines()[-1] == f"{site}/mlplab/__init__.py False True"

@@ -1,25 +1,41 @@
-"""`export`. Heavy modules load only once it is called."""
+"""`predict` and `export`: using a trained model."""
 
-from importlib.util import find_spec
+import sys
 from pathlib import Path
 
 import click
 
-from mlplab.cli.options import STANDARD_STREAM, run_argument
+from mlplab import api
+from mlplab.cli.options import STANDARD_STREAM, run_argument, set_option
 from mlplab.cli.output import stderr
 from mlplab.cli.streams import write_bytes
-from mlplab.errors import InputError
-from mlplab.runs.folder import RunFolder, find_run
+from mlplab.export.formats import FORMATS
+from mlplab.runs.folder import find_run
 from mlplab.runs.run import Run
+from mlplab.settings.edit import parse_assignments
 from mlplab.views.text import plain
-
-FORMATS = ("script", "safetensors", "onnx", "csv", "tensorboard")
-_EXTRAS = ("onnx", "tensorboard")
 
 
 @click.command()
 @run_argument
-@click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), required=True)
+@click.argument("file", type=click.Path(path_type=Path))
+@set_option
+def predict(reference: str, file: Path, assignments: tuple[str, ...]) -> None:
+    """Print a run's predictions for the rows of FILE, as CSV. - is standard input.
+
+    --set says how FILE is written, where that is in doubt, as in data.dates=day-first.
+    """
+    from mlplab.views.predictions import write_predictions  # Arrow is slow to load
+
+    path = Path("/dev/stdin") if file == STANDARD_STREAM else file
+    predictions = api.predict(find_run(reference), path, parse_assignments(assignments))
+    _print_notes(predictions.notes)
+    write_predictions(predictions, sys.stdout.buffer)
+
+
+@click.command()
+@run_argument
+@click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), required=True)
 @click.option(
     "-o",
     "--output",
@@ -28,49 +44,18 @@ _EXTRAS = ("onnx", "tensorboard")
     help="The file to write, or - for standard output; for tensorboard, a folder.",
 )
 @click.option("--force", is_flag=True, help="Replace a file that is already there.")
-def export(reference: str, form: str, output: Path, force: bool) -> None:
+def export(reference: str, format: str, output: Path, force: bool) -> None:
     """Write a run as a PyTorch script, as weights, or as metrics."""
-    from mlplab.export.destinations import check_destination, write_outputs
-
-    folder = find_run(reference)
-    if form in _EXTRAS and not find_spec(form):
-        raise InputError(f"This format needs an extra. In mlplab's clone: pip install '.[{form}]'")
+    run = Run(find_run(reference))
     if output == STANDARD_STREAM:
-        if form in ("script", "tensorboard"):
-            raise InputError(f"{form} may be several files, so -o needs a path.")
-        write_bytes(_files(folder, form, output)[output])
+        write_bytes(api.export_bytes(run, format))
         return
-    check_destination(output, folder=form == "tensorboard")
-    if form == "tensorboard":
-        from mlplab.export.metrics import write_tensorboard
-
-        if output.exists():
-            check_destination(output / folder.id, folder=True)
-        write_tensorboard(Run(folder), output)
-        stderr.print(plain(f"Wrote {output / folder.id}"), soft_wrap=True)
-        return
-    files = _files(folder, form, output)
-    write_outputs(files, force)
-    for path in files:
+    paths, notes = api.export(run, format, output, force)
+    _print_notes(notes)
+    for path in paths:
         stderr.print(plain(f"Wrote {path}"), soft_wrap=True)
 
 
-def _files(folder: RunFolder, form: str, output: Path) -> dict[Path, bytes]:
-    if form == "csv":
-        from mlplab.export.metrics import metrics_csv
-
-        return {output: metrics_csv(Run(folder))}
-    from mlplab.export.model import TrainedModel
-
-    model = TrainedModel.load(folder)
-    if form == "script":
-        from mlplab.export.script import script_files
-
-        return script_files(model, output)
-    if form == "onnx":
-        from mlplab.export.onnx_graph import onnx_file
-
-        return {output: onnx_file(model)}
-    from mlplab.export.weights import safetensors_file
-
-    return {output: safetensors_file(model)}
+def _print_notes(notes: list[str]) -> None:
+    for note in notes:
+        stderr.print(plain(note, "yellow"), soft_wrap=True)

@@ -30,7 +30,7 @@ COMMANDS = {
     "label": "history",
     "compare": "compare",
     "report": "compare",
-    "predict": "predict",
+    "predict": "export",
     "export": "export",
     "stop": "control",
     "delete": "control",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,19 +57,17 @@ def chosen_preset(
 ) -> Preset:
     """Return the preset with --set and --target applied."""
     # Not at the top, because the lists of runs share these options and do without pydantic.
-    from mlplab.settings.edit import change, parse_assignments
-    from mlplab.settings.presets import anchored, find_preset
+    from mlplab import api
+    from mlplab.settings.edit import parse_assignments
+    from mlplab.settings.keys import keys
+    from mlplab.settings.schema import TRAITS
 
-    preset = find_preset(name_or_path)
-    changes = anchored(parse_assignments(assignments), Path())
-    if target is not None:
-        if not (preset.settings.data.is_table or "data.source" in changes):
-            raise InputError(f"--target is for tables, and {name_or_path} has none.")
-        if changes.setdefault("data.target", target) != target:
-            raise InputError(
-                f"--target is {target!r}, but --set data.target is {changes['data.target']!r}."
-                " A run predicts one column.",
-                "data.target",
+    changes = parse_assignments(assignments)
+    preset = api.choose_preset(name_or_path, changes, target)
+    values = preset.settings.flat()
+    for key in changes:
+        if not TRAITS[key].applies(values) and values[key] != keys()[key].default:
+            click.echo(
+                f"Note: {key} has no effect with these settings. {keys()[key].help}", err=True
             )
-    origin = f"{name_or_path} with --set"
-    return replace(preset, settings=change(preset.settings, changes, origin))
+    return preset

@@ -62,7 +62,12 @@ def sweep(
     """Train many variations of PRESET at once, and rank them."""
     chosen = chosen_preset(preset, assignments, target)
     own, pinned = chosen.sweep or Plan(), parse_assignments(assignments)
-    over = {key: axis for key, axis in own.over.items() if key not in pinned} | parse_axes(axes)
+    if target is not None:
+        pinned["data.target"] = target
+    swept = parse_axes(axes)
+    if both := [key for key in swept if key in pinned]:
+        raise InputError(f"{both[0]} is both swept and set to one value. Give one or the other.")
+    over = {key: axis for key, axis in own.over.items() if key not in pinned} | swept
     if not (over or seeds or chosen.sweep):
         raise InputError("There is nothing to vary. Give --over KEY=A,B or --seeds N.")
     plan = replace(

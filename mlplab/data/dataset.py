@@ -7,14 +7,15 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from mlplab.data.features import with_features
+from mlplab.data.fitting import fit_steps, fit_target_scaling
 from mlplab.data.generated import generate
 from mlplab.data.images import load_images
 from mlplab.data.memory import free_memory, require_memory
-from mlplab.data.preprocessing import Column, Preprocessing, Scaling, encode
-from mlplab.data.rows import Report, Rows, Source
-from mlplab.data.scaling import Scaler
-from mlplab.data.splits import split
+from mlplab.data.preprocessing import Column, Preprocessing, TargetScaling, encode
+from mlplab.data.rows import Array, Report, Rows, Source
+from mlplab.data.splits import Splits, split
+from mlplab.data.steps import ExtraFeatures, FillGaps
+from mlplab.errors import InputError
 from mlplab.runs.events import DataSummary, TableReading
 from mlplab.settings.schema import IMAGE_SOURCES, Data
 
@@ -24,22 +25,52 @@ _SUMMARY_VALUES = 1_000_000  # enough to tell the size of the inputs
 
 @dataclass(frozen=True)
 class Dataset:
+    """A source's examples in their sets, with the preprocessing that makes inputs of them."""
+
     train: Rows
     validation: Rows
     test: Rows | None
-    input_scaler: Scaler
-    target_scaler: Scaler  # changes nothing for classes
     summary: DataSummary
     preprocessing: Preprocessing
     reading: TableReading | None
 
+    @property
+    def sets(self) -> list[Rows]:
+        """The training set, the validation set, and the test set if there is one."""
+        return [rows for rows in (self.train, self.validation, self.test) if rows]
+
+    def in_source_order(self) -> tuple[Array, Array]:
+        """Return x and y with each example at its number, and zeros for those in no set."""
+        count = 1 + max(rows.numbers.max() for rows in self.sets)
+        x = np.zeros((count, self.train.x.shape[1]), self.train.x.dtype)
+        y = np.zeros(count, self.train.y.dtype)
+        for rows in self.sets:
+            x[rows.numbers], y[rows.numbers] = rows.x, rows.y
+        return x, y
+
     @cached_property
     def checksum(self) -> int:
+        """A CRC of the unscaled examples. Runs store it, so how it is made must never change."""
         checksum = 0
-        for rows in filter(None, (self.train, self.validation, self.test)):
-            for values in (rows.x, rows.y):
+        for rows in self.sets:
+            x = encode(self.preprocessing.columns, rows.x)
+            x = x if self.summary.image_shape else np.asfortranarray(x)
+            for step in self.preprocessing.steps:
+                if isinstance(step, FillGaps | ExtraFeatures):
+                    x = step.apply(x)
+            for values in (x, rows.y):
                 checksum = zlib.crc32(values.ravel(order="K").data, checksum)
         return checksum
+
+
+def require_same_data(dataset: Dataset, checksum: int, data: Data, purpose: str) -> None:
+    """Raise unless these are the examples that a run recorded. `purpose` is a verb: resume."""
+    if dataset.checksum != checksum:
+        raise InputError(
+            f"{data.source} has changed since this run began. Put the old data back to {purpose}"
+            " it, or start a new run.",
+            "data.source",
+        )
 
 
 def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:
@@ -55,52 +86,44 @@ def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:
         raw, image_shape = split(source, data, random), source.image_shape
         columns = [Column(name=f"x{place + 1}") for place in range(source.rows.x.shape[1])]
         target, classes = "y", list(source.classes)
-    train, validation, test = raw.map(
-        lambda rows: Rows(with_features(encode(columns, rows.x), data.features), rows.y)
+    preprocessing = Preprocessing(
+        columns=columns,
+        steps=fit_steps(columns, raw.train.x, data),
+        target=target,
+        classes=classes,
+        target_scaling=TargetScaling() if classes else fit_target_scaling(raw.train.y, data),
+        separator=reading.separator if reading else "",
+        encoding=reading.encoding if reading else "",
+        headerless_columns=headerless,
     )
-    del raw
+    summary = _summarize(raw, preprocessing, image_shape)
+    return Dataset(raw.train, raw.validation, raw.test, summary, preprocessing, reading)
 
-    regression = not classes
-    input_scaler = Scaler.fit(train.x, data.normalize, per_column=image_shape is None)
-    one_hot = np.repeat([bool(c.categories) for c in columns], [c.width for c in columns])
-    if one_hot.any():  # standardised, a rare category's 1 would be enormous
-        input_scaler = input_scaler.sparing(one_hot)
-    scale_targets = regression and data.normalize != "none"
-    target_scaler = Scaler.fit(train.y, "standard" if scale_targets else "none")
 
-    inputs = train.x.shape[1]
-    sample = input_scaler.apply(train.x[: max(1, _SUMMARY_VALUES // inputs)]).astype(np.float64)
-    targets = target_scaler.apply(train.y).astype(np.float64)
-    counts = [] if regression else np.bincount(train.y, minlength=len(classes)).tolist()
-    summary = DataSummary(
-        task="regression" if regression else "classification",
-        inputs=inputs,
+def _summarize(
+    splits: Splits, preprocessing: Preprocessing, image_shape: tuple[int, int] | None
+) -> DataSummary:
+    train, columns, classes = splits.train, preprocessing.columns, preprocessing.classes
+    sampled_rows = max(1, _SUMMARY_VALUES // preprocessing.width)
+    sample = preprocessing.inputs(train.x[:sampled_rows]).astype(np.float64)
+    targets = preprocessing.target_scaling.apply(train.y).astype(np.float64)
+    counts = np.bincount(train.y, minlength=len(classes)).tolist() if classes else []
+    drawable = len(columns) <= 2 and not any(column.categories for column in columns)
+    return DataSummary(
+        task="classification" if classes else "regression",
+        inputs=preprocessing.width,
         outputs=len(classes) or 1,
         classes=classes,
         class_shares=[count / len(train) for count in counts],
         image_shape=image_shape,
         train_rows=len(train),
-        validation_rows=len(validation),
-        test_rows=len(test) if test else 0,
+        validation_rows=len(splits.validation),
+        test_rows=len(splits.test) if splits.test else 0,
         input_rms=np.sqrt(np.square(sample).mean()),
         input_max=np.abs(sample).max(),
-        target_mean=targets.mean() if regression else None,
-        target_std=targets.std() if regression else None,
-        axes=tuple(c.name for c in columns) if len(columns) <= 2 and not one_hot.any() else (),
-    )
-    preprocessing = Preprocessing(
-        columns=columns,
-        features=data.features,
-        input_scaling=Scaling.of(input_scaler),
-        target=target,
-        classes=classes,
-        target_scaling=Scaling.of(target_scaler),
-        separator=reading.separator if reading else "",
-        encoding=reading.encoding if reading else "",
-        headerless_columns=headerless,
-    )
-    return Dataset(
-        train, validation, test, input_scaler, target_scaler, summary, preprocessing, reading
+        target_mean=None if classes else targets.mean(),
+        target_std=None if classes else targets.std(),
+        axes=tuple(column.name for column in columns) if drawable else (),
     )
 
 

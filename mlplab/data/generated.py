@@ -14,9 +14,9 @@ def generate(name: str, samples: int, noise: float, random: Generator) -> Source
     x, y = RECIPES[name](samples, random)
     outputs = SHAPES[name].outputs
     if outputs == 1:
-        return Source(Rows(x, y + random.normal(0, noise, y.shape)))
+        return Source(Rows.numbered(x, y + random.normal(0, noise, y.shape)))
     classes = tuple("ABCD"[:outputs])
-    return Source(Rows(x + random.normal(0, noise, x.shape), y.astype(np.int64)), classes)
+    return Source(Rows.numbered(x + random.normal(0, noise, x.shape), y.astype(np.int64)), classes)
 
 
 def _xor(samples: int, random: Generator) -> tuple[Array, Array]:

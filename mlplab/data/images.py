@@ -51,7 +51,8 @@ def load_images(name: str, folder: str, report: Report) -> Source:
         download(name, IMAGE_SETS[name].torchvision_name, _cache(name), report)
         files = [_cache(name) / f"{file}.gz" for file in FILES]
     classes = tuple(IMAGE_SETS[name].classes.split(","))
-    train, test = (_read_rows(files[n], files[n + 1], len(classes)) for n in (0, 2))
+    train = _read_rows(files[0], files[1], len(classes), first=0)
+    test = _read_rows(files[2], files[3], len(classes), first=len(train))
     return Source(train, classes, test, SHAPE)
 
 
@@ -75,7 +76,7 @@ def _cache(name: str) -> Path:
     return home() / "datasets" / name
 
 
-def _read_rows(images_file: Path, labels_file: Path, classes: int) -> Rows:
+def _read_rows(images_file: Path, labels_file: Path, classes: int, first: int) -> Rows:
     images = _read_idx(images_file, images_file.stat().st_mtime_ns)
     labels = _read_idx(labels_file, labels_file.stat().st_mtime_ns)
     if labels.ndim != 1 or images.shape != (len(labels), *SHAPE) or labels.max() >= classes:
@@ -83,7 +84,7 @@ def _read_rows(images_file: Path, labels_file: Path, classes: int) -> Rows:
             f"{images_file} and {labels_file.name} are not 28×28 images with one label each"
             f" from 0 to {classes - 1}."
         )
-    return Rows(images.reshape(len(labels), -1), labels.astype(np.int64))
+    return Rows.numbered(images.reshape(len(labels), -1), labels.astype(np.int64), first)
 
 
 @lru_cache(maxsize=len(FILES))

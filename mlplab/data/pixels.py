@@ -7,6 +7,8 @@ from numpy.random import Generator
 
 from mlplab.data.rows import Array
 
+NOISE_SHARE = 0.1  # of each input's standard deviation: the size of the `noise` augmentation
+
 
 def pixel_moves(kinds: Sequence[str], height: int, width: int) -> Array:
     """Every allowed mix of flip, shift and turn, as the pixel that each pixel is copied from.

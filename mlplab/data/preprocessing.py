@@ -1,13 +1,15 @@
 """The way from raw rows to a network's inputs, and from its outputs back. Stored with each run."""
 
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from mlplab.data.features import with_features
 from mlplab.data.rows import Array
-from mlplab.data.scaling import Scaler
+from mlplab.data.steps import Step
 from mlplab.runs.events import Record
+
+_VALUES_AT_ONCE = 200_000  # so that the temporary arrays of the steps stay in the cache
 
 
 class Column(Record):
@@ -31,49 +33,62 @@ class Column(Record):
 
 
 def encode(columns: list[Column], raw: Array) -> Array:
-    """Raw rows as the network's inputs, before scaling: gaps filled and categories one-hot."""
-    if raw.dtype == np.uint8:  # pixels, which need neither
+    """Return raw rows, [rows, columns], with each category one-hot: what the steps start from."""
+    if not any(column.categories for column in columns):
         return raw
-    inputs = np.empty((sum(column.width for column in columns), len(raw)))
+    encoded = np.empty((sum(column.width for column in columns), len(raw)))
     start = 0
     for column, values in zip(columns, raw.T, strict=True):
         if column.categories:
-            inputs[start : start + column.width] = np.arange(column.width)[:, None] == values
+            encoded[start : start + column.width] = np.arange(column.width)[:, None] == values
         else:
-            inputs[start] = np.where(np.isnan(values), column.fill, values)
+            encoded[start] = values
         start += column.width
-    return inputs.T
+    return encoded.T
 
 
-class Scaling(Record):
-    """A `Scaler`, as it is stored."""
+class TargetScaling(Record):
+    """The network of a regression learns (target − offset) / spread."""
 
-    offset: list[float]
-    spread: list[float]
-    root: bool = False
+    offset: float = 0.0
+    spread: float = 1.0
 
-    @classmethod
-    def of(cls, scaler: Scaler) -> "Scaling":
-        offset, spread = scaler.offset.ravel().tolist(), scaler.spread.ravel().tolist()
-        return cls(offset=offset, spread=spread, root=scaler.root)
+    def apply(self, targets: Array) -> Array:
+        """Map targets in their own units to what the network should output."""
+        return ((targets - self.offset) / self.spread).astype(np.float32)
 
-    @property
-    def scaler(self) -> Scaler:
-        return Scaler(np.array(self.offset), np.array(self.spread), self.root)
+    def undo(self, outputs: Array) -> Array:
+        """Map the network's outputs to the target's own units."""
+        return outputs.astype(np.float64) * self.spread + self.offset
 
 
 class Preprocessing(Record):
+    """All that lies between a file's values and the network, in both directions."""
+
     columns: list[Column]
-    input_scaling: Scaling
+    steps: list[Step]
     target: str
     classes: list[str]  # none for regression
-    target_scaling: Scaling
+    target_scaling: TargetScaling
     separator: str = ""  # of the text file that was trained on, if it was one
     encoding: str = ""
     headerless_columns: int = 0  # how many the table had, if no row named them
-    features: tuple[str, ...] = ()
 
-    def inputs(self, raw: Array) -> Array:
-        return self.input_scaling.scaler.apply(
-            with_features(encode(self.columns, raw), self.features)
-        )
+    @cached_property
+    def width(self) -> int:
+        """The number of the network's inputs."""
+        return self._apply(np.zeros((1, len(self.columns)))).shape[1]
+
+    def inputs(self, raw: Array, out: Array | None = None) -> Array:
+        """Map raw rows, [rows, columns], to the network's inputs, [rows, width], in float32."""
+        out = np.empty((len(raw), self.width), np.float32) if out is None else out
+        rows = max(64, _VALUES_AT_ONCE // self.width)
+        for start in range(0, len(raw), rows):
+            out[start : start + rows] = self._apply(raw[start : start + rows])
+        return out
+
+    def _apply(self, raw: Array) -> Array:
+        x = encode(self.columns, raw)
+        for step in self.steps:
+            x = step.apply(x)
+        return np.asarray(x)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from mlplab.runs.events import Preparing
@@ -14,19 +15,30 @@ Report = Callable[[Preparing], None]  # may raise, to abandon the loading
 
 @dataclass(frozen=True)
 class Rows:
-    x: Array  # [rows, inputs], unscaled, of any numeric type
+    """Some examples as their source gives them, before any preprocessing."""
+
+    x: Array  # [rows, columns], of any numeric type
     y: Array  # [rows]: class numbers from 0, or regression targets
+    numbers: Array  # [rows]: each one's place in its source, from 0
+
+    @classmethod
+    def numbered(cls, x: Array, y: Array, first: int = 0) -> "Rows":
+        """Return these examples, numbered in order."""
+        return cls(x, y, np.arange(first, first + len(y)))
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, indices: Array) -> "Rows":
-        return Rows(self.x[indices], self.y[indices])
+        """Return a copy of the examples at these places."""
+        return Rows(self.x[indices], self.y[indices], self.numbers[indices])
 
 
 @dataclass(frozen=True)
 class Source:
+    """All the examples of a data set, before they are split."""
+
     rows: Rows
     classes: tuple[str, ...] = ()  # none for regression
-    test: Rows | None = None  # where the source has a test set of its own
+    test: Rows | None = None  # where the source has a test set of its own, numbered after `rows`
     image_shape: tuple[int, int] | None = None

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Generator, Tensor
 
-from mlplab.data.pixels import pixel_moves
+from mlplab.data.pixels import NOISE_SHARE, pixel_moves
 from mlplab.runs.events import DataSummary
-
-NOISE_SHARE = 0.1  # of each input's spread
 
 
 class Augmentation:

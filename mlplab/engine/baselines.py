@@ -5,6 +5,7 @@ from torch import Tensor
 
 from mlplab.engine.evaluation import Scorer
 from mlplab.engine.examples import Examples
+from mlplab.engine.losses import CrossEntropy
 from mlplab.runs.events import Baselines, DataSummary
 
 _LINEAR_VALUES = 1_000_000  # rows × inputs that the linear model is fitted on
@@ -52,6 +53,8 @@ def fit_baselines(
         votes.append(as_outputs(_vote(x[:searched], y[:searched], piece, prior)))
     guesses = as_outputs(prior).expand(len(validation.labels), -1)
     outputs = torch.stack([guesses.T, torch.cat(lines).T, torch.cat(votes).T])
+    if classes and not isinstance(scorer.loss, CrossEntropy):
+        outputs = outputs.softmax(1)  # the other losses take probabilities
     trivial, linear, neighbours = scorer(outputs)
     return Baselines(trivial=trivial, linear=linear, neighbours=neighbours)
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from mlplab.data.dataset import Dataset
+from mlplab.data.preprocessing import Preprocessing
 from mlplab.data.rows import Array, Rows
-from mlplab.data.scaling import Scaler
 
 
 class Examples(NamedTuple):
@@ -23,15 +23,18 @@ class Examples(NamedTuple):
 def upload(rows: Rows, dataset: Dataset, device: torch.device, dtype: torch.dtype) -> Examples:
     labels, variance = torch.from_numpy(rows.y), None
     if dataset.summary.task == "regression":
-        labels = torch.from_numpy(dataset.target_scaler.apply(rows.y)).to(torch.get_default_dtype())
+        labels = torch.from_numpy(dataset.preprocessing.target_scaling.apply(rows.y)).to(
+            torch.get_default_dtype()
+        )
         variance = labels.double().var(correction=0).item()
-    inputs = scaled_with_ones(rows.x, dataset.input_scaler)
+    inputs = inputs_with_ones(rows.x, dataset.preprocessing)
     return Examples(inputs.to(device, dtype), labels.to(device), variance)
 
 
-def scaled_with_ones(x: Array, scaler: Scaler) -> Tensor:
+def inputs_with_ones(raw: Array, preprocessing: Preprocessing) -> Tensor:
+    """Map raw rows to the network's inputs with a last column of ones, [rows, inputs + 1]."""
     # NumPy asks for huge pages, from which scattered rows are fetched a quarter quicker.
-    inputs = torch.from_numpy(np.empty((len(x), x.shape[1] + 1), np.float32))
-    scaler.apply(x, out=inputs.numpy()[:, :-1])
+    inputs = torch.from_numpy(np.empty((len(raw), preprocessing.width + 1), np.float32))
+    preprocessing.inputs(raw, out=inputs.numpy()[:, :-1])
     inputs[:, -1] = 1
     return inputs

@@ -28,7 +28,7 @@ def errors_of(outputs: Tensor, dataset: Dataset) -> Confusion | Residuals:
     if classes := len(dataset.summary.classes):
         pairs, counts = np.unique(actual * classes + values.argmax(0), return_counts=True)
         return Confusion(counts=np.column_stack([*divmod(pairs, classes), counts]).tolist())
-    predicted = dataset.target_scaler.undo(values[0].astype(float))
+    predicted = dataset.preprocessing.target_scaling.undo(values[0])
     squared = np.square(predicted - actual).mean()
     some = slice(None, None, math.ceil(len(actual) / _POINTS))
     return Residuals(

@@ -16,8 +16,8 @@ from mlplab.engine.block import Block
 from mlplab.engine.epochs import Epochs
 from mlplab.engine.evaluation import Predictor, Scorer
 from mlplab.engine.examples import upload
+from mlplab.engine.losses import loss_for
 from mlplab.engine.network import Network
-from mlplab.engine.objectives import objective_for
 from mlplab.engine.probes import Prober
 from mlplab.engine.stack import Stack
 from mlplab.settings.edit import change
@@ -143,7 +143,7 @@ def _evaluation(stack: Stack, dataset: Dataset) -> Iterator[Result]:
     # The best weights are scored in a network of their own.
     best = Network(shared.model, data.inputs, data.outputs, 1, device, dtype)
     best.load(0, stack.copy_of(len(stack.members) - 1, stack.weights))
-    objective = objective_for(data, shared.train, device, smoothed=False)
+    loss = loss_for(data, shared.train, device, smoothed=False)
     validation = upload(dataset.validation, dataset, device, dtype)
     scored = [(network, validation), (best, validation)]
     if dataset.test is not None:
@@ -151,10 +151,10 @@ def _evaluation(stack: Stack, dataset: Dataset) -> Iterator[Result]:
     for model, examples in scored:
         outputs = Predictor(model, examples.inputs)()
         yield "predictions", [outputs, outputs[0].float()]
-        for score in Scorer(objective, examples, data.outputs)(outputs):
+        for score in Scorer(loss, examples)(outputs):
             yield "validation scores", [torch.tensor([score.loss, score.score])]
 
-    scorer = Scorer(objective, validation, data.outputs)
+    scorer = Scorer(loss, validation)
     baselines = fit_baselines(stack.train, validation, data, scorer)
     # Not the nearest neighbours: devices may choose differently among equally near rows.
     yield "baselines", [torch.tensor([baselines.trivial.loss, baselines.linear.loss])]

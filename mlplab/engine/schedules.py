@@ -3,9 +3,7 @@
 import numpy as np
 
 from mlplab.data.rows import Array
-from mlplab.settings.schema import Optimizer
-
-PLATEAU_EPOCHS = 3  # with no better validation loss, before the rate is halved
+from mlplab.settings.schema import PLATEAU_EPOCHS, Optimizer
 
 
 def learning_rates(optimizer: Optimizer, epochs: int, steps_per_epoch: int, steps: Array) -> Array:

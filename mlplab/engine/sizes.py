@@ -70,9 +70,10 @@ def network_bytes(settings: Settings, data: DataSummary) -> int:
 
 def weight_bytes(settings: Settings, data: DataSummary) -> int:
     """For one network, at the peak: every tensor that is as large as its weights."""
-    state = 3  # the weights, and Adam's two moments
-    if settings.optimizer.name == "sgd":
-        state = 2 if settings.optimizer.momentum else 1
+    optimizer = settings.optimizer
+    state = 1 + optimizer.spec.state_copies  # with the weights themselves
+    if optimizer.spec.has_momentum and not optimizer.momentum:
+        state -= 1
     # The state is held as it is and as the epoch began, and twice more while a CUDA graph is
     # checked or a checkpoint is written. Beside it are the gradient, the best weights, three
     # copies for the probes, Adam's direction, the bf16 copies and three temporaries.

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 import torch
 
-from mlplab.data.dataset import Dataset, load_dataset
+from mlplab.data.dataset import Dataset, load_dataset, require_same_data
 from mlplab.data.rows import Report
 from mlplab.engine import cuda, devices, sizes
 from mlplab.engine.judging import describe_data
@@ -44,7 +44,7 @@ def train(
     until: float = math.inf,
     may_move: bool = False,
 ) -> bool:
-    """Train runs that differ only in `stack.MEMBER_KEYS`: as one stack, if that fits in memory.
+    """Train runs that differ only in stackable settings: as one stack, if that fits in memory.
 
     With `may_move`, runs that have epochs on a card go on elsewhere when it fails, without waiting
     to be resumed. Returns True if it left runs open, because `place` allows only an unusable card.
@@ -74,7 +74,9 @@ def train_or_raise(
     report = reporter(folders, folders if team.size == 1 else [])  # a team stops in step, later
     report(Preparing(message="Loading the data"))
     dataset = load(shared.data, report)
-    _require_same_data(members, dataset)
+    for member in members:
+        if member.earlier.started:
+            require_same_data(dataset, member.earlier.started.data_checksum, shared.data, "resume")
     describe_data(dataset, folders)
     if place is None:
         preferred = devices.preferred_device(shared, dataset.summary, len(members), kind)
@@ -212,14 +214,3 @@ def ending(error: Exception) -> Ended:
         traceback.print_exception(error)
         message = f"A fault in mlplab: {type(error).__name__}: {error}"
     return Ended(status="failed", message=message)
-
-
-def _require_same_data(members: Sequence[Member], dataset: Dataset) -> None:
-    for member in members:
-        earlier = member.earlier.started
-        if earlier and earlier.data_checksum != dataset.checksum:
-            raise InputError(
-                f"{member.settings.data.source} has changed since this run began. Put the old data"
-                " back to resume it, or start a new run.",
-                "data.source",
-            )

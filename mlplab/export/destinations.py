@@ -12,7 +12,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import run_ids
 from mlplab.settings.schema import IMAGE_SOURCES
 
-_STORAGE_FOLDERS = ("runs", "sweeps", "presets", "datasets", "workers", "rate-tests")
+_STORAGE_FOLDERS = ("runs", "sweeps", "presets", "datasets", "tables", "workers", "rate-tests")
 
 
 def write_outputs(files: Mapping[Path, bytes], force: bool, signature: bytes = b"") -> None:

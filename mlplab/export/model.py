@@ -1,5 +1,6 @@
 """A run's best weights with its preprocessing: what `predict` and the exports start from."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,8 +13,9 @@ from mlplab.errors import InputError
 from mlplab.model import inference
 from mlplab.model.architecture import Architecture
 from mlplab.model.losses import LOSSES, LossSpec
-from mlplab.model.tasks import loss_name
+from mlplab.model.tasks import TaskName, loss_name
 from mlplab.runs.folder import RunFolder
+from mlplab.runs.migrations import migrate_preprocessing
 from mlplab.settings.schema import Settings
 
 _ROWS_AT_ONCE = 2048
@@ -36,11 +38,10 @@ class TrainedModel:
                 " completed an epoch."
             )
         try:
-            preprocessing = Preprocessing.model_validate_json(
-                folder.preprocessing_file.read_bytes()
-            )
+            stored = json.loads(folder.preprocessing_file.read_bytes())
+            preprocessing = Preprocessing.model_validate(migrate_preprocessing(stored))
             state = safetensors.numpy.load_file(folder.weights_file)
-        except (OSError, ValueError, safetensors.SafetensorError):
+        except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError):
             raise InputError(f"Run {folder.id} is damaged: cannot read its model.") from None
         return cls(folder.header().settings, preprocessing, state)
 
@@ -51,10 +52,14 @@ class TrainedModel:
         return self.settings.model.architecture(self.preprocessing.width, outputs)
 
     @property
+    def task(self) -> TaskName:
+        """Whether it predicts a class or a number."""
+        return "classification" if self.preprocessing.classes else "regression"
+
+    @property
     def loss(self) -> LossSpec:
         """The loss that it was trained on, which decides what its outputs mean."""
-        task = "classification" if self.preprocessing.classes else "regression"
-        return LOSSES[loss_name(task, self.settings.train.loss)]
+        return LOSSES[loss_name(self.task, self.settings.train.loss)]
 
     def predict(self, raw: Array) -> Array:
         """Map raw rows to probabilities, [rows, classes], or to values, [rows, 1]."""
@@ -65,4 +70,4 @@ class TrainedModel:
         outputs = np.concatenate(pieces)
         if self.preprocessing.classes:
             return inference.probabilities(outputs, self.loss)
-        return self.preprocessing.target_scaling.scaler.undo(outputs)
+        return self.preprocessing.target_scaling.undo(outputs)

@@ -7,6 +7,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from mlplab.data.preprocessing import Column, Preprocessing
+from mlplab.data.steps import AnyStep, ExtraFeatures, FillGaps, Scale, SignedRoot
 from mlplab.export.model import TrainedModel
 from mlplab.model.activations import ACTIVATIONS
 from mlplab.model.architecture import (
@@ -97,8 +98,7 @@ def _network_inputs(
 ) -> str:
     parts = []
     if numbers:
-        raw = graph.input("numbers", TensorProto.DOUBLE, len(numbers))
-        parts.append(graph("Where", graph("IsNaN", raw), [column.fill for column in numbers], raw))
+        parts.append(graph.input("numbers", TensorProto.DOUBLE, len(numbers)))
     if categories:
         raw = graph.input("categories", TensorProto.STRING, len(categories))
         for place, column in enumerate(categories):
@@ -108,15 +108,27 @@ def _network_inputs(
             )
             parts.append(graph("Cast", one_hot, to=TensorProto.DOUBLE))
     # The parts come with the numbers first, and the network has its inputs in the table's order.
-    columns, scaling = preprocessing.columns, preprocessing.input_scaling
+    columns = preprocessing.columns
     is_category = np.repeat([bool(c.categories) for c in columns], [c.width for c in columns])
     order = np.argsort(np.argsort(is_category, kind="stable"))
     x = graph("Gather", graph("Concat", *parts, axis=1), order, axis=1)
-    x = _with_features(graph, x, preprocessing.features)
-    if scaling.root:
-        x = graph("Mul", graph("Sign", x), graph("Sqrt", graph("Abs", x)))
-    scaled = graph("Div", graph("Sub", x, scaling.offset), scaling.spread)
-    return graph("Cast", scaled, to=TensorProto.FLOAT)
+    for step in preprocessing.steps:
+        x = _preprocess(graph, step, x)
+    return graph("Cast", x, to=TensorProto.FLOAT)
+
+
+def _preprocess(graph: _Graph, step: AnyStep, x: str) -> str:
+    match step:
+        case FillGaps():
+            return graph("Where", graph("IsNaN", x), step.fill, x)
+        case ExtraFeatures():
+            return _with_features(graph, x, step.features)
+        case SignedRoot():
+            return graph("Mul", graph("Sign", x), graph("Sqrt", graph("Abs", x)))
+        case Scale():
+            return graph("Div", graph("Sub", x, step.offset), step.spread)
+        case _:
+            assert_never(step)
 
 
 def _with_features(graph: _Graph, x: str, features: tuple[str, ...]) -> str:
@@ -127,7 +139,7 @@ def _with_features(graph: _Graph, x: str, features: tuple[str, ...]) -> str:
         parts.append(graph("Mul", *(graph("Gather", x, [place], axis=1) for place in (0, 1))))
     if "sines" in features:
         parts.append(graph("Sin", graph("Mul", x, 2 * np.pi)))
-    return graph("Concat", *parts, axis=1) if features else x
+    return graph("Concat", *parts, axis=1)
 
 
 def _apply(graph: _Graph, operation: Operation, state: State, x: str) -> str:

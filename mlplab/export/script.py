@@ -3,82 +3,91 @@
 Whatever came from the user enters the script through `repr`, and never a comment or a docstring.
 """
 
-import inspect
+import io
 import math
 import pprint
-import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 
-from mlplab.data import generated, pixels, splits
-from mlplab.data.features import with_features
-from mlplab.data.images import IMAGE_SETS, local_copy
-from mlplab.errors import InputError
+from mlplab.data.dataset import Dataset
+from mlplab.data.images import local_copy
+from mlplab.data.pixels import NOISE_SHARE, patches, pixel_moves
+from mlplab.data.rows import Array
+from mlplab.export import torch_module
 from mlplab.export.model import TrainedModel
-from mlplab.settings.schema import IMAGE_SOURCES, Model
+from mlplab.model.tasks import TASKS
+from mlplab.settings.schema import IMAGE_SOURCES, PLATEAU_EPOCHS
 from mlplab.settings.steering import settings_at
 
-_MODULES = {
-    "relu": "nn.ReLU()",
-    "leaky_relu": "nn.LeakyReLU()",
-    "prelu": "nn.PReLU()",
-    "sigmoid": "nn.Sigmoid()",
-    "tanh": "nn.Tanh()",
-    "silu": "nn.SiLU()",
-    "gelu": "nn.GELU()",
-    "linear": "nn.Identity()",
-}
 
+def script_files(model: TrainedModel, dataset: Dataset | None, path: Path) -> dict[Path, bytes]:
+    """Return the script and the files that it reads from beside it, each under its path.
 
-def script_files(model: TrainedModel, path: Path) -> dict[Path, bytes]:
-    """The script, and a tidy copy of the table if the script could not read it as it is."""
+    With no `dataset`, the script defines the model and does not train it.
+    """
     settings, preprocessing, data = model.settings, model.preprocessing, model.settings.data
-    inputs, outputs = len(model.linear(0)[0]), len(preprocessing.classes) or 1
+    templates = _templates()
     files: dict[Path, bytes] = {}
     values: dict[str, Any] = dict(settings) | {
         "in_the_end": settings_at(settings, math.inf).train,  # with any epochs added afterwards
         "classes": preprocessing.classes,
-        "inputs": inputs,
-        "blocks": _blocks(settings.model, inputs, outputs),
-        "stratified": _source(splits.stratified),
+        "target": preprocessing.target,
+        "metric": TASKS[model.task].metric,
+        "loss": model.loss,
+        "layers": map(torch_module.layer_source, model.architecture),
+        "has_residual": any(layer.residual for layer in model.architecture),
+        "initialization": torch_module.initialization_source(model.architecture),
+        "preprocessing": torch_module.preprocessing_source(model),
+        "buffers": torch_module.buffers(model),
+        "noise_share": NOISE_SHARE,
+        "plateau_epochs": PLATEAU_EPOCHS,
         "table": None,
         "images": None,
+        "data_file": None,
     }
+    if dataset:
+        arrays = _arrays(model, dataset)
+        content, data_file = io.BytesIO(), path.with_name(f"{path.stem}.data.npz")
+        np.savez_compressed(content, **arrays)  # type: ignore[arg-type]
+        files[data_file] = content.getvalue()
+        values |= {"data_file": data_file.name, "arrays": arrays}
+        if data.source in IMAGE_SOURCES:
+            values["images"] = [str(file) for file in local_copy(data.source, data.folder) or []]
     if data.is_table:
-        from mlplab.data.tables.cells import GAPS
-        from mlplab.export import plain_table, script_table  # pandas is slow to load
+        from mlplab.export.script_table import script_table  # pandas is slow to load
 
-        table = script_table.script_table(model)
+        reader = templates.get_template("read_table.py.jinja").render()
         copy = path.with_name(f"{path.stem}.tidy.parquet")
-        files |= {copy: table.tidy_copy} if table.tidy_copy else {}
-        readers: list[Callable[..., Any]] = [
-            plain_table.read_table,
-            plain_table.encode,
-            plain_table.read_targets,
-        ]
-        readers = readers[bool(table.tidy_copy) :]
-        values |= {"table": table, "copy": copy.name, "target": preprocessing.target}
-        values |= {"gaps": GAPS, "functions": _source(*readers)}
-    elif data.source in IMAGE_SOURCES:
-        values["images"] = [str(file) for file in local_copy(data.source, data.folder) or []]
-        if not values["images"]:
-            name = IMAGE_SETS[data.source].torchvision_name
-            raise InputError(f"The script needs the files of {name}, which are no longer here.")
-        values["functions"] = _source(
-            *[pixels.pixel_moves] * bool(set(data.augment) - {"noise"}),
-            *[pixels.patches] * bool(settings.model.patches),
-        )
-    else:
-        recipe = generated.RECIPES[data.source]
-        needs_polar = "polar(" in inspect.getsource(recipe)
-        values["functions"] = _source(
-            *[generated.polar] * needs_polar, recipe, *[with_features] * bool(data.features)
-        )
+        table = script_table(model, dataset, reader)
+        values |= {"table": table, "copy_name": copy.name}
+        if table.tidy_copy:
+            files[copy] = table.tidy_copy
+    return files | {path: templates.get_template("script.py.jinja").render(values).encode()}
+
+
+def _arrays(model: TrainedModel, dataset: Dataset) -> dict[str, Array]:
+    """What the script needs to train on the run's own rows, prepared as in the run."""
+    settings, image_shape = model.settings, dataset.summary.image_shape
+    named = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
+    sets = {name: rows for name, rows in named.items() if rows}
+    arrays = torch_module.buffers(model) | {name: rows.numbers for name, rows in sets.items()}
+    if image_shape:
+        if set(settings.data.augment) - {"noise"}:
+            arrays["moves"] = pixel_moves(settings.data.augment, *image_shape)
+        if settings.model.patches and settings.model.hidden:
+            rng = np.random.default_rng(settings.train.seed)
+            arrays["patches"] = patches(settings.model.hidden[0], *image_shape, rng)
+    elif not settings.data.is_table:
+        arrays["x"], arrays["y"] = dataset.in_source_order()
+    return arrays
+
+
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("mlplab.export", ""),
+        loader=jinja2.PackageLoader("mlplab.export"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -86,25 +95,4 @@ def script_files(model: TrainedModel, path: Path) -> dict[Path, bytes]:
     )
     templates.filters["quoted"] = repr
     templates.filters["literal"] = lambda value: pprint.pformat(value, width=90, sort_dicts=False)
-    return files | {path: templates.get_template("script.py.jinja").render(values).encode()}
-
-
-def _blocks(model: Model, inputs: int, outputs: int) -> list[str]:
-    """One line for each layer. `weights.py` names the weights by their places here."""
-    blocks = []
-    for layer in model.layers:
-        modules = [f"nn.Linear({inputs}, {layer.width})"]
-        modules += [f"nn.BatchNorm1d({layer.width})"] * model.batch_norm
-        modules += [_MODULES[layer.activation]]
-        modules += [f"nn.Dropout({layer.dropout})"] * bool(layer.dropout)
-        blocks.append(f"{'Residual' if layer.residual else 'nn.Sequential'}({', '.join(modules)})")
-        inputs = layer.width
-    return [*blocks, f"nn.Linear({inputs}, {outputs})"]
-
-
-def _source(*functions: Callable[..., Any]) -> str:
-    """mlplab's own functions, so that the script makes and splits the very same rows."""
-    code = "\n\n".join(map(inspect.getsource, functions)).rstrip()
-    code = re.sub(r"\bArray\b", "np.ndarray", code).replace("dict[str, Any]", "dict")
-    code = code.replace("Sequence[str]", "list")
-    return code.replace("def _", "def ").replace(": Generator", ": np.random.Generator")
+    return templates

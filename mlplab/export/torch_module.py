@@ -11,6 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from mlplab.data.rows import Array
+from mlplab.data.steps import AnyStep, ExtraFeatures, FillGaps, Scale, SignedRoot
 from mlplab.export.model import TrainedModel
 from mlplab.model.activations import ACTIVATIONS
 from mlplab.model.architecture import (
@@ -48,27 +49,53 @@ def initialization_source(architecture: Architecture) -> Iterator[str]:
             yield f"nn.init.zeros_({module}.bias)"
 
 
-def scaling_buffers(model: TrainedModel) -> dict[str, Array]:
-    """Return the module's buffers. They are doubles: in a float, a large offset such as a
-    timestamp would lose the digits that tell one row from another."""
-    preprocessing = model.preprocessing
-    scaling, inputs = preprocessing.input_scaling, preprocessing.width
-    buffers = {"offset": np.full(inputs, scaling.offset), "spread": np.full(inputs, scaling.spread)}
-    if not preprocessing.classes:
-        buffers["target_offset"] = np.array(preprocessing.target_scaling.offset)
-        buffers["target_spread"] = np.array(preprocessing.target_scaling.spread)
-    return buffers
+def preprocessing_source(model: TrainedModel) -> list[str]:
+    """Return the statements that take x, a batch of encoded rows, through the steps."""
+    return [statement for step in _steps(model) for statement in _step_source(step)]
+
+
+def buffers(model: TrainedModel) -> dict[str, Array]:
+    """Return the constants of the preprocessing, by the names that its statements use."""
+    constants = {}
+    for step in _steps(model):
+        constants |= step.model_dump(exclude={"kind"})
+    if not model.preprocessing.classes:
+        scaling = model.preprocessing.target_scaling
+        constants |= {"target_offset": [scaling.offset], "target_spread": [scaling.spread]}
+    return {name: np.array(values) for name, values in constants.items()}
 
 
 def safetensors_file(model: TrainedModel) -> bytes:
     """Return the content of a file that the module's `load_state_dict` accepts."""
-    tensors = scaling_buffers(model)
+    tensors = buffers(model)
     for index, layer in enumerate(model.architecture):
         for place, operation in enumerate(_operations(layer)):
             module = f"layers.{index}" if len(layer.operations) == 1 else f"layers.{index}.{place}"
             for name, values in _state_dict(operation, model.state).items():
                 tensors[f"{module}.{name}"] = np.ascontiguousarray(values)
     return safetensors.numpy.save(tensors, {"preprocessing": model.preprocessing.model_dump_json()})
+
+
+def _steps(model: TrainedModel) -> list[AnyStep]:
+    """Only a table has gaps, and the script's `with_features` makes the extra inputs."""
+    steps = model.preprocessing.steps
+    if model.settings.data.is_table:
+        return steps
+    return [step for step in steps if not isinstance(step, FillGaps | ExtraFeatures)]
+
+
+def _step_source(step: AnyStep) -> list[str]:
+    match step:
+        case FillGaps():
+            return ["x = x.where(~x.isnan(), self.fill)"]
+        case ExtraFeatures():
+            return []
+        case SignedRoot():
+            return ["x = x.sign() * x.abs().sqrt()"]
+        case Scale():
+            return ["x = (x - self.offset) / self.spread"]
+        case _:
+            assert_never(step)
 
 
 def _operations(layer: LayerSpec) -> list[Operation]:

@@ -12,7 +12,7 @@ from mlplab.report.repeat import repeat_command
 from mlplab.runs.events import Confusion, Residuals
 from mlplab.runs.pictures import Fit
 from mlplab.runs.run import Run
-from mlplab.settings.schema import TABLE_SETTINGS, Settings
+from mlplab.settings.schema import TRAITS, Settings
 from mlplab.views import comparison
 from mlplab.views.mistakes import errors_line, recalls
 from mlplab.views.summary import effort, pause_notice
@@ -95,10 +95,10 @@ def _confusion(run: Run) -> dict[str, Any] | None:
 def _settings(settings: Settings) -> dict[str, list[tuple[str, str, bool]]]:
     """By section: each name, its value, and whether that differs from the default."""
     sections: dict[str, list[tuple[str, str, bool]]] = {}
-    defaults = Settings().flat()
-    for key, value in settings.flat().items():
+    values, defaults = settings.flat(), Settings().flat()
+    for key, value in values.items():
         section, name = key.split(".")
-        if settings.data.is_table or name not in TABLE_SETTINGS.split():
+        if TRAITS[key].applies(values):
             row = (name, comparison.setting(value), value != defaults[key])
             sections.setdefault(section, []).append(row)
     return sections

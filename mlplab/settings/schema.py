@@ -43,6 +43,7 @@ else:
 
 GENERATED_SOURCES: tuple[str, ...] = get_args(GeneratedSource)
 IMAGE_SOURCES: tuple[str, ...] = get_args(ImageSource)
+PLATEAU_EPOCHS = 3  # with no better validation loss, before that schedule halves the rate
 MAX_LAYERS = 200
 MAX_EPOCHS = 100_000  # readers keep every epoch in memory
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data")
@@ -77,6 +78,11 @@ def _for_tables(values: Values) -> bool:
 
 def _for_step_schedule(values: Values) -> bool:
     return bool(values["optimizer.schedule"] == "step")
+
+
+def _has_momentum(values: Values) -> bool:
+    name = values["optimizer.name"]
+    return name in OPTIMIZERS and OPTIMIZERS[name].has_momentum
 
 
 def _uses_init_std(values: Values) -> bool:
@@ -345,7 +351,7 @@ class Optimizer(Section):
         "Share of the last step that SGD or RMSprop adds to the next. Adam has its own.",
         usual="0 or 0.9",
         stackable=True,
-        applies=lambda values: OPTIMIZERS[values["optimizer.name"]].has_momentum,
+        applies=_has_momentum,
     )
     weight_decay: Number = setting(
         0.0,

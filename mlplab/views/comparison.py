@@ -11,6 +11,7 @@ from mlplab.errors import InputError
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import short_key
 from mlplab.settings.edit import format_value
+from mlplab.settings.schema import TRAITS
 from mlplab.views.chart import PALETTE, swatch
 from mlplab.views.curves import Measure, Overlay, Rows, reading
 from mlplab.views.text import (
@@ -29,7 +30,7 @@ MOST_RUNS = len(PALETTE)
 _LONGEST_NAME = 36
 _HEADINGS_WIDTH, _NARROWEST_COLUMN = 18, 13
 _PLACES = ("data.source", "data.folder")
-_SPLITTING = ("source", "sheet", "target", "task", "validation", "test", "samples", "noise", "seed")
+
 
 Cells = dict[str, list[str]]  # for each heading, a cell for each run
 
@@ -74,7 +75,7 @@ def metric_names(runs: Sequence[Run]) -> str:
 def caveat(runs: Sequence[Run]) -> str:
     """Why the scores may not be like for like, if they may not."""
     of_data = [key for key in differing(runs) if key.startswith("data.")]
-    changed = ", ".join(key for key in of_data if key.removeprefix("data.") in _SPLITTING)
+    changed = ", ".join(key for key in of_data if TRAITS[key].changes_split)
     if not of_data and runs[0].settings.data.is_table and len(_checksums(runs)) > 1:
         changed = "the table changed"
     return changed and f"Judged on different rows ({changed}), so the scores are not like for like."

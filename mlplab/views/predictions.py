@@ -2,30 +2,22 @@
 
 import csv
 import io
-import math
 import re
 from typing import BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from mlplab.data.preprocessing import Preprocessing
-from mlplab.data.rows import Array
+from mlplab.export.predictions import Predictions
 from mlplab.views.text import printable
 
-_DIGITS = 6
 
-
-def write_predictions(predicted: Array, preprocessing: Preprocessing, out: BinaryIO) -> None:
-    labels = [_inert(label) for label in preprocessing.classes]
-    if labels:
-        chosen = pa.array(labels).take(predicted.argmax(1))
-        columns = [chosen, *np.round(predicted.T.astype(float), _DIGITS)]
-    else:
-        size = math.floor(math.log10(preprocessing.target_scaling.spread[0]))
-        columns = [np.round(predicted[:, 0], _DIGITS - size)]
-    names = ["prediction", *(f"probability_{printable(name)}" for name in preprocessing.classes)]
+def write_predictions(predictions: Predictions, out: BinaryIO) -> None:
+    """Write a header, and a line for each row."""
+    labels = [_inert(label) for label in predictions.classes]
+    chosen = pa.array(labels).take(predictions.values) if labels else predictions.values
+    columns = [chosen, *predictions.probabilities.T]
+    names = ["prediction", *(f"probability_{printable(name)}" for name in predictions.classes)]
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(names)
     out.write(header.getvalue().encode())

@@ -17,16 +17,22 @@ _ROWS = 8
 def progress_view(run: Run) -> RenderableType:
     if not run.started:
         return Group(heading(run), progress_bar(*preparation(run)))
-    total, done = run.planned_epochs, run.epochs_done
-    words = f"epoch {min(int(done) + 1, total)} of {total}"
+    bar = progress_bar(run.epochs_done, run.planned_epochs, progress_words(run))
+    return Group(heading(run), "", epoch_table(run, run.epochs[-_ROWS:]), "", bar)
+
+
+def progress_words(run: Run) -> str:
+    """Return one line on how far a run is."""
+    if not run.started:
+        return preparation(run)[2]
+    words = f"epoch {min(int(run.epochs_done) + 1, run.planned_epochs)} of {run.planned_epochs}"
     if run.progress:
         words += f", loss {number(run.progress[-1].loss)}"
     if run.paused_at is not None:
         words += ", paused"
     elif (left := seconds_left(run)) is not None:
         words += f", {duration(left)} left"
-    recent = run.epochs[-_ROWS:]
-    return Group(heading(run), "", epoch_table(run, recent), "", progress_bar(done, total, words))
+    return words
 
 
 def sweep_progress_view(sweep: Sweep) -> RenderableType:

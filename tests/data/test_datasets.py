@@ -45,7 +45,7 @@ def test_a_cap_keeps_the_classes_balanced_and_the_validation_rows():
 )
 def test_scaling_is_fitted_on_the_training_rows_alone(method, statistics, expected):
     data = loaded(f"data.source=peaks data.train_size=10 data.normalize={method}")
-    scaled = data.input_scaler.apply(data.train.x)
+    scaled = data.preprocessing.inputs(data.train.x)
     for statistic, value in zip(statistics, expected, strict=True):
         assert statistic(scaled, axis=0) == pytest.approx([value] * 2, abs=1e-6)
     assert (data.summary.target_mean, data.summary.target_std) == pytest.approx((0, 1), abs=1e-6)
@@ -53,8 +53,8 @@ def test_scaling_is_fitted_on_the_training_rows_alone(method, statistics, expect
 
 def test_none_leaves_inputs_and_targets_raw():
     data = loaded("data.source=sine data.normalize=none")
-    assert data.input_scaler.apply(data.train.x) == pytest.approx(data.train.x)
-    assert data.target_scaler.apply(data.train.y) == pytest.approx(data.train.y)
+    assert data.preprocessing.inputs(data.train.x) == pytest.approx(data.train.x)
+    assert data.preprocessing.target_scaling.apply(data.train.y) == pytest.approx(data.train.y)
 
 
 def test_a_set_too_large_for_memory_is_refused_with_its_size(monkeypatch):
@@ -68,4 +68,4 @@ def test_debians_fashion_mnist_loads_with_no_network():
     data = loaded("data.source=fashion-mnist data.validation=0.1 data.normalize=unit")
     assert [len(rows) for rows in (data.train, data.validation, data.test)] == [54000, 6000, 10000]
     assert np.bincount(data.validation.y) == pytest.approx([600] * 10, abs=1)
-    assert data.input_scaler.apply(data.train.x[:9000]).mean() == pytest.approx(0.286, abs=0.005)
+    assert data.preprocessing.inputs(data.train.x[:9000]).mean() == pytest.approx(0.286, abs=0.005)

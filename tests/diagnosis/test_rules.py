@@ -122,3 +122,35 @@ def test_a_remedy_for_a_steered_run_undoes_the_steering():
 def test_the_rate_that_a_table_starts_with_is_not_blamed_for_unscaled_data(tmp_path):
     run = trained_on(saved(houses(), tmp_path / "houses.csv"), "price", "data.normalize=none")
     assert alarms(run)[0].remedies[0].changes == {"data.normalize": "standard"}
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause", "cure"),
+    [
+        ("data.source=blobs model.output_activation=softmax", "Softmax applied twice", "linear"),
+        (
+            "data.source=peaks model.output_activation=sigmoid",
+            "Output limited by sigmoid",
+            "linear",
+        ),
+        ("data.source=peaks model.output_activation=relu", "Output limited by relu", "linear"),
+    ],
+)
+def test_a_wrong_output_activation_is_named(mistake, cause, cure):
+    [finding] = diagnose(trained(f"train.epochs=15 optimizer.lr=0.003 {mistake}"))
+    assert finding.title.startswith(cause)
+    assert finding.remedies[0].changes == {"model.output_activation": cure}
+
+
+@pytest.mark.parametrize(
+    "sound",
+    [
+        "data.source=moons train.loss=mse",
+        "data.source=blobs train.loss=mse model.output_activation=softmax",
+        "data.source=peaks train.loss=mae",
+        "data.source=peaks train.loss=huber model.activation=elu",
+        "data.source=moons optimizer.name=rmsprop",
+    ],
+)
+def test_other_losses_and_optimizers_that_train_well_raise_no_alarm(sound):
+    assert diagnose(trained(f"optimizer.lr=0.003 {sound}")) == []

@@ -9,8 +9,9 @@ import torch
 from mlplab.data.dataset import load_dataset
 from mlplab.engine.devices import has_bf16
 from mlplab.engine.examples import upload
-from mlplab.engine.stack import MEMBER_KEYS, Stack
+from mlplab.engine.stack import Stack
 from mlplab.settings.edit import change
+from mlplab.settings.schema import TRAITS
 from tests.support.oracle import Oracle
 from tests.support.runs import configured, curve, train_stack, trained
 from tests.support.stacks import EVERYTHING, stack_of
@@ -60,7 +61,7 @@ def test_each_member_of_a_stack_matches_the_same_run_alone():
         "train.seed": 7,
         "train.patience": 1,
     }
-    assert set(own) == MEMBER_KEYS
+    assert set(own) == {key for key, traits in TRAITS.items() if traits.stackable}
     base = configured(f"{EVERYTHING} optimizer.name=sgd optimizer.lr=0.05 train.epochs=6")
     members = [base, change(base, own)]
     for stacked, member in zip(train_stack(members), members, strict=True):

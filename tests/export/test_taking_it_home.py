@@ -15,6 +15,7 @@ import pytest
 import safetensors.torch
 
 from mlplab.data.dataset import load_dataset
+from mlplab.data.preprocessing import encode
 from tests.support.commands import exported, mlplab
 from tests.support.runs import trained
 from tests.support.tables import houses, saved, trained_on
@@ -45,7 +46,7 @@ def test_the_engine_predict_safetensors_and_onnx_agree(design, target, tmp_path)
     ours = predicted(run, path)
     values = ours.prediction if target == "price" else ours.iloc[:, 1:]
 
-    held = table.tax.isin(load_dataset(run.settings.data).validation.x[:, 4])
+    held = table.index.isin(load_dataset(run.settings.data).validation.numbers)
     if target == "price":
         errors = (ours.prediction - table.price)[held]
         assert run.errors.rmse == pytest.approx(np.sqrt((errors**2).mean()), rel=1e-4)
@@ -118,7 +119,7 @@ def test_predict_for_a_generated_set_loads_no_torch(tmp_path):
 def test_extra_inputs_reach_predict_safetensors_and_onnx(tmp_path):
     run = trained("data.source=peaks data.features=sines,product,squares train.epochs=3")
     rows = load_dataset(run.settings.data).validation
-    x = rows.x[:, :2]
+    x = rows.x
     ours = predicted(run, saved(pd.DataFrame(x, columns=["x1", "x2"]), tmp_path / "t.csv"))
     assert run.errors.mae == pytest.approx((ours.prediction - rows.y).abs().mean(), rel=1e-4)
 
@@ -175,8 +176,63 @@ def test_the_script_for_a_table(options, tmp_path, capsys):
     assert (tmp_path / "model.tidy.parquet").exists() == bool(options)
     script = runpy.run_path(tmp_path / "model.py")
     dataset = load_dataset(run.settings.data)
-    x, _ = script["load_data"]("cpu")["validation"]
-    np.testing.assert_allclose(x, dataset.validation.x, rtol=1e-6)
+    x, y = script["load_data"]()["validation"]
+    np.testing.assert_allclose(x, encode(dataset.preprocessing.columns, dataset.validation.x))
+    np.testing.assert_allclose(y, dataset.validation.y)
+
+
+def script_module(run, tmp_path):
+    """The script's names, and its module with the run's weights."""
+    script = runpy.run_path(exported(run, "script", tmp_path / "model.py"))
+    module = script["MLP"]()
+    module.load_state_dict(
+        safetensors.torch.load_file(exported(run, "safetensors", tmp_path / "w"))
+    )
+    return script, module
+
+
+def test_the_exports_keep_the_digits_of_numbers_with_a_large_offset(tmp_path):
+    small = np.random.default_rng(0).uniform(0, 3, 200).round(3)
+    table = pd.DataFrame({"stamp": 1.7e9 + small, "y": 5e9 + 2 * small})
+    path = saved(table, tmp_path / "t.csv")
+    run = trained_on(path, "y")
+    ours = predicted(run, path).prediction
+    assert (ours - table.y).abs().mean() < 0.3
+
+    script, module = script_module(run, tmp_path)
+    x = script["encode"](script["read_table"](path, ","), script["COLUMNS"])
+    np.testing.assert_allclose(module.predict(x), ours, rtol=0, atol=1e-4)
+    assert (script["main"]().predict(x).numpy() - table.y).abs().mean() < 0.3
+    session = onnxruntime.InferenceSession(exported(run, "onnx", tmp_path / "m.onnx"))
+    np.testing.assert_allclose(session.run(None, {"numbers": x})[0], ours, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"), [("area", "50%"), ("tax", "1,000"), ("town", "EASTBY"), ("sold", "1/2/24")]
+)
+def test_the_script_names_a_cell_that_it_cannot_read_as_predict_does(column, cell, tmp_path):
+    run = trained_on(saved(houses(), tmp_path / "t.csv"), assignments="train.epochs=1")
+    script, _ = script_module(run, tmp_path)
+    new = script["read_table"](saved(houses().assign(**{column: cell}), tmp_path / "n.csv"), ",")
+    with pytest.raises(ValueError, match=cell):
+        script["encode"](new, script["COLUMNS"])
+
+
+def test_the_script_of_a_table_that_has_changed_or_gone(tmp_path):
+    path = saved(houses(), tmp_path / "t.csv")
+    run = trained_on(path, assignments="train.epochs=1")
+    export = ("export", run.id, "--format", "script", "-o", tmp_path / "model.py")
+
+    saved(houses().assign(area=lambda table: table.area + 1), path)
+    changed = mlplab(*export)
+    assert (changed.exit_code, list(tmp_path.glob("model.*"))) == (2, [])
+    assert "has changed since this run" in changed.stderr
+
+    new = path.rename(tmp_path / "new.csv")
+    assert "is gone" in mlplab(*export).stderr
+    script, module = script_module(run, tmp_path)
+    x = script["encode"](script["read_table"](new, ","), script["COLUMNS"])
+    np.testing.assert_allclose(module.predict(x), predicted(run, new).prediction, atol=5)
 
 
 def test_names_and_labels_stay_text(tmp_path, capsys):

@@ -54,7 +54,7 @@ def load_table(data: Data, random: Generator, report: Report = lambda event: Non
     if len(target.labelled) < MIN_ROWS:
         raise InputError(f"Training needs at least {MIN_ROWS} rows with a target.", "data.source")
     # Row numbers are split first, because the columns must not learn from the other rows.
-    numbered = Rows(target.labelled, target.values[target.labelled])
+    numbered = Rows(target.labelled, target.values[target.labelled], target.labelled)
     numbers = split(Source(numbered, tuple(target.classes)), data, random)
     if not target.classes:
         low, high = float(numbers.train.y.min()), float(numbers.train.y.max())
@@ -98,7 +98,7 @@ def load_table(data: Data, random: Generator, report: Report = lambda event: Non
         separator=table.separator,
         encoding=table.encoding,
     )
-    splits = numbers.map(lambda rows: Rows(_gather(values, rows.x), rows.y))
+    splits = numbers.map(lambda rows: Rows(_gather(values, rows.numbers), rows.y, rows.numbers))
     # Counted up to the last that has a value, since a trailing separator adds an empty one.
     headerless = int([*table.columns][-1].removeprefix("column")) if table.headerless_columns else 0
     return LoadedTable(splits, columns, target_name, target.classes, reading, headerless)

@@ -61,7 +61,7 @@ class Easel:
         self._next_look = began + max(rest, _LOOK_SECONDS * len(self._folders))
 
     def _pose(self, member: int, epoch: float, wish: Wish) -> tuple[Studio, float]:
-        self._studio = self._studio or Studio(self.stack.members[0].model, self.dataset)
+        self._studio = self._studio or Studio(self.stack.members[0], self.dataset)
         weights = {name: view[member] for name, view in self.stack.weights.items()}
         self._studio.network.load(0, weights)
         return self._studio, epoch
@@ -97,7 +97,9 @@ def _saved_pose(folder: RunFolder, wish: Wish) -> tuple[Studio, float]:
     if wish.sketch:
         samples = min(wish.sketch.samples, _SKETCH_ROWS)
         data = wish.sketch.model_copy(update={"samples": samples})
-        return Studio(Model(hidden=()), load_dataset(data)), 0  # all zeros: it has no opinion
+        return Studio(
+            Settings(model=Model(hidden=())), load_dataset(data)
+        ), 0  # all zeros: it has no opinion
     run = Run(folder)
     if not (run.started and run.best and folder.weights_file.exists()):
         raise InputError("Nothing to draw: this run ended before it had weights to keep.")
@@ -118,4 +120,4 @@ def _studio_for(settings: Settings, checksum: int) -> Studio:
     dataset = load_dataset(settings.data)
     if dataset.checksum != checksum:
         raise InputError(f"Nothing to draw: {settings.data.source} has changed since this run.")
-    return Studio(settings.model, dataset)
+    return Studio(settings, dataset)

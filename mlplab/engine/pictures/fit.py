@@ -3,7 +3,6 @@
 import numpy as np
 
 from mlplab.data.dataset import Dataset
-from mlplab.data.features import with_features
 from mlplab.data.rows import Array, Rows
 from mlplab.engine.pictures.studio import Studio
 from mlplab.runs.pictures import Fit, Span, Wish
@@ -20,11 +19,16 @@ def draw_fit(studio: Studio, wish: Wish) -> Fit:
     target = _span(dataset.preprocessing.target, dataset.train.y)
     up = target if flat else spans[1]
     if classes:
-        values, winners = outputs.softmax(0).expand(-1, wish.rows, -1).max(0)
+        values, winners = (
+            studio.probabilities(outputs.flatten(1))
+            .view_as(outputs)
+            .expand(-1, wish.rows, -1)
+            .max(0)
+        )
         up = Span(name=target.name, low=-0.5, high=len(classes) - 0.5) if flat else up
 
     def points(rows: Rows, most: int) -> list[tuple[float, float, float]]:
-        x, y = rows.x[:most], rows.y[:most]
+        x, y = _filled(dataset, rows.x[:most]), rows.y[:most]
         scatter = np.random.default_rng(0).uniform(-0.35, 0.35, len(y)) if classes else 0
         table = np.column_stack([x[:, 0], y + scatter if flat else x[:, 1], y])
         return [(across, height, label) for across, height, label in table.tolist()]
@@ -36,15 +40,22 @@ def draw_fit(studio: Studio, wish: Wish) -> Fit:
         up=up,
         target=target,
         classes=classes,
-        values=(values if classes else dataset.target_scaler.undo(outputs[0].numpy())).tolist(),
+        values=(
+            values if classes else dataset.preprocessing.target_scaling.undo(outputs[0].numpy())
+        ).tolist(),
         winners=winners.tolist() if classes else [],
         train=points(dataset.train, wish.count - held_out),
         validation=points(dataset.validation, held_out),
     )
 
 
+def _filled(dataset: Dataset, raw: Array) -> Array:
+    """A point with a gap is drawn where the network sees it."""
+    return np.where(np.isnan(raw), [column.fill for column in dataset.preprocessing.columns], raw)
+
+
 def _input_spans(dataset: Dataset) -> list[Span]:
-    x = np.concatenate([dataset.train.x, dataset.validation.x])
+    x = _filled(dataset, np.concatenate([dataset.train.x, dataset.validation.x]))
     return [_span(name, x[:, place]) for place, name in enumerate(dataset.summary.axes)]
 
 
@@ -57,8 +68,7 @@ def grid(dataset: Dataset, wish: Wish) -> Array:
     spans = _input_spans(dataset)
     lines = [middles(spans[0].low, spans[0].high, wish.columns)]
     lines += [middles(span.high, span.low, wish.rows) for span in spans[1:]]
-    cells = np.column_stack([values.ravel() for values in np.meshgrid(*lines)])
-    return with_features(cells, dataset.preprocessing.features)
+    return np.column_stack([values.ravel() for values in np.meshgrid(*lines)])
 
 
 def _span(name: str, values: Array) -> Span:

@@ -9,9 +9,12 @@ from torch import Tensor
 
 from mlplab.data.dataset import Dataset
 from mlplab.data.rows import Array, Rows
-from mlplab.engine.examples import scaled_with_ones
+from mlplab.engine.examples import inputs_with_ones
 from mlplab.engine.network import Network, Pass, Scratch
-from mlplab.settings.schema import Model
+from mlplab.model import inference
+from mlplab.model.losses import LOSSES
+from mlplab.model.tasks import loss_name
+from mlplab.settings.schema import Settings
 
 _SAMPLE_ROWS, _IMAGE_ROWS = 2000, 10_000
 _VALUES_AT_ONCE = 500_000  # in each kind of signal, over all the layers
@@ -22,8 +25,9 @@ class NotFinite(Exception):
 
 
 class Studio:
-    def __init__(self, model: Model, dataset: Dataset) -> None:
-        data = dataset.summary
+    def __init__(self, settings: Settings, dataset: Dataset) -> None:
+        model, data = settings.model, dataset.summary
+        self._loss = LOSSES[loss_name(data.task, settings.train.loss)]
         judged = _IMAGE_ROWS if data.image_shape else _SAMPLE_ROWS
         train, validation = _some(dataset.train, _SAMPLE_ROWS), _some(dataset.validation, judged)
         self.dataset = replace(dataset, train=train, validation=validation, test=None)
@@ -37,7 +41,7 @@ class Studio:
 
     def inputs(self, x: Array) -> Tensor:
         """Unscaled rows as the network reads them: [1, inputs + 1, rows]."""
-        return scaled_with_ones(x, self.dataset.input_scaler).T[None]
+        return inputs_with_ones(x, self.dataset.preprocessing).T[None]
 
     def forward(self, x: Array, scratch: Scratch | None = None) -> Pass:
         layers = Pass(scratch or Scratch(self.network, len(x)), self.inputs(x))
@@ -57,6 +61,12 @@ class Studio:
     def outputs(self, x: Array) -> Tensor:
         """[outputs, rows]"""
         return torch.cat([layers.output.value[0].clone() for layers in self.in_pieces(x)], dim=1)
+
+    def probabilities(self, outputs: Tensor) -> Tensor:
+        """Map a classifier's outputs, [classes, rows], to what `predict` would give."""
+        return torch.from_numpy(
+            inference.probabilities(outputs.T.numpy(), self._loss)
+        ).T.contiguous()
 
 
 def _some(rows: Rows, most: int) -> Rows:

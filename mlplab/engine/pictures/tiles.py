@@ -6,6 +6,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from mlplab.engine.pictures.fit import grid
 from mlplab.engine.pictures.studio import NotFinite, Studio
+from mlplab.model.activations import ACTIVATIONS
 from mlplab.runs.pictures import Shelf, Tile, Tiles, Wish
 
 _FULL_COLOUR = 2.5  # root mean squares: one stray weight must not bleach the rest
@@ -16,11 +17,11 @@ def draw_units(studio: Studio, wish: Wish) -> Tiles:
     taps = studio.forward(x).taps
     signals = [studio.inputs(x)[0, :-1], *(tap.output.value[0] for tap in taps)]
     for layer, hidden in enumerate(studio.network.hidden, 1):
-        if hidden.activation == "sigmoid" and not hidden.residual:
-            signals[layer] = signals[layer] - 0.5  # or every map would be one colour
+        if not hidden.residual:  # or every map of a sigmoid would be one colour
+            signals[layer] = signals[layer] - ACTIVATIONS[hidden.activation].midpoint
     largest = [signal.abs().amax(1, keepdim=True) for signal in signals]
     if studio.dataset.summary.classes:
-        signals[-1], largest[-1] = signals[-1].softmax(0), torch.ones_like(largest[-1])
+        signals[-1], largest[-1] = studio.probabilities(signals[-1]), torch.ones_like(largest[-1])
     shelves = []
     for shelf in wish.shelves:
         units = slice(shelf.first, shelf.first + shelf.units)
@@ -42,8 +43,8 @@ def draw_weights(studio: Studio, wish: Wish) -> Tiles:
 
 def draw_mistakes(studio: Studio, wish: Wish) -> Tiles:
     rows = studio.dataset.validation
-    # Logarithms still tell guesses apart where the probabilities have all rounded to 1.
-    sureness, guesses = studio.outputs(rows.x).double().log_softmax(0).max(0)
+    # Doubles still tell guesses apart where floats would all have rounded to 1.
+    sureness, guesses = studio.probabilities(studio.outputs(rows.x).double()).max(0)
     wrong = (guesses != torch.from_numpy(rows.y)).nonzero().flatten()
     worst = wrong[sureness[wrong].argsort(descending=True, stable=True)][: wish.count].tolist()
     images = _shrunk(studio, torch.from_numpy(rows.x[worst]).float(), wish)
@@ -53,7 +54,7 @@ def draw_mistakes(studio: Studio, wish: Wish) -> Tiles:
             values=image,
             actual=rows.y[row],
             guess=int(guesses[row]),
-            confidence=sureness[row].exp().item(),
+            confidence=sureness[row].item(),
         )
         for row, image in zip(worst, images.tolist(), strict=True)
     ]

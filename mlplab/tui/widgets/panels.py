@@ -9,7 +9,7 @@ from textual.containers import HorizontalGroup, VerticalScroll
 from textual.widgets import Label, Static
 
 from mlplab.settings.keys import Key, keys
-from mlplab.settings.schema import GENERATED_SOURCES, IMAGE_SOURCES, TABLE_SETTINGS, Settings
+from mlplab.settings.schema import TRAITS, Settings
 from mlplab.tui.widgets.fields import Field, field_for
 from mlplab.tui.widgets.layers import LAYER_KEYS, LayerTable
 from mlplab.views.text import plain
@@ -38,23 +38,6 @@ _LABELS = {
     "optimizer.name": "method",
     "optimizer.l1": "L1 decay",
     "data.features": "extra inputs",
-}
-
-# A setting that would have no effect is hidden.
-_APPLIES: dict[str, Callable[[Mapping[str, Any]], bool]] = {
-    **dict.fromkeys(
-        (f"data.{name}" for name in TABLE_SETTINGS.split()),
-        lambda values: values["data.source"] not in (*GENERATED_SOURCES, *IMAGE_SOURCES),
-    ),
-    "train.changes": lambda values: bool(values["train.changes"]),
-    "data.folder": lambda values: values["data.source"] in IMAGE_SOURCES,
-    "data.test": lambda values: values["data.source"] not in IMAGE_SOURCES,
-    "data.samples": lambda values: values["data.source"] in GENERATED_SOURCES,
-    "data.noise": lambda values: values["data.source"] in GENERATED_SOURCES,
-    "data.features": lambda values: values["data.source"] in GENERATED_SOURCES,
-    "model.init_std": lambda values: values["model.init"] == "normal",
-    "model.patches": lambda values: values["data.source"] in IMAGE_SOURCES,
-    "optimizer.momentum": lambda values: values["optimizer.name"] == "sgd",
 }
 
 _SUMMARIES: dict[str, Callable[[Settings], str]] = {
@@ -134,7 +117,7 @@ class Panel(VerticalScroll, can_focus=False):
 
     def show(self, values: Mapping[str, Any], valid: Settings, at_fault: str | None) -> None:
         for name, row in self.rows.items():
-            applies = name not in _APPLIES or _APPLIES[name](values)
+            applies = TRAITS[name].applies(values)
             row.show(applies or name == at_fault or row.field.has_focus)
         self.summary.update(plain(_SUMMARIES[self.section](valid)), layout=False)
 

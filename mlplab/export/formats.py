@@ -1,0 +1,64 @@
+"""The formats that a run can be exported in. Each one's library loads only once it is asked for."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from mlplab.errors import InputError
+from mlplab.runs.run import Run
+from mlplab.settings.schema import GENERATED_SOURCES
+
+FORMATS = ("script", "safetensors", "onnx", "csv", "tensorboard")
+SEVERAL_FILES = ("script", "tensorboard")
+_EXTRAS = ("onnx", "tensorboard")
+
+
+class Export(NamedTuple):
+    """The files of an export, each with its content, and what the user should know of them."""
+
+    files: dict[Path, bytes]
+    notes: list[str]
+
+
+def require_library(format: str) -> None:
+    """Raise if the format needs an optional dependency that is not installed."""
+    if format in _EXTRAS and not find_spec(format):
+        raise InputError(
+            f"This format needs an extra. In mlplab's clone: pip install '.[{format}]'"
+        )
+
+
+def build(run: Run, format: str, path: Path) -> Export:
+    """Return an export to `path` without writing it, in any format but tensorboard."""
+    if format == "csv":
+        from mlplab.export.metrics import metrics_csv
+
+        return Export({path: metrics_csv(run)}, [])
+    if format == "script":
+        return _script(run, path)
+
+    from mlplab.export.model import TrainedModel
+
+    model = TrainedModel.load(run.folder)
+    if format == "onnx":
+        from mlplab.export.onnx_graph import onnx_file
+
+        return Export({path: onnx_file(model)}, [])
+    from mlplab.export.torch_module import safetensors_file
+
+    return Export({path: safetensors_file(model)}, [])
+
+
+def _script(run: Run, path: Path) -> Export:
+    from mlplab.data.dataset import load_dataset, require_same_data
+    from mlplab.export.model import TrainedModel
+    from mlplab.export.script import script_files
+
+    model, data = TrainedModel.load(run.folder), run.settings.data
+    if data.is_table and not Path(data.source).exists():
+        note = f"{data.source} is gone, so the script defines the model and does not train it."
+        return Export(script_files(model, None, path), [note])
+    dataset = load_dataset(data)
+    if run.started and data.source not in GENERATED_SOURCES:
+        require_same_data(dataset, run.started.data_checksum, data, "export")
+    return Export(script_files(model, dataset, path), [])

@@ -1,0 +1,181 @@
+"""The public Python API: `mlplab.train` and `mlplab.load`. docs/python.md describes it.
+
+Like the commands and the playground, it calls `mlplab.api` and holds no rules of its own. Training
+runs in a worker process, so the caller's process never loads torch.
+"""
+
+import os
+import re
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rich.console import Console
+
+from mlplab import api
+from mlplab.data.tables.frames import parquet_bytes
+from mlplab.diagnosis.diagnose import diagnose
+from mlplab.diagnosis.findings import Finding
+from mlplab.errors import InputError, TrainingError
+from mlplab.runs.folder import find_run
+from mlplab.runs.frames import discard_unused_frame, store_frame
+from mlplab.runs.run import Run
+from mlplab.views.findings import findings_text
+from mlplab.views.progress import progress_words
+from mlplab.views.record import run_record
+from mlplab.views.summary import heading, outcome
+
+Table = pd.DataFrame | str | os.PathLike[str]
+
+_POLL_SECONDS = 0.1
+
+
+class TrainedRun:
+    """A stored run, as it stood when `train` or `load` returned it."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.id, self.name, self.status, self.metric = run.id, run.name, run.status, run.metric
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What the diagnosis found, root cause first."""
+        return diagnose(self._run)
+
+    @property
+    def epochs(self) -> pd.DataFrame:
+        """A row for each epoch, with the columns of `epochs` in the JSON."""
+        return pd.DataFrame(self.to_dict()["epochs"])
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Every setting under its dotted key, as `train` takes them."""
+        return self._run.settings.flat()
+
+    @property
+    def val_score(self) -> float | None:
+        """The accuracy or R² of the kept weights on the validation set."""
+        return self._run.best.val_score if self._run.best else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return all that `mlplab show --json` prints."""
+        return run_record(self._run)
+
+    def predict(self, table: Table, settings: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """Return the columns of `mlplab predict`, with a row for each row of the table.
+
+        A DataFrame's index is kept. `settings` say how a file is written, where that is in doubt.
+        Filled gaps and unseen categories are reported as warnings.
+        """
+        with tempfile.TemporaryDirectory() as scratch:
+            if isinstance(table, pd.DataFrame):
+                path, index = Path(scratch, "DataFrame.parquet"), table.index
+                path.write_bytes(parquet_bytes(table))
+            else:
+                path, index = Path(table).expanduser(), None
+            predicted = api.predict(self._run.folder, path, _plain(settings or {}))
+        for note in predicted.notes:
+            warnings.warn(note, stacklevel=2)
+        values = (
+            _labels(predicted.classes)[predicted.values] if predicted.classes else predicted.values
+        )
+        names = [f"probability_{label}" for label in predicted.classes]
+        columns = dict(zip(names, predicted.probabilities.T, strict=True))
+        return pd.DataFrame({"prediction": values} | columns, index)
+
+    def __repr__(self) -> str:
+        parts = [heading(self._run), outcome(self._run)]
+        if self._run.started:
+            parts.append(findings_text(self.findings))
+        return "\n".join(part.plain for part in parts)
+
+
+def train(
+    data: Table,
+    target: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    name: str | None = None,
+    progress: bool | None = None,
+) -> TrainedRun:
+    """Train on a DataFrame, a table's path or a preset, and return the run once it has ended.
+
+    `settings` are changes by dotted key. Progress shows in a terminal or a notebook, unless
+    `progress` says otherwise. An interrupt stops the run, which keeps its best weights.
+
+    Raises `InputError` for bad data or settings, and `TrainingError` if the run fails. A run that
+    diverges is returned, since its findings say why.
+    """
+    is_frame = isinstance(data, pd.DataFrame)
+    source = store_frame(parquet_bytes(data)) if isinstance(data, pd.DataFrame) else data
+    try:
+        preset = api.choose_preset(os.fspath(source), _plain(settings or {}), target)
+        if name or is_frame:
+            preset = replace(preset, name=name or "DataFrame")
+        run = api.start_run(preset.settings, preset.name)
+        _follow(run, _has_audience() if progress is None else progress)
+        api.raise_if_refused(run)
+    except InputError:
+        if is_frame:
+            discard_unused_frame(Path(source))
+        raise
+    if run.ended and run.status in ("failed", "interrupted"):
+        raise TrainingError(f"Run {run.id} is {run.status}. {run.ended.message}")
+    return TrainedRun(run)
+
+
+def load(run: str = "last") -> TrainedRun:
+    """Return a stored run, by its id, the start of its id, or `last`."""
+    return TrainedRun(Run(find_run(run)))
+
+
+def _follow(run: Run, shown: bool) -> None:
+    width = 0
+    try:
+        while not run.ended:
+            time.sleep(_POLL_SECONDS)
+            run.refresh()
+            if shown:  # a carriage return redraws the line in terminals and notebooks alike
+                words = progress_words(run)
+                print(f"\r{words:{width}}", end="", file=sys.stderr, flush=True)
+                width = len(words)
+    except KeyboardInterrupt:
+        api.stop(run)
+        raise
+    finally:
+        if shown:
+            print(f"\r{'':{width}}\r", end="", file=sys.stderr, flush=True)
+
+
+def _has_audience() -> bool:
+    console = Console(stderr=True)
+    return console.is_terminal or console.is_jupyter
+
+
+def _plain(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With NumPy's numbers and arrays as Python's, and paths as text, as in a preset."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.generic | np.ndarray):
+            return value.tolist()
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    return {key: plain(value) for key, value in settings.items()}
+
+
+def _labels(classes: list[str]) -> "np.ndarray[Any, Any]":
+    """Labels are stored as text. Whole numbers and booleans return as such, as from a CSV file."""
+    if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", label) for label in classes):
+        return np.array(classes).astype(np.int64)
+    if {label.lower() for label in classes} == {"true", "false"}:
+        return np.array([label.lower() == "true" for label in classes])
+    return np.array(classes, object)
