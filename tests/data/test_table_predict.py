@@ -67,6 +67,7 @@ def test_one_odd_decimal_mark_flips_no_other(read):
 
 def test_the_decimal_mark_of_training_holds(read):
     assert read("a;b\n1,234;p\n", PLAIN, sep=";", decimal=",")[0][0, 0] == 1.234
+    assert read("a,b\n1.234,p\n2.345,p\n1.5,p\n", PLAIN, sep=";", decimal=",")[0][0, 0] == 1234
 
 
 def test_a_workbook_s_numbers_are_never_thousands(tmp_path):

@@ -158,7 +158,8 @@ class DecimalMarks:
         cells = self.table.columns[name]
         if not is_text(cells):
             return "point"
-        if cast_numbers(cells) is not None and any(map(_shows_a_point, cells[:20].to_pylist())):
+        plain = self.trained.get(name) != "comma" and cast_numbers(cells) is not None
+        if plain and any(map(_shows_a_point, cells[:20].to_pylist())):
             return "point"  # the usual case, and much quicker than what follows
         texts = sample(cells)
         if self.trained and pc.ends_with(texts, "e0").true_count:  # a workbook's own numbers
