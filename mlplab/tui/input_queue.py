@@ -6,17 +6,23 @@ that it has closed. So each event waits here until the one before it has had its
 """
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from textual import events
 from textual.app import App
 from textual.command import CommandPalette
 from textual.screen import Screen
 from textual.widget import Widget
+from textual.worker import Worker
 
-# Input waits for the Textual workers of this group, which read what the next key will act on.
-LOADING = "loading"
+# Input waits for the Textual workers of these groups: to the end for those that change something,
+# and for a while for those that read what the next key will act on.
+WRITING, READING = "writing", "reading"
+_MOST_READING_SECONDS = 3
 
 _INPUT = (events.InputEvent, events.Paste, events.AppFocus, events.AppBlur)
 # These come by the hundred, and one changes nothing for the next of its kind.
@@ -36,6 +42,7 @@ class InputQueue:
         self._app, self._deliver = app, deliver
         self._events: deque[events.Event] = deque()
         self._refreshed = asyncio.Event()
+        self._first_seen: WeakKeyDictionary[Worker[Any], float] = WeakKeyDictionary()
         self._last_press: tuple[events.MouseDown, Screen[object]] | None = None
 
     def put(self, event: events.Event) -> None:
@@ -49,47 +56,50 @@ class InputQueue:
         self._refreshed.set()
 
     async def _deliver_all(self) -> None:
-        previous = None
+        previous: events.Event | None = None
         while self._events:
             event = self._events[0]  # it stays in the queue, so that `put` starts no second worker
             if not (isinstance(event, _CONTINUOUS) and type(event) is type(previous)):
-                await self._wait_until_idle()
+                await self._wait_until_ready_for(event)
             quitting = self._app.return_code is not None
             if not quitting and not self._is_stray_click(event):
                 await self._deliver(event)
             previous = self._events.popleft()
 
-    async def _wait_until_idle(self) -> None:
+    async def _wait_until_ready_for(self, event: events.Event) -> None:
         """Wait for a whole refresh in which no widget had anything to do."""
         was_idle = self._is_idle()
         for _ in range(_MOST_REFRESHES):
-            while self._is_loading():
+            while self._awaits_worker(event):
                 was_idle = False
                 await asyncio.sleep(0.005)
             self._refreshed = asyncio.Event()
             self._app.call_after_refresh(self._refreshed.set)
             await self._refreshed.wait()
-            idle = self._is_idle()
+            idle = self._is_idle() and not self._awaits_worker(event)
             if was_idle and idle:
                 return
             was_idle = idle
 
     def _is_idle(self) -> bool:
-        app = self._app
-        if app.message_queue_size or self._is_loading():
-            return False
-        return all(
+        return not self._app.message_queue_size and all(
             widget.is_mounted and widget.is_running and not widget.message_queue_size
-            for screen in app.screen_stack
+            for screen in self._app.screen_stack
             for widget in (screen, *screen.walk_children(Widget))
         )
 
-    def _is_loading(self) -> bool:
-        return any(
-            worker.group == LOADING or isinstance(worker.node, CommandPalette)
-            for worker in self._app.workers
-            if not worker.is_finished
-        )
+    def _awaits_worker(self, event: events.Event) -> bool:
+        now, typing = time.monotonic(), isinstance(event, events.Key) and event.is_printable
+        for worker in self._app.workers:
+            # The palette searches in a worker, which the next letter would only start again.
+            searching = isinstance(worker.node, CommandPalette) and not typing
+            if worker.group == WRITING:
+                return True
+            if worker.group == READING or searching:
+                began = self._first_seen.setdefault(worker, now)
+                if now - began < _MOST_READING_SECONDS:
+                    return True
+        return False
 
     def _is_stray_click(self, event: events.Event) -> bool:
         """The rest of a double click is not meant for a screen that its first click brought up."""

@@ -1,10 +1,13 @@
 """Keys and clicks that arrive together do what they do one by one."""
 
+import asyncio
+
 import pytest
 from textual.events import Paste
 
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.sweep import sweep_ids
+from mlplab.tui import input_queue
 from mlplab.tui.screens.question import Question
 from tests.support.playground import clicks, playground
 from tests.support.runs import configured, run_folders
@@ -68,6 +71,25 @@ async def test_keys_wait_for_the_list_that_they_act_on():
 
         await player.press("f10", "enter", "escape", "f10", "up", "enter")
         assert (screens(player), len(sweep_ids())) == (["SweepBoard"], 1)
+
+
+async def test_a_table_and_its_target_can_be_typed_ahead(tmp_path, monkeypatch):
+    monkeypatch.setattr(input_queue, "_MOST_READING_SECONDS", 90)  # however slow the machine
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.csv").write_text(
+        "a,b,c\n" + "".join(f"{n},{n % 2},{n % 5}\n" for n in range(50))
+    )
+    async with playground() as player:
+        await player.press("ctrl+o", "enter", "b", "enter")
+        assert (screens(player), player.form.settings.data.target) == (["Columns"], "b")
+
+
+async def test_a_read_that_never_ends_does_not_lock_the_keyboard(monkeypatch):
+    monkeypatch.setattr(input_queue, "_MOST_READING_SECONDS", 0.1)
+    async with playground() as player:
+        player.app.run_worker(asyncio.Event().wait(), group=input_queue.READING)
+        await player.press("f1")
+        assert screens(player) == ["Help"]
 
 
 async def test_a_triple_click_closes_a_toast():

@@ -15,6 +15,7 @@ from mlplab.errors import InputError
 from mlplab.settings.edit import change
 from mlplab.settings.schema import Data
 from mlplab.tui.actions import key_for
+from mlplab.tui.input_queue import READING
 from mlplab.tui.screens.dialog import Dialog
 from mlplab.tui.screens.picker import Picker
 from mlplab.tui.screens.playground import Playground
@@ -48,7 +49,9 @@ class Columns(Dialog):
         yield VerticalScroll(self.body)
 
     def on_mount(self) -> None:
-        self.run_worker(self._read())
+        # With no target a question follows, and keys that are typed ahead are the answer to it.
+        group = "default" if self.form.settings.data.target else READING
+        self.run_worker(self._read(), group=group)
 
     def action_proceed(self) -> None:
         self.dismiss()

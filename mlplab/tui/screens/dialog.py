@@ -31,7 +31,7 @@ class Dialog(ModalScreen[None]):
         Textual's own closes the top screen, which by the end of a slow job may be another one.
         """
         if self not in self.app.screen_stack:
-            return AwaitComplete.nothing()
+            return AwaitComplete()
         while self.app.screen is not self:
             self.app.pop_screen()
         return super().dismiss(result)

@@ -18,7 +18,7 @@ from mlplab.runs.index import Summary, summaries
 from mlplab.runs.labels import Label, write_label
 from mlplab.runs.run import Run
 from mlplab.tui.actions import Action, bindings
-from mlplab.tui.input_queue import LOADING
+from mlplab.tui.input_queue import READING
 from mlplab.tui.screens.compare import Compare
 from mlplab.tui.screens.label import LabelRun
 from mlplab.tui.screens.playground import Playground
@@ -187,13 +187,13 @@ class History(Screen[None]):
         self.table.order = self.table.order.by(title)
         self._fill(stay=False)
 
-    @work(group=LOADING)
+    @work(group=READING)
     async def _reload(self) -> None:
         self.workers.cancel_group(self, "follow")
         await self._read()
         self._follow()
 
-    @work(group="follow")
+    @work(group="follow", exclusive=True)
     async def _follow(self) -> None:
         while any(run.status == "running" for run in self.runs or ()):
             await asyncio.sleep(_REFRESH_SECONDS)

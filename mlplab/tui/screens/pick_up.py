@@ -9,14 +9,14 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import summaries
 from mlplab.runs.run import Run
 from mlplab.runs.sweep import Sweep
-from mlplab.tui.input_queue import LOADING
+from mlplab.tui.input_queue import READING
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.question import Question
 from mlplab.tui.trainer import sweep_id_of
 
 
 def show(playground: Playground) -> None:
-    playground.run_worker(_offer(playground), group=LOADING)
+    playground.run_worker(_offer(playground), group=READING)
 
 
 async def _offer(playground: Playground) -> None:
@@ -41,7 +41,8 @@ def _newest_running() -> Run | Sweep | None:
     for summary in summaries():
         with suppress(InputError, OSError):
             if summary.status == "running" and not (run := Run(RunFolder.of(summary.id))).ended:
-                return Sweep(id) if (id := sweep_id_of(run)) else run
+                sweep_id = sweep_id_of(run)
+                return Sweep(sweep_id) if sweep_id else run
     return None
 
 

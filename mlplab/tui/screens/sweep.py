@@ -26,7 +26,7 @@ from mlplab.settings.presets import anchored_plan
 from mlplab.settings.schema import Settings
 from mlplab.settings.sweep import Plan, checked_count, likely_axis
 from mlplab.tui.actions import Action, bindings
-from mlplab.tui.input_queue import LOADING
+from mlplab.tui.input_queue import READING, WRITING
 from mlplab.tui.screens.dialog import Dialog
 from mlplab.tui.screens.picker import Picker
 from mlplab.tui.screens.playground import Playground
@@ -84,7 +84,7 @@ class SweepPlanner(Dialog):
 
     def on_mount(self) -> None:
         self._checked()
-        self.run_worker(self._list_earlier(), group=LOADING)
+        self.run_worker(self._list_earlier(), group=READING)
 
     def action_line(self, by: int) -> None:
         place = (self.earlier.highlighted or 0) + by
@@ -170,7 +170,7 @@ class SweepPlanner(Dialog):
                 self.app.switch_screen(SweepBoard(self.playground, sweep))
 
         self.count.update(Text.assemble((words, "cyan")))
-        self.run_worker(open_when_ready(), group=LOADING)
+        self.run_worker(open_when_ready(), group=WRITING)
 
     async def _list_earlier(self) -> None:
         self.earlier.add_options(await asyncio.to_thread(_earlier))

@@ -15,7 +15,7 @@ from mlplab.runs.sweep import Sweep
 from mlplab.runs.workers import Worker
 from mlplab.search.ranking import standings
 from mlplab.tui.actions import Action, bindings
-from mlplab.tui.input_queue import LOADING
+from mlplab.tui.input_queue import READING, WRITING
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.toasts import problems_shown
 from mlplab.tui.widgets.key_bar import KeyBar
@@ -92,18 +92,18 @@ class SweepBoard(Screen[None]):
     def on_rows_moved(self) -> None:
         self.query_one(Bands).compare(self.leaderboard.cursor)
 
-    @work(group=LOADING)
+    @work(group=READING)
     async def _load(self) -> None:
         await asyncio.to_thread(self.sweep.refresh)
         await self._rank()
         self._follow()
 
-    @work(group=LOADING)
+    @work(group=WRITING)
     async def _stop(self) -> None:
         with problems_shown(self):
             await asyncio.to_thread(api.stop, self.sweep)
 
-    @work(group=LOADING)
+    @work(group=WRITING)
     async def _resume(self) -> None:
         def resume(worker: Worker) -> Sweep:
             with worker:
@@ -114,7 +114,7 @@ class SweepBoard(Screen[None]):
             self.sweep = await asyncio.to_thread(resume, self.playground.trainer.hand_over())
         self._load()
 
-    @work(group="follow")
+    @work(group="follow", exclusive=True)
     async def _follow(self) -> None:
         spent = 0.0
         while self.sweep.status == "running":
