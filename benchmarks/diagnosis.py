@@ -20,11 +20,11 @@ from benchmarks.commands import scratch_home, verdict
 from mlplab.data.images import local_copy
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import Finding
-from mlplab.engine.training import train
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.settings.edit import change, parse_assignments
 from mlplab.settings.schema import IMAGE_SOURCES, Settings
+from mlplab.training.train import train
 
 SMALL = "model.hidden=32,32 optimizer.lr=0.003 train.epochs=40 train.batch_size=32 train.device=cpu"
 PROBLEMS = {

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 
 from mlplab.data.dataset import load_dataset
-from mlplab.engine.examples import upload
 from mlplab.settings.schema import Settings
+from mlplab.training.examples import upload
 from tests.support.oracle import ACTIVATIONS, torch_optimizer
 
 

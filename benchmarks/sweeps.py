@@ -10,10 +10,10 @@ from typing import Any
 from benchmarks import peers
 from benchmarks.commands import mlplab, preset_file, scratch_home, spread, verdict
 from benchmarks.training import TOY, WORKLOADS, peer_seconds
-from mlplab.runs.sweep import find_sweep
-from mlplab.search.ranking import standings
 from mlplab.settings.edit import change
 from mlplab.settings.schema import Settings
+from mlplab.sweeps.ranking import standings
+from mlplab.sweeps.store import find_sweep
 from mlplab.views.leaderboard import leaderboard
 
 SEEDS = 32

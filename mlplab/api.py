@@ -23,12 +23,12 @@ from mlplab.runs.folder import RunFolder, find_run
 from mlplab.runs.frames import discard_unused_frame
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Fix, RateTest
-from mlplab.runs.sweep import Sweep, find_sweep, names_a_sweep, sweep_training
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
 from mlplab.settings.presets import Preset, anchored, find_preset
 from mlplab.settings.schema import Settings
-from mlplab.settings.sweep import Plan, trials
+from mlplab.settings.sweep_plan import Plan, trials
+from mlplab.sweeps.store import Sweep, find_sweep, names_a_sweep, sweep_training
 
 if TYPE_CHECKING:
     from mlplab.export.predictions import Predictions

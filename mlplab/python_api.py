@@ -32,7 +32,7 @@ from mlplab.views.progress import progress_words
 from mlplab.views.record import run_record
 from mlplab.views.summary import heading, outcome
 
-Table = pd.DataFrame | str | os.PathLike[str]
+TableOrPath = pd.DataFrame | str | os.PathLike[str]
 
 _POLL_SECONDS = 0.1
 
@@ -68,7 +68,9 @@ class TrainedRun:
         """Return all that `mlplab show --json` prints."""
         return run_record(self._run)
 
-    def predict(self, table: Table, settings: Mapping[str, Any] | None = None) -> pd.DataFrame:
+    def predict(
+        self, table: TableOrPath, settings: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
         """Return the columns of `mlplab predict`, with a row for each row of the table.
 
         A DataFrame's index is kept. `settings` say how a file is written, where that is in doubt.
@@ -98,7 +100,7 @@ class TrainedRun:
 
 
 def train(
-    data: Table,
+    data: TableOrPath,
     target: str | None = None,
     settings: Mapping[str, Any] | None = None,
     *,

@@ -10,23 +10,23 @@ from pathlib import Path
 import torch
 
 from mlplab.data.images import load_images, local_copy
-from mlplab.engine import cuda, devices
-from mlplab.engine.distributed import train_spread, train_under_torchrun
-from mlplab.engine.pictures.easel import draw_picture
-from mlplab.engine.training import last_words, train, unfinished
 from mlplab.errors import InputError
+from mlplab.pictures.compute.server import draw_picture
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import summaries
-from mlplab.runs.sweep import read_sweep_file
 from mlplab.runs.workers import log_file, start_heartbeat
 from mlplab.search.fixing import fix
 from mlplab.search.local import train_many
 from mlplab.search.rates import find_rate
+from mlplab.sweeps.store import read_sweep_file
+from mlplab.training.distributed import train_spread, train_under_torchrun
+from mlplab.training.hardware import cuda, devices
+from mlplab.training.train import record_failures, train, unfinished
 
 
 def train_run(path: str) -> None:
     folder = RunFolder(Path(path))
-    with last_words([folder]):
+    with record_failures([folder]):
         if folder.header().settings.train.devices > 1:
             train_spread(folder)
         else:
@@ -35,7 +35,7 @@ def train_run(path: str) -> None:
 
 def train_sweep(id: str, cluster: str) -> None:
     folders = unfinished(read_sweep_file(id).folders())
-    with last_words(folders):
+    with record_failures(folders):
         if cluster:
             from mlplab.search.cluster import train_on_cluster  # Dask is optional
 

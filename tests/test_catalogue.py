@@ -12,14 +12,14 @@ import safetensors.torch
 import torch
 
 from mlplab.data.dataset import load_dataset
-from mlplab.engine.activations import KERNELS
-from mlplab.engine.losses import LOSS_CLASSES
-from mlplab.engine.optimizers import OPTIMIZER_CLASSES
 from mlplab.export.model import TrainedModel
 from mlplab.model.activations import ACTIVATIONS
 from mlplab.model.initializers import INITIALIZERS
 from mlplab.model.losses import LOSSES
 from mlplab.model.optimizers import OPTIMIZERS
+from mlplab.nn.activations import KERNELS
+from mlplab.nn.losses import LOSS_CLASSES
+from mlplab.nn.optimizers import OPTIMIZER_CLASSES
 from tests.support.commands import exported
 from tests.support.oracle import HIDDEN_ACTIVATIONS, OUTPUT_ACTIVATIONS, torch_activation
 from tests.support.runs import configured, trained

@@ -3,7 +3,7 @@ from statistics import pstdev
 import pytest
 
 from mlplab.settings.presets import BUILT_IN, find_preset
-from mlplab.settings.sweep import trials
+from mlplab.settings.sweep_plan import trials
 from tests.support.findings import alarms, history
 from tests.support.runs import configured, train_stack, trained
 

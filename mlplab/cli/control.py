@@ -7,7 +7,7 @@ from mlplab.cli.follow import follow, follow_sweep, watch
 from mlplab.cli.options import run_argument, runs_argument
 from mlplab.runs.folder import find_run
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import Sweep, find_sweep, names_a_sweep
+from mlplab.sweeps.store import Sweep, find_sweep, names_a_sweep
 
 
 @click.command()

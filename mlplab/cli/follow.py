@@ -17,7 +17,7 @@ from mlplab.errors import InputError
 from mlplab.runs.events import Status
 from mlplab.runs.host import logout_warning
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import Sweep
+from mlplab.sweeps.store import Sweep
 from mlplab.views.columns import reading_view
 from mlplab.views.progress import progress_view, sweep_progress_view
 from mlplab.views.summary import epoch_lines, heading, pause_notice

@@ -15,9 +15,9 @@ import click
 from rich.cells import cell_len
 
 from mlplab.cli.options import json_option, run_argument
-from mlplab.home import home
 from mlplab.runs.index import Summary, overall_status, summaries
 from mlplab.runs.labels import Label, read_label, write_label
+from mlplab.storage import home
 from mlplab.views.text import STATUS_STYLES, minute, one_line, score
 
 _RECORD = (

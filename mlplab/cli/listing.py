@@ -9,8 +9,8 @@ from mlplab.cli.output import print_json, print_run, print_sweep, print_table, s
 from mlplab.errors import InputError
 from mlplab.runs.folder import find_run
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import find_sweep, names_a_sweep
 from mlplab.settings.presets import course
+from mlplab.sweeps.store import find_sweep, names_a_sweep
 from mlplab.views.lessons import OWN_CHAPTER, lesson_text
 from mlplab.views.text import plain
 

@@ -12,7 +12,7 @@ import click
 from mlplab.cli.options import refuse_repeated_options
 from mlplab.cli.streams import prepare_streams, require_open
 from mlplab.errors import InputError, did_you_mean
-from mlplab.words import disk_trouble
+from mlplab.formatting import disk_trouble
 
 # Each command's module is imported only when it is called, so no command pays for another.
 COMMANDS = {

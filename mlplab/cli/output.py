@@ -13,8 +13,8 @@ from rich.text import Text
 
 from mlplab.diagnosis.diagnose import diagnose
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import Sweep
-from mlplab.search.ranking import standings
+from mlplab.sweeps.ranking import standings
+from mlplab.sweeps.store import Sweep
 from mlplab.views import comparison
 from mlplab.views.columns import reading_view
 from mlplab.views.curves import PLAIN, Look, loss_chart, score_chart

@@ -18,10 +18,10 @@ from mlplab.cli.follow import (
 from mlplab.cli.options import chosen_preset, json_option, set_option, target_option
 from mlplab.cli.output import print_json, print_sweep
 from mlplab.errors import InputError
-from mlplab.runs.sweep import Sweep
 from mlplab.settings.edit import parse_assignments
 from mlplab.settings.presets import anchored_plan
-from mlplab.settings.sweep import Plan, parse_axes
+from mlplab.settings.sweep_plan import Plan, parse_axes
+from mlplab.sweeps.store import Sweep
 from mlplab.views.record import brief_sweep_record
 
 cluster_option = click.option(

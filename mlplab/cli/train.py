@@ -13,10 +13,10 @@ from mlplab.cli.sweep import cluster_option, finish_sweep
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import Sweep
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
 from mlplab.settings.presets import Preset
+from mlplab.sweeps.store import Sweep
 from mlplab.views.record import run_record
 from mlplab.views.text import printable
 

@@ -17,7 +17,7 @@ from mlplab.data.splits import Splits, split
 from mlplab.data.steps import ExtraFeatures, FillGaps
 from mlplab.errors import InputError
 from mlplab.runs.events import DataSummary, TableReading
-from mlplab.settings.schema import IMAGE_SOURCES, Data
+from mlplab.settings.schema import IMAGE_SOURCES, DataSettings
 
 _BYTES_PER_GENERATED_ROW = 160  # at the peak, while generating and splitting
 _SUMMARY_VALUES = 1_000_000  # enough to tell the size of the inputs
@@ -63,7 +63,7 @@ class Dataset:
         return checksum
 
 
-def require_same_data(dataset: Dataset, checksum: int, data: Data, purpose: str) -> None:
+def require_same_data(dataset: Dataset, checksum: int, data: DataSettings, purpose: str) -> None:
     """Raise unless these are the examples that a run recorded. `purpose` is a verb: resume."""
     if dataset.checksum != checksum:
         raise InputError(
@@ -73,7 +73,7 @@ def require_same_data(dataset: Dataset, checksum: int, data: Data, purpose: str)
         )
 
 
-def load_dataset(data: Data, report: Report = lambda event: None) -> Dataset:
+def load_dataset(data: DataSettings, report: Report = lambda event: None) -> Dataset:
     random = np.random.default_rng(data.seed)
     image_shape = reading = None
     headerless = 0
@@ -127,7 +127,7 @@ def _summarize(
     )
 
 
-def _built_in(data: Data, random: Generator, report: Report) -> Source:
+def _built_in(data: DataSettings, random: Generator, report: Report) -> Source:
     if data.source in IMAGE_SOURCES:
         return load_images(data.source, data.folder, report)
     needed = data.samples * _BYTES_PER_GENERATED_ROW * (1 + len(set(data.features)))

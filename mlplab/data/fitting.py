@@ -5,12 +5,12 @@ import numpy as np
 from mlplab.data.preprocessing import Column, TargetScaling, encode
 from mlplab.data.rows import Array
 from mlplab.data.steps import AnyStep, ExtraFeatures, FillGaps, Scale, SignedRoot
-from mlplab.settings.schema import IMAGE_SOURCES, Data
+from mlplab.settings.schema import IMAGE_SOURCES, DataSettings
 
 _VALUES_AT_ONCE = 50_000
 
 
-def fit_steps(columns: list[Column], raw: Array, data: Data) -> list[AnyStep]:
+def fit_steps(columns: list[Column], raw: Array, data: DataSettings) -> list[AnyStep]:
     """Return the steps that the settings ask for, fitted to raw rows, [rows, columns]."""
     steps: list[AnyStep] = []
     x = encode(columns, raw)
@@ -35,7 +35,7 @@ def fit_steps(columns: list[Column], raw: Array, data: Data) -> list[AnyStep]:
     return [*steps, Scale(offset=offset.ravel().tolist(), spread=spread.ravel().tolist())]
 
 
-def fit_target_scaling(targets: Array, data: Data) -> TargetScaling:
+def fit_target_scaling(targets: Array, data: DataSettings) -> TargetScaling:
     """Return the scaling of a regression's targets."""
     if data.normalize == "none":
         return TargetScaling()

@@ -14,7 +14,7 @@ import platformdirs
 from mlplab.data.download import download
 from mlplab.data.rows import Array, Report, Rows, Source
 from mlplab.errors import InputError
-from mlplab.home import home, private_folder, typed_path
+from mlplab.storage import home, private_folder, typed_path
 
 FILES = (
     "train-images-idx3-ubyte",

@@ -77,7 +77,7 @@ class Preprocessing(Record):
     @cached_property
     def width(self) -> int:
         """The number of the network's inputs."""
-        return self._apply(np.zeros((1, len(self.columns)))).shape[1]
+        return len(self._apply(np.zeros((1, len(self.columns))))[0])
 
     def inputs(self, raw: Array, out: Array | None = None) -> Array:
         """Map raw rows, [rows, columns], to the network's inputs, [rows, width], in float32."""

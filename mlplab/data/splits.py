@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from mlplab.data.rows import Array, Rows, Source
 from mlplab.errors import InputError
-from mlplab.settings.schema import Data
+from mlplab.settings.schema import DataSettings
 
 
 class Splits(NamedTuple):
@@ -20,7 +20,7 @@ class Splits(NamedTuple):
         return Splits(change(self.train), change(self.validation), self.test and change(self.test))
 
 
-def split(source: Source, data: Data, random: Generator) -> Splits:
+def split(source: Source, data: DataSettings, random: Generator) -> Splits:
     rows, test = source.rows, source.test
     order = stratified(rows.y, random) if source.classes else random.permutation(len(rows))
     if test is None and data.test:

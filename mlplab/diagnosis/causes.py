@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mlplab.diagnosis import remedies
-from mlplab.diagnosis.moments import Case, Moment, backflow_gain, ratio
+from mlplab.diagnosis.context import EpochState, RunContext, backflow_gain, ratio
 from mlplab.diagnosis.remedies import Offer
 from mlplab.diagnosis.wording import figure
 from mlplab.model.activations import ACTIVATIONS
@@ -18,14 +18,14 @@ class Cause(NamedTuple):
     offers: tuple[Offer, ...]  # the first is the cure
 
 
-Suspect = Callable[[Moment], Cause | None]
+CauseCheck = Callable[[EpochState], Cause | None]
 
 # Initial weights and usual rates assume values near 1. Five times off makes the curvature of the
 # loss 25 times off, which is more than a rate's margin.
 SCALE_SLACK = 5
 
 
-def raw_data(now: Moment) -> Cause | None:
+def raw_data(now: EpochState) -> Cause | None:
     case, data = now.case, now.case.data
     if case.settings.data.normalize != "none":
         return None
@@ -43,7 +43,7 @@ def raw_data(now: Moment) -> Cause | None:
     )
 
 
-def outliers(now: Moment) -> Cause | None:
+def outliers(now: EpochState) -> Cause | None:
     data = now.case.data
     # No bell curve reaches 30 spreads, and one such row has a gradient 900 times the usual.
     if data.input_max < 30 * max(data.input_rms, 1):
@@ -56,14 +56,14 @@ def outliers(now: Moment) -> Cause | None:
     )
 
 
-def _weight_gains(case: Case) -> list[float]:
+def _weight_gains(case: RunContext) -> list[float]:
     """How much each layer's first weights magnify a signal: 1.4 for Kaiming, near 1 for Xavier."""
     fan_ins = [case.data.inputs, *case.widths[:-1]]
     layers = zip(case.first_probe.layers, fan_ins, strict=True)
     return [layer.weight * math.sqrt(fan_in) for layer, fan_in in layers]
 
 
-def large_weights(now: Moment) -> Cause | None:
+def large_weights(now: EpochState) -> Cause | None:
     case, gain = now.case, max(_weight_gains(now.case))
     # Twice Kaiming's size in one layer, or a smaller excess compounded over many.
     compounded = backflow_gain(case, case.first_probe) > 30 and not case.settings.model.batch_norm
@@ -77,7 +77,7 @@ def large_weights(now: Moment) -> Cause | None:
     )
 
 
-def small_weights(now: Moment) -> Cause | None:
+def small_weights(now: EpochState) -> Cause | None:
     case, gains = now.case, _weight_gains(now.case)
     if not (case.layers and (cure := remedies.suited_weights(case))):
         return None
@@ -99,7 +99,7 @@ def small_weights(now: Moment) -> Cause | None:
     )
 
 
-def stacked_sigmoids(now: Moment) -> Cause | None:
+def stacked_sigmoids(now: EpochState) -> Cause | None:
     count = sum(layer.activation == "sigmoid" for layer in now.case.layers)
     if count < 3:  # two cost a factor of 16, which a higher rate can still repay
         return None
@@ -111,7 +111,7 @@ def stacked_sigmoids(now: Moment) -> Cause | None:
     )
 
 
-def depth(now: Moment) -> Cause:
+def depth(now: EpochState) -> Cause:
     case = now.case
     return Cause(
         "A deep network",
@@ -121,11 +121,11 @@ def depth(now: Moment) -> Cause:
     )
 
 
-def rate_excess(case: Case) -> float:
+def rate_excess(case: RunContext) -> float:
     return ratio(case.settings.optimizer.lr, remedies.usual_rate(case))
 
 
-def long_steps(now: Moment) -> Cause:
+def long_steps(now: EpochState) -> Cause:
     case, optimizer = now.case, now.case.settings.optimizer
     usual = f" About {figure(remedies.usual_rate(case))} is usual for such a network."
     return Cause(
@@ -136,7 +136,7 @@ def long_steps(now: Moment) -> Cause:
     )
 
 
-def is_fast(case: Case) -> bool:
+def is_fast(case: RunContext) -> bool:
     # SGD turns unstable at a sharp limit. Adam's steps are bounded, so it fails more gently.
     optimizer = case.settings.optimizer
     if not optimizer.spec.adaptive:
@@ -145,11 +145,11 @@ def is_fast(case: Case) -> bool:
     return rate_excess(case) > (18 if optimizer.schedule == "cosine" else 9)
 
 
-def high_rate(now: Moment) -> Cause | None:
+def high_rate(now: EpochState) -> Cause | None:
     return long_steps(now) if is_fast(now.case) else None
 
 
-def swinging_rate(now: Moment) -> Cause | None:
+def swinging_rate(now: EpochState) -> Cause | None:
     """Larger batches calm the steps too, and a full cut on top of that would leave them tiny."""
     cause, case = high_rate(now), now.case
     if not (cause and small_batches(now)):
@@ -158,7 +158,7 @@ def swinging_rate(now: Moment) -> Cause | None:
     return cause._replace(offers=(milder, *cause.offers))
 
 
-def masked_rate(now: Moment) -> Cause | None:
+def masked_rate(now: EpochState) -> Cause | None:
     case = now.case
     if not (is_fast(case) and (stacked_sigmoids(now) or small_weights(now))):
         return None
@@ -166,14 +166,14 @@ def masked_rate(now: Moment) -> Cause | None:
     return long_steps(now)._replace(why=why)
 
 
-def restless_rate(now: Moment) -> Cause | None:
+def restless_rate(now: EpochState) -> Cause | None:
     """A high rate is only to blame for a poor fit if it has been seen to throw the loss about."""
     case = now.case
     thrown = case.run.epochs[0].batch_loss_max > 5 * max(case.first_probe.loss, case.train_guess)
     return high_rate(now) if thrown or now.swing > 0.01 * case.guess else None
 
 
-def low_rate(now: Moment) -> Cause | None:
+def low_rate(now: EpochState) -> Cause | None:
     case = now.case
     moved = max(layer.drift for layer in now.probe.layers)
     # Within a factor of about six, more epochs do as well. And weights that have travelled and
@@ -189,7 +189,7 @@ def low_rate(now: Moment) -> Cause | None:
     )
 
 
-def tight_clipping(now: Moment) -> Cause | None:
+def tight_clipping(now: EpochState) -> Cause | None:
     optimizer = now.case.settings.optimizer
     # Sound gradients are about 1 long. Adam divides by their size, so clipping cannot slow it.
     if optimizer.spec.adaptive or not 0 < optimizer.clip_norm < 0.1:
@@ -201,7 +201,7 @@ def tight_clipping(now: Moment) -> Cause | None:
     )
 
 
-def small_batches(now: Moment) -> Cause | None:
+def small_batches(now: EpochState) -> Cause | None:
     size = now.case.settings.train.batch_size
     if size >= 16 or not (cure := remedies.larger_batches(now.case)):  # half the usual least
         return None
@@ -209,7 +209,7 @@ def small_batches(now: Moment) -> Cause | None:
     return Cause("Batches too small", why, (cure,))
 
 
-def heavy_decay(now: Moment) -> Cause | None:
+def heavy_decay(now: EpochState) -> Cause | None:
     optimizer = now.case.settings.optimizer
     if optimizer.l1 >= 0.01:
         why = f"L1 decay of {optimizer.l1:g} holds all but the most useful weights at zero."
@@ -225,7 +225,7 @@ def heavy_decay(now: Moment) -> Cause | None:
     )
 
 
-def heavy_dropout(now: Moment) -> Cause | None:
+def heavy_dropout(now: EpochState) -> Cause | None:
     for number, layer in enumerate(now.case.layers, 1):
         kept = layer.width * (1 - layer.dropout)
         # Past the usual range, or within it on a layer with no units to spare.
@@ -239,7 +239,7 @@ def heavy_dropout(now: Moment) -> Cause | None:
     return None
 
 
-def no_activation(now: Moment) -> Cause | None:
+def no_activation(now: EpochState) -> Cause | None:
     case = now.case
     if not case.layers or any(layer.activation != "linear" for layer in case.layers):
         return None
@@ -250,7 +250,7 @@ def no_activation(now: Moment) -> Cause | None:
     )
 
 
-def wrong_output_activation(now: Moment) -> Cause | None:
+def wrong_output_activation(now: EpochState) -> Cause | None:
     """Blame an output activation that cannot give the values that the loss asks for."""
     case, data, name = now.case, now.case.data, now.case.settings.model.output_activation
     if name == "linear":
@@ -279,7 +279,7 @@ def wrong_output_activation(now: Moment) -> Cause | None:
     return Cause(f"Output limited by {name}", why, cure)
 
 
-def wrong_loss(now: Moment) -> Cause | None:
+def wrong_loss(now: EpochState) -> Cause | None:
     """Blame a regression loss on classes."""
     case = now.case
     if not case.data.classes or case.loss.takes_logits:
@@ -291,7 +291,7 @@ def wrong_loss(now: Moment) -> Cause | None:
     return Cause("A regression loss on classes", why, (remedies.default_loss(case),))
 
 
-def straight_model(now: Moment) -> Cause | None:
+def straight_model(now: EpochState) -> Cause | None:
     """Being linear is only to blame where a model that bends does better."""
     case, simple = now.case, now.case.baselines
     if not simple or simple.linear.loss <= simple.neighbours.loss + case.noise:
@@ -302,7 +302,7 @@ def straight_model(now: Moment) -> Cause | None:
     return Cause("No hidden layer", why, (remedies.deeper(case),))
 
 
-def narrow_layer(now: Moment) -> Cause | None:
+def narrow_layer(now: EpochState) -> Cause | None:
     case, widths = now.case, now.case.settings.model.hidden
     if not widths or min(widths) >= max(remedies.LEAST_WIDTH, case.data.outputs):
         return None
@@ -314,7 +314,7 @@ def narrow_layer(now: Moment) -> Cause | None:
     )
 
 
-def slim_network(now: Moment) -> Cause | None:
+def slim_network(now: EpochState) -> Cause | None:
     """A slim network creeps on for ever, so a loss that is still falling does not clear it."""
     case, widths = now.case, now.case.settings.model.hidden
     steps = now.epoch * case.data.train_rows / case.settings.train.batch_size

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from mlplab.diagnosis.context import EpochState, RunContext
 from mlplab.diagnosis.findings import Finding, Remedy
-from mlplab.diagnosis.moments import Case, Moment
 from mlplab.diagnosis.remedies import Offer, combined
 from mlplab.diagnosis.rules import fit, layers, notes, stability
 from mlplab.diagnosis.rules.data import data_findings
@@ -39,7 +39,7 @@ def diagnose(run: Run) -> list[Finding]:
     """The findings that stand now: the root fault with its symptoms, or else any notes."""
     if not (run.started and run.probes):
         return []
-    moments = Case(run, run.started.data).moments()
+    moments = RunContext(run, run.started.data).moments()
     if faults := _standing(FAULTS, moments):
         root, *rest = (_finding(rule, onset, moments[-1]) for rule, onset in faults)
         symptoms = (
@@ -55,11 +55,11 @@ def root_fault(run: Run) -> Finding | None:
     return next((finding for finding in diagnose(run) if finding.severity != "info"), None)
 
 
-def _standing(rules: tuple[Rule, ...], moments: list[Moment]) -> list[tuple[Rule, Moment]]:
+def _standing(rules: tuple[Rule, ...], moments: list[EpochState]) -> list[tuple[Rule, EpochState]]:
     return [(rule, onset) for rule in rules if (onset := _onset(rule, moments))]
 
 
-def _onset(rule: Rule, moments: list[Moment]) -> Moment | None:
+def _onset(rule: Rule, moments: list[EpochState]) -> EpochState | None:
     """Where the finding was raised, if it has not been released since."""
     onset = None
     for moment in reversed(moments):
@@ -71,7 +71,7 @@ def _onset(rule: Rule, moments: list[Moment]) -> Moment | None:
     return onset
 
 
-def _finding(rule: Rule, onset: Moment, now: Moment) -> Finding:
+def _finding(rule: Rule, onset: EpochState, now: EpochState) -> Finding:
     causes = [cause for suspect in rule.suspects if (cause := suspect(now))]
     causes = causes or [rule.usual_cause(now)]
     # With several causes at work, mending one would leave the symptom standing.
@@ -89,7 +89,7 @@ def _finding(rule: Rule, onset: Moment, now: Moment) -> Finding:
     )
 
 
-def _remedies(case: Case, offers: list[Offer]) -> tuple[Remedy, ...]:
+def _remedies(case: RunContext, offers: list[Offer]) -> tuple[Remedy, ...]:
     remedies: list[Remedy] = []
     for offer in offers:
         if offer and all(offer.changes != remedy.changes for remedy in remedies):

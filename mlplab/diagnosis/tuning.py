@@ -3,8 +3,8 @@
 from itertools import accumulate
 
 from mlplab.diagnosis import causes, remedies
+from mlplab.diagnosis.context import EpochState, RunContext
 from mlplab.diagnosis.findings import Remedy
-from mlplab.diagnosis.moments import Case, Moment
 from mlplab.runs.run import Run
 
 # A sound network ends ahead of a linear model. The nearest rows' vote is close to the best there is
@@ -17,9 +17,9 @@ UNSETTLED, JITTER = 0.1, 0.025
 LAST_EPOCHS = 3  # one good epoch after a jump is luck
 
 
-def _now(run: Run) -> Moment:
+def _now(run: Run) -> EpochState:
     assert run.started
-    return Case(run, run.started.data).moments()[-1]
+    return RunContext(run, run.started.data).moments()[-1]
 
 
 def shortcomings(run: Run) -> list[str]:

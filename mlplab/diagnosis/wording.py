@@ -1,6 +1,6 @@
 """Numbers as the findings quote them."""
 
-from mlplab.diagnosis.moments import Case, Moment
+from mlplab.diagnosis.context import EpochState, RunContext
 
 
 def figure(value: float) -> str:
@@ -13,10 +13,10 @@ def fraction(share: float) -> str:
     return f"1/{figure(1 / share)}" if share > 1e-6 else "under a millionth" if share else "none"
 
 
-def score(case: Case, value: float) -> str:
+def score(case: RunContext, value: float) -> str:
     return f"R² {figure(value)}" if case.run.metric == "r2" else f"{value:.0%} accuracy"
 
 
-def against_guessing(now: Moment) -> str:
+def against_guessing(now: EpochState) -> str:
     guess = figure(now.case.train_guess)
     return f"The training loss is {figure(now.train)}; guessing would give {guess}."

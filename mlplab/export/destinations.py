@@ -7,10 +7,10 @@ from pathlib import Path
 
 from mlplab.data.images import local_copy
 from mlplab.errors import InputError
-from mlplab.home import home, write_atomically
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import run_ids
 from mlplab.settings.schema import IMAGE_SOURCES
+from mlplab.storage import home, write_atomically
 
 _STORAGE_FOLDERS = ("runs", "sweeps", "presets", "datasets", "tables", "workers", "rate-tests")
 

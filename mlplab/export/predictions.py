@@ -10,7 +10,7 @@ from mlplab.data.rows import Array
 from mlplab.data.tables.matching import read_new_rows
 from mlplab.export.model import TrainedModel
 from mlplab.runs.folder import RunFolder
-from mlplab.settings.schema import Data
+from mlplab.settings.schema import DataSettings
 
 _DIGITS = 6  # a float32 holds no more
 
@@ -24,7 +24,7 @@ class Predictions(NamedTuple):
     notes: list[str]
 
 
-def predict_file(folder: RunFolder, path: Path, given: Data) -> Predictions:
+def predict_file(folder: RunFolder, path: Path, given: DataSettings) -> Predictions:
     """Predict with a run's model. `given` is what the user says about how the file is written."""
     model = TrainedModel.load(folder)
     preprocessing = model.preprocessing

@@ -56,7 +56,7 @@ def preprocessing_source(model: TrainedModel) -> list[str]:
 
 def buffers(model: TrainedModel) -> dict[str, Array]:
     """Return the constants of the preprocessing, by the names that its statements use."""
-    constants = {}
+    constants: dict[str, object] = {}
     for step in _steps(model):
         constants |= step.model_dump(exclude={"kind"})
     if not model.preprocessing.classes:

@@ -122,7 +122,9 @@ def describe(
         weights = TensorSpec(f"{index}.linear", (inputs + 1, units), initial=None)
         # Residual branches add up, so `auto` starts each one small.
         divisor = branches if init == "auto" else 1
-        return LinearOp(weights, initializer, initializer.scale(inputs, units, init_std), divisor)
+        return LinearOp(
+            weights, initializer, initializer.scale(max(inputs, 1), units, init_std), divisor
+        )
 
     residuals = sum(layer.residual for layer in hidden)
     layers = []

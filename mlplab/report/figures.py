@@ -28,16 +28,16 @@ from matplotlib.ticker import (
 )
 from rich.color import Color
 
+from mlplab.pictures.protocol import Fit
 from mlplab.runs.events import Residuals
-from mlplab.runs.pictures import Fit
 from mlplab.runs.run import Run
-from mlplab.settings.steering import turns
+from mlplab.settings.steering import steering_changes
 from mlplab.views.axes import HUGE
 from mlplab.views.chart import PALETTE, tick_label
 from mlplab.views.comparison import metric_names
 from mlplab.views.curves import Measure, epoch_curve, watched_rows
-from mlplab.views.lens import Curve, Lens
 from mlplab.views.text import shortened
+from mlplab.views.viewport import Curve, Viewport
 
 P = ParamSpec("P")
 
@@ -76,7 +76,7 @@ def as_image(draw: Callable[P, Figure]) -> Callable[P, str]:
 def curves(run: Run) -> Figure:
     figure, charts = _chart_pair([run])
     steps = run.steps_per_epoch
-    changes = [turn.step / steps for turn in turns(run.settings)]
+    changes = [turn.step / steps for turn in steering_changes(run.settings)]
     for measure, axes in charts.items():
         _plot(axes, epoch_curve(run, "train", measure), "train", 0)
         _plot(axes, epoch_curve(run, "val", measure), watched_rows(run), 1)
@@ -134,7 +134,7 @@ def _chart_pair(runs: Sequence[Run], prefix: str = "") -> tuple[Figure, dict[Mea
 
 
 def _plot(axes: Axes, curve: Curve, label: str, at: int) -> None:
-    shown = Lens().shown(curve)
+    shown = Viewport().shown(curve)
     axes.plot(
         [across for across, _ in shown],
         [_drawable(up) for _, up in shown],

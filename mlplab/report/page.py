@@ -7,10 +7,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mlplab.diagnosis.diagnose import diagnose
+from mlplab.pictures.protocol import Fit
 from mlplab.report import figures
 from mlplab.report.repeat import repeat_command
 from mlplab.runs.events import Confusion, Residuals
-from mlplab.runs.pictures import Fit
 from mlplab.runs.run import Run
 from mlplab.settings.schema import TRAITS, Settings
 from mlplab.views import comparison

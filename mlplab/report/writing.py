@@ -6,10 +6,10 @@ from pathlib import Path
 
 from mlplab.errors import InputError
 from mlplab.export.destinations import check_destination, write_outputs
-from mlplab.runs.pictures import Fit, fit_of
+from mlplab.formatting import disk_trouble
+from mlplab.pictures.protocol import Fit, fit_of
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
-from mlplab.words import disk_trouble
 
 # How page.html.jinja begins.
 _SIGNATURE = b'<!doctype html>\n<html lang="en" data-generator="mlplab report">'

@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
+from mlplab.model.tasks import TaskName
+
 Status = Literal["running", "finished", "stopped", "interrupted", "diverged", "failed"]
-Task = Literal["classification", "regression"]
 # A line with a number outside these bounds is damaged, and is skipped before it can trip a reader.
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Positive = Annotated[Count, Field(ge=1)]
@@ -25,7 +26,7 @@ class Score(Record):
 class DataSummary(Record):
     """The data as the network sees it, after scaling. Statistics are of training rows."""
 
-    task: Task
+    task: TaskName
     inputs: Positive
     outputs: Positive
     classes: list[str]

@@ -13,7 +13,6 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from mlplab.errors import InputError
-from mlplab.home import home, write_atomically
 from mlplab.runs import index, journal, labels
 from mlplab.runs.commands import Command
 from mlplab.runs.events import Event
@@ -21,6 +20,7 @@ from mlplab.runs.locks import flock
 from mlplab.runs.migrations import FORMAT, migrate_header
 from mlplab.runs.staging import recover, staged
 from mlplab.settings.schema import Settings
+from mlplab.storage import home, write_atomically
 
 
 class Header(BaseModel):

@@ -3,8 +3,8 @@
 import hashlib
 from pathlib import Path
 
-from mlplab.home import home, private_folder, write_atomically
 from mlplab.runs.index import summaries
+from mlplab.storage import home, private_folder, write_atomically
 
 
 def store_frame(parquet: bytes) -> Path:

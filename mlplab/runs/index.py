@@ -21,10 +21,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mlplab.errors import InputError
-from mlplab.home import home, write_atomically
 from mlplab.runs import staging, workers
 from mlplab.runs.labels import read_label
 from mlplab.runs.locks import fresh_stat
+from mlplab.storage import home, write_atomically
 
 if TYPE_CHECKING:
     from mlplab.runs.events import Status

@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from mlplab.home import write_atomically
+from mlplab.storage import write_atomically
 
 FILE_NAME = "label.json"
 

@@ -6,12 +6,12 @@ import os
 import shutil
 from bisect import bisect_right
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from mlplab.errors import InputError
-from mlplab.home import clear_partial_writes, home, write_atomically
+from mlplab.formatting import disk_trouble
+from mlplab.model.tasks import TASKS, Metric
 from mlplab.runs import workers
-from mlplab.runs.columns import Columns
 from mlplab.runs.commands import COMMAND, Command, Pace, Play, Steer, Stop
 from mlplab.runs.events import (
     EVENT,
@@ -38,11 +38,12 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
 from mlplab.runs.labels import read_label
 from mlplab.runs.locks import lock_file
+from mlplab.runs.record_array import RecordArray
 from mlplab.runs.weights import saved_epoch
 from mlplab.settings.edit import steered
 from mlplab.settings.schema import Settings
-from mlplab.settings.steering import settings_at, with_turn
-from mlplab.words import disk_trouble
+from mlplab.settings.steering import settings_at, with_change
+from mlplab.storage import clear_partial_writes, home, write_atomically
 
 _FULL_DISK_BYTES = 65_536
 _KILLED = (
@@ -74,8 +75,8 @@ class Run:
         self.preparing: Preparing | None = None
         self.started: Started | None = None
         self.notices: list[str] = []
-        self.progress = Columns(Progress)
-        self.epochs = Columns(Epoch)
+        self.progress = RecordArray(Progress)
+        self.epochs = RecordArray(Epoch)
         self.probes: list[Probe] = []
         self.baselines: Baselines | None = None
         self.table: TableReading | None = None
@@ -233,7 +234,7 @@ class Run:
             case Steered():
                 self._steered_at = event.step
                 with suppress(InputError):  # a damaged line
-                    self._plan(with_turn(self.settings, event.step, event.changes))
+                    self._plan(with_change(self.settings, event.step, event.changes))
             case Reopened():
                 self._reopen(event)
             case Rewound():
@@ -312,8 +313,9 @@ class Run:
         return self.status in ("stopped", "interrupted", "failed")
 
     @property
-    def metric(self) -> Literal["accuracy", "r2"]:
-        return "r2" if self.started and self.started.data.task == "regression" else "accuracy"
+    def metric(self) -> Metric:
+        """What its scores are."""
+        return TASKS[self.started.data.task].metric if self.started else "accuracy"
 
     @property
     def steps_per_epoch(self) -> int:
@@ -335,7 +337,7 @@ class Run:
 
 def _require_steerable(settings: Settings, step: int, changes: dict[str, Any]) -> None:
     steered(settings, changes)
-    with_turn(settings, step, changes)
+    with_change(settings, step, changes)
 
 
 def _require_room(folder: RunFolder) -> None:

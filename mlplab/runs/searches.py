@@ -14,13 +14,13 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import ValidationError
 
 from mlplab.errors import InputError
-from mlplab.home import private_folder, write_atomically
 from mlplab.runs import workers
 from mlplab.runs.commands import Stop
 from mlplab.runs.events import Ended, Record, Status
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.settings.schema import Settings
+from mlplab.storage import private_folder, write_atomically
 
 Outcome = Literal["cured", "improved", "unhelped", "healthy"]
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mlplab.home import home, private_folder
 from mlplab.runs.host import machine_id
+from mlplab.storage import home, private_folder
 
 _ABANDONED_SECONDS = 3600  # for a folder whose maker cannot be asked after
 

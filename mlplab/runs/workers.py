@@ -24,9 +24,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from mlplab.home import home, private_folder
 from mlplab.runs.host import machine_id
 from mlplab.runs.locks import flock, fresh_stat
+from mlplab.storage import home, private_folder
 
 HEARTBEAT_SECONDS = 5
 _SILENCE_SECONDS = 60  # without a heartbeat, after which a worker on another machine is dead

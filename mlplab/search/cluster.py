@@ -12,13 +12,13 @@ import torch
 from distributed import Client, Future
 
 from mlplab.data.dataset import Dataset
-from mlplab.engine import cuda, devices
-from mlplab.engine.training import AllStopped, asked_to_stop, end_unfinished, reporter, train
 from mlplab.errors import InputError
 from mlplab.runs.events import Ended, Preparing
 from mlplab.runs.folder import RunFolder
 from mlplab.search.stacks import Group, LatestData, groups
-from mlplab.settings.schema import Data
+from mlplab.settings.schema import DataSettings
+from mlplab.training.hardware import cuda, devices
+from mlplab.training.train import AllStopped, asked_to_stop, end_unfinished, reporter, train
 
 Files = dict[str, bytes]
 
@@ -29,7 +29,7 @@ _GPU_LOCK = threading.Lock()  # while one thread captures a CUDA graph, no other
 
 def train_on_cluster(folders: Sequence[RunFolder], address: str) -> None:
     with _connect(address) as client:
-        load, sent = LatestData(), dict[Data, Future]()
+        load, sent = LatestData(), dict[DataSettings, Future]()
         pending: dict[Future, Group] = {}
         for group in groups(folders, load):
             data = group.settings.data

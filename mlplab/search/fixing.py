@@ -17,7 +17,7 @@ from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.searches import FixRecord, Outcome, fix_folder
-from mlplab.search.trials import GLANCE, LOOK, WHOLE, Bench, Trial, copy_run, work
+from mlplab.search.trials import GLANCE, LOOK, WHOLE, Trial, TrialRunner, copy_run, work
 from mlplab.settings.edit import change
 
 # The smallest change that addresses the cause teaches the most, so each change carries a handicap,
@@ -40,7 +40,10 @@ CLEAR_GAIN = 0.05  # of the guessing loss, to be worth keeping though a fault re
 def fix(path: str) -> None:
     folder = RunFolder(Path(path))
     # The folder may have been deleted while this job waited.
-    with suppress(InputError), Bench(fix_folder(folder), FixRecord).last_words() as bench:
+    with (
+        suppress(InputError),
+        TrialRunner(fix_folder(folder), FixRecord).record_failures() as bench,
+    ):
         faulty = Run(folder)
         if fault := root_fault(faulty):
             Fixer(bench, faulty, fault).run()
@@ -53,7 +56,7 @@ def _unit(loss: float) -> float:
 
 
 class Fixer:
-    def __init__(self, bench: Bench[FixRecord], faulty: Run, fault: Finding) -> None:
+    def __init__(self, bench: TrialRunner[FixRecord], faulty: Run, fault: Finding) -> None:
         self.bench, self.faulty, self.fault = bench, faulty, fault
         self.handicaps: dict[Trial | None, float] = {None: 0}
         self.off_the_cause: set[Trial] = set()

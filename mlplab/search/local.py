@@ -15,12 +15,13 @@ from typing import NamedTuple
 import torch
 
 from mlplab.data.memory import free_memory
-from mlplab.engine import devices, sizes
-from mlplab.engine.devices import Place
-from mlplab.engine.training import end_unfinished, last_words, train, unfinished
 from mlplab.runs.events import Ended
 from mlplab.runs.folder import RunFolder
 from mlplab.search.stacks import Group, LatestData, groups
+from mlplab.training import sizes
+from mlplab.training.hardware import devices
+from mlplab.training.hardware.devices import Place
+from mlplab.training.train import end_unfinished, record_failures, train, unfinished
 
 _PROCESS_BYTES = 700_000_000  # torch itself
 _WORK_PER_PROCESS = 40_000_000_000  # a few seconds: less is over before another process has loaded
@@ -32,7 +33,7 @@ def train_many(folders: Sequence[RunFolder]) -> None:
     for group in groups(folders, load):
         by_device[group.preferred_device].append(group)
     for device, wanted in by_device.items():
-        with last_words([folder for group in wanted for folder in group.folders]):
+        with record_failures([folder for group in wanted for folder in group.folders]):
             places, stacks = schedule(device, wanted)
             _train_on(places, stacks, load)
             if not places[0].cpu_fallback:

@@ -14,12 +14,12 @@ import numpy as np
 import torch
 
 from mlplab.data.dataset import Dataset
-from mlplab.engine import cuda, devices
-from mlplab.engine.range_test import losses_by_rate
 from mlplab.errors import InputError
 from mlplab.runs.searches import RateRecord, SearchFolder
-from mlplab.search.trials import GLANCE, LOOK, WHOLE, Bench, Trial, work
+from mlplab.search.range_test import losses_by_rate
+from mlplab.search.trials import GLANCE, LOOK, WHOLE, Trial, TrialRunner, work
 from mlplab.settings.edit import change
+from mlplab.training.hardware import cuda, devices
 
 # One and three times each power of ten, as people choose them.
 RATES = [float(f"{digit}e{power}") for power in range(-7, 3) for digit in (1, 3)]
@@ -32,7 +32,10 @@ CHEAP, DEAR = 2e9, 2e11
 
 def find_rate(path: str) -> None:
     # The folder may have been deleted while this job waited.
-    with suppress(InputError), Bench(SearchFolder(Path(path)), RateRecord).last_words() as bench:
+    with (
+        suppress(InputError),
+        TrialRunner(SearchFolder(Path(path)), RateRecord).record_failures() as bench,
+    ):
         limit = lowest_point(_range_test(bench))
         rates = [rate for rate in RATES if rate <= 2 * limit][-RACED:]
         trials = [_trial(bench, rate) for rate in rates]
@@ -55,12 +58,12 @@ def lowest_point(curve: Sequence[tuple[float, float]]) -> float:
     return curve[smooth.index(min(smooth))][0]
 
 
-def _trial(bench: Bench[RateRecord], rate: float) -> Trial:
+def _trial(bench: TrialRunner[RateRecord], rate: float) -> Trial:
     # Steering would be replayed over the rate.
     return bench.add(f"lr={rate:g}", {"optimizer.lr": rate, "train.changes": []})
 
 
-def _untried_neighbours(bench: Bench[RateRecord], best: Trial) -> list[Trial]:
+def _untried_neighbours(bench: TrialRunner[RateRecord], best: Trial) -> list[Trial]:
     tried = {trial.run.settings.optimizer.lr for trial in bench.trials}
     place = RATES.index(best.run.settings.optimizer.lr)
     return [
@@ -68,7 +71,7 @@ def _untried_neighbours(bench: Bench[RateRecord], best: Trial) -> list[Trial]:
     ]
 
 
-def _range_test(bench: Bench[RateRecord]) -> list[tuple[float, float]]:
+def _range_test(bench: TrialRunner[RateRecord]) -> list[tuple[float, float]]:
     """On the device that a run of these settings would get, or on the next if that one fails."""
     settings = change(bench.settings, {"train.precision": "fp32"})
     devices.require_listed(settings.train.device)
@@ -87,7 +90,7 @@ def _range_test(bench: Bench[RateRecord]) -> list[tuple[float, float]]:
 
 
 def _loss_curve(
-    bench: Bench[RateRecord], dataset: Dataset, device: torch.device
+    bench: TrialRunner[RateRecord], dataset: Dataset, device: torch.device
 ) -> list[tuple[float, float]]:
     curve: list[tuple[float, float]] = []
     with torch.inference_mode(), np.errstate(all="ignore"):
@@ -103,7 +106,7 @@ def _loss_curve(
     return curve
 
 
-def _race(bench: Bench[RateRecord], trials: list[Trial]) -> Trial:
+def _race(bench: TrialRunner[RateRecord], trials: list[Trial]) -> Trial:
     bench.advance(trials, 0)  # one epoch, which also measures the size of a run
     size = max(work(trial.run, trial.run.planned_epochs) for trial in trials) or 1
     if size <= CHEAP:

@@ -10,12 +10,13 @@ import torch
 
 from mlplab.data.dataset import Dataset, load_dataset
 from mlplab.data.rows import Report
-from mlplab.engine import devices, sizes
-from mlplab.engine.member import Member
-from mlplab.engine.training import began_on, last_words, reporter
 from mlplab.runs.events import DataSummary
 from mlplab.runs.folder import RunFolder
-from mlplab.settings.schema import TRAITS, Data, Settings
+from mlplab.settings.schema import TRAITS, DataSettings, Settings
+from mlplab.training import sizes
+from mlplab.training.hardware import devices
+from mlplab.training.member import Member
+from mlplab.training.train import began_on, record_failures, reporter
 
 # Stacking shares the overhead of each call. Once the weights outgrow a CPU's cache there is none
 # left to share, and smaller stacks give their answers sooner. A card wants all it can get.
@@ -68,9 +69,9 @@ class LatestData:
     """Loads a data set, and keeps the last one for the next stack."""
 
     def __init__(self) -> None:
-        self._kept: dict[Data, Dataset] = {}
+        self._kept: dict[DataSettings, Dataset] = {}
 
-    def __call__(self, data: Data, report: Report) -> Dataset:
+    def __call__(self, data: DataSettings, report: Report) -> Dataset:
         if data not in self._kept:
             self._kept.clear()
             self._kept[data] = load_dataset(data, report)
@@ -79,15 +80,15 @@ class LatestData:
 
 def groups(folders: Sequence[RunFolder], load: LatestData) -> Iterator[Group]:
     """Loading the data here means one download, and ends the runs whose data is refused."""
-    by_data: dict[Data, dict[tuple[str, str], list[RunFolder]]]
+    by_data: dict[DataSettings, dict[tuple[str, str], list[RunFolder]]]
     by_data = defaultdict(lambda: defaultdict(list))
     for folder in folders:
-        with last_words([folder]):
+        with record_failures([folder]):
             member = Member(folder)
             by_data[member.settings.data][_shape(member), began_on(member)].append(folder)
     for data, by_shape in by_data.items():
         alike, summary = [folder for same in by_shape.values() for folder in same], None
-        with last_words(alike):
+        with record_failures(alike):
             summary = load(data, reporter(alike[:1], stopping=alike)).summary
         if summary:
             for (_, kind), same in by_shape.items():

@@ -13,8 +13,6 @@ from typing import Any, Generic, Self
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import Finding
 from mlplab.diagnosis.tuning import shortcomings
-from mlplab.engine import devices, sizes
-from mlplab.engine.training import AllStopped, ending, train
 from mlplab.errors import InputError
 from mlplab.runs.events import Ended, Reopened
 from mlplab.runs.folder import RunFolder
@@ -23,6 +21,9 @@ from mlplab.runs.searches import R, SearchFolder, TrialRecord
 from mlplab.search.stacks import LatestData, groups
 from mlplab.settings.edit import change, differences
 from mlplab.settings.schema import Settings
+from mlplab.training import sizes
+from mlplab.training.hardware import devices
+from mlplab.training.train import AllStopped, ending, train
 
 # Shares of a trial's epochs. A tenth tells the hopeless from the rest; by a third the diagnosis
 # judges slow faults, and the order of the leaders has mostly settled.
@@ -74,7 +75,7 @@ class Trial:
         return work(self.run, self.run.epochs_reached - self.inherited)
 
 
-class Bench(Generic[R]):
+class TrialRunner(Generic[R]):
     """Makes and trains the trials of one search, and keeps its record up to date."""
 
     def __init__(self, folder: SearchFolder, kind: type[R]) -> None:
@@ -88,7 +89,7 @@ class Bench(Generic[R]):
             self.publish(held_out=True)
 
     @contextmanager
-    def last_words(self) -> Iterator[Self]:
+    def record_failures(self) -> Iterator[Self]:
         """However the search inside ends, the record says so and the trials are cleared away."""
         try:
             yield self

@@ -35,7 +35,7 @@ def steered(settings: Settings, changes: Mapping[str, Any]) -> Settings:
 
 
 @lru_cache(maxsize=1024)  # each new turn of a run is checked along with all those before it
-def after_turn(settings: Settings, assignment: str) -> Settings:
+def after_change(settings: Settings, assignment: str) -> Settings:
     return steered(settings, parse_assignments([assignment]))
 
 
@@ -140,7 +140,7 @@ def _validated(flat: Mapping[str, Any]) -> Settings:
         stage = change(settings, {"train.changes": []})
         try:
             for _, assignment in planned:
-                stage = after_turn(stage, assignment)
+                stage = after_change(stage, assignment)
         except InputError as error:
             raise InputError(f"train.changes: {error}", "train.changes") from None
     return settings

@@ -34,7 +34,7 @@ def keys() -> dict[str, Key]:
     catalogue = {}
     for name, default in Settings().flat().items():
         section, field = name.split(".")
-        schema = sections[section.title()]["properties"][field]
+        schema = sections[f"{section.title()}Settings"]["properties"][field]
         forms = schema.get("anyOf", [schema])
         words = [word for form in forms for word in _choices(form.get("items", form))]
         catalogue[name] = Key(

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from mlplab.errors import InputError, did_you_mean
-from mlplab.home import home, private_folder, typed_path, write_atomically
 from mlplab.settings.edit import change
 from mlplab.settings.schema import (
     GENERATED_SOURCES,
@@ -17,7 +16,8 @@ from mlplab.settings.schema import (
     Settings,
     names_a_table,
 )
-from mlplab.settings.sweep import Plan, plan_table, read_plan
+from mlplab.settings.sweep_plan import Plan, plan_table, read_plan
+from mlplab.storage import home, private_folder, typed_path, write_atomically
 
 MAX_PRESET_BYTES = 1_000_000
 TABLE_RECIPE: dict[str, Any] = {

@@ -31,7 +31,11 @@ ImageSource = Literal["fashion-mnist", "mnist", "kmnist"]
 
 # The choices come from the catalogue in `mlplab.model`, which a type checker cannot follow.
 if TYPE_CHECKING:
-    ActivationName = OutputActivationName = InitializerName = LossName = OptimizerName = str
+    ActivationName = str
+    OutputActivationName = str
+    LossName = str
+    InitializerName = str
+    OptimizerName = str
 else:
     ActivationName = Literal[*(name for name, spec in ACTIVATIONS.items() if spec.hidden), *ALIASES]
     OutputActivationName = Literal[
@@ -89,7 +93,7 @@ def _uses_init_std(values: Values) -> bool:
     return values["model.init"] in INITIALIZERS and INITIALIZERS[values["model.init"]].uses_init_std
 
 
-class Data(Section):
+class DataSettings(Section):
     source: Choice[Literal[GeneratedSource, ImageSource]] | TablePath = setting(
         "moons",
         "What to learn: a generated set, 28×28 images, or a table of your own.",
@@ -238,7 +242,7 @@ class Data(Section):
         return self
 
 
-class Model(Section):
+class ModelSettings(Section):
     hidden: ListOf[Annotated[Whole, Field(ge=1, le=10**7)]] = setting(
         (64, 64),
         "Units in each hidden layer. With no layers, the model is linear.",
@@ -332,7 +336,7 @@ class Model(Section):
         return [layer.parameter_count for layer in self.architecture(inputs, outputs)]
 
 
-class Optimizer(Section):
+class OptimizerSettings(Section):
     name: Choice[OptimizerName] = setting(
         "adam", "The rule that turns gradients into steps, as torch.optim defines it.", usual="adam"
     )
@@ -413,7 +417,7 @@ class Optimizer(Section):
         return OPTIMIZERS[self.name]
 
 
-class Train(Section):
+class TrainSettings(Section):
     epochs: Whole = setting(
         30,
         "Passes over the training rows.",
@@ -481,10 +485,10 @@ class Train(Section):
 class Settings(Section):
     """Build these with `settings.edit`, which turns mistakes into clear messages."""
 
-    data: Data = Data()
-    model: Model = Model()
-    optimizer: Optimizer = Optimizer()
-    train: Train = Train()
+    data: DataSettings = DataSettings()
+    model: ModelSettings = ModelSettings()
+    optimizer: OptimizerSettings = OptimizerSettings()
+    train: TrainSettings = TrainSettings()
 
     def flat(self) -> dict[str, Any]:
         """Every value under its dotted key, with lists as in TOML."""

@@ -9,7 +9,7 @@ from textual.app import App
 from textual.color import Color
 from textual.theme import BUILTIN_THEMES, Theme
 
-from mlplab.home import home, private_folder, write_atomically
+from mlplab.storage import home, private_folder, write_atomically
 
 DARK = Theme(
     name="mlplab-dark",

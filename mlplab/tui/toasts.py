@@ -7,8 +7,8 @@ from textual.notifications import SeverityLevel
 from textual.widget import Widget
 
 from mlplab.errors import InputError
+from mlplab.formatting import disk_trouble
 from mlplab.views.text import printable
-from mlplab.words import disk_trouble
 
 
 def tell(widget: Widget, words: str, severity: SeverityLevel = "information") -> None:

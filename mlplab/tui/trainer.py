@@ -12,9 +12,9 @@ from mlplab.runs import workers
 from mlplab.runs.commands import Command, Pace
 from mlplab.runs.events import Preparing, Progress
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import read_sweep_file, sweep_ids
-from mlplab.settings.schema import IMAGE_SOURCES, Data, Settings
+from mlplab.settings.schema import IMAGE_SOURCES, DataSettings, Settings
 from mlplab.settings.steering import settings_at
+from mlplab.sweeps.store import read_sweep_file, sweep_ids
 
 # A paced run lasts this long, unless it has few epochs or is slower by itself.
 _PACE_SECONDS, _PACE_EPOCH_SECONDS = 8.0, 0.25
@@ -82,7 +82,7 @@ class Trainer:
             self.worker = workers.Worker()
         return self.worker
 
-    def preload(self, data: Data) -> None:
+    def preload(self, data: DataSettings) -> None:
         worker = self.warm()
         if data.source in IMAGE_SOURCES and data.source not in self._preloaded:
             self._preloaded.add(data.source)

@@ -9,11 +9,11 @@ from rich.text import Text
 
 from mlplab.errors import InputError
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import short_key
 from mlplab.settings.edit import format_value
 from mlplab.settings.schema import TRAITS
+from mlplab.sweeps.store import short_key
 from mlplab.views.chart import PALETTE, swatch
-from mlplab.views.curves import Measure, Overlay, Rows, reading
+from mlplab.views.curves import Measure, Overlay, SetName, reading
 from mlplab.views.text import (
     STATUS_STYLES,
     duration,
@@ -32,7 +32,7 @@ _HEADINGS_WIDTH, _NARROWEST_COLUMN = 18, 13
 _PLACES = ("data.source", "data.folder")
 
 
-Cells = dict[str, list[str]]  # for each heading, a cell for each run
+TableRows = dict[str, list[str]]  # for each heading, a cell for each run
 
 
 def check_count(count: int) -> None:
@@ -49,10 +49,10 @@ def differing(runs: Sequence[Run]) -> dict[str, list[Any]]:
     return {key: values for key, values in columns.items() if values.count(values[0]) < len(runs)}
 
 
-def results(runs: Sequence[Run]) -> Cells:
+def results(runs: Sequence[Run]) -> TableRows:
     """How each run came out at its best epoch. Rows that no run has a figure for are left out."""
     metric = metric_names(runs)
-    table: Cells = {}
+    table: TableRows = {}
     for run in runs:
         best, test = run.best, run.ended and run.ended.test
         for name, cell in {
@@ -85,12 +85,12 @@ def _checksums(runs: Sequence[Run]) -> set[int]:
     return {run.started.data_checksum for run in runs if run.started}
 
 
-def overlays(runs: Sequence[Run], rows: Rows = "val") -> list[Overlay]:
+def overlays(runs: Sequence[Run], rows: SetName = "val") -> list[Overlay]:
     return [Overlay(run, str(at + 1), PALETTE[at], rows) for at, run in enumerate(runs)]
 
 
 def comparison_table(
-    runs: Sequence[Run], width: int, cursor: int | None = None, rows: Rows = "val"
+    runs: Sequence[Run], width: int, cursor: int | None = None, rows: SetName = "val"
 ) -> RenderableType:
     """The legend, with what differs. `cursor` is an epoch at which to read each run's curves."""
     figures = results(runs)
@@ -108,7 +108,7 @@ def comparison_table(
     return _column_each(runs, read | settings, rest, (width - _HEADINGS_WIDTH) // len(runs) - 1)
 
 
-def _column_each(runs: Sequence[Run], first: Cells, rest: Cells, room: int) -> Group:
+def _column_each(runs: Sequence[Run], first: TableRows, rest: TableRows, room: int) -> Group:
     """Names too long for the `room` of a column are listed above the table, whole."""
     names = [_key(at) + plain(f" {one_line(run.name)}", "bold") for at, run in enumerate(runs)]
     fit = all(name.cell_len <= room for name in names)
@@ -127,7 +127,7 @@ def _column_each(runs: Sequence[Run], first: Cells, rest: Cells, room: int) -> G
     return Group(table) if fit else Group(*names, table)
 
 
-def _line_each(runs: Sequence[Run], figures: Cells, settings: Cells) -> Table:
+def _line_each(runs: Sequence[Run], figures: TableRows, settings: TableRows) -> Table:
     """For more runs than there is room to set side by side."""
     table = Table("", *figures, "", box=None, pad_edge=False)
     for column in table.columns[:-1]:

@@ -10,8 +10,8 @@ from typing import Literal
 from rich.text import Text
 
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import short_key
 from mlplab.settings.edit import planned_changes
+from mlplab.sweeps.store import short_key
 from mlplab.views import text
 from mlplab.views.axes import Axis, counting_axis, linear_axis, log_axis, round_up
 from mlplab.views.chart import (
@@ -25,10 +25,10 @@ from mlplab.views.chart import (
     line_chart,
     tick_label,
 )
-from mlplab.views.lens import Curve, Lens
+from mlplab.views.viewport import Curve, Viewport
 
 Measure = Literal["loss", "score"]
-Rows = Literal["train", "val"]
+SetName = Literal["train", "val"]
 
 _SETTLED_EPOCHS = 5
 _WORST_R2 = -1.0  # anything lower is as bad, and would flatten the rest of the curve
@@ -41,7 +41,7 @@ class Overlay:
     run: Run
     label: str
     colour: int = GREY
-    rows: Rows = "val"
+    rows: SetName = "val"
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Look:
     log: bool = False
     marks: Sequence[Mark] = ()  # at epochs
     overlays: Sequence[Overlay] = ()
-    lens: Lens = Lens()  # noqa: RUF009 (it is frozen)
+    lens: Viewport = Viewport()  # noqa: RUF009 (it is frozen)
 
 
 PLAIN = Look()
@@ -90,7 +90,7 @@ def score_chart(run: Run | None, width: int, height: int, look: Look = PLAIN) ->
     )
 
 
-def reading(run: Run, rows: Rows, measure: Measure, epoch: int | None) -> str:
+def reading(run: Run, rows: SetName, measure: Measure, epoch: int | None) -> str:
     """The value at an epoch, or else at the latest, as it was before any smoothing."""
     epoch = epoch or len(run.epochs)
     if not 0 < epoch <= len(run.epochs):
@@ -98,7 +98,7 @@ def reading(run: Run, rows: Rows, measure: Measure, epoch: int | None) -> str:
     return _written(getattr(run.epochs[epoch - 1], f"{rows}_{measure}"), measure, run)
 
 
-def epoch_curve(run: Run, rows: Rows, measure: Measure) -> Curve:
+def epoch_curve(run: Run, rows: SetName, measure: Measure) -> Curve:
     return run.epochs.column("epoch"), run.epochs.column(f"{rows}_{measure}")
 
 
@@ -132,7 +132,7 @@ def _series(run: Run | None, measure: Measure, look: Look) -> list[Series]:
     ]
 
 
-def _own_series(run: Run | None, measure: Measure, lens: Lens) -> list[Series]:
+def _own_series(run: Run | None, measure: Measure, lens: Viewport) -> list[Series]:
     if run is None:
         return [Series("train", [], BLUE), Series("validation", [], ORANGE)]
     _, values = training = _training_curve(run, measure)
@@ -147,7 +147,7 @@ def _own_series(run: Run | None, measure: Measure, lens: Lens) -> list[Series]:
 
 
 def _by_epoch(
-    label: str, colour: int, run: Run, rows: Rows, measure: Measure, lens: Lens
+    label: str, colour: int, run: Run, rows: SetName, measure: Measure, lens: Viewport
 ) -> Series:
     points = lens.shown(epoch_curve(run, rows, measure))
     return Series(label, points, colour, reading(run, rows, measure, lens.cursor))

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 from rich.text import Text
 
-from mlplab.runs.sweep import Sweep, label, short_key
-from mlplab.search.ranking import SIGNIFICANCE, Sample, Standing, score_p, welch_p
+from mlplab.formatting import counted
 from mlplab.settings.edit import format_value
+from mlplab.sweeps.ranking import SIGNIFICANCE, Sample, Standing, score_p, welch_p
+from mlplab.sweeps.store import Sweep, label, short_key
 from mlplab.views.text import STATUS_STYLES, metric_name, number, plain, score
-from mlplab.words import counted
 
 _MOST_COMPARED = 4  # by training loss; with more, some pair would differ by chance alone
 

@@ -5,8 +5,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import Sweep
-from mlplab.search.ranking import standings
+from mlplab.sweeps.ranking import standings
+from mlplab.sweeps.store import Sweep
 from mlplab.views.leaderboard import leaderboard, sweep_heading
 from mlplab.views.summary import epoch_table, heading
 from mlplab.views.text import duration, number, plain, simple_table

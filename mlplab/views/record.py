@@ -7,8 +7,8 @@ from mlplab.diagnosis.findings import Finding
 from mlplab.runs.events import Record
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Search
-from mlplab.runs.sweep import Sweep
-from mlplab.search.ranking import standings
+from mlplab.sweeps.ranking import standings
+from mlplab.sweeps.store import Sweep
 from mlplab.views.leaderboard import verdict
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from rich.text import Text
 
+from mlplab.formatting import counted
 from mlplab.runs.index import Summary
 from mlplab.views.chart import PALETTE
 from mlplab.views.text import (
@@ -17,13 +18,12 @@ from mlplab.views.text import (
     score,
     shortened,
 )
-from mlplab.words import counted
 
 _PICK = 2  # columns before the first, for a picked run's number
 _GAP = 2
 
 
-class Column(NamedTuple):
+class ListColumn(NamedTuple):
     width: int  # at least
     needs: int  # it is left out of a table narrower than this
     cell: Callable[[Summary], str]
@@ -34,35 +34,37 @@ class Column(NamedTuple):
 
 
 COLUMNS = {
-    "Started": Column(11, 0, lambda r: minute(r.created)[5:], lambda r: r.age_order, True),
-    "Name": Column(
+    "Started": ListColumn(11, 0, lambda r: minute(r.created)[5:], lambda r: r.age_order, True),
+    "Name": ListColumn(
         8, 0, lambda r: r.name or f"damaged run {r.id}", lambda r: r.name.casefold(), grows=5
     ),
-    "Status": Column(11, 0, lambda r: r.state, lambda r: r.state),
-    "Score": Column(
+    "Status": ListColumn(11, 0, lambda r: r.state, lambda r: r.state),
+    "Score": ListColumn(
         7, 0, lambda r: score(r.val_score, r.metric), lambda r: r.val_score, True, True
     ),
-    "Loss": Column(8, 0, lambda r: number(r.val_loss), lambda r: r.val_loss, False, True),
-    "Epochs": Column(8, 125, lambda r: f"{r.epochs_done:,}", lambda r: r.epochs_done, True, True),
-    "Time": Column(11, 165, lambda r: duration(r.seconds), lambda r: r.seconds, True, True),
-    "Data": Column(13, 145, lambda r: r.source, lambda r: r.source.casefold()),
-    "Network": Column(9, 96, lambda r: r.network, lambda r: r.network, grows=1),
-    "Optimizer": Column(12, 110, lambda r: r.optimizer, lambda r: r.optimizer),
-    "Run": Column(8, 180, lambda r: r.id, lambda r: r.id),
-    "Note": Column(6, 0, lambda r: r.note, lambda r: r.note.casefold() or None, grows=2),
+    "Loss": ListColumn(8, 0, lambda r: number(r.val_loss), lambda r: r.val_loss, False, True),
+    "Epochs": ListColumn(
+        8, 125, lambda r: f"{r.epochs_done:,}", lambda r: r.epochs_done, True, True
+    ),
+    "Time": ListColumn(11, 165, lambda r: duration(r.seconds), lambda r: r.seconds, True, True),
+    "Data": ListColumn(13, 145, lambda r: r.source, lambda r: r.source.casefold()),
+    "Network": ListColumn(9, 96, lambda r: r.network, lambda r: r.network, grows=1),
+    "Optimizer": ListColumn(12, 110, lambda r: r.optimizer, lambda r: r.optimizer),
+    "Run": ListColumn(8, 180, lambda r: r.id, lambda r: r.id),
+    "Note": ListColumn(6, 0, lambda r: r.note, lambda r: r.note.casefold() or None, grows=2),
 }
 
 Layout = dict[str, int]  # the width of each column on show
 
 
-class Order(NamedTuple):
+class SortOrder(NamedTuple):
     title: str = "Started"
     descending: bool = True
 
-    def by(self, title: str) -> "Order":
+    def by(self, title: str) -> "SortOrder":
         """Asking for the same column again turns it round."""
         same = title == self.title
-        return Order(title, not self.descending if same else COLUMNS[title].descending)
+        return SortOrder(title, not self.descending if same else COLUMNS[title].descending)
 
     def applied(self, runs: list[Summary]) -> list[Summary]:
         key = COLUMNS[self.title].key
@@ -101,7 +103,7 @@ def column_at(columns: Layout, x: int) -> str:
     return list(columns)[-1]
 
 
-def head_line(columns: Layout, order: Order) -> Text:
+def head_line(columns: Layout, order: SortOrder) -> Text:
     arrows = {order.title: " ↓" if order.descending else " ↑"}
     cells = [Text(title + arrows.get(title, ""), "bold") for title in columns]
     return _line(columns, Text(), cells)

@@ -5,16 +5,16 @@ from typing import Any
 
 from rich.text import Text
 
+from mlplab.formatting import counted
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Fix, RateTest, Search, TrialRecord
-from mlplab.runs.sweep import short_key
 from mlplab.settings.edit import differences, format_value
 from mlplab.settings.schema import Settings
+from mlplab.sweeps.store import short_key
 from mlplab.views.axes import linear_axis, log_axis
 from mlplab.views.chart import BLUE, Mark, Series, gaps_across, gaps_down, line_chart
 from mlplab.views.curves import watched_rows
 from mlplab.views.text import STATUS_STYLES, metric_name, number, plain, score
-from mlplab.words import counted
 
 _CLIMBED = 1.15  # times the lowest loss
 _HELD_OUT = (

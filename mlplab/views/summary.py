@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
+from mlplab.formatting import counted
 from mlplab.runs.events import Epoch
 from mlplab.runs.run import Run
 from mlplab.views.text import (
@@ -16,7 +17,6 @@ from mlplab.views.text import (
     ruled_table,
     score,
 )
-from mlplab.words import counted
 
 _TABLE_ROWS = 20
 

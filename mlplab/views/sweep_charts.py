@@ -8,9 +8,9 @@ from itertools import product
 
 from rich.text import Text
 
-from mlplab.runs.sweep import Sweep, short_key
-from mlplab.search.ranking import Sample, Standing
 from mlplab.settings.edit import format_value
+from mlplab.sweeps.ranking import Sample, Standing
+from mlplab.sweeps.store import Sweep, short_key
 from mlplab.views.axes import counting_axis, log_axis
 from mlplab.views.chart import ORANGE, PALETTE, Series, gaps_across, gaps_down, line_chart
 from mlplab.views.text import metric_name, plain, printable, score

@@ -7,9 +7,16 @@ import pytest
 
 from mlplab.data.images import FILES
 from mlplab.errors import InputError
+from mlplab.pictures.protocol import (
+    Blank,
+    PendingPicture,
+    Picture,
+    PictureRequest,
+    requests_folder,
+    respond,
+)
 from mlplab.report.writing import write_report
 from mlplab.runs.folder import RunFolder
-from mlplab.runs.pictures import Blank, Order, Picture, Wish, grant, wishes_folder
 from tests.support.commands import MLPLAB, mlplab
 from tests.support.runs import configured, trained
 from tests.support.tables import houses, saved, trained_on
@@ -94,7 +101,7 @@ def test_a_report_is_printed_without_a_picture_that_there_is_no_room_for(tmp_pat
 def test_a_report_does_without_a_picture_if_the_home_cannot_be_written(blocked, tmp_path, home):
     run = trained("data.source=xor train.epochs=1")
     # A broken link in a folder's place stops root too, which permissions do not.
-    folder = home / "workers" if blocked == "workers" else wishes_folder(run.folder)
+    folder = home / "workers" if blocked == "workers" else requests_folder(run.folder)
     shutil.rmtree(folder, ignore_errors=True)
     folder.symlink_to(tmp_path / "nowhere")
     result = mlplab("report", "last", "-o", tmp_path / "page.html")
@@ -104,8 +111,8 @@ def test_a_report_does_without_a_picture_if_the_home_cannot_be_written(blocked, 
 
 def test_a_withdrawn_request_leaves_no_picture_behind():
     folder = stored_run("")
-    order = Order(folder, Wish(subject="fit", columns=2))
-    [request] = wishes_folder(folder).iterdir()
+    order = PendingPicture(folder, PictureRequest(subject="fit", columns=2))
+    [request] = requests_folder(folder).iterdir()
     order.cancel()
-    grant(request, Picture(epoch=0, content=Blank(reason="late")))
-    assert list(wishes_folder(folder).iterdir()) == []
+    respond(request, Picture(epoch=0, content=Blank(reason="late")))
+    assert list(requests_folder(folder).iterdir()) == []

@@ -7,7 +7,7 @@ import pytest
 from mlplab.data.dataset import load_dataset
 from mlplab.data.tables.matching import read_new_rows
 from mlplab.errors import InputError
-from mlplab.settings.schema import Data
+from mlplab.settings.schema import DataSettings
 from tests.support.tables import predictions, saved, settings_for, trained_on
 
 DAYS = pd.date_range("1950-01-01", "2005-01-01", periods=40)
@@ -32,7 +32,7 @@ def read(tmp_path):
         data = settings_for(saved(table, tmp_path / "t.csv", **options), target, assignments).data
         (tmp_path / "new.csv").write_text(text)
         raw, notes = read_new_rows(
-            tmp_path / "new.csv", load_dataset(data).preprocessing, data, given or Data()
+            tmp_path / "new.csv", load_dataset(data).preprocessing, data, given or DataSettings()
         )
         return raw, " ".join(notes)
 
@@ -49,7 +49,7 @@ def test_a_file_in_the_other_date_order_is_refused_until_that_is_said(read):
     text = "day,rate,size\n12/01/55,5%,1\n03/13/03,5%,1\n03/14/03,5%,1\n"
     with pytest.raises(InputError, match=r'"03/13/03".*data\.dates=month-first'):
         read(text)
-    assert read(text, given=Data(dates="month-first"))[0][0, 0] == days("1955-12-01")
+    assert read(text, given=DataSettings(dates="month-first"))[0][0, 0] == days("1955-12-01")
 
 
 def test_units_are_those_of_training(read):
@@ -73,7 +73,9 @@ def test_the_decimal_mark_of_training_holds(read):
 def test_a_workbook_s_numbers_are_never_thousands(tmp_path):
     data = settings_for(saved(PLAIN, tmp_path / "t.csv", sep=";", decimal=","), "y").data
     pd.DataFrame({"a": [1.234], "b": ["p"]}).to_excel(tmp_path / "new.xlsx", index=False)
-    raw, _ = read_new_rows(tmp_path / "new.xlsx", load_dataset(data).preprocessing, data, Data())
+    raw, _ = read_new_rows(
+        tmp_path / "new.xlsx", load_dataset(data).preprocessing, data, DataSettings()
+    )
     assert raw[0, 0] == 1.234
 
 

@@ -5,15 +5,15 @@ import pytest
 import safetensors.numpy
 
 from mlplab.data.dataset import load_dataset
-from mlplab.engine import loop
-from mlplab.engine.member import Member
-from mlplab.engine.training import train
 from mlplab.export.model import TrainedModel
 from mlplab.runs.events import Ended
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import summaries
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
+from mlplab.training import trainer as loop
+from mlplab.training.member import Member
+from mlplab.training.train import train
 from tests.support.commands import mlplab, mlplab_json
 from tests.support.faults import InThisProcess, states_after_each_write
 from tests.support.runs import configured, wait_for
@@ -47,13 +47,13 @@ def assert_scores_are_of_the_weights(states):
 
 
 def checkpoint_only_at(monkeypatch, checkpoint_epoch):
-    original = loop.Loop._close_epoch
+    original = loop.Trainer._close_epoch
 
     def close_epoch(self, tally, started):
         self.next_checkpoint = 0 if tally.epoch == checkpoint_epoch else float("inf")
         original(self, tally, started)
 
-    monkeypatch.setattr(loop.Loop, "_close_epoch", close_epoch)
+    monkeypatch.setattr(loop.Trainer, "_close_epoch", close_epoch)
 
 
 def training_states():
@@ -93,7 +93,7 @@ def test_after_a_kill_of_a_run_that_is_trained_again_from_its_seed():
 
 
 def test_for_weights_that_name_no_epoch_as_in_the_first_release(monkeypatch):
-    monkeypatch.setattr(loop.Loop, "_save_weights", lambda self: None)
+    monkeypatch.setattr(loop.Trainer, "_save_weights", lambda self: None)
     checkpoint_only_at(monkeypatch, 3)
     states = training_states()
     for files in states:
@@ -105,7 +105,7 @@ def test_for_weights_that_name_no_epoch_as_in_the_first_release(monkeypatch):
 
 @pytest.mark.parametrize("saved", [True, False])
 def test_every_command_shows_the_saved_score_or_none(monkeypatch, tmp_path, saved):
-    monkeypatch.setattr(loop.Loop, "_save_weights", lambda self: None)
+    monkeypatch.setattr(loop.Trainer, "_save_weights", lambda self: None)
     checkpoint_only_at(monkeypatch, 3 if saved else None)
     states = training_states()
     run, other = restored(in_epoch_six(states)), restored(states[-1])

@@ -7,16 +7,16 @@ import subprocess
 import pytest
 
 from mlplab import api
-from mlplab.engine import training
 from mlplab.errors import InputError
 from mlplab.runs.commands import Stop
 from mlplab.runs.events import Ended, Reopened, Steered
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.searches import FixRecord, fix_folder
-from mlplab.runs.sweep import Sweep
 from mlplab.settings.edit import change
-from mlplab.settings.sweep import Plan
+from mlplab.settings.sweep_plan import Plan
+from mlplab.sweeps.store import Sweep
+from mlplab.training import train as training
 from tests.support.commands import MLPLAB, mlplab
 from tests.support.faults import InThisProcess
 from tests.support.runs import configured, train_stack, trained

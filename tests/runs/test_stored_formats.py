@@ -15,15 +15,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlplab.data.dataset import load_dataset
-from mlplab.engine.checkpoints import read_checkpoint
-from mlplab.engine.pictures.easel import draw_picture
+from mlplab.pictures.compute.server import draw_picture
+from mlplab.pictures.protocol import Blank, PendingPicture, PictureRequest, requests_folder
 from mlplab.runs.events import EVENT
 from mlplab.runs.folder import RunFolder, find_run
-from mlplab.runs.pictures import Blank, Order, Wish, wishes_folder
 from mlplab.runs.run import Run
 from mlplab.runs.searches import FixRecord, fix_folder, latest_fix
 from mlplab.search.fixing import fix
 from mlplab.settings.presets import Preset, read_preset, save_preset
+from mlplab.training.checkpoints import read_checkpoint
 from tests.support.commands import mlplab, mlplab_json
 from tests.support.tables import predictions
 
@@ -84,8 +84,8 @@ def test_a_run_on_a_table_in_format_1_resumes_and_is_fixed_on_its_rows():
 
 def test_a_run_on_a_table_in_format_1_is_drawn():
     run = stored_run("region")
-    order = Order(run.folder, Wish(subject="weights", columns=8, rows=6))
-    (wish,) = wishes_folder(run.folder).iterdir()
+    order = PendingPicture(run.folder, PictureRequest(subject="weights", columns=8, rows=6))
+    (wish,) = requests_folder(run.folder).iterdir()
     draw_picture(str(wish))
     picture = order.collect()
     assert picture.epoch == 2

@@ -11,11 +11,11 @@ from distributed import Client, LocalCluster
 from mlplab.runs.events import EVENT, Ended
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import Sweep
 from mlplab.runs.workers import Worker
 from mlplab.search import cluster as cluster_module
 from mlplab.search.cluster import train_on_cluster
-from mlplab.settings.sweep import Plan, parse_axes, trials
+from mlplab.settings.sweep_plan import Plan, parse_axes, trials
+from mlplab.sweeps.store import Sweep
 from tests.support.commands import mlplab, mlplab_json
 from tests.support.runs import configured, curve, train_stack, wait_for, wait_until
 

@@ -12,7 +12,7 @@ from tests.support.runs import configured, trained
 
 @pytest.fixture
 def rate_test(tmp_path, monkeypatch):
-    monkeypatch.setattr("mlplab.engine.range_test.POINTS_PER_DECADE", 1)
+    monkeypatch.setattr("mlplab.search.range_test.POINTS_PER_DECADE", 1)
     monkeypatch.setattr("mlplab.search.rates.RATES", [1e-6, 0.01])
 
     def run(device):

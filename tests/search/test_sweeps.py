@@ -5,16 +5,16 @@ import psutil
 import pytest
 import torch
 
-from mlplab.engine import devices
-from mlplab.engine.training import train
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import Sweep, find_sweep, sweep_ids
 from mlplab.runs.workers import Worker
 from mlplab.search import local
-from mlplab.search.ranking import standings
 from mlplab.search.stacks import LatestData, groups
-from mlplab.settings.sweep import Plan, parse_axes, trials
+from mlplab.settings.sweep_plan import Plan, parse_axes, trials
+from mlplab.sweeps.ranking import standings
+from mlplab.sweeps.store import Sweep, find_sweep, sweep_ids
+from mlplab.training.hardware import devices
+from mlplab.training.train import train
 from mlplab.views.sweep_charts import band_chart, heat_map
 from tests.support.card_faults import ILLEGAL_ADDRESS, NO_KERNEL, OUT_OF_MEMORY, SMALL, fail_kernels
 from tests.support.commands import mlplab, mlplab_json, spawn

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from mlplab.errors import InputError
 from mlplab.settings.keys import keys
 from mlplab.settings.presets import Lesson, Preset, course, find_preset, read_preset, save_preset
-from mlplab.settings.sweep import Plan, checked_count
+from mlplab.settings.sweep_plan import Plan, checked_count
 from tests.support.runs import configured
 
 CLEAN = 'name = "é"\n[model]\nhidden = [8, 4]\n[optimizer]\nlr = 0.5\n'

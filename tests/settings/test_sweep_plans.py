@@ -9,7 +9,7 @@ from mlplab.errors import InputError
 from mlplab.settings.keys import keys
 from mlplab.settings.presets import Preset, find_preset, read_preset, save_preset
 from mlplab.settings.schema import Settings
-from mlplab.settings.sweep import Plan, Range, parse_axes, trials
+from mlplab.settings.sweep_plan import Plan, Range, parse_axes, trials
 
 
 def planned(*axes, seeds=1, draws=0):

@@ -22,7 +22,7 @@ class InThisProcess:
     name = ""
 
     def submit(self, job, path):
-        from mlplab.engine.training import train
+        from mlplab.training.train import train
 
         train([RunFolder.of(path)])
 

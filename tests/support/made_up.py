@@ -6,13 +6,14 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest import mock
 
-from mlplab.home import private_folder
-from mlplab.runs import events, pictures
+from mlplab.pictures import protocol as pictures
+from mlplab.runs import events
 from mlplab.runs.folder import Header, RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.searches import FixRecord, TrialRecord, fix_folder
-from mlplab.runs.sweep import Listed, SweepFile, label
 from mlplab.settings.edit import change
+from mlplab.storage import private_folder
+from mlplab.sweeps.store import Listed, SweepFile, label
 
 _MORNING = datetime(2025, 3, 14, 9, 0, tzinfo=UTC)
 _POINTS = {"inputs": 2, "classes": ["A", "B"], "image_shape": None, "axes": ("x1", "x2")}
@@ -165,8 +166,8 @@ class PictureWorker:
     def submit(self, job, **arguments):
         if job == "draw_picture":
             file = Path(arguments["wish"])
-            wish = pictures.Wish.model_validate_json(file.read_bytes())
-            pictures.grant(file, pictures.Picture(epoch=30, content=_content(wish)))
+            wish = pictures.PictureRequest.model_validate_json(file.read_bytes())
+            pictures.respond(file, pictures.Picture(epoch=30, content=_content(wish)))
 
     def close(self):
         pass
@@ -227,7 +228,7 @@ def _signals(bars):
     heights = [min(n + 1, bars - n) for n in range(bars)]
     peak = pictures.Histogram(low=-2, high=2, shares=[one / sum(heights) for one in heights])
     sums = [4 * n / (2 * bars - 1) - 2 for n in range(2 * bars)]
-    relu = pictures.Bend(
+    relu = pictures.ActivationCurve(
         inputs=peak,
         values=[max(value, 0) for value in sums],
         slopes=[float(value > 0) for value in sums],

@@ -17,13 +17,13 @@ from textual.geometry import Size
 
 from mlplab import api
 from mlplab.errors import InputError
-from mlplab.home import home
 from mlplab.runs import workers
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import run_ids, summaries
 from mlplab.runs.run import Run
 from mlplab.settings.presets import Preset, find_preset
-from mlplab.settings.sweep import Plan
+from mlplab.settings.sweep_plan import Plan
+from mlplab.storage import home
 from mlplab.tui.actions import ACTIONS, EVERYWHERE
 from mlplab.tui.app import PlaygroundApp
 from mlplab.tui.screens import table

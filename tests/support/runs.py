@@ -17,7 +17,7 @@ def configured(assignments="", base=None):
 
 def train_stack(members):
     """Train with the real engine in this process, which saves a worker's start-up."""
-    from mlplab.engine.training import train
+    from mlplab.training.train import train
 
     folders = [RunFolder.create(settings, "test") for settings in members]
     train(folders)

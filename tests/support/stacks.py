@@ -3,7 +3,7 @@
 import torch
 
 from mlplab.data.dataset import load_dataset
-from mlplab.engine.stack import Stack
+from mlplab.training.stack import Stack
 
 # Every kind of layer and of optimizer work at once.
 EVERYTHING = (

@@ -6,7 +6,7 @@ import pytest
 from textual.events import Paste
 
 from mlplab.runs.folder import RunFolder
-from mlplab.runs.sweep import sweep_ids
+from mlplab.sweeps.store import sweep_ids
 from mlplab.tui import input_queue
 from mlplab.tui.screens.question import Question
 from tests.support.playground import clicks, playground

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlplab.runs.pictures import Blank, wishes_folder
+from mlplab.pictures.protocol import Blank, requests_folder
+from mlplab.pictures.render.pixels import COLD, WARM, Palette
 from mlplab.tui.widgets.picture import PictureView
 from mlplab.tui.widgets.view_area import ViewArea
-from mlplab.views.pictures.pixels import COLD, WARM, Palette
 from tests.support.playground import playground
 from tests.support.runs import trained
 from tests.support.tables import saved, trained_on
@@ -26,7 +26,7 @@ async def test_the_boundary_is_there_from_the_start_and_follows_the_run():
 
         await player.press("f3")
         await player.sees("Loss")
-        await player.until(lambda: not list(wishes_folder(player.run.folder).glob("*.wish")))
+        await player.until(lambda: not list(requests_folder(player.run.folder).glob("*.wish")))
         await player.press("f3")
         await player.sees("Units 8 of 128")
         await player.press("ctrl+l", "f6")

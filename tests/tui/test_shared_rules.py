@@ -8,7 +8,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from mlplab.settings.presets import find_preset
-from mlplab.settings.sweep import Plan
+from mlplab.settings.sweep_plan import Plan
 from tests.support.playground import playground
 from tests.support.runs import configured, run_folders, trained
 

@@ -1,10 +1,10 @@
 """Sweeps from the playground, with real workers."""
 
-from mlplab.runs.sweep import Sweep, sweep_ids
 from mlplab.runs.workers import Worker
-from mlplab.search.ranking import standings
 from mlplab.settings.presets import find_preset
-from mlplab.settings.sweep import Plan, Range, trials
+from mlplab.settings.sweep_plan import Plan, Range, trials
+from mlplab.sweeps.ranking import standings
+from mlplab.sweeps.store import Sweep, sweep_ids
 from tests.support.playground import playground
 from tests.support.runs import configured
 

@@ -10,7 +10,7 @@ from mlplab.data.preprocessing import Column
 from mlplab.data.rows import Array
 from mlplab.data.tables.cells import Cells, is_gap, is_text, quoted
 from mlplab.data.tables.words import Levels
-from mlplab.words import counted
+from mlplab.formatting import counted
 
 MAX_CATEGORIES = 1000
 FEW = 20  # categories, which are never too many to use

@@ -19,8 +19,8 @@ from mlplab.data.tables.cells import Cells, Table, name_key, quoted
 from mlplab.data.tables.layout import HEAD_ROWS, Hints, assemble, find_header
 from mlplab.data.tables.unpacking import unpacked_bytes
 from mlplab.errors import InputError
-from mlplab.settings.schema import Data
-from mlplab.words import counted
+from mlplab.formatting import counted
+from mlplab.settings.schema import DataSettings
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
@@ -30,7 +30,9 @@ _SNIFFED_CHARACTERS = 20_000
 _BLOCK_BYTES = 1 << 22  # also the longest row
 
 
-def read_delimited(path: Path, data: Data, expected: Collection[str], hints: Hints) -> Table:
+def read_delimited(
+    path: Path, data: DataSettings, expected: Collection[str], hints: Hints
+) -> Table:
     """The table in a text file, which may be compressed."""
     content, encoding = _as_utf8(path, data.encoding, hints.encoding)
     if hints.every_row:

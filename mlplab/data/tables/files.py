@@ -20,7 +20,7 @@ from mlplab.data.tables.layout import Hints, named
 from mlplab.data.tables.unpacking import require_room
 from mlplab.data.tables.workbooks import read_workbook
 from mlplab.errors import InputError
-from mlplab.settings.schema import COMPRESSED_SUFFIXES, Data
+from mlplab.settings.schema import COMPRESSED_SUFFIXES, DataSettings
 
 MAX_COLUMNS = 20_000
 _DAMAGE = (
@@ -39,7 +39,7 @@ _DAMAGE = (
 
 
 def read_table(
-    path: Path, data: Data, expected: Collection[str] = (), hints: Hints | None = None
+    path: Path, data: DataSettings, expected: Collection[str] = (), hints: Hints | None = None
 ) -> Table:
     """`expected` names some columns, which helps to find the header and the sheet."""
     suffix, hints = path.suffix.lower(), hints or Hints()

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from mlplab.data.tables.cells import Cells, Table, is_gap, name_key, quoted
 from mlplab.data.tables.numbers import parse_numbers
 from mlplab.errors import InputError
-from mlplab.settings.schema import Data
-from mlplab.words import counted
+from mlplab.formatting import counted
+from mlplab.settings.schema import DataSettings
 
 HEAD_ROWS = 100  # the names of the columns are looked for among this many
 
@@ -39,7 +39,7 @@ class Hints:
 
 
 def find_header(
-    head: list[Row], data: Data, expected: Collection[str], hints: Hints
+    head: list[Row], data: DataSettings, expected: Collection[str], hints: Hints
 ) -> tuple[list[str], int, list[str]]:
     """The names of the columns, the number of rows before the data, and notes on those rows."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in head]
@@ -110,7 +110,7 @@ def _is_units(row: Row, below: list[Row]) -> bool:
 
 
 def assemble(
-    names: list[str], columns: list[Cells], notes: list[str], data: Data, hints: Hints
+    names: list[str], columns: list[Cells], notes: list[str], data: DataSettings, hints: Hints
 ) -> Table:
     """A table from the text below the header, less the rows that hold no data."""
     if not hints.every_row:

@@ -18,12 +18,12 @@ from mlplab.data.tables.columns import Numbers
 from mlplab.data.tables.reader import ColumnReader
 from mlplab.data.tables.words import SHORT_WORDS, Levels
 from mlplab.errors import InputError
-from mlplab.settings.schema import Data
+from mlplab.settings.schema import DataSettings
 
 _NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|uuid|index|key|number|no|nr)[\W_]*$)|[a-z]I[dD]$")
 
 
-def column_reader(table: Table, data: Data, trained: Sequence[Column] = ()) -> ColumnReader:
+def column_reader(table: Table, data: DataSettings, trained: Sequence[Column] = ()) -> ColumnReader:
     """The reader for the rules that `data.rules` names."""
     if data.rules == "current":
         return ColumnReader(table, data, trained)

@@ -15,18 +15,18 @@ from mlplab.data.tables.layout import Hints
 from mlplab.data.tables.legacy import column_reader
 from mlplab.data.tables.words import Levels
 from mlplab.errors import InputError, did_you_mean
-from mlplab.settings.schema import Data
-from mlplab.words import counted
+from mlplab.formatting import counted
+from mlplab.settings.schema import DataSettings
 
 
 def read_new_rows(
-    path: Path, preprocessing: Preprocessing, training: Data, given: Data
+    path: Path, preprocessing: Preprocessing, training: DataSettings, given: DataSettings
 ) -> tuple[Array, list[str]]:
     """A raw row for every row of a file, and notes on whatever had to be made up.
 
     `training` are the model's data settings, and `given` is what the user says about this file.
     """
-    missing = training.missing if given.missing == Data().missing else given.missing
+    missing = training.missing if given.missing == DataSettings().missing else given.missing
     data = given.model_copy(update={"missing": missing, "rules": training.rules})
     hints = Hints(
         separator=preprocessing.separator,
@@ -60,7 +60,7 @@ def _renumbered(table: Table, preprocessing: Preprocessing) -> Table:
     return replace(table, columns=columns)
 
 
-def raw_rows(table: Table, columns: list[Column], data: Data) -> Array:
+def raw_rows(table: Table, columns: list[Column], data: DataSettings) -> Array:
     """[rows, columns], matched by name. Whatever had to be made up goes in the table's notes."""
     names = [table.find(column.name) for column in columns]
     if missing := [column.name for column, name in zip(columns, names, strict=True) if not name]:

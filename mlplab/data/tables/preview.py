@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mlplab.errors import InputError
 from mlplab.runs.events import Record, TableReading
-from mlplab.settings.schema import Data
+from mlplab.settings.schema import DataSettings
 
 
 class Preview(Record):
@@ -18,7 +18,7 @@ class Preview(Record):
     key: str | None = None  # the setting that settles the problem
 
 
-def preview(data: Data) -> Preview:
+def preview(data: DataSettings) -> Preview:
     import numpy as np  # the playground imports this module for `Preview` alone
 
     from mlplab.data.tables.files import read_table
@@ -33,5 +33,5 @@ def preview(data: Data) -> Preview:
 
 
 if __name__ == "__main__":
-    answer = preview(Data.model_validate_json(sys.stdin.buffer.read()))
+    answer = preview(DataSettings.model_validate_json(sys.stdin.buffer.read()))
     sys.stdout.buffer.write(answer.model_dump_json().encode())

@@ -22,7 +22,7 @@ from mlplab.data.tables.columns import (
 )
 from mlplab.data.tables.words import Levels
 from mlplab.errors import InputError
-from mlplab.settings.schema import Data
+from mlplab.settings.schema import DataSettings
 
 _NAMED_ID = re.compile(r"(?i:(^|[\W_])(id|uuid)[\W_]*$)|[a-z]I[dD]$")
 _NAMED_NUMBERING = re.compile(r"(^|[\W_])(index|key|number|no|nr)[\W_]*$", re.IGNORECASE)
@@ -33,7 +33,7 @@ _MOST_RANGES_AWAY = 1e15  # scaled, its square must fit the network's 32 bits
 class ColumnReader:
     """Reads the columns of one table. `trained` are a model's columns, if it is for that model."""
 
-    def __init__(self, table: Table, data: Data, trained: Sequence[Column] = ()) -> None:
+    def __init__(self, table: Table, data: DataSettings, trained: Sequence[Column] = ()) -> None:
         self.table, self.data = table, data
         marks = {table.find(c.name) or "": c.format for c in trained if c.kind == "number"}
         self.marks = numbers.DecimalMarks(table, data.decimal, self.holds_numbers, marks)

@@ -18,9 +18,9 @@ from mlplab.data.tables.files import read_table
 from mlplab.data.tables.legacy import column_reader
 from mlplab.data.tables.target import read_target, told_by
 from mlplab.errors import InputError, did_you_mean
+from mlplab.formatting import counted
 from mlplab.runs.events import ColumnReading, Preparing, TableReading
-from mlplab.settings.schema import Data
-from mlplab.words import counted
+from mlplab.settings.schema import DataSettings
 
 MIN_ROWS = 4
 _TELLING_ROWS = 5000  # enough to see whether one column gives the target away
@@ -37,7 +37,9 @@ class LoadedTable(NamedTuple):
     headerless_columns: int
 
 
-def load_table(data: Data, random: Generator, report: Report = lambda event: None) -> LoadedTable:
+def load_table(
+    data: DataSettings, random: Generator, report: Report = lambda event: None
+) -> LoadedTable:
     """Read the table that the settings name, split its rows, and fit its columns."""
     table = read_table(Path(data.source), data, [data.target] if data.target else [])
     target_name = _target_name(table, data)
@@ -114,7 +116,7 @@ def _column(table: Table, wanted: str, key: str) -> str:
     )
 
 
-def _target_name(table: Table, data: Data) -> str:
+def _target_name(table: Table, data: DataSettings) -> str:
     if data.target or data.source.lower().endswith(".npz"):
         return _column(table, data.target or "y", "data.target")
     raise InputError(

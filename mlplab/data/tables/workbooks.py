@@ -14,14 +14,14 @@ from mlplab.data.tables.cells import Table, name_key, quoted
 from mlplab.data.tables.layout import HEAD_ROWS, Hints, assemble, find_header
 from mlplab.data.tables.unpacking import require_room
 from mlplab.errors import InputError
-from mlplab.settings.schema import Data
+from mlplab.settings.schema import DataSettings
 
 # The reference of a cell with content, as opposed to <c r="A1" s="2"/>, which has only a style.
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*><(?!/)')
 _MOST_EMPTY_CELLS = 500_000  # or 50 for each filled one, if that is more
 
 
-def read_workbook(path: Path, data: Data, expected: Collection[str], hints: Hints) -> Table:
+def read_workbook(path: Path, data: DataSettings, expected: Collection[str], hints: Hints) -> Table:
     """The sheet that `data.sheet` names, or else the first that has an expected column."""
     with zipfile.ZipFile(path) as archive:
         require_room(path, sum(entry.file_size for entry in archive.infolist()))

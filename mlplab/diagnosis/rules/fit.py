@@ -2,7 +2,7 @@
 
 from mlplab.diagnosis import causes, remedies
 from mlplab.diagnosis.causes import Cause
-from mlplab.diagnosis.moments import Moment, ratio
+from mlplab.diagnosis.context import EpochState, ratio
 from mlplab.diagnosis.remedies import Offer
 from mlplab.diagnosis.rules.rule import Rule
 from mlplab.diagnosis.wording import figure, score
@@ -20,7 +20,7 @@ class Overfitting(Rule):
     LEAST_EPOCHS = 5  # from here on the losses are smoothed
     PATIENCE = 5  # early stopping this prompt already deals with it
 
-    def strength(self, now: Moment) -> float:
+    def strength(self, now: EpochState) -> float:
         case, best = now.case, now.best
         if now.epoch < self.LEAST_EPOCHS or 0 < case.settings.train.patience <= self.PATIENCE:
             return 0
@@ -30,7 +30,7 @@ class Overfitting(Rule):
         # If the training loss has risen too, the steps are to blame.
         return min(rise, gap / self.GAP, ratio(best.train, now.train) ** 2)
 
-    def evidence(self, now: Moment) -> str:
+    def evidence(self, now: EpochState) -> str:
         best = now.case.run.best_within(now.epoch)
         return (
             f"Since epoch {best.epoch} the validation loss has risen from {figure(best.val_loss)}"
@@ -38,7 +38,7 @@ class Overfitting(Rule):
             f" {figure(best.train_loss)} to {figure(now.train)}."
         )
 
-    def usual_cause(self, now: Moment) -> Cause:
+    def usual_cause(self, now: EpochState) -> Cause:
         case, data = now.case, now.case.data
         parameters = sum(case.settings.model.parameter_counts(data.inputs, data.outputs))
         dropout = remedies.more_dropout(case)
@@ -57,7 +57,7 @@ class Overfitting(Rule):
             ),
         )
 
-    def offers(self, now: Moment) -> list[Offer]:
+    def offers(self, now: EpochState) -> list[Offer]:
         return [
             remedies.more_decay(now.case),
             remedies.narrower(now.case),
@@ -86,7 +86,7 @@ class Underfitting(Rule):
     MISSED = 0.2  # of a simple model's gain: sound networks end level with it or ahead
     TIMID = 1 / 3  # allowed instead when the score is as good, and only confidence is lacking
 
-    def strength(self, now: Moment) -> float:
+    def strength(self, now: EpochState) -> float:
         if not ((simple := now.case.baselines) and now.had_time):
             return 0
         best_score = max(simple.linear.score, simple.neighbours.score)
@@ -97,7 +97,7 @@ class Underfitting(Rule):
         # Hope delays the finding, but only a better loss clears it.
         return max(now.behind(missed, hoped), min(now.behind(missed), 0.99))
 
-    def evidence(self, now: Moment) -> str:
+    def evidence(self, now: EpochState) -> str:
         case, simple = now.case, now.case.baselines
         assert simple
         name, rival = ("A linear model", simple.linear)
@@ -109,7 +109,7 @@ class Underfitting(Rule):
             f" {figure(rival.loss)} ({score(case, rival.score)}), so there is more to learn."
         )
 
-    def usual_cause(self, now: Moment) -> Cause:
+    def usual_cause(self, now: EpochState) -> Cause:
         case = now.case
         if now.improving:
             if cause := causes.slim_network(now):
@@ -123,7 +123,7 @@ class Underfitting(Rule):
             (remedies.relu_throughout(case), remedies.deeper(case), remedies.wider(case)),
         )
 
-    def offers(self, now: Moment) -> list[Offer]:
+    def offers(self, now: EpochState) -> list[Offer]:
         case = now.case
         if causes.straight_model(now):
             return []  # no amount of training or size bends a line

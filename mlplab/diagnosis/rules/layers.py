@@ -4,7 +4,7 @@ import math
 
 from mlplab.diagnosis import causes, remedies
 from mlplab.diagnosis.causes import Cause
-from mlplab.diagnosis.moments import Moment, backflow_gain, ratio
+from mlplab.diagnosis.context import EpochState, backflow_gain, ratio
 from mlplab.diagnosis.remedies import Offer
 from mlplab.diagnosis.rules.rule import Rule
 from mlplab.diagnosis.wording import against_guessing, figure, fraction
@@ -20,7 +20,7 @@ class ExplodingGradients(Rule):
     OUTPUT = 20  # times the answers' size: softmax is then all or nothing
     LOSS = 3  # times guessing: the large start has not been worked off
 
-    def strength(self, now: Moment) -> float:
+    def strength(self, now: EpochState) -> float:
         case, data = now.case, now.case.data
         if any(layer.saturated > SaturatedUnits.SHARE for layer in case.first_probe.layers):
             return 0  # the same large sums, but here they cut the gradient off
@@ -33,7 +33,7 @@ class ExplodingGradients(Rule):
         )
         return min(max(gain / self.GAIN, loud), now.struggling)
 
-    def evidence(self, now: Moment) -> str:
+    def evidence(self, now: EpochState) -> str:
         first = now.case.first_probe
         return (
             f"Before any step, layer 1's gradient was {figure(first.layers[0].gradient)} per weight"
@@ -42,10 +42,10 @@ class ExplodingGradients(Rule):
             f" {figure(now.case.train_guess)}."
         )
 
-    def usual_cause(self, now: Moment) -> Cause:
+    def usual_cause(self, now: EpochState) -> Cause:
         return causes.depth(now)
 
-    def offers(self, now: Moment) -> list[Offer]:
+    def offers(self, now: EpochState) -> list[Offer]:
         return [remedies.clipping(now.case), remedies.batch_norm(now.case)]
 
 
@@ -58,7 +58,7 @@ class VanishingGradients(Rule):
     GAIN = 0.005  # the first layer then needs 200 epochs for what the last does in one
     CRIPPLING = 0.0002  # a start this faint is still to blame after the gradient has crept back
 
-    def strength(self, now: Moment) -> float:
+    def strength(self, now: EpochState) -> float:
         case = now.case
         # A gradient that only fades later was cut off by something else, such as dead units.
         start = backflow_gain(case, case.first_probe)
@@ -66,17 +66,17 @@ class VanishingGradients(Rule):
         crippled = now.epoch and start < self.CRIPPLING and not causes.is_fast(case)
         return max(faint, now.behind(0.3) if crippled else 0)
 
-    def evidence(self, now: Moment) -> str:
+    def evidence(self, now: EpochState) -> str:
         start, latest = (backflow_gain(now.case, p) for p in (now.case.first_probe, now.probe))
         return (
             f"Of the gradient at the output, {fraction(start)} reached layer 1 at the start, and"
             f" {fraction(latest)} does now. {against_guessing(now)}"
         )
 
-    def usual_cause(self, now: Moment) -> Cause:
+    def usual_cause(self, now: EpochState) -> Cause:
         return causes.depth(now)
 
-    def offers(self, now: Moment) -> list[Offer]:
+    def offers(self, now: EpochState) -> list[Offer]:
         case = now.case
         offers = [remedies.relu_throughout(case), remedies.suited_weights(case)]
         if any(layer.weight for layer in case.first_probe.layers):  # nothing else mends zeros
@@ -100,7 +100,7 @@ class DeadUnits(Rule):
 
     SHARE = 0.75  # sound ReLU networks lose up to half of a layer and never miss it
 
-    def strength(self, now: Moment) -> float:
+    def strength(self, now: EpochState) -> float:
         if not causes.is_fast(now.case) and (causes.heavy_decay(now) or causes.heavy_dropout(now)):
             return 0  # the units have only withered, and underfitting tells that story
         share = self._worst(now)[0]
@@ -109,10 +109,10 @@ class DeadUnits(Rule):
         # Measured from half, so that the finding clears before the share is an ordinary one.
         return min((share - 0.5) / (self.SHARE - 0.5), now.struggling)
 
-    def _worst(self, now: Moment) -> tuple[float, int]:
+    def _worst(self, now: EpochState) -> tuple[float, int]:
         return _highest([layer.dead for layer in now.probe.layers])
 
-    def evidence(self, now: Moment) -> str:
+    def evidence(self, now: EpochState) -> str:
         share, index = self._worst(now)
         width, before = now.case.widths[index], now.case.first_probe.layers[index].dead
         return (
@@ -121,10 +121,10 @@ class DeadUnits(Rule):
             f" {against_guessing(now)}"
         )
 
-    def usual_cause(self, now: Moment) -> Cause:
+    def usual_cause(self, now: EpochState) -> Cause:
         return causes.narrow_layer(now) or causes.long_steps(now)
 
-    def offers(self, now: Moment) -> list[Offer]:
+    def offers(self, now: EpochState) -> list[Offer]:
         leaky = remedies.activation(now.case, remedies.DYING, "leaky_relu")
         return [leaky, remedies.scaled_rate(now.case, 0.1), remedies.batch_norm(now.case)]
 
@@ -137,10 +137,10 @@ class SaturatedUnits(Rule):
     SHARE = 0.7  # sound sigmoid layers reach about 0.4 as they grow confident
     AT_START = 0.4  # and begin near 0
 
-    def strength(self, now: Moment) -> float:
+    def strength(self, now: EpochState) -> float:
         return min(self._worst(now)[0] / self.SHARE, now.struggling)
 
-    def _worst(self, now: Moment) -> tuple[float, int]:
+    def _worst(self, now: EpochState) -> tuple[float, int]:
         # A layer that is too small saturates by degrees, as the best it can do. The fault is to
         # start that way, or to be thrown there.
         thrown = causes.is_fast(now.case)
@@ -152,7 +152,7 @@ class SaturatedUnits(Rule):
             ]
         )
 
-    def evidence(self, now: Moment) -> str:
+    def evidence(self, now: EpochState) -> str:
         share, index = self._worst(now)
         return (
             f"{share:.0%} of layer {index + 1}'s outputs lie in the flat ends of"
@@ -160,9 +160,9 @@ class SaturatedUnits(Rule):
             f" it was {now.case.first_probe.layers[index].saturated:.0%}."
         )
 
-    def usual_cause(self, now: Moment) -> Cause:
+    def usual_cause(self, now: EpochState) -> Cause:
         why = "Sigmoid and tanh only respond to sums within a few units of zero."
         return Cause("Large sums", why, (remedies.batch_norm(now.case),))
 
-    def offers(self, now: Moment) -> list[Offer]:
+    def offers(self, now: EpochState) -> list[Offer]:
         return [remedies.batch_norm(now.case), remedies.relu_throughout(now.case)]

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 
-from mlplab.diagnosis.causes import Cause, Suspect
+from mlplab.diagnosis.causes import Cause, CauseCheck
+from mlplab.diagnosis.context import EpochState
 from mlplab.diagnosis.findings import Severity
-from mlplab.diagnosis.moments import Moment
 from mlplab.diagnosis.remedies import Offer
 
 
@@ -12,19 +12,19 @@ class Rule(ABC):
     code: str
     severity: Severity = "warning"
     effect: str  # ends the title, after the cause
-    suspects: tuple[Suspect, ...] = ()  # the most basic first
+    suspects: tuple[CauseCheck, ...] = ()  # the most basic first
 
     @abstractmethod
-    def strength(self, now: Moment) -> float:
+    def strength(self, now: EpochState) -> float:
         """The evidence over its threshold: 1 raises the finding. For "and", take the `min`."""
 
     @abstractmethod
-    def evidence(self, now: Moment) -> str: ...
+    def evidence(self, now: EpochState) -> str: ...
 
     @abstractmethod
-    def usual_cause(self, now: Moment) -> Cause:
+    def usual_cause(self, now: EpochState) -> Cause:
         """The explanation when there is no evidence against any suspect."""
 
-    def offers(self, now: Moment) -> list[Offer]:
+    def offers(self, now: EpochState) -> list[Offer]:
         """What helps with the symptom, whatever its cause."""
         return []

@@ -13,7 +13,7 @@ from textual.widgets import Static
 from mlplab.data.tables.preview import Preview
 from mlplab.errors import InputError
 from mlplab.settings.edit import change
-from mlplab.settings.schema import Data
+from mlplab.settings.schema import DataSettings
 from mlplab.tui.actions import key_for
 from mlplab.tui.input_queue import READING
 from mlplab.tui.screens.dialog import Dialog
@@ -75,7 +75,7 @@ class Columns(Dialog):
         show(self.playground)
 
 
-async def _preview(data: Data) -> Preview:
+async def _preview(data: DataSettings) -> Preview:
     command = (sys.executable, "-P", "-m", "mlplab.data.tables.preview")
     process = await asyncio.create_subprocess_exec(
         *command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL

@@ -15,7 +15,7 @@ from mlplab.tui.actions import Action, bindings
 from mlplab.tui.widgets.curves import Curves
 from mlplab.tui.widgets.key_bar import KeyBar
 from mlplab.views.comparison import caveat, comparison_table, differing, overlays
-from mlplab.views.curves import Look, Rows
+from mlplab.views.curves import Look, SetName
 
 _REFRESH_SECONDS = 1.0
 _FRAME = 6  # columns of border, padding and scroll bar
@@ -34,7 +34,7 @@ _OF_THE_CHARTS = (
 
 class Overlaid(Curves):
     BINDINGS = [Binding("escape", "screen.dismiss", show=False)]
-    rows: Rows = "val"
+    rows: SetName = "val"
 
     def __init__(self, runs: Sequence[Run]) -> None:
         super().__init__()

@@ -8,7 +8,7 @@ from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import summaries
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import Sweep
+from mlplab.sweeps.store import Sweep
 from mlplab.tui.input_queue import READING
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.screens.question import Question

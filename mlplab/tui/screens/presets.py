@@ -14,7 +14,7 @@ from mlplab.errors import InputError
 from mlplab.settings.edit import differences, format_value
 from mlplab.settings.presets import Preset, course
 from mlplab.settings.schema import Settings
-from mlplab.settings.sweep import plan_table
+from mlplab.settings.sweep_plan import plan_table
 from mlplab.tui.screens.picker import Picker
 from mlplab.tui.screens.playground import Playground
 from mlplab.views.lessons import OWN_CHAPTER, lesson_parts

@@ -8,15 +8,15 @@ from textual.app import ComposeResult
 from textual.widgets import Label, Static
 
 from mlplab.errors import InputError
-from mlplab.home import typed_path
+from mlplab.formatting import counted
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
+from mlplab.storage import typed_path
 from mlplab.tui.screens.dialog import Dialog
 from mlplab.tui.screens.playground import Playground
 from mlplab.tui.toasts import tell, trouble
 from mlplab.tui.widgets.line import Line
 from mlplab.views.text import plain
-from mlplab.words import counted
 
 
 def show(playground: Playground) -> None:

@@ -17,14 +17,15 @@ from textual.widgets.option_list import Option
 
 from mlplab import api
 from mlplab.errors import InputError
+from mlplab.formatting import counted
 from mlplab.runs.index import overall_status, summaries
-from mlplab.runs.sweep import Sweep, read_sweep_file, short_key, sweep_ids
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
 from mlplab.settings.keys import keys
 from mlplab.settings.presets import anchored_plan
 from mlplab.settings.schema import Settings
-from mlplab.settings.sweep import Plan, checked_count, likely_axis
+from mlplab.settings.sweep_plan import Plan, checked_count, likely_axis
+from mlplab.sweeps.store import Sweep, read_sweep_file, short_key, sweep_ids
 from mlplab.tui.actions import Action, bindings
 from mlplab.tui.input_queue import READING, WRITING
 from mlplab.tui.screens.dialog import Dialog
@@ -35,7 +36,6 @@ from mlplab.tui.screens.sweep_board import SweepBoard
 from mlplab.tui.toasts import problems_shown, trouble
 from mlplab.tui.widgets.plan import PlanEditor
 from mlplab.views.text import STATUS_STYLES, plain
-from mlplab.words import counted
 
 _MOST_LISTED = 50
 _ACTIONS = (

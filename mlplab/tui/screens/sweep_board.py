@@ -11,9 +11,9 @@ from textual.widgets import Static
 
 from mlplab import api
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import Sweep
 from mlplab.runs.workers import Worker
-from mlplab.search.ranking import standings
+from mlplab.sweeps.ranking import standings
+from mlplab.sweeps.store import Sweep
 from mlplab.tui.actions import Action, bindings
 from mlplab.tui.input_queue import READING, WRITING
 from mlplab.tui.screens.playground import Playground

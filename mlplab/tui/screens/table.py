@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from mlplab.errors import InputError
-from mlplab.home import typed_path
 from mlplab.settings.presets import table_preset
 from mlplab.settings.schema import TABLE_SUFFIXES, names_a_table
+from mlplab.storage import typed_path
 from mlplab.tui.screens import columns
 from mlplab.tui.screens.picker import Picker
 from mlplab.tui.screens.playground import Playground

@@ -11,7 +11,7 @@ from mlplab.tui.widgets.explorable import Explorable
 from mlplab.views.chart import AXIS_LINES
 from mlplab.views.curves import Look, Overlay, loss_chart, score_chart
 from mlplab.views.findings import finding_marks
-from mlplab.views.lens import Lens
+from mlplab.views.viewport import Viewport
 
 _GAP = 3
 _SIDE_BY_SIDE = 3.5  # columns for each line
@@ -23,7 +23,7 @@ class Curves(Explorable):
     def show(self, watched: Watched) -> None:
         before, after = self.watched.run, watched.run
         if not (before and after and before.id == after.id):
-            self.lens = Lens(self.lens.smoothing)  # another run has other epochs
+            self.lens = Viewport(self.lens.smoothing)  # another run has other epochs
         super().show(watched)
 
     def epochs(self) -> int:

@@ -10,6 +10,7 @@ from textual.binding import Binding
 from textual.containers import VerticalScroll
 
 from mlplab.diagnosis.findings import Finding
+from mlplab.formatting import counted
 from mlplab.runs.run import Run
 from mlplab.settings.presets import Preset
 from mlplab.tui.actions import key_for
@@ -20,7 +21,6 @@ from mlplab.views.lessons import lesson_parts
 from mlplab.views.searches import difference, gain
 from mlplab.views.summary import scores
 from mlplab.views.text import STATUS_STYLES, plain
-from mlplab.words import counted
 
 Line = tuple[Text, Text]  # a mark, and the words that hang from it
 

@@ -4,7 +4,7 @@ from textual.binding import Binding
 from textual.message import Message
 
 from mlplab.tui.widgets.run_view import Drawing
-from mlplab.views.lens import Lens
+from mlplab.views.viewport import Viewport
 
 
 class Explorable(Drawing, can_focus=True):
@@ -32,7 +32,7 @@ class Explorable(Drawing, can_focus=True):
     class Changed(Message):
         pass
 
-    lens = Lens()
+    lens = Viewport()
     log_scale = False
 
     def epochs(self) -> int:
@@ -54,9 +54,9 @@ class Explorable(Drawing, can_focus=True):
         self.redraw()
 
     def action_reset(self) -> None:
-        self._use(Lens())
+        self._use(Viewport())
 
-    def _use(self, lens: Lens) -> None:
+    def _use(self, lens: Viewport) -> None:
         self.lens = lens
         self.redraw()
         self.post_message(self.Changed())

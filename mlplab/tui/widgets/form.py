@@ -12,7 +12,7 @@ from textual.message import Message
 from mlplab.data.sources import SHAPES, SourceShape, input_names
 from mlplab.errors import InputError
 from mlplab.settings.edit import change, differences
-from mlplab.settings.schema import GENERATED_SOURCES, Data, Settings
+from mlplab.settings.schema import GENERATED_SOURCES, DataSettings, Settings
 from mlplab.tui.widgets.fields import ChoiceField, Field, TextField
 from mlplab.tui.widgets.layers import LAYER_KEYS, LayerTable
 from mlplab.tui.widgets.panels import Panel
@@ -49,7 +49,9 @@ class Form(Vertical):
         self._last_focused: Field | None = None
         self._at_fault: Field | None = None
         self._run_settings: Settings | None = None  # of the run on show, as last seen
-        self._shapes_seen: dict[Data, SourceShape] = {}  # a table's is known once it has been read
+        self._shapes_seen: dict[
+            DataSettings, SourceShape
+        ] = {}  # a table's is known once it has been read
 
     @property
     def edited(self) -> bool:
@@ -83,7 +85,7 @@ class Form(Vertical):
             self._rows[_CHANGES].field.put(list(run.train.changes))
             self._read()
 
-    def learn_shape(self, data: Data, shape: SourceShape) -> None:
+    def learn_shape(self, data: DataSettings, shape: SourceShape) -> None:
         if data.is_table and self._shapes_seen.get(data) != shape:
             self._shapes_seen[data] = shape
             self._show_sizes(self._values())

@@ -15,7 +15,7 @@ from mlplab.data.sources import SourceShape
 from mlplab.errors import InputError
 from mlplab.settings.edit import change
 from mlplab.settings.keys import keys
-from mlplab.settings.schema import MAX_LAYERS, Model, Settings
+from mlplab.settings.schema import MAX_LAYERS, ModelSettings, Settings
 from mlplab.tui.actions import key_for
 from mlplab.tui.widgets.fields import ChoiceField, Edited, Field, TextField
 from mlplab.views.text import short_count
@@ -60,12 +60,12 @@ class LayerRow(Widget):
 
 
 class LayerTable(VerticalGroup):
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ModelSettings) -> None:
         super().__init__()
         self.rows = list(map(LayerRow, _layers(model)))
         self.current: LayerRow | None = None  # the one that last had the focus
         self._top, self._bottom = Static(classes="top"), Static(classes="bottom")
-        self._sized: tuple[Model, SourceShape | None] = model, None
+        self._sized: tuple[ModelSettings, SourceShape | None] = model, None
 
     @property
     def line_count(self) -> int:
@@ -79,7 +79,7 @@ class LayerTable(VerticalGroup):
         )
         yield Static(Content.from_markup(f"{markup}  [b]⇧↑↓[/b] move"), classes="buttons")
 
-    def load(self, model: Model) -> None:
+    def load(self, model: ModelSettings) -> None:
         """The rows that are there are used again, so the focus can stay where it is."""
         layers = _layers(model)
         if len(layers) != len(self.rows):
@@ -111,7 +111,7 @@ class LayerTable(VerticalGroup):
                 return cell
         return cells[0] if cells else None
 
-    def show_sizes(self, model: Model, shape: SourceShape | None) -> None:
+    def show_sizes(self, model: ModelSettings, shape: SourceShape | None) -> None:
         """`shape` is None for data whose size is not known before it is read."""
         self._sized = model, shape
         inputs, outputs = shape or (0, 0)
@@ -188,5 +188,5 @@ class LayerTable(VerticalGroup):
         return line
 
 
-def _layers(model: Model) -> list[tuple[int, str, float]]:
+def _layers(model: ModelSettings) -> list[tuple[int, str, float]]:
     return [(layer.width, layer.activation, layer.dropout) for layer in model.layers]

@@ -8,9 +8,9 @@ from rich.color_triplet import ColorTriplet
 from rich.text import Text
 from textual.timer import Timer
 
-from mlplab.runs.pictures import Blank, Content, Order, Picture, Wish
+from mlplab.pictures.protocol import Blank, Content, PendingPicture, Picture, PictureRequest
+from mlplab.pictures.render.pixels import Palette
 from mlplab.tui.widgets.run_view import Drawing
-from mlplab.views.pictures.pixels import Palette
 from mlplab.views.text import plain
 
 if TYPE_CHECKING:
@@ -28,14 +28,14 @@ class PictureView(Drawing):
     _subject: object = None  # the run, the wish and the size that `_picture` is for
     _moment: object = None  # how far the run had come when a picture was last asked for
     _picture: Picture | None = None
-    _order: Order | None = None
+    _order: PendingPicture | None = None
     _timer: Timer | None = None  # to ask, or to look for the answer
     _rested_at = 0.0
 
-    def wish(self, width: int, height: int, page: int) -> Wish:
+    def wish(self, width: int, height: int, page: int) -> PictureRequest:
         raise NotImplementedError
 
-    def depict(self, content: Content, wish: Wish, width: int, height: int) -> Text:
+    def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
         raise NotImplementedError
 
     @property
@@ -104,7 +104,7 @@ class PictureView(Drawing):
     def on_unmount(self) -> None:
         self._withdraw()
 
-    def _wish(self, pages_on: int = 0) -> Wish | None:
+    def _wish(self, pages_on: int = 0) -> PictureRequest | None:
         run = self.watched.run
         if not (self.size.area and self.tab_title("any")) or (run and not run.started):
             return None
@@ -115,12 +115,12 @@ class PictureView(Drawing):
         run = self.watched.run
         return (len(run.progress), len(run.epochs), run.paused_at, run.ended) if run else ()
 
-    def _ask(self, wish: Wish) -> None:
+    def _ask(self, wish: PictureRequest) -> None:
         run, self._moment, self._timer = self.watched.run, self._now(), None
         try:
             trainer = cast("PlaygroundApp", self.app).trainer
             worker = None if run and not run.ended else trainer.warm()
-            self._order = Order(run.folder if run else None, wish, worker)
+            self._order = PendingPicture(run.folder if run else None, wish, worker)
         except OSError as error:
             self._receive(Picture(epoch=0, content=Blank(reason=f"Cannot draw: {error.strerror}.")))
         else:

@@ -3,11 +3,12 @@
 from rich.text import Text
 
 from mlplab.data.sources import SHAPES, input_names
+from mlplab.model.architecture import HiddenLayer
+from mlplab.pictures.protocol import Content, Fit, PictureRequest, Signals, Tiles
+from mlplab.pictures.render import activations, fit, health, tiles
 from mlplab.runs.events import DataSummary
-from mlplab.runs.pictures import Content, Fit, Signals, Tiles, Wish
-from mlplab.settings.schema import GENERATED_SOURCES, Data, HiddenLayer
+from mlplab.settings.schema import GENERATED_SOURCES, DataSettings
 from mlplab.tui.widgets.picture import PictureView
-from mlplab.views.pictures import activations, fit, health, tiles
 
 
 class RunPicture(PictureView):
@@ -35,7 +36,7 @@ class FitView(RunPicture):
         " regression it is the fitted surface or curve. Hollow points are validation rows, which"
         " it never trained on."
     )
-    sketch: Data | None = None
+    sketch: DataSettings | None = None
 
     @property
     def is_generated(self) -> bool:
@@ -55,14 +56,14 @@ class FitView(RunPicture):
             return None
         return usual if outputs > 1 else "Surface" if axes == 2 else "Fit"
 
-    def wish(self, width: int, height: int, page: int) -> Wish:
+    def wish(self, width: int, height: int, page: int) -> PictureRequest:
         wish = fit.fit_wish(self.tab_title("Boundary") == "Fit", width, height)
         if self.watched.run:
             return wish
         # With no boundary for them to hide, there is room for more points.
         return wish.model_copy(update={"sketch": self.sketch, "count": 4 * wish.count})
 
-    def depict(self, content: Content, wish: Wish, width: int, height: int) -> Text:
+    def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
         assert isinstance(content, Fit)
         return fit.fit_view(content, self.when, self.palette, width, height)
 
@@ -77,10 +78,10 @@ class Units(RunPicture):
     def tab_title(self, usual: str) -> str | None:
         return usual if self.data and self.data.axes else None
 
-    def wish(self, width: int, height: int, page: int) -> Wish:
+    def wish(self, width: int, height: int, page: int) -> PictureRequest:
         return tiles.units_wish(self.widths, width, height, page)
 
-    def depict(self, content: Content, wish: Wish, width: int, height: int) -> Text:
+    def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
         assert isinstance(content, Tiles) and self.data and self.watched.run
         inputs = input_names(self.data.axes, self.watched.run.settings.data.features)
         ends = inputs, self.data.classes
@@ -105,10 +106,10 @@ class Weights(ImagePicture):
         " and static that it has not."
     )
 
-    def wish(self, width: int, height: int, page: int) -> Wish:
+    def wish(self, width: int, height: int, page: int) -> PictureRequest:
         return tiles.weights_wish(self.widths[1], self.side, width, height, page)
 
-    def depict(self, content: Content, wish: Wish, width: int, height: int) -> Text:
+    def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
         assert isinstance(content, Tiles) and self.data
         names = [] if self.hidden else self.data.classes
         units = self.widths[1]
@@ -122,10 +123,10 @@ class WorstImages(ImagePicture):
         " labels are doubtful."
     )
 
-    def wish(self, width: int, height: int, page: int) -> Wish:
+    def wish(self, width: int, height: int, page: int) -> PictureRequest:
         return tiles.mistakes_wish(self.side, width, height)
 
-    def depict(self, content: Content, wish: Wish, width: int, height: int) -> Text:
+    def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
         assert isinstance(content, Tiles) and self.data
         return tiles.mistakes_view(content, wish, self.data.classes, self.when, self.palette, width)
 
@@ -140,10 +141,12 @@ class Health(RunPicture):
     def tab_title(self, usual: str) -> str | None:
         return usual if self.data else None
 
-    def wish(self, width: int, height: int, page: int) -> Wish:
+    def wish(self, width: int, height: int, page: int) -> PictureRequest:
         return health.health_wish(len(self.hidden) + 1, width, height)
 
-    def depict(self, content: Content | None, wish: Wish | None, width: int, height: int) -> Text:
+    def depict(
+        self, content: Content | None, wish: PictureRequest | None, width: int, height: int
+    ) -> Text:
         probes = self.watched.run.probes if self.watched.run else []
         if not probes:
             return super().without_picture("Each layer is probed as it trains.", width, height)
@@ -165,10 +168,10 @@ class Activations(RunPicture):
     def tab_title(self, usual: str) -> str | None:
         return usual if self.data and self.hidden else None
 
-    def wish(self, width: int, height: int, page: int) -> Wish:
+    def wish(self, width: int, height: int, page: int) -> PictureRequest:
         return activations.activations_wish(len(self.hidden), width, height, page)
 
-    def depict(self, content: Content, wish: Wish, width: int, height: int) -> Text:
+    def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
         assert isinstance(content, Signals)
         names = [layer.activation for layer in self.hidden]
         return activations.activations_view(content, wish, names, self.palette, width, height)

@@ -6,7 +6,7 @@ from textual.widgets import Label
 
 from mlplab.errors import InputError
 from mlplab.settings.keys import keys
-from mlplab.settings.sweep import Axis, Plan, format_axis, parse_axis
+from mlplab.settings.sweep_plan import Plan, SweepAxis, format_axis, parse_axis
 from mlplab.tui.widgets.line import Line
 
 _COUNTS = {
@@ -38,7 +38,7 @@ class PlanEditor(VerticalGroup):
         over = {key: parse_axis(key, row.line.value) for key, row in self.axes.items()}
         return Plan(over, self._count("seeds"), self._count("draws"))
 
-    def add(self, key: str, axis: Axis) -> None:
+    def add(self, key: str, axis: SweepAxis) -> None:
         self.axes[key] = row = PlanRow(key, format_axis(axis))
         self.mount(row, before=self.counts["seeds"])
         self.call_after_refresh(row.line.focus)

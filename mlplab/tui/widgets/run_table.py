@@ -8,7 +8,7 @@ from textual.message import Message
 
 from mlplab.runs.index import Summary
 from mlplab.tui.widgets.rows import Rows
-from mlplab.views.run_list import Layout, Order, column_at, head_line, layout, run_line
+from mlplab.views.run_list import Layout, SortOrder, column_at, head_line, layout, run_line
 
 
 class RunTable(Rows):
@@ -26,7 +26,7 @@ class RunTable(Rows):
     def __init__(self) -> None:
         super().__init__()
         self.runs: Sequence[Summary] = ()
-        self.order = Order()
+        self.order = SortOrder()
         self.picked: list[str] = []  # ids
         self.when_empty = ""
         self.notes = False  # whether any run has one

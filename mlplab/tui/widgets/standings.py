@@ -5,8 +5,8 @@ from typing import NamedTuple
 from rich.text import Text
 from textual.timer import Timer
 
-from mlplab.runs.sweep import Sweep
-from mlplab.search.ranking import Standing
+from mlplab.sweeps.ranking import Standing
+from mlplab.sweeps.store import Sweep
 from mlplab.tui.widgets.rows import Rows
 from mlplab.tui.widgets.run_view import Drawing
 from mlplab.views.leaderboard import leaderboard, sweep_heading

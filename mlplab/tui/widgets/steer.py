@@ -10,8 +10,8 @@ from textual.message import Message
 from textual.timer import Timer
 
 from mlplab.runs.run import Run
-from mlplab.runs.sweep import short_key
 from mlplab.settings.edit import format_value, parse_value, planned_changes, steered
+from mlplab.sweeps.store import short_key
 from mlplab.tui.screens.picker import Picker
 from mlplab.tui.toasts import problems_shown
 from mlplab.tui.trainer import Watched

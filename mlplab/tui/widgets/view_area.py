@@ -5,7 +5,8 @@ from collections.abc import Callable
 from textual.app import ComposeResult
 from textual.content import Content
 
-from mlplab.settings.schema import Data
+from mlplab.pictures.render.fit import natural_width
+from mlplab.settings.schema import DataSettings
 from mlplab.tui.actions import key_for
 from mlplab.tui.trainer import Watched
 from mlplab.tui.widgets import pictures
@@ -14,7 +15,6 @@ from mlplab.tui.widgets.errors import Errors
 from mlplab.tui.widgets.picture import PictureView
 from mlplab.tui.widgets.probes import Layers
 from mlplab.tui.widgets.run_view import RunView
-from mlplab.views.pictures.fit import natural_width
 
 VIEWS: dict[str, Callable[[], RunView]] = {
     "Boundary": pictures.FitView,
@@ -54,7 +54,7 @@ class ViewArea(RunView):
     def show(self, watched: Watched) -> None:
         self.call_later(self.redraw)  # the views, on which the tabs depend, hear of it after this
 
-    def sketch(self, data: Data) -> None:
+    def sketch(self, data: DataSettings) -> None:
         fit = self.query_one(pictures.FitView)
         fit.sketch = data
         self.redraw()

@@ -1,1 +1,0 @@
-"""Computing the pictures that `runs.pictures` describes, from a copy of a network's weights."""

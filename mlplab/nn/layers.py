@@ -1,0 +1,165 @@
+"""Each layer's forward pass beside its backward pass.
+
+A layer is wired once to the signal it reads, `x`, and the one it writes, `y`. `forward` fills
+y.value from x.value; `backward` fills x.grad, and its own weights' gradients, from y.grad,
+which may be the same tensor as x.grad. Nothing is allocated and no shape is worked out on the
+way, which is most of the speed.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from mlplab.model.architecture import BATCH_NORM_EPSILON, BATCH_NORM_MOMENTUM
+from mlplab.nn.activations import ActivationKernels
+from mlplab.nn.layout import product
+from mlplab.nn.parameters import Parameter
+from mlplab.nn.process_group import ProcessGroup
+
+
+class Signal(NamedTuple):
+    """What flows between two layers: [networks, units, rows]."""
+
+    value: Tensor
+    grad: Tensor  # of the loss by `value`
+    with_ones: Tensor  # `value` above one more unit that is always 1, to multiply the bias
+
+
+class Layer(Protocol):
+    def forward(self) -> None: ...
+    def backward(self) -> None: ...
+
+
+class Linear:
+    """y = Wᵀx + b. The bias is the last row of W, so one product does both, in each direction."""
+
+    def __init__(self, x: Signal, y: Signal, weights: Parameter, first: bool) -> None:
+        self._sums = product(weights.value.mT, x.with_ones, out=y.value)
+        self._weights_grad = product(x.with_ones, y.grad.mT, out=weights.grad)
+        # Nothing needs the gradient of the data.
+        self._x_grad = None if first else product(weights.value[:, :-1], y.grad, out=x.grad)
+
+    def forward(self) -> None:
+        self._sums()
+
+    def backward(self) -> None:
+        self._weights_grad()
+        if self._x_grad:
+            self._x_grad()
+
+
+@dataclass
+class Activate:
+    x: Signal
+    y: Signal
+    function: ActivationKernels
+
+    def forward(self) -> None:
+        self.function.forward(self.x.value, self.y.value)
+
+    def backward(self) -> None:
+        self.function.backward(self.x.value, self.y.value, self.y.grad, self.x.grad)
+
+
+@dataclass
+class PReLU:
+    """A leaky ReLU that learns its slope, one for the whole layer."""
+
+    x: Signal
+    y: Signal
+    slope: Parameter
+    negative: Tensor  # scratch, shaped like x
+
+    def forward(self) -> None:
+        torch.clamp_max(self.x.value, 0, out=self.negative)
+        torch.addcmul(self.x.value, self.negative, self.slope.value - 1, out=self.y.value)
+
+    def backward(self) -> None:
+        torch.sum(self.negative.mul_(self.y.grad), (1, 2), keepdim=True, out=self.slope.grad)
+        leaked = torch.le(self.x.value, 0, out=self.negative).mul_(self.y.grad)
+        torch.addcmul(self.y.grad, leaked, self.slope.value - 1, out=self.x.grad)
+
+
+@dataclass
+class Dropout:
+    x: Signal
+    y: Signal
+    mask: Tensor  # 0 where dropped and 1 / (1 − rate) where kept, so that the mean is unchanged
+
+    def forward(self) -> None:
+        torch.mul(self.x.value, self.mask, out=self.y.value)
+
+    def backward(self) -> None:
+        torch.mul(self.y.grad, self.mask, out=self.x.grad)
+
+
+class Statistics(NamedTuple):
+    mean: Tensor
+    variance: Tensor
+
+
+@dataclass
+class BatchNorm:
+    """y = gain · (x − mean) / √variance + shift, for each unit over the rows."""
+
+    x: Signal
+    y: Signal
+    gain: Parameter
+    shift: Parameter
+    running: Statistics
+    batch_rows: int  # in the whole batch; 0 if the running statistics stand in for the batch's
+    team: ProcessGroup
+    centred: Tensor  # shaped like x, in full precision; it may be x.value itself
+    product: Tensor  # likewise, and needed only within one call
+
+    def forward(self) -> None:
+        x, rows, (mean, variance) = self.x.value, self.batch_rows, self.running
+        if rows:
+            mean = self._mean(x.sum(2, keepdim=True, dtype=mean.dtype))
+        centred = torch.sub(x, mean, out=self.centred)
+        if rows:
+            squares = torch.mul(centred, centred, out=self.product)
+            variance = self._mean(squares.sum(2, keepdim=True))
+            self.running.mean.lerp_(mean, BATCH_NORM_MOMENTUM)
+            self.running.variance.lerp_(variance * (rows / (rows - 1)), BATCH_NORM_MOMENTUM)
+        self.inverse_std = (variance + BATCH_NORM_EPSILON).rsqrt_()
+        self.scale = self.inverse_std * self.gain.value
+        torch.mul(centred, self.scale, out=self.y.value).add_(self.shift.value)
+
+    def backward(self) -> None:
+        grad = self.y.grad.to(self.product.dtype)
+        by_shift = grad.sum(2, keepdim=True)
+        by_gain = torch.mul(grad, self.centred, out=self.product).sum(2, keepdim=True)
+        self.shift.grad.copy_(by_shift)
+        self.gain.grad.copy_(by_gain.mul_(self.inverse_std))
+        if self.batch_rows:
+            # Each row also moved the batch's mean and variance, and through them every other row.
+            grad.sub_(self._mean(by_shift))
+            grad.addcmul_(self.centred, self._mean(by_gain).mul_(self.inverse_std), value=-1)
+        torch.mul(grad, self.scale, out=self.x.grad)
+
+    def _mean(self, sums: Tensor) -> Tensor:
+        return self.team.all_reduce(sums).div_(self.batch_rows)
+
+
+@dataclass
+class Residual:
+    """y = x + branch(x). The gradient reaches x both through the branch and around it."""
+
+    x: Signal
+    y: Signal
+    branch: list[Layer]
+    branch_end: Signal
+
+    def forward(self) -> None:
+        for layer in self.branch:
+            layer.forward()
+        torch.add(self.x.value, self.branch_end.value, out=self.y.value)
+
+    def backward(self) -> None:
+        self.branch_end.grad.copy_(self.y.grad)
+        for layer in reversed(self.branch):
+            layer.backward()
+        self.x.grad.add_(self.y.grad)

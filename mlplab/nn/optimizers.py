@@ -1,0 +1,183 @@
+"""The update rules for the records in `mlplab.model.optimizers`, as `torch.optim` defines them.
+
+Each network of a stack has its own settings, as a column of numbers, [networks, 1].
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from mlplab.nn.parameters import Parameters
+from mlplab.settings import schema
+
+
+class StepState(NamedTuple):
+    """Where one step stands. These are tensors so that a replayed CUDA graph sees them change."""
+
+    number: Tensor  # counted from 1
+    rates: Tensor  # [networks, 1]
+    first_rate: Tensor  # a view of rates[0, 0]
+
+
+class Optimizer:
+    """What the rules share: clipping, and L1 and weight decay as pulls added to the gradient."""
+
+    def __init__(self, parameters: Parameters, members: Sequence[schema.OptimizerSettings]) -> None:
+        self.parameters = parameters
+        self.values = parameters.by_network(parameters.values)
+        self.grads = parameters.by_network(parameters.grads)
+        self.state: list[Tensor] = []
+        self.clip_norm = self._column([member.clip_norm for member in members])
+        if self.clip_norm is not None:
+            self.clip_norm.masked_fill_(self.clip_norm == 0, torch.inf)
+        self.configure(members)
+
+    def configure(self, members: Sequence[schema.OptimizerSettings]) -> None:
+        """Take up the settings that can change during a run."""
+        self.decay = self._column([member.weight_decay for member in members])
+        self.l1 = self._column([member.l1 for member in members])
+
+    def step(self, position: StepState) -> None:
+        if self.clip_norm is not None:
+            self._clip(self.clip_norm)
+        if self.l1 is not None:
+            for value, grad in zip(self.values, self.grads, strict=True):
+                grad.addcmul_(value.sign(), self.l1)  # the slope of l1 · |weight|
+        if self.decay is not None:
+            self._decay(self.decay, position)
+        self._move(position)
+        self.parameters.publish_values()
+
+    def _clip(self, limit: Tensor) -> None:
+        squares = sum(torch.linalg.vecdot(grad, grad) for grad in self.grads)
+        factor = (limit / (squares**0.5 + 1e-6).view(-1, 1)).clamp_(max=1)
+        for grad in self.grads:
+            grad.mul_(factor)
+
+    def _decay(self, decay: Tensor, position: StepState) -> None:
+        for value, grad in zip(self.values, self.grads, strict=True):
+            grad.addcmul_(value, decay)
+
+    def _move(self, position: StepState) -> None:
+        raise NotImplementedError
+
+    def _descend(self, directions: list[Tensor], position: StepState) -> None:
+        for value, direction in zip(self.values, directions, strict=True):
+            value.addcmul_(direction, position.rates, value=-1)
+
+    def _column(self, numbers: list[float]) -> Tensor | None:
+        """One number for each network; None if it is off for all, so that the work is skipped."""
+        device = self.parameters.values.device
+        return torch.tensor(numbers, device=device).view(-1, 1) if any(numbers) else None
+
+    def _new_state(self) -> Tensor:
+        self.state.append(torch.zeros_like(self.parameters.values))
+        return self.state[-1]
+
+
+class SGD(Optimizer):
+    """velocity = momentum · velocity + gradient, then weight −= rate · velocity."""
+
+    def __init__(self, parameters: Parameters, members: Sequence[schema.OptimizerSettings]) -> None:
+        super().__init__(parameters, members)
+        self.momentum = self._column([member.momentum for member in members])
+        self.velocities = self.grads
+        if self.momentum is not None:
+            self.velocities = parameters.by_network(self._new_state())
+
+    def _move(self, position: StepState) -> None:
+        if self.momentum is not None:
+            for velocity, grad in zip(self.velocities, self.grads, strict=True):
+                torch.addcmul(grad, velocity, self.momentum, out=velocity)
+        self._descend(self.velocities, position)
+
+
+class RMSprop(SGD):
+    """SGD on gradient / (√v + ε), where v is a running mean of the gradient's square."""
+
+    ALPHA, EPSILON = 0.99, 1e-8
+
+    def __init__(self, parameters: Parameters, members: Sequence[schema.OptimizerSettings]) -> None:
+        super().__init__(parameters, members)
+        self.mean_square = self._new_state()
+        # Checkpoints number the buffers, so the velocity goes last: a run may resume in a stack
+        # that has none.
+        self.state.reverse()
+
+    def _move(self, position: StepState) -> None:
+        grads = self.parameters.grads
+        self.mean_square.mul_(self.ALPHA).addcmul_(grads, grads, value=1 - self.ALPHA)
+        grads.div_(self.mean_square.sqrt().add_(self.EPSILON))
+        super()._move(position)
+
+
+class Adam(Optimizer):
+    """weight −= rate · m / (√v + ε), where m and v are running means of the gradient and of its
+    square, corrected for starting at zero.
+
+    Written as separate operations that is six passes over every weight, which costs as much as
+    the network itself. So this calls the one-pass kernel behind `torch.optim.Adam(fused=True)`.
+    """
+
+    kernel = staticmethod(torch._fused_adam_)
+
+    def __init__(self, parameters: Parameters, members: Sequence[schema.OptimizerSettings]) -> None:
+        super().__init__(parameters, members)
+        self.moments = [self._new_state()], [self._new_state()]
+
+    def configure(self, members: Sequence[schema.OptimizerSettings]) -> None:
+        super().configure(members)
+        may_part = len(members) > 1 and members[0].schedule == "plateau"
+        self.one_rate = len({(m.lr, m.warmup) for m in members}) == 1 and not may_part
+        self.kernel_decay = 0.0
+        if self.one_rate and len({member.weight_decay for member in members}) == 1:
+            self.kernel_decay, self.decay = members[0].weight_decay, None  # in the same pass
+        if not self.one_rate:
+            self.direction = torch.zeros_like(self.parameters.values)
+            self.directions = self.parameters.by_network(self.direction)
+            self.uphill = torch.tensor(-1.0, device=self.direction.device)
+
+    def _move(self, position: StepState) -> None:
+        if self.one_rate:
+            self._fused(self.parameters.values, position.first_rate, position.number)
+        else:
+            # The kernel takes one rate. A step of −1 from zero yields the bare direction.
+            self._fused(self.direction.zero_(), self.uphill, position.number)
+            self._descend(self.directions, position)
+
+    def _fused(self, values: Tensor, rate: Tensor, number: Tensor) -> None:
+        self.kernel(
+            [values],
+            [self.parameters.grads],
+            *self.moments,
+            [],
+            [number],
+            lr=rate,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=self.kernel_decay,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+
+
+class AdamW(Adam):
+    """Shrinks the weights directly, so that Adam's rescaling does not distort the decay."""
+
+    kernel = staticmethod(torch._fused_adamw_)
+
+    def _decay(self, decay: Tensor, position: StepState) -> None:
+        kept = 1 - position.rates * decay
+        for value in self.values:
+            value.mul_(kept)
+
+
+OPTIMIZER_CLASSES: dict[str, type[Optimizer]] = {
+    "sgd": SGD,
+    "adam": Adam,
+    "adamw": AdamW,
+    "rmsprop": RMSprop,
+}

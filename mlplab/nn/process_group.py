@@ -1,0 +1,55 @@
+"""The processes that share one run. Each takes a slice of every batch, and they add up."""
+
+from typing import TypeVar
+
+import torch.distributed
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+class ProcessGroup:
+    """A process on its own."""
+
+    rank, size = 0, 1
+    local_rank, local_size = 0, 1  # among the processes on this machine
+
+    def slice_of(self, rows: int) -> slice:
+        return slice(rows * self.rank // self.size, rows * (self.rank + 1) // self.size)
+
+    def all_reduce(self, tensor: Tensor) -> Tensor:
+        """In place: the sum over the team."""
+        return tensor
+
+    def broadcast(self, value: T) -> T:
+        """The first process's value. Anything that depends on a clock or a file must pass here."""
+        return value
+
+    def all_gather(self, value: T) -> list[T]:
+        """Every process's value, in order of rank."""
+        return [value]
+
+
+class DistributedGroup(ProcessGroup):
+    """The default process group, which must have been started."""
+
+    def __init__(self, local_rank: int, local_size: int) -> None:
+        self.local_rank, self.local_size = local_rank, local_size
+        self.rank, self.size = torch.distributed.get_rank(), torch.distributed.get_world_size()
+
+    def all_reduce(self, tensor: Tensor) -> Tensor:
+        torch.distributed.all_reduce(tensor)
+        return tensor
+
+    def broadcast(self, value: T) -> T:
+        box = [value]
+        torch.distributed.broadcast_object_list(box)
+        return box[0]
+
+    def all_gather(self, value: T) -> list[T]:
+        values = [value] * self.size
+        torch.distributed.all_gather_object(values, value)
+        return values
+
+
+SINGLE_PROCESS = ProcessGroup()

@@ -1,0 +1,1 @@
+"""Computing the pictures of `mlplab.pictures.protocol`, from a copy of a network's weights."""

@@ -1,0 +1,78 @@
+"""The network's answer everywhere on a line or a plane of inputs."""
+
+import numpy as np
+
+from mlplab.data.dataset import Dataset
+from mlplab.data.rows import Array, Rows
+from mlplab.pictures.compute.snapshot import NetworkSnapshot
+from mlplab.pictures.protocol import Fit, PictureRequest, Span
+
+_MARGIN = 0.06
+_OUTLIERS = 0.002  # at each end, left outside so that they cannot squash the rest
+_VALIDATION_SHARE = 0.25  # of the points shown
+
+
+def draw_fit(studio: NetworkSnapshot, wish: PictureRequest) -> Fit:
+    dataset, spans = studio.dataset, _input_spans(studio.dataset)
+    classes, flat = dataset.summary.classes, len(spans) == 1
+    outputs = studio.outputs(grid(dataset, wish)).view(dataset.summary.outputs, -1, wish.columns)
+    target = _span(dataset.preprocessing.target, dataset.train.y)
+    up = target if flat else spans[1]
+    if classes:
+        values, winners = (
+            studio.probabilities(outputs.flatten(1))
+            .view_as(outputs)
+            .expand(-1, wish.rows, -1)
+            .max(0)
+        )
+        up = Span(name=target.name, low=-0.5, high=len(classes) - 0.5) if flat else up
+
+    def points(rows: Rows, most: int) -> list[tuple[float, float, float]]:
+        x, y = _filled(dataset, rows.x[:most]), rows.y[:most]
+        scatter = np.random.default_rng(0).uniform(-0.35, 0.35, len(y)) if classes else 0
+        table = np.column_stack([x[:, 0], y + scatter if flat else x[:, 1], y])
+        return [(across, height, label) for across, height, label in table.tolist()]
+
+    held_out = min(round(wish.count * _VALIDATION_SHARE), len(dataset.validation))
+    return Fit(
+        shape="boundary" if classes else "curve" if flat else "surface",
+        across=spans[0],
+        up=up,
+        target=target,
+        classes=classes,
+        values=(
+            values if classes else dataset.preprocessing.target_scaling.undo(outputs[0].numpy())
+        ).tolist(),
+        winners=winners.tolist() if classes else [],
+        train=points(dataset.train, wish.count - held_out),
+        validation=points(dataset.validation, held_out),
+    )
+
+
+def _filled(dataset: Dataset, raw: Array) -> Array:
+    """A point with a gap is drawn where the network sees it."""
+    return np.where(np.isnan(raw), [column.fill for column in dataset.preprocessing.columns], raw)
+
+
+def _input_spans(dataset: Dataset) -> list[Span]:
+    x = _filled(dataset, np.concatenate([dataset.train.x, dataset.validation.x]))
+    return [_span(name, x[:, place]) for place, name in enumerate(dataset.summary.axes)]
+
+
+def grid(dataset: Dataset, wish: PictureRequest) -> Array:
+    """[cells, inputs]: the middle of each cell, row by row. One input makes one row."""
+
+    def middles(start: float, end: float, cells: int) -> Array:
+        return start + (np.arange(cells) + 0.5) / cells * (end - start)
+
+    spans = _input_spans(dataset)
+    lines = [middles(spans[0].low, spans[0].high, wish.columns)]
+    lines += [middles(span.high, span.low, wish.rows) for span in spans[1:]]
+    return np.column_stack([values.ravel() for values in np.meshgrid(*lines)])
+
+
+def _span(name: str, values: Array) -> Span:
+    low = np.quantile(values, _OUTLIERS, method="lower")
+    high = np.quantile(values, 1 - _OUTLIERS, method="higher")
+    margin = (high - low) * _MARGIN or abs(high) * _MARGIN or 1
+    return Span(name=name, low=low - margin, high=high + margin)

@@ -1,0 +1,74 @@
+"""A copy of one network on the CPU, with some of its data. Nothing here can touch training."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mlplab.data.dataset import Dataset
+from mlplab.data.rows import Array, Rows
+from mlplab.model import inference
+from mlplab.model.losses import LOSSES
+from mlplab.model.tasks import loss_name
+from mlplab.nn.network import ForwardBackward, Network, Workspace
+from mlplab.settings.schema import Settings
+from mlplab.training.examples import inputs_with_ones
+
+_SAMPLE_ROWS, _IMAGE_ROWS = 2000, 10_000
+_VALUES_AT_ONCE = 500_000  # in each kind of signal, over all the layers
+
+
+class NotFinite(Exception):
+    pass
+
+
+class NetworkSnapshot:
+    def __init__(self, settings: Settings, dataset: Dataset) -> None:
+        model, data = settings.model, dataset.summary
+        self._loss = LOSSES[loss_name(data.task, settings.train.loss)]
+        judged = _IMAGE_ROWS if data.image_shape else _SAMPLE_ROWS
+        train, validation = _some(dataset.train, _SAMPLE_ROWS), _some(dataset.validation, judged)
+        self.dataset = replace(dataset, train=train, validation=validation, test=None)
+        cpu = torch.device("cpu")
+        self.network = Network(model, data.inputs, data.outputs, 1, cpu, torch.float32)
+        self._rows_at_once = max(64, _VALUES_AT_ONCE // (data.inputs + sum(model.hidden)))
+
+    def weights(self, index: int) -> Tensor:
+        """[inputs, units] of a layer, counted from 0, without the biases."""
+        return self.network.parameters[f"{index}.linear"].value[0, :-1]
+
+    def inputs(self, x: Array) -> Tensor:
+        """Unscaled rows as the network reads them: [1, inputs + 1, rows]."""
+        return inputs_with_ones(x, self.dataset.preprocessing).T[None]
+
+    def forward(self, x: Array, scratch: Workspace | None = None) -> ForwardBackward:
+        layers = ForwardBackward(scratch or Workspace(self.network, len(x)), self.inputs(x))
+        if not layers.forward().isfinite().all():
+            raise NotFinite
+        return layers
+
+    def in_pieces(self, x: Array) -> Iterator[ForwardBackward]:
+        """Each piece's signals last only until the next is asked for."""
+        scratch = None
+        for start in range(0, len(x), self._rows_at_once):
+            piece = x[start : start + self._rows_at_once]
+            if scratch is None or scratch.rows != len(piece):
+                scratch = Workspace(self.network, len(piece))
+            yield self.forward(piece, scratch)
+
+    def outputs(self, x: Array) -> Tensor:
+        """[outputs, rows]"""
+        return torch.cat([layers.output.value[0].clone() for layers in self.in_pieces(x)], dim=1)
+
+    def probabilities(self, outputs: Tensor) -> Tensor:
+        """Map a classifier's outputs, [classes, rows], to what `predict` would give."""
+        return torch.from_numpy(
+            inference.probabilities(outputs.T.numpy(), self._loss)
+        ).T.contiguous()
+
+
+def _some(rows: Rows, most: int) -> Rows:
+    """In a random order, so that the first few are a fair sample too."""
+    return rows.take(np.random.default_rng(0).choice(len(rows), min(most, len(rows)), False))

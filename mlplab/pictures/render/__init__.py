@@ -1,0 +1,1 @@
+"""The pictures of `mlplab.pictures.protocol`, as text for a terminal."""

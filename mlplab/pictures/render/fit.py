@@ -1,0 +1,128 @@
+"""The decision boundary, the surface or the curve, with the data on top."""
+
+from rich.text import Text
+
+from mlplab.pictures.protocol import Fit, PictureRequest, Span
+from mlplab.pictures.render.pixels import Palette, Pixel, PixelCell, heading, line_of, signed
+from mlplab.views.axes import Axis, linear_axis
+from mlplab.views.chart import BLUE, ORANGE, Series, gaps_across, gaps_down, line_chart
+from mlplab.views.text import shortened
+
+# Each class has a shape as well as a hue: filled for training rows, hollow for validation rows.
+_FILLED, _HOLLOW = "●■▲◆▼", "○□△◇▽"
+_FAINTEST, _STRONGEST = 0.1, 0.5  # tints: the points must show on top
+_SURFACE_STRONGEST = 0.8
+_POINTS_A_CELL = 0.13
+_STRETCH = 1.85  # how much wider than high a plane may be drawn
+_TEXT_LINES = 2  # above and below the picture
+_WHITE, _BLACK, _GREEN = 231, 16, 36
+
+
+def natural_width(height: int) -> int:
+    """Of a square picture."""
+    return 2 * (height - _TEXT_LINES)
+
+
+def fit_wish(curve: bool, width: int, height: int) -> PictureRequest:
+    if curve:
+        return PictureRequest(subject="fit", columns=2 * width, count=min(width * height // 2, 800))
+    columns = max(min(width, round(natural_width(height) * _STRETCH)), 1)
+    lines = max(min(height - _TEXT_LINES, (columns + 1) // 2), 1)
+    count = round(columns * lines * _POINTS_A_CELL)
+    return PictureRequest(subject="fit", columns=columns, rows=2 * lines, count=count)
+
+
+def fit_view(fit: Fit, when: str, palette: Palette, width: int, height: int) -> Text:
+    if fit.shape == "curve":
+        return _curve(fit, when, palette, width, height)
+    pixels = _pixels(fit)
+    cells, columns = palette.cells(pixels), len(pixels[0])
+    for points, shapes in ((fit.train, _FILLED), (fit.validation, _HOLLOW)):
+        for across, up, label in points:
+            column = int(_share(fit.across, across) * columns // 1)
+            row = int((1 - _share(fit.up, up)) * len(pixels) // 1)
+            if 0 <= column < columns and 0 <= row < len(pixels):
+                hue = int(label) if fit.classes else _height(fit, label)[0]
+                shape = shapes[hue % len(shapes)]
+                cells[row // 2][column] = palette.marker(shape, hue, pixels[row][column])
+    wide = max(columns, min(width, 40))
+    lines = [_key(fit, when, palette, wide), *map(line_of, cells), _ranges(fit, wide)]
+    margin = " " * ((width - wide) // 2)
+    above = [Text()] * ((height - len(lines)) // 2)
+    return Text("\n").join(above + [Text.assemble(margin, line) for line in lines])
+
+
+def _pixels(fit: Fit) -> list[list[Pixel]]:
+    if not fit.classes:
+        return [[_height(fit, value) for value in row] for row in fit.values]
+    chance = 1 / len(fit.classes)
+
+    def strength(sure: float) -> float:
+        lead = (sure - chance) / (1 - chance)
+        return _FAINTEST + lead * (_STRONGEST - _FAINTEST) if lead > 1e-6 else 0
+
+    return [
+        [(winner, strength(sure)) for winner, sure in zip(*rows, strict=True)]
+        for rows in zip(fit.winners, fit.values, strict=True)
+    ]
+
+
+def _height(fit: Fit, value: float) -> Pixel:
+    return signed(2 * _share(fit.target, value) - 1, _SURFACE_STRONGEST)
+
+
+def _share(span: Span, value: float) -> float:
+    return (value - span.low) / (span.high - span.low)
+
+
+def _key(fit: Fit, when: str, palette: Palette, width: int) -> Text:
+    key = Text()
+    for hue, name in enumerate(fit.classes):
+        region = palette.swatch((hue, _STRONGEST))[0] if palette.depth == "none" else ""
+        key.append(_FILLED[hue % len(_FILLED)] + region, palette.ink(hue))
+        key.append(f" {shortened(name, 12)}  ")
+        if key.cell_len > width:
+            break
+    if not fit.classes:
+        ramp: list[PixelCell] = [
+            palette.swatch(signed(n / 3, _SURFACE_STRONGEST)) for n in range(-3, 4)
+        ]
+        low, high = f" {_end(fit.target.low)} ", f" {_end(fit.target.high)}"
+        key = Text.assemble(shortened(fit.target.name, 12), low, line_of(ramp), high)
+    key.rstrip()
+    return heading(width, key, f"○ validation  {when}", f"○ val  {when}", when)
+
+
+def _ranges(fit: Fit, width: int) -> Text:
+    def described(span: Span, arrow: str, numbers: bool = True) -> Text:
+        ends = f" {_end(span.low)} to {_end(span.high)}" if numbers else ""
+        name = shortened(span.name, max(width // 2 - len(ends) - 3, 4))
+        return Text.assemble(arrow, " ", name, ends, style="dim")
+
+    lanes = fit.up.name == fit.target.name
+    across = described(fit.across, "→"), described(fit.across, "→", numbers=False)
+    return heading(width, described(fit.up, "↑", numbers=not lanes), *across)
+
+
+def _end(value: float) -> str:
+    return f"{value:,.0f}" if 10 <= abs(value) < 1e6 else f"{value:.2g}"
+
+
+def _curve(fit: Fit, when: str, palette: Palette, width: int, height: int) -> Text:
+    y = linear_axis(fit.up.low, fit.up.high, gaps_down(height) + 1)
+    round_ends = linear_axis(fit.across.low, fit.across.high, gaps_across(width))
+    low, high, values = fit.across.low, fit.across.high, fit.values[0]
+    x = Axis(low, high, [tick for tick in round_ends.ticks if low <= tick <= high])
+    line = [(low + (n + 0.5) / len(values) * (high - low), up) for n, up in enumerate(values)]
+    series = [
+        Series(label, [point[:2] for point in points], colour, joined=False, behind=True)
+        for label, points, colour in (
+            ("train", fit.train, BLUE),
+            ("validation", fit.validation, ORANGE),
+        )
+    ]
+    # With 16 colours, nothing says whether the background is dark.
+    colour = _GREEN if palette.depth == "16" else _WHITE if palette.dark else _BLACK
+    series.insert(0, Series("network", line, colour))
+    title = f"{shortened(fit.up.name, 12)}, {when}" if width > 56 else shortened(fit.up.name, 8)
+    return line_chart(title, series, x, y, width, height, x_name=shortened(fit.across.name, 5))

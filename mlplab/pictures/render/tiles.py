@@ -1,0 +1,199 @@
+"""Many small pictures: a map of each unit, first-layer weights, and the most confident mistakes."""
+
+import math
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from mlplab.pictures.protocol import PictureRequest, Tile, Tiles, UnitRange
+from mlplab.pictures.render.pixels import (
+    COLD,
+    GREY,
+    WARM,
+    Palette,
+    Pixel,
+    bars,
+    beside,
+    heading,
+    line_of,
+    signed,
+)
+from mlplab.views.text import plain
+
+_GUTTER = 4  # for the layers' names
+_MAP_SIZES = (24, 20, 16, 12, 10, 8)  # pixels a side
+_USUAL_MAP = 12
+_ENOUGH_IMAGES = 10
+_MISTAKE_CAPTION = (17, 2)  # columns and lines
+_MAP_STRONGEST = 0.9
+
+
+def units_wish(widths: Sequence[int], width: int, height: int, page: int) -> PictureRequest:
+    """`widths` run from the inputs to the outputs. The largest maps at which all of them fit, or
+    else an equal part of each layer. Pages go down the layers, and then along them."""
+
+    def room(size: int) -> tuple[int, int]:
+        return _room(size, size // 2 + 1, width - _GUTTER, height - 1)
+
+    def shows_all(size: int) -> bool:
+        across, down = room(size)
+        return sum(math.ceil(units / across) for units in widths) <= down
+
+    sizes = [size for size in _MAP_SIZES if size // 2 + 2 <= height] or _MAP_SIZES[-1:]
+    most_layers = min(room(sizes[-1])[1], len(widths))
+    usual = next(size for size in sizes if size <= _USUAL_MAP and room(size)[1] >= most_layers)
+    size = next(filter(shows_all, sizes), usual)
+    across, down = room(size)
+    layers = list(range(len(widths)))
+    if len(layers) > down:
+        layers = layers[1:-1] or layers[1:]  # the hidden layers come first
+        page, screen = divmod(page, math.ceil(len(layers) / down))
+        layers = layers[: (screen + 1) * down][-down:]
+    needed = {layer: math.ceil(widths[layer] / across) for layer in layers}
+    most = max(n for n in range(1, down + 1) if sum(min(n, m) for m in needed.values()) <= down)
+    shelves = [s for n in needed for s in _shelves(n, widths[n], across, most, page)]
+    return PictureRequest(subject="units", columns=size, rows=size, shelves=tuple(shelves))
+
+
+def weights_wish(units: int, side: int, width: int, height: int, page: int) -> PictureRequest:
+    size, across, down = _image_room(side, (0, 1), width, height)
+    shelves = _shelves(1, units, across, down, page)
+    return PictureRequest(subject="weights", columns=size, rows=size, shelves=tuple(shelves))
+
+
+def mistakes_wish(side: int, width: int, height: int) -> PictureRequest:
+    size, across, down = _image_room(side, _MISTAKE_CAPTION, width, height)
+    return PictureRequest(subject="mistakes", columns=size, rows=size, count=across * down)
+
+
+def units_view(
+    tiles: Tiles,
+    wish: PictureRequest,
+    widths: Sequence[int],
+    ends: tuple[Sequence[str], Sequence[str]],
+    when: str,
+    palette: Palette,
+    width: int,
+    height: int,
+) -> Text:
+    """`ends` are the names of the inputs and of the outputs."""
+    shown = sum(shelf.units for shelf in wish.shelves if 0 < shelf.layer < len(widths) - 1)
+    lines = [_title("Units", shown, sum(widths[1:-1]), when, palette, width)]
+    spaced = len(wish.shelves) * (wish.rows // 2 + 2) <= height
+    named = {0: ("in", ends[0]), len(widths) - 1: ("out", ends[1])}
+    for shelf, row in zip(wish.shelves, tiles.shelves, strict=True):
+        layer, names = named.get(shelf.layer, (str(shelf.layer), ()))
+        gutter = [Text(layer, "bold")]
+        gutter += [Text(f"{shelf.first + 1}+", "dim")] if 0 < shelf.first < 999 else []
+        blocks = [[*_image(tile, palette, wish), _outgoing(tile, palette)] for tile in row]
+        for place, (block, name) in enumerate(zip(blocks, names[shelf.first :], strict=False)):
+            if shelf.layer:  # a class's probability, in the hue that it has everywhere
+                hue, values = shelf.first + place, row[place].values
+                pixels = [[(hue, value * _MAP_STRONGEST) for value in line] for line in values]
+                block[:-1] = map(line_of, palette.cells(pixels * (wish.rows // len(pixels))))
+            label = plain(name.replace("\n", " "), "bold")
+            block[0] = Text.assemble(label, block[0][label.cell_len :])
+        maps = beside(blocks, [wish.columns] * len(row), 1)
+        lines += beside([gutter, maps], [_GUTTER, width - _GUTTER], 0) + [Text()] * spaced
+    return Text("\n").join(lines)
+
+
+def weights_view(
+    tiles: Tiles,
+    wish: PictureRequest,
+    units: int,
+    classes: Sequence[str],
+    when: str,
+    palette: Palette,
+    width: int,
+) -> Text:
+    """`classes` name the units, where the first layer is also the last."""
+    shown = sum(shelf.units for shelf in wish.shelves)
+    lines = [_title("First layer", shown, units, when, palette, width)]
+    for shelf, row in zip(wish.shelves, tiles.shelves, strict=True):
+        blocks = [
+            [*_image(tile, palette, wish), plain(classes[n] if classes else str(n + 1), "dim")]
+            for n, tile in enumerate(row, shelf.first)
+        ]
+        lines += beside(blocks, [wish.columns] * len(row), 1)
+    return Text("\n").join(lines)
+
+
+def mistakes_view(
+    tiles: Tiles,
+    wish: PictureRequest,
+    classes: Sequence[str],
+    when: str,
+    palette: Palette,
+    width: int,
+) -> Text:
+    blocks, slot = [], max(wish.columns, _MISTAKE_CAPTION[0])
+    for tile in tiles.shelves[0]:
+        pixels = [[(GREY, value) for value in row] for row in tile.values]
+        said = Text.assemble(("✗ ", palette.ink(WARM)), classes[tile.guess])
+        sure = Text(f"{math.floor(tile.confidence * 100)}%", "dim")
+        said.truncate(slot - sure.cell_len - 1, overflow="ellipsis")
+        truth = Text.assemble(("✓ ", palette.ink(COLD)), classes[tile.actual])
+        blocks.append([*map(line_of, palette.cells(pixels)), said + " " + sure, truth])
+    title = Text("Most confident mistakes", "bold")
+    lines = [heading(width, title, f"of validation rows · {when}", when)]
+    across = _room(slot, 1, width, 1)[0]
+    for first in range(0, len(blocks), across):
+        lines += beside(blocks[first : first + across], [slot] * across, 1)
+    return Text("\n").join(lines if blocks else [*lines, Text("None at all.", "dim")])
+
+
+def _room(columns: int, lines: int, width: int, height: int) -> tuple[int, int]:
+    """How many tiles fit across, with a column between them, and down."""
+    return max((width + 1) // (columns + 1), 1), max(height // lines, 1)
+
+
+def _image_room(
+    side: int, caption: tuple[int, int], width: int, height: int
+) -> tuple[int, int, int]:
+    """The size of an image, down to half its own for the sake of showing enough; and the room."""
+    rooms = {
+        size: _room(max(size, caption[0]), size // 2 + caption[1], width, height - 1)
+        for size in range(side, side // 2 - 1, -2)
+        if size // 2 + caption[1] < height
+    } or {side // 4 * 2: (1, 1)}
+    enough = min(_ENOUGH_IMAGES, max(map(math.prod, rooms.values())))
+    size = next(size for size, room in rooms.items() if math.prod(room) >= enough)
+    return size, *rooms[size]
+
+
+def _shelves(layer: int, units: int, across: int, down: int, page: int) -> list[UnitRange]:
+    start = page % math.ceil(units / (across * down)) * across * down
+    firsts = range(start, min(start + across * down, units), across)
+    return [UnitRange(layer, first, min(across, units - first)) for first in firsts]
+
+
+def _title(name: str, shown: int, units: int, when: str, palette: Palette, width: int) -> Text:
+    count = f" {shown:,} of {units:,}" if shown < units else ""
+    ramp = line_of(palette.swatch(signed(n / 2, _MAP_STRONGEST)) for n in range(-2, 3))
+    key = Text.assemble(("− ", "dim"), ramp, (f" +  {when}", "dim"))
+    full = Text.assemble(("▂▅▇ outgoing weights  " if name == "Units" else "", "dim"), key)
+    return heading(width, Text.assemble((name, "bold"), count), full, key, when)
+
+
+def _image(tile: Tile, palette: Palette, wish: PictureRequest) -> list[Text]:
+    pixels = [[signed(value, _MAP_STRONGEST) for value in row] for row in tile.values]
+    if len(pixels) == 1:  # one input: a graph, filled from the middle
+        middles = [1 - 2 * (row + 0.5) / wish.rows for row in range(wish.rows)]
+        pixels = [[_filled(value, middle) for value in tile.values[0]] for middle in middles]
+    return [line_of(cells) for cells in palette.cells(pixels)]
+
+
+def _filled(value: float, height: float) -> Pixel:
+    inside = 0 < height <= value or value <= height < 0
+    return signed(math.copysign(_MAP_STRONGEST, value) if inside else 0)
+
+
+def _outgoing(tile: Tile, palette: Palette) -> Text:
+    if palette.depth == "none":
+        ramps = (" -=≡" if weight < 0 else " ▂▄▆" for weight in tile.outgoing)
+        sizes = (math.ceil(abs(weight) * 3 - 0.15) for weight in tile.outgoing)
+        return Text("".join(ramp[size] for ramp, size in zip(ramps, sizes, strict=True)))
+    styles = [palette.ink(signed(weight)[0]) for weight in tile.outgoing]
+    # Short of a whole cell, to keep clear of the map above.
+    return bars([0.75 * abs(weight) for weight in tile.outgoing], styles, 1)[0]

@@ -1,0 +1,43 @@
+"""The learning-rate range test: one short run whose rate grows at every step, from far too low."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from mlplab.data.dataset import Dataset
+from mlplab.settings.schema import Settings
+from mlplab.training import sizes
+from mlplab.training.stack import Stack
+from mlplab.training.step_chunk import StepChunk
+
+LOWEST_RATE, HIGHEST_RATE = 1e-6, 100.0
+POINTS_PER_DECADE = 10
+_ROWS_PER_POINT = 256  # fewer would show the luck of the batch, and not the rate
+_STEPS_PER_POINT = (4, 32)
+_BLOWN = 4  # times the first loss
+
+
+def losses_by_rate(
+    settings: Settings, dataset: Dataset, device: torch.device
+) -> Iterator[tuple[float, float]]:
+    """The mean training loss at each rate, until it blows up. Call under `inference_mode`."""
+    data = dataset.summary
+    rows = sizes.batch_rows(settings, data)
+    block = StepChunk(Stack([settings], dataset, device, torch.float32), 1, rows)
+    random = torch.Generator(device).manual_seed(settings.train.seed)
+    steps = int(np.clip(_ROWS_PER_POINT // rows, *_STEPS_PER_POINT))
+    points = round(POINTS_PER_DECADE * math.log10(HIGHEST_RATE / LOWEST_RATE)) + 1
+    first = None
+    for point, rate in enumerate(np.geomspace(LOWEST_RATE, HIGHEST_RATE, points).tolist()):
+        loss = 0.0
+        for step in range(point * steps, (point + 1) * steps):
+            chosen = torch.randint(data.train_rows, (1, rows), generator=random, device=device)
+            block.load(chosen, np.array([step]), np.array([[rate]]), [random])
+            block.run()
+            loss += block.results[0].item() / steps
+        first = first or loss
+        if not loss <= _BLOWN * first:
+            return
+        yield rate, loss

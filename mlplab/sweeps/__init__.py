@@ -1,0 +1,1 @@
+"""Sweeps as they are stored and ranked. `mlplab.search` trains them."""

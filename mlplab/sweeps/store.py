@@ -1,0 +1,163 @@
+"""A sweep: a small file that lists ordinary runs. Its id begins with s, as no run's does."""
+
+import secrets
+from contextlib import ExitStack, suppress
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from mlplab.errors import InputError
+from mlplab.runs import workers
+from mlplab.runs.events import Status
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.index import overall_status
+from mlplab.runs.migrations import FORMAT
+from mlplab.runs.run import Run
+from mlplab.runs.staging import recover, staged, sweep_path
+from mlplab.settings.edit import format_value
+from mlplab.settings.sweep_plan import SweepPoint
+from mlplab.storage import home, private_folder, write_atomically
+
+
+class Listed(BaseModel):
+    changes: dict[str, Any]
+    runs: list[str]
+
+
+class SweepFile(BaseModel):
+    format: int = FORMAT
+    name: str
+    created: datetime
+    trials: list[Listed]
+
+    def folders(self) -> list[RunFolder]:
+        """Those that have not been deleted since."""
+        folders = (RunFolder.of(run) for trial in self.trials for run in trial.runs)
+        return [folder for folder in folders if folder.header_file.exists()]
+
+
+class Entry(NamedTuple):
+    """One choice of values, with its run for each seed."""
+
+    changes: dict[str, Any]
+    runs: list[Run]
+
+
+class Sweep:
+    def __init__(self, id: str) -> None:
+        self.file = read_sweep_file(id)
+        self.id, self.name, self.created = id, self.file.name, self.file.created
+        self.entries = [Entry(trial.changes, []) for trial in self.file.trials]
+        for entry, trial in zip(self.entries, self.file.trials, strict=True):
+            for run in trial.runs:
+                with suppress(InputError):  # a deleted or damaged run hides no other
+                    entry.runs.append(Run(RunFolder.of(run)))
+        self.runs = [run for entry in self.entries for run in entry.runs]
+        self.axes = list(self.entries[0].changes) if self.entries else []
+        self._workers = {run.id: run.folder.worker_name() for run in self.runs}
+
+    @classmethod
+    def start(
+        cls, trials: list[SweepPoint], name: str, worker: workers.Worker, cluster: str = ""
+    ) -> "Sweep":
+        id, listed = f"s{secrets.token_hex(4)}", []
+        with staged(id) as hidden:  # half a sweep could be neither resumed nor deleted as one
+            for trial in trials:
+                title = f"{name} {label(trial.changes)}".strip()
+                runs = [RunFolder.create(one, title, worker.name, hidden).id for one in trial.runs]
+                listed.append(Listed(changes=trial.changes, runs=runs))
+            file = SweepFile(name=name, created=datetime.now().astimezone(), trials=listed)
+            private_folder("sweeps")
+            write_atomically(sweep_path(id), file.model_dump_json().encode())
+        worker.submit("sweep", id=id, cluster=cluster)
+        return cls(id)
+
+    def refresh(self) -> bool:
+        """Catch up with the runs, and say whether there was any news."""
+        alive = {name: workers.is_alive(name) for name in set(self._workers.values())}
+        news = [run.refresh(alive[self._workers[run.id]]) for run in self.runs]
+        return any(news)
+
+    def stop(self) -> None:
+        for run in self.runs:
+            if not run.ended:
+                run.stop()
+
+    def resume(self, worker: workers.Worker, cluster: str = "") -> "Sweep":
+        """Take up the runs that did not finish. Follow the sweep that this returns."""
+        with ExitStack() as undo:
+            for run in self.runs:
+                if run.resumable:
+                    run.reopen(worker)
+                    undo.callback(run.take_back)
+            undo.pop_all()
+        worker.submit("sweep", id=self.id, cluster=cluster)
+        return Sweep(self.id)
+
+    def delete(self) -> None:
+        for folder in self.file.folders():
+            folder.delete()
+        sweep_path(self.id).unlink()
+
+    @property
+    def status(self) -> Status:
+        return overall_status(run.status for run in self.runs)
+
+    @property
+    def share_done(self) -> float:
+        shares = (1 if run.ended else run.epochs_done / run.planned_epochs for run in self.runs)
+        return sum(shares) / max(1, len(self.runs))
+
+
+def label(changes: dict[str, Any]) -> str:
+    return " ".join(f"{short_key(key)}={format_value(value)}" for key, value in changes.items())
+
+
+def short_key(key: str) -> str:
+    """Without its section, where that leaves it clear."""
+    name = key.partition(".")[2]
+    return {"optimizer.name": "optimizer", "data.seed": key}.get(key, name)
+
+
+def read_sweep_file(id: str) -> SweepFile:
+    recover()
+    try:
+        return SweepFile.model_validate_json(sweep_path(id).read_bytes())
+    except (OSError, ValidationError):
+        raise InputError(
+            f"Sweep {id} is damaged: cannot read {sweep_path(id)}. Its runs are still in"
+            " `mlplab runs`, and that file can be removed."
+        ) from None
+
+
+def sweep_ids() -> list[str]:
+    """Newest first."""
+    paths = sorted(home().glob("sweeps/s*.json"), key=lambda path: -path.stat().st_mtime_ns)
+    return [path.stem for path in paths]
+
+
+def sweep_training(run: Run) -> str | None:
+    """Return the id of the sweep whose worker has this run along with others, if there is one."""
+    worker = run.folder.worker_name()
+    for id in sweep_ids():
+        with suppress(InputError):
+            file = read_sweep_file(id)
+            if any(run.id in trial.runs for trial in file.trials):
+                others = (folder for folder in file.folders() if folder != run.folder)
+                return id if any(folder.worker_name() == worker for folder in others) else None
+    return None
+
+
+def names_a_sweep(reference: str) -> bool:
+    return reference.startswith("s")
+
+
+def find_sweep(reference: str) -> Sweep:
+    """By id, by a unique prefix of one, or `sweep` for the latest."""
+    ids = sweep_ids()
+    matches = ids[:1] if reference == "sweep" else [id for id in ids if id.startswith(reference)]
+    if len(matches) != 1:
+        count = "Several sweeps are" if matches else "No sweep is"
+        raise InputError(f"{count} '{reference}'. `mlplab sweeps` lists the sweeps.")
+    return Sweep(matches[0])

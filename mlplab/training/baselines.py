@@ -1,0 +1,103 @@
+"""Simple models to measure a network against, fitted on a sample of the training rows."""
+
+import torch
+from torch import Tensor
+
+from mlplab.nn.losses import CrossEntropy
+from mlplab.runs.events import Baselines, DataSummary
+from mlplab.training.evaluation import Scorer
+from mlplab.training.examples import Examples
+
+_LINEAR_VALUES = 1_000_000  # rows × inputs that the linear model is fitted on
+_LINEAR_ITERATIONS = 60
+_MOST_NEIGHBOUR_ROWS, _FEWEST_NEIGHBOUR_ROWS = 2000, 500  # the training rows that are searched
+_NEIGHBOUR_DISTANCES = (
+    50_000_000  # training rows × validation rows, beyond which fewer are searched
+)
+_ROWS_AT_ONCE = 1024
+
+
+def fit_baselines(
+    train: Examples, validation: Examples, data: DataSummary, scorer: Scorer
+) -> Baselines:
+    """Fit the simple models, and score each on all the validation rows, as the network is.
+
+    They standardise the inputs for themselves, so a badly scaled run is still judged fairly.
+    """
+    inputs = _features(train.inputs[:1], data).shape[1]
+    rows = max(_MOST_NEIGHBOUR_ROWS, _LINEAR_VALUES // (inputs + data.outputs))
+    x, labels = _features(train.inputs[:rows], data), train.labels[:rows]
+    spread, mean = torch.std_mean(x, None if data.image_shape else 0, correction=0)
+    spread = torch.where(spread > 1e-6 * mean.abs(), spread, torch.inf)
+    x = (x - mean) / spread
+    centre = x.mean(0)
+    x -= centre
+
+    def standardized(inputs: Tensor) -> Tensor:
+        return (_features(inputs, data) - mean) / spread - centre
+
+    classes = data.task == "classification"
+    y = torch.nn.functional.one_hot(labels, data.outputs).float() if classes else labels[:, None]
+    y = y.float()
+    prior = y.mean(0)
+
+    def as_outputs(predictions: Tensor) -> Tensor:
+        return predictions.clamp_min(1e-6).log() if classes else predictions
+
+    weights, bias = _fit_logistic(x, y, as_outputs(prior)) if classes else _fit_line(x, y)
+    affordable = _NEIGHBOUR_DISTANCES // len(validation.labels)
+    searched = min(max(affordable, _FEWEST_NEIGHBOUR_ROWS), _MOST_NEIGHBOUR_ROWS)
+    lines, votes = [], []
+    for piece in map(standardized, validation.inputs.split(_ROWS_AT_ONCE)):
+        lines.append(piece @ weights + bias)
+        votes.append(as_outputs(_vote(x[:searched], y[:searched], piece, prior)))
+    guesses = as_outputs(prior).expand(len(validation.labels), -1)
+    outputs = torch.stack([guesses.T, torch.cat(lines).T, torch.cat(votes).T])
+    if classes and not isinstance(scorer.loss, CrossEntropy):
+        outputs = outputs.softmax(1)  # the other losses take probabilities
+    trivial, linear, neighbours = scorer(outputs)
+    return Baselines(trivial=trivial, linear=linear, neighbours=neighbours)
+
+
+def _features(inputs: Tensor, data: DataSummary) -> Tensor:
+    """Images are halved each way: simple models do about as well, in a fraction of the time."""
+    x = inputs[:, :-1].float()
+    if not data.image_shape:
+        return x
+    x = x.reshape(-1, *data.image_shape)
+    x = x[:, :-1:2] + x[:, 1::2]
+    return (x[:, :, :-1:2] + x[:, :, 1::2]).flatten(1)
+
+
+def _inverse_gram(x: Tensor, scale: float, ridge: float) -> Tensor:
+    """Inverted on the CPU in doubles: columns may be nearly alike, and MPS has no doubles."""
+    gram = (x.T @ x).cpu().double().nan_to_num() * scale
+    gram.diagonal().add_(ridge + 1e-6 * gram.diagonal().max())
+    return gram.inverse().float().to(x.device)
+
+
+def _fit_line(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Least squares, lightly damped."""
+    return _inverse_gram(x, 1, ridge=1) @ (x.T @ (y - y.mean(0))), y.mean(0)
+
+
+def _fit_logistic(x: Tensor, y: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    """Softmax regression. Its curvature never exceeds xᵀx / 2 (Böhning's bound), so Newton steps
+    against that one matrix are always safe, and momentum makes them quick."""
+    ridge = max(1.0, x.shape[1] / 10)
+    inverse = _inverse_gram(x, 0.5, ridge)
+    now = ahead = torch.cat([x.new_zeros(x.shape[1], y.shape[1]), bias[None]]).T.contiguous()
+    for iteration in range(_LINEAR_ITERATIONS):
+        weights = ahead[:, :-1]
+        errors = torch.addmm(ahead[:, -1:], weights, x.T).softmax(0) - y.T
+        step = (errors @ x + ridge * weights) @ inverse
+        before, now = now, ahead - torch.cat([step, 2 * errors.mean(1, keepdim=True)], 1)
+        ahead = now + (now - before) * (iteration / (iteration + 3))
+    return now[:, :-1].T, now[:, -1]
+
+
+def _vote(x: Tensor, y: Tensor, queries: Tensor, prior: Tensor) -> Tensor:
+    """The mean answer of the nearest rows, with a little of the prior so that none is certain."""
+    count = min(10, max(1, len(x) // 20))
+    nearest = torch.cdist(queries, x).topk(count, largest=False).indices
+    return (y[nearest].sum(1) + 0.1 * prior) / (count + 0.1)

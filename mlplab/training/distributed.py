@@ -1,0 +1,108 @@
+"""One run over several processes, on torch.distributed: NCCL between cards, gloo between CPUs."""
+
+import os
+import sys
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+
+import torch
+import torch.distributed
+from torch.multiprocessing.spawn import ProcessExitedException, start_processes
+
+from mlplab.data.dataset import load_dataset
+from mlplab.nn.process_group import SINGLE_PROCESS, DistributedGroup
+from mlplab.runs.events import Ended
+from mlplab.runs.folder import RunFolder
+from mlplab.training.hardware import cuda, devices
+from mlplab.training.member import Member
+from mlplab.training.train import (
+    began_on,
+    end_unfinished,
+    record_failures,
+    reporter,
+    train_or_raise,
+)
+
+_TIMEOUT = timedelta(minutes=5)  # for a process that is stuck; a dead one is noticed at once
+_COMPLAINT = "complaint"
+
+
+def train_spread(folder: RunFolder) -> None:
+    """Start `train.devices` processes on this machine, and watch over them."""
+    with record_failures([folder]), tempfile.TemporaryDirectory() as meeting_place:
+        member = Member(folder)
+        settings, size = member.settings, member.settings.train.devices
+        if not began_on(member):
+            devices.require_listed(settings.train.device, size)
+        # Any download, or refusal of the data, happens once and here.
+        load_dataset(settings.data, reporter([folder], [folder]))
+        try:
+            start_processes(_local_process, (folder, size, meeting_place), size)
+        except ProcessExitedException as error:
+            how = f"was ended by {error.signal_name}" if error.signal_name else "failed"
+            end_unfinished([folder], _lost(f"Process {error.error_index + 1} of {size} {how}"))
+        if (complaint := Path(meeting_place, _COMPLAINT)).exists():
+            why = complaint.read_text()
+            end_unfinished([folder], _lost(f"The processes could not reach one another ({why})"))
+
+
+def train_under_torchrun(folder: RunFolder | None, device: str) -> None:
+    """Join the processes that torchrun started. Only the first has the run's folder."""
+    local_rank, local_size = int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
+    with record_failures([folder] if folder else []):
+        devices.require_listed(device, local_size)
+        _join(device, "env://")
+        try:
+            _take_part(folder, DistributedGroup(local_rank, local_size))
+        except RuntimeError as error:
+            if not _is_lost_contact(error):
+                raise
+            end_unfinished([folder] if folder else [], _lost("One of the run's processes has gone"))
+
+
+def _local_process(rank: int, folder: RunFolder, size: int, meeting_place: str) -> None:
+    torch.set_flush_denormal(True)
+    # All are on this machine, so they listen on the loopback interface alone.
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
+    with record_failures([folder]):
+        try:
+            device = folder.header().settings.train.device
+            _join(device, Path(meeting_place, "store").as_uri(), rank, size)
+            _take_part(folder if rank == 0 else None, DistributedGroup(rank, size))
+            return
+        except RuntimeError as error:
+            if not _is_lost_contact(error):
+                raise
+            # If one went, its own story or its exit code says more than this.
+            Path(meeting_place, _COMPLAINT).write_text(" ".join(str(error).split()))
+            return
+    sys.exit(1)
+
+
+def _join(device: str, address: str, rank: int = -1, size: int = -1) -> None:
+    """The processes meet over gloo to choose their devices. NCCL starts only if it is used."""
+    with_cards = device != "cpu" and cuda.cards() and torch.distributed.is_nccl_available()
+    backend = "cpu:gloo,cuda:nccl" if with_cards else "gloo"
+    torch.distributed.init_process_group(backend, address, _TIMEOUT, size, rank)
+
+
+def _take_part(folder: RunFolder | None, team: DistributedGroup) -> None:
+    """The others work on a throw-away copy of the first process's folder."""
+    files = team.broadcast(folder.pack() if folder else {})
+    with tempfile.TemporaryDirectory() as scratch:
+        if folder is None:
+            folder = RunFolder(Path(scratch))
+            folder.unpack(files)
+        train_or_raise([folder], team=team if team.size > 1 else SINGLE_PROCESS)
+    torch.distributed.destroy_process_group()
+
+
+def _is_lost_contact(error: RuntimeError) -> bool:
+    """NCCL's failures have a class of their own; gloo's name its source file."""
+    return isinstance(error, torch.distributed.DistError) or "gloo" in str(error)
+
+
+def _lost(what: str) -> Ended:
+    return Ended(status="failed", message=f"{what}, so the run cannot go on. It can be resumed.")

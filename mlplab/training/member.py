@@ -1,0 +1,96 @@
+"""The bookkeeping of one run in a stack: its settings, what it keeps, and when it ends."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import safetensors.torch
+from torch import Tensor
+
+from mlplab.errors import InputError
+from mlplab.runs.commands import COMMAND
+from mlplab.runs.events import Ended, Epoch, Notice, Score, Status, Steered
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.journal import Tail
+from mlplab.runs.run import Run
+from mlplab.runs.weights import EPOCH_KEY
+from mlplab.settings.edit import steered
+from mlplab.settings.steering import steering_changes, with_change
+from mlplab.storage import write_atomically
+from mlplab.training.checkpoints import Checkpoint, read_checkpoint
+
+
+class Member:
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder = folder
+        self.earlier = Run(folder, alive=True)  # what it did before, if it is being resumed
+        self.settings = self.earlier.settings  # as they hold now
+        self.commands = Tail(folder.commands_file, COMMAND.validate_json)
+        self.status: Status = "running"
+        self.message = ""
+        self.best_loss, self.best_epoch = math.inf, 0
+        self.best_state: dict[str, Tensor] = {}
+        self.closed = False
+        self._saved_epoch = 0
+        self._plan = self.settings
+        self._turns = steering_changes(self._plan)
+
+    @property
+    def training(self) -> bool:
+        return self.status == "running"
+
+    @property
+    def next_turn(self) -> float:
+        return self._turns[0].step if self._turns else math.inf
+
+    def checkpoint(self) -> Checkpoint | None:
+        """Only if the log has every epoch up to it, or the curve would have a hole."""
+        if not (checkpoint := read_checkpoint(self.folder)):
+            return None
+        logged = self.earlier.epochs.column("epoch")[: checkpoint.epoch].tolist()
+        return checkpoint if logged == list(range(1, checkpoint.epoch + 1)) else None
+
+    def steer(self, step: int, changes: Mapping[str, Any]) -> None:
+        try:
+            steered(self.settings, changes)
+            self._plan = with_change(self._plan, step, changes)
+        except InputError as error:
+            self.folder.record(Notice(message=f"Not changed: {error}"))
+            return
+        self.folder.record(Steered(step=step, changes=dict(changes)))
+        self._turns = [turn for turn in steering_changes(self._plan) if turn.step >= step]
+
+    def take_turns(self, step: int) -> bool:
+        """Adopt the changes that are due, and say whether there were any."""
+        before = self.settings
+        while self.next_turn <= step:
+            self.settings = self._turns.pop(0).settings
+        return self.settings is not before
+
+    def judge(self, epoch: Epoch) -> None:
+        """Note a new best, or the end of the run."""
+        train = self.settings.train
+        if epoch.val_loss < self.best_loss:
+            self.best_loss, self.best_epoch = epoch.val_loss, epoch.epoch
+        if epoch.epoch >= train.epochs:
+            self.halt("finished")
+        elif train.patience and epoch.epoch - self.best_epoch >= train.patience:
+            self.halt("finished", f"Stopped early: no better since epoch {self.best_epoch}.")
+
+    def halt(self, status: Status, message: str = "") -> None:
+        if self.training:
+            self.status, self.message = status, message
+
+    def save_weights(self) -> None:
+        """Write the best weights with their epoch, if they are new. Log that epoch first."""
+        if self.best_state and self._saved_epoch != self.best_epoch:
+            content = safetensors.torch.save(self.best_state, {EPOCH_KEY: str(self.best_epoch)})
+            write_atomically(self.folder.weights_file, content)
+            self._saved_epoch = self.best_epoch
+
+    def close(self, test: Score | None = None) -> None:
+        self.save_weights()
+        self.closed, best = True, self.best_epoch or None
+        self.folder.record(
+            Ended(status=self.status, message=self.message, best_epoch=best, test=test)
+        )

@@ -1,0 +1,121 @@
+"""Training steps, a block at a time.
+
+Most of a small step is the overhead of calling torch. So whatever does not depend on the weights
+(fetching rows, augmenting, dropout masks) or is not needed to update them (loss and score) is done
+once for a whole block of steps. `run` uses the same tensors every time and never reads a value
+back, which lets CUDA replay it as a graph.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Generator, Tensor
+
+from mlplab.data.rows import Array
+from mlplab.nn.dropout import masks_by_layer
+from mlplab.nn.network import ForwardBackward, Workspace
+from mlplab.nn.optimizers import StepState
+from mlplab.nn.process_group import SINGLE_PROCESS
+from mlplab.nn.scores import batch_metric
+from mlplab.training.augmentation import Augmentation
+from mlplab.training.stack import Stack
+
+_SPREAD_SAMPLE_ROWS = 1000
+
+
+class WiredStep(NamedTuple):
+    layers: ForwardBackward
+    targets: Tensor
+    shares: Tensor
+    position: StepState
+
+
+class StepChunk:
+    def __init__(self, stack: Stack, steps: int, rows: int) -> None:
+        self.stack, self.rows = stack, rows
+        self.ends_epoch = False  # if so, the probes will want to see what its last step did
+        network, train = stack.network, stack.train
+        networks, device = network.networks, network.device
+
+        def zeros(*shape: int, dtype: torch.dtype | None = None) -> Tensor:
+            return torch.zeros(shape, dtype=dtype, device=device)
+
+        self.chosen = zeros(networks, steps * rows, dtype=torch.long)
+        self.inputs = zeros(networks, steps * rows, train.inputs.shape[1], dtype=network.dtype)
+        self.labels = zeros(steps, networks, 1, rows, dtype=train.labels.dtype)
+        self.outputs = zeros(steps, networks, network.outputs, rows, dtype=network.dtype)
+        self.targets = zeros(steps, networks, network.outputs, rows)
+        self.shares = zeros(steps, networks, 1, rows)
+        self.rates = zeros(steps, networks, 1)
+        self.numbers = zeros(steps, dtype=torch.float32)
+        self.results = zeros(2, steps, networks)  # each step's loss and merit
+
+        models = [member.model for member in stack.members]
+        self.masks = masks_by_layer(network, models, steps, rows)
+        kinds, sample = stack.members[0].data.augment, train.inputs[:_SPREAD_SAMPLE_ROWS]
+        self.augmentation = Augmentation(kinds, stack.data, sample, self.inputs)
+
+        # A batch too small to go round is worked whole by every process.
+        self.team = stack.team if rows >= stack.team.size else SINGLE_PROCESS
+        mine = self.team.slice_of(rows)
+        scratch = Workspace(network, rows, self.team)
+        batches = self.inputs.view(networks, steps, rows, -1).permute(1, 0, 3, 2)
+        inputs, outputs, targets, shares = (
+            tensor[..., mine].unbind()
+            for tensor in (batches, self.outputs, self.targets, self.shares)
+        )
+        self.steps = []
+        for step in range(steps):
+            masks = {layer: masks.of_step(step)[..., mine] for layer, masks in self.masks.items()}
+            layers = ForwardBackward(scratch, inputs[step], outputs[step], masks, training=True)
+            position = StepState(self.numbers[step], self.rates[step], self.rates[step, 0, 0])
+            self.steps.append(WiredStep(layers, targets[step], shares[step], position))
+
+    def load(
+        self, chosen: Tensor, steps: Array, rates: Array, streams: Sequence[Generator]
+    ) -> None:
+        """Set all that differs from one block to the next: the rows, the rates and the dice."""
+        self.chosen.copy_(chosen)
+        self.numbers.copy_(torch.tensor(steps + 1, dtype=self.numbers.dtype))
+        self.rates.copy_(torch.tensor(rates[:, :, None], dtype=self.rates.dtype))
+        for member, random in enumerate(streams):
+            self.augmentation.draw(member, random)
+            for masks in self.masks.values():
+                masks.draw(member, random)
+
+    def run(self) -> None:
+        self.fetch()
+        self.train(slice(None))
+
+    def fetch(self) -> None:
+        train, chosen = self.stack.train, self.chosen.view(-1)
+        torch.index_select(train.inputs, 0, chosen, out=self.inputs.flatten(0, 1))
+        labels = train.labels.index_select(0, chosen).view(len(self.chosen), -1, 1, self.rows)
+        self.labels.copy_(labels.transpose(0, 1))
+        self.stack.loss.prepare(self.labels, self.targets, self.shares)
+        self.augmentation.apply()
+        for masks in self.masks.values():
+            masks.apply()
+
+    def train(self, part: slice) -> None:
+        """Take some of the fetched steps, and measure them."""
+        outputs = self.outputs[part].zero_()  # each process of a team fills only its own slice
+        *earlier, last = self.steps[part]
+        for step in earlier:
+            self._step(step)
+        if self.ends_epoch:
+            self.stack.before_last_step.copy_(self.stack.network.parameters.values)
+        self._step(last)
+        self.team.all_reduce(outputs)
+        labels = self.labels[part]
+        losses = self.stack.loss.value(outputs, labels, self.targets[part])
+        self.results[:, part] = torch.stack([losses, batch_metric(outputs, labels)])
+
+    def _step(self, step: WiredStep) -> None:
+        layers, targets, shares, position = step
+        outputs = layers.forward()
+        self.stack.loss.gradient(outputs, targets, shares, out=layers.output.grad)
+        layers.backward()
+        self.team.all_reduce(self.stack.network.parameters.grads)
+        self.stack.optimizer.step(position)

@@ -1,0 +1,224 @@
+"""A whole run, for every member of a stack: train, validate, probe, and score the best weights."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+import numpy as np
+from torch import Tensor
+
+from mlplab.data.dataset import Dataset
+from mlplab.nn.losses import loss_for
+from mlplab.nn.network import Network
+from mlplab.nn.schedules import is_plateau
+from mlplab.pictures.compute.server import PictureServer
+from mlplab.runs.events import Blowup, Epoch, Event, Notice, Rewound, Score
+from mlplab.storage import flush_to_disk
+from mlplab.training.baselines import fit_baselines
+from mlplab.training.checkpoints import Checkpoint, write_checkpoint
+from mlplab.training.control import RunControl
+from mlplab.training.epoch_metrics import EpochMetrics
+from mlplab.training.evaluation import Predictor, Scorer
+from mlplab.training.examples import upload
+from mlplab.training.judging import errors_of
+from mlplab.training.member import Member
+from mlplab.training.probes import Prober, is_probed
+from mlplab.training.stack import Stack
+from mlplab.training.stepper import Stepper
+
+REPORT_SECONDS = 0.05  # between progress points, at first
+CHECKPOINT_SECONDS = 5.0
+_CHECKPOINT_SHARE = 0.02  # of the time, at most, where writing one is slow
+_SAVING_SHARE = 0.005  # of the time, at most, for saving better weights between checkpoints
+
+
+class Trainer:
+    def __init__(self, members: Sequence[Member], stack: Stack, dataset: Dataset) -> None:
+        self.members, self.stack, self.dataset = members, stack, dataset
+        network, data = stack.network, stack.data
+        # Nothing may refer back to the loop. A cycle would keep its tensors long after the run,
+        # and freeing one CUDA graph late, during the capture of another, ruins that capture.
+        self.epochs = Stepper(stack, lambda message: _tell(members, Notice(message=message)))
+        easel = PictureServer(members, stack, dataset)
+        self.pilot = RunControl(members, self.epochs, easel)
+        self.probe = Prober(stack)
+        self.validation = upload(dataset.validation, dataset, network.device, network.dtype)
+        self.predict = Predictor(network, self.validation.inputs)
+        train = members[0].settings.train
+        self.loss = loss_for(data, train, network.device, smoothed=False)
+        self.scorer = Scorer(self.loss, self.validation)
+        # A stop comes in the middle of an epoch, and a resume needs the state from its start.
+        self.epoch_start = {name: view.clone() for name, view in stack.state.items()}
+        self.began = time.perf_counter()
+        self.next_report, self.next_checkpoint = 0.0, self.began + CHECKPOINT_SECONDS
+        self.next_save = 0.0
+
+    def run(self, until: float = math.inf) -> None:
+        """Members that are still training after epoch `until` are left open, to go on from it."""
+        epoch = self._resume()
+        if epoch == 0:
+            for member, probe in zip(self.members, self.probe(0), strict=True):
+                member.folder.record(probe)
+        self._close_ended()
+        while any(self._training()) and epoch < until:
+            epoch += 1
+            started, self.pilot.waited = time.perf_counter(), 0.0
+            tally = self._train(epoch)
+            with self.pilot.last_call(epoch):
+                self._close_epoch(tally, started + self.pilot.waited)
+        for index, _ in self._training():
+            self._checkpoint(index, epoch, self.stack.state)
+
+    def _train(self, epoch: int) -> EpochMetrics:
+        tally = EpochMetrics(self.stack, epoch)
+        for name, view in self.stack.state.items():
+            self.epoch_start[name].copy_(view)
+        while self.epochs.step < epoch * self.epochs.steps_per_epoch:
+            if not (allowed := self.pilot.allowance()):
+                break
+            batches = self.epochs.advance(allowed)
+            self.pilot.took(len(batches.losses))
+            tally.done.append(batches)
+            for index in np.flatnonzero(~np.isfinite(batches.losses).all(0)).tolist():
+                self._diverge(self.members[index], tally.blowup(index))
+            if time.perf_counter() >= self.next_report or self.pilot.about_to_pause:
+                self._report(tally)
+        return tally
+
+    def _close_epoch(self, tally: EpochMetrics, started: float) -> None:
+        for index, member in enumerate(self.members):
+            if member.status == "stopped" and not member.closed and tally.epoch > 1:
+                self._checkpoint(index, tally.epoch - 1, self.epoch_start)
+        if any(self._training()):
+            self._validate(tally, started)
+        if time.perf_counter() >= self.next_save:
+            self._save_weights()
+        if tally.epoch == 1 and any(m.best_epoch and not m.earlier.baselines for m in self.members):
+            train, data = self.stack.train, self.stack.data
+            _tell(self.members, fit_baselines(train, self.validation, data, self.scorer))
+        if time.perf_counter() >= self.next_checkpoint:
+            self._checkpoint_all(tally.epoch)
+        self._close_ended()
+
+    def _report(self, tally: EpochMetrics) -> None:
+        points = tally.progress()
+        for index, member in self._training():
+            member.folder.record(points[index])
+        # Points thin out as the run ages, or an hour's log would be mostly these.
+        now = time.perf_counter()
+        self.next_report = now + min(max(REPORT_SECONDS, (now - self.began) / 200), 0.5)
+
+    def _validate(self, tally: EpochMetrics, started: float) -> None:
+        epoch = tally.epoch
+        scores = self.stack.team.broadcast(self.scorer(self.predict()))
+        due = is_probed(epoch, self.members[0].settings.train, self.stack.data.train_rows)
+        probes = self.probe(epoch) if due else []
+        summaries = tally.summaries(scores, time.perf_counter() - started)
+        for index, member in self._training():
+            if not math.isfinite(scores[index].loss):
+                self._diverge(member, tally.blowup(index, scores[index].loss))
+                continue
+            self._judge_epoch(index, summaries[index])
+            if member.best_epoch == epoch:
+                member.best_state = self.stack.copy_of(index, self.stack.weights)
+            if due or not member.training:
+                probes = probes or self.probe(epoch)
+                member.folder.record(probes[index], summaries[index])
+            else:
+                member.folder.record(summaries[index])
+            if not member.training:
+                self._checkpoint(index, epoch, self.stack.state)  # to train for more epochs from
+
+    def _judge_epoch(self, index: int, summary: Epoch) -> None:
+        member = self.members[index]
+        member.judge(summary)
+        stalled_for = summary.epoch - member.best_epoch
+        self.epochs.halvings[index] += is_plateau(member.settings.optimizer, stalled_for)
+
+    def _diverge(self, member: Member, blowup: Blowup) -> None:
+        if member.training:
+            member.folder.record(blowup)
+            member.halt("diverged", f"The loss became {blowup.losses[-1]} at step {blowup.step:,}.")
+
+    def _close_ended(self) -> None:
+        for member in self.members:
+            if not member.training and not member.closed:
+                member.save_weights()  # before anything is logged about them
+                member.close(self._judge_best(member))
+
+    def _judge_best(self, member: Member) -> Score | None:
+        """The best weights' errors, and the only use of the test set: once, for their score."""
+        if not member.best_state:
+            return None
+        data, device, dtype = self.stack.data, self.stack.network.device, self.stack.network.dtype
+        network = Network(member.settings.model, data.inputs, data.outputs, 1, device, dtype)
+        network.load(0, member.best_state)
+        member.folder.record(
+            errors_of(Predictor(network, self.validation.inputs)()[0], self.dataset)
+        )
+        if self.dataset.test is None:
+            return None
+        test = upload(self.dataset.test, self.dataset, device, dtype)
+        return Scorer(self.loss, test)(Predictor(network, test.inputs)())[0]
+
+    def _save_weights(self) -> None:
+        """After the first epoch, and then as often as it costs next to nothing."""
+        began = time.perf_counter()
+        for member in self.members:
+            member.save_weights()
+        self.next_save = began + (time.perf_counter() - began) / _SAVING_SHARE
+
+    def _checkpoint_all(self, epoch: int) -> None:
+        began = time.perf_counter()
+        for index, member in self._training():
+            flush_to_disk(member.folder.events_file)
+            member.save_weights()
+            self._checkpoint(index, epoch, self.stack.state, durable=True)
+        now = time.perf_counter()
+        self.next_checkpoint = now + max(CHECKPOINT_SECONDS, (now - began) / _CHECKPOINT_SHARE)
+
+    def _checkpoint(
+        self, index: int, epoch: int, state: Mapping[str, Tensor], durable: bool = False
+    ) -> None:
+        member, current = self.members[index], self.stack.copy_of(index, state)
+        write_checkpoint(member.folder, Checkpoint(epoch, current, member.best_state), durable)
+
+    def _resume(self) -> int:
+        """The epochs already done: 0 with no sound checkpoint, since the seed repeats them."""
+        checkpoints = [found for member in self.members if (found := member.checkpoint())]
+        whole = len(checkpoints) == len(self.members) and len({c.epoch for c in checkpoints}) == 1
+        epoch = checkpoints[0].epoch if whole else 0
+        for index, member in enumerate(self.members):
+            if whole:
+                self._recall(index, checkpoints[index])
+                member.save_weights()  # the file may be of an epoch that is about to be undone
+            elif member.earlier.epochs:
+                member.folder.record(
+                    Notice(message="No sound checkpoint: training from the start.")
+                )
+            if member.earlier.started:
+                member.folder.record(Rewound(epoch=epoch))
+        if epoch:
+            self.epochs.step = epoch * self.epochs.steps_per_epoch
+            self.epochs.steer([member.settings for member in self.members])
+        return epoch
+
+    def _recall(self, index: int, checkpoint: Checkpoint) -> None:
+        """Judge the earlier epochs again, to stand just as when the checkpoint was written."""
+        member = self.members[index]
+        for summary in islice(member.earlier.epochs, checkpoint.epoch):
+            member.status, member.message = "running", ""  # it went on, whatever was judged
+            member.take_turns(summary.epoch * self.epochs.steps_per_epoch)
+            self._judge_epoch(index, summary)
+        member.best_state = checkpoint.best
+        self.stack.load(index, checkpoint.current)
+
+    def _training(self) -> Iterator[tuple[int, Member]]:
+        return ((index, member) for index, member in enumerate(self.members) if member.training)
+
+
+def _tell(members: Sequence[Member], event: Event) -> None:
+    for member in members:
+        if not member.closed:
+            member.folder.record(event)

@@ -1,1 +1,0 @@
-"""The pictures of `runs.pictures`, as text for a terminal."""

@@ -1,0 +1,152 @@
+"""What the worker draws, against `predict`'s own forward pass. Drawing disturbs nothing."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mlplab.data.dataset import load_dataset
+from mlplab.errors import InputError
+from mlplab.export.model import TrainedModel
+from mlplab.pictures.compute.server import draw_picture
+from mlplab.pictures.protocol import (
+    PendingPicture,
+    PictureRequest,
+    UnitRange,
+    fit_of,
+    requests_folder,
+)
+from mlplab.runs.commands import Pause, Play
+from mlplab.runs.run import Run
+from mlplab.runs.workers import Worker
+from tests.support.runs import configured, curve, trained, wait_for, wait_until
+from tests.support.tables import saved, trained_on
+
+
+def drawn(run, subject, **wanted):
+    order = PendingPicture(
+        run.folder, PictureRequest(subject=subject, **{"columns": 8, "rows": 6} | wanted)
+    )
+    (wish,) = requests_folder(run.folder).iterdir()
+    draw_picture(str(wish))
+    return order.collect()
+
+
+def middles(start, end, count):
+    return np.linspace(start, end, 2 * count + 1)[1::2]
+
+
+def two_columns(tmp_path):
+    depth, age = np.random.default_rng(0).uniform([1000, 0], [5000, 1], (300, 2)).T
+    table = pd.DataFrame({"depth": depth, "age": age, "ore": np.where(depth > 3000, "tin", "zinc")})
+    return saved(table, tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    "assignments",
+    [
+        "data.source=blobs model.batch_norm=true model.dropout=0.3 model.residual=true",
+        "data.source=spirals data.features=squares,product,sines model.hidden=[]",
+        "data.source=peaks model.activation=prelu",
+        "data.source=sine data.features=squares",
+    ],
+)
+def test_the_fit_is_what_predict_gives_in_the_middle_of_each_cell(assignments):
+    run = trained(f"train.epochs=3 {assignments}")
+    fit = drawn(run, "fit", count=40, best=True).content
+    across, down = middles(fit.across.low, fit.across.high, 8), middles(fit.up.high, fit.up.low, 6)
+    cells = (
+        [[x] for x in across] if fit.shape == "curve" else [[x, y] for y in down for x in across]
+    )
+    expected = TrainedModel.load(run.folder).predict(np.array(cells))
+    np.testing.assert_allclose(np.ravel(fit.values), expected.max(1), atol=1e-4)
+    assert not fit.classes or np.ravel(fit.winners).tolist() == expected.argmax(1).tolist()
+
+    dataset = load_dataset(run.settings.data)
+    assert (len(fit.train), len(fit.validation)) == (30, 10)
+    for points, rows in ((fit.train, dataset.train), (fit.validation, dataset.validation)):
+        assert {(x, y) for x, _, y in points} <= set(zip(rows.x[:, 0], rows.y, strict=True))
+
+
+def test_a_table_is_drawn_in_its_own_units_until_it_changes(tmp_path):
+    path = two_columns(tmp_path)
+    run = trained_on(path, "ore")
+    with Worker() as worker:
+        fit = fit_of(run, worker, size=10)
+    assert (fit.across.name, fit.up.name) == ("depth", "age")
+    assert 700 < fit.across.low < 1000 < 5000 < fit.across.high < 5300
+    assert [fit.classes[winner] for winner in fit.winners[5][::9]] == ["zinc", "tin"]
+
+    saved(pd.read_csv(path)[1:], path)
+    assert "has changed" in drawn(run, "fit").content.reason
+
+
+def test_a_units_map_and_its_outgoing_weights():
+    run = trained("data.source=xor model.hidden=5,3 model.activation=tanh train.epochs=2")
+    model, fit = TrainedModel.load(run.folder), drawn(run, "fit").content
+    (tiles,) = drawn(run, "units", shelves=[UnitRange(1, 2, 3)], best=True).content.shelves
+    across, down = middles(fit.across.low, fit.across.high, 8), middles(fit.up.high, fit.up.low, 6)
+    x = model.preprocessing.inputs(np.array([[x, y] for y in down for x in across]))
+    (weights, bias), onward = model.linear(0), model.linear(1)[0]
+    for unit, tile in zip((2, 3, 4), tiles, strict=True):
+        values = np.tanh(x @ weights + bias)[:, unit]
+        np.testing.assert_allclose(np.ravel(tile.values), values / abs(values).max(), atol=1e-5)
+        np.testing.assert_allclose(tile.outgoing, onward[unit] / abs(onward).max(), atol=1e-6)
+
+
+def test_each_activation_comes_with_its_derivative():
+    run = trained("model.hidden=8,8,8 model.activation=sigmoid,tanh,prelu train.epochs=1")
+    shelves = [UnitRange(layer, 0, 0) for layer in (1, 2, 3, 4)]
+    *hidden, output = drawn(run, "signals", columns=201, shelves=shelves).content.layers
+    assert [max(layer.bend.slopes) for layer in hidden] == pytest.approx([0.25, 1, 1], abs=1e-3)
+    assert output.bend is None
+    for layer in hidden:
+        z = np.linspace(layer.bend.inputs.low, layer.bend.inputs.high, len(layer.bend.values))
+        errors = abs(np.gradient(layer.bend.values, z) - layer.bend.slopes)
+        assert np.quantile(errors, 0.99) < 1e-3  # all but PReLU's corner
+        assert sum(layer.bend.inputs.shares) == pytest.approx(1)
+    assert not any(hidden[0].outputs.shares[:100])  # a sigmoid is never negative
+
+
+@pytest.mark.fashion
+def test_the_worst_images_are_the_surest_wrong_answers():
+    run = trained("data.source=fashion-mnist data.train_size=500 model.hidden=[] train.epochs=1")
+    (tiles,) = drawn(run, "mistakes", columns=28, rows=28, count=5, best=True).content.shelves
+    rows, model = load_dataset(run.settings.data).validation, TrainedModel.load(run.folder)
+    odds = model.predict(rows.x)
+    worst = np.argsort(-odds.max(1) * (odds.argmax(1) != rows.y))[:5]
+    assert [(t.actual, t.guess) for t in tiles] == [(rows.y[n], odds[n].argmax()) for n in worst]
+    np.testing.assert_allclose(np.ravel(tiles[0].values), rows.x[worst[0]] / 255, atol=0.01)
+
+    ((tile,),) = drawn(run, "weights", columns=28, rows=28, shelves=[(1, 3, 1)]).content.shelves
+    assert (np.sign(np.ravel(tile.values)) == np.sign(model.linear(0)[0][:, 3])).all()
+
+
+def test_an_ended_run_shows_its_last_weights_or_its_best():
+    run = trained("data.train_size=20 data.noise=0.5 optimizer.lr=0.03 train.epochs=60")
+    assert drawn(run, "fit").epoch == 60
+    assert drawn(run, "fit", best=True).epoch == run.best.epoch < 60
+
+
+def test_drawing_a_run_as_it_trains_changes_none_of_its_numbers():
+    assignments = "model.batch_norm=true model.dropout=0.3 data.augment=noise train.epochs=4"
+    shelves = (UnitRange(1, 0, 2),)
+    with Worker() as worker:
+        run = Run.start(configured(assignments), "watched", worker, Pause(steps=10))
+        for step in (10, 40):
+            wait_for(run, lambda run, step=step: run.paused_at == step)
+            for subject in ("fit", "units", "signals"):
+                wish = PictureRequest(subject=subject, columns=8, rows=8, shelves=shelves)
+                picture = wait_until(PendingPicture(run.folder, wish).collect)
+                assert picture.content.kind != "blank"
+                assert picture.epoch == step / run.started.steps_per_epoch
+            run.folder.send(Pause(steps=30))
+        run.folder.send(Play())
+        wait_for(run, lambda run: run.ended)
+
+        diverged = trained("optimizer.name=sgd optimizer.lr=1000 data.source=peaks")
+        with pytest.raises(InputError, match="before it had weights"):
+            fit_of(diverged, worker)
+    unwatched = trained(assignments)
+    assert curve(run) == curve(unwatched)
+    assert not list(requests_folder(run.folder).iterdir())
+    assert not requests_folder(unwatched.folder).exists()
