@@ -17,6 +17,7 @@ from textual.app import App
 from textual.command import CommandPalette
 from textual.screen import Screen
 from textual.widget import Widget
+from textual.widgets import OptionList
 from textual.worker import Worker
 
 # Input waits for the Textual workers of these groups: to the end for those that change something,
@@ -62,7 +63,7 @@ class InputQueue:
             if not (isinstance(event, _CONTINUOUS) and type(event) is type(previous)):
                 await self._wait_until_ready_for(event)
             quitting = self._app.return_code is not None
-            if not quitting and not self._is_stray_click(event):
+            if not (quitting or self._is_stray_click(event) or self._pages_unseen_list(event)):
                 await self._deliver(event)
             previous = self._events.popleft()
 
@@ -100,6 +101,13 @@ class InputQueue:
                 if now - began < _MOST_READING_SECONDS:
                     return True
         return False
+
+    def _pages_unseen_list(self, event: events.Event) -> bool:
+        """In a tiny terminal a list has no lines to page through, and Textual's would raise."""
+        if not (isinstance(event, events.Key) and event.key in ("pageup", "pagedown")):
+            return False
+        lists = self._app.screen.query(OptionList)
+        return any(one.option_count and not one.scrollable_content_region.area for one in lists)
 
     def _is_stray_click(self, event: events.Event) -> bool:
         """The rest of a double click is not meant for a screen that its first click brought up."""

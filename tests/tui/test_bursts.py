@@ -92,6 +92,14 @@ async def test_a_read_that_never_ends_does_not_lock_the_keyboard(monkeypatch):
         assert screens(player) == ["Help"]
 
 
+async def test_lists_can_be_paged_in_a_terminal_with_no_room_for_them():
+    async with playground(size=(1, 1)) as player:
+        for key in ("ctrl+p", "f2", "ctrl+o"):
+            await player.press(key, "down", "pagedown", "pageup")
+            assert len(screens(player)) == 1
+            await player.press("escape")
+
+
 async def test_a_triple_click_closes_a_toast():
     async with playground() as player:
         await player.press("ctrl+z")

@@ -116,7 +116,7 @@ class LayerTable(VerticalGroup):
         self._sized = model, shape
         inputs, outputs = shape or (0, 0)
         widths = [str(width or "?") for width in (inputs, *model.hidden, outputs)]
-        counts = model.parameter_counts(inputs, outputs)
+        counts = model.parameter_counts(inputs or 1, outputs or 1)  # shown as ? if unknown
         roomy = self.size.width >= _SHAPE_FROM
         sizes = []
         for index, count in enumerate(counts):
