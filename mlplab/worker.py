@@ -19,8 +19,9 @@ from mlplab.search.fixing import fix
 from mlplab.search.local import train_many
 from mlplab.search.rates import find_rate
 from mlplab.sweeps.store import read_sweep_file
-from mlplab.training.distributed import train_spread, train_under_torchrun
+from mlplab.training.distributed import train_distributed, train_under_torchrun
 from mlplab.training.hardware import cuda, devices
+from mlplab.training.hardware.process import configure_process
 from mlplab.training.train import record_failures, train, unfinished
 
 
@@ -28,7 +29,7 @@ def train_run(path: str) -> None:
     folder = RunFolder(Path(path))
     with record_failures([folder]):
         if folder.header().settings.train.devices > 1:
-            train_spread(folder)
+            train_distributed(folder)
         else:
             train([folder])
 
@@ -68,9 +69,7 @@ JOBS: dict[str, Callable[..., None]] = {
 
 
 def main(name: str) -> None:
-    # Fading gradients reach numbers so small that processors handle them a hundred times slower.
-    # Threads inherit this mode, so it is set before torch starts any.
-    torch.set_flush_denormal(True)
+    configure_process()
     start_heartbeat(name)
     torch.set_num_threads(devices.THREADS)
     for line in sys.stdin:

@@ -22,7 +22,7 @@ class DropoutMasks:
 
     def __init__(self, network: Network, layer: int, rates: Sequence[float], steps: int, rows: int):
         self.layer, self.rates = layer, rates
-        device, units = network.device, network.hidden[layer].width
+        device, units = network.device, network.hidden_layers[layer].width
         count = steps * units * rows
         self._flat = torch.empty(len(rates), count, dtype=network.dtype, device=device)
         self.values = units_by_rows(self._flat.unflatten(1, (steps, -1)), units, rows)

@@ -110,7 +110,7 @@ class BatchNorm:
     shift: Parameter
     running: Statistics
     batch_rows: int  # in the whole batch; 0 if the running statistics stand in for the batch's
-    team: ProcessGroup
+    group: ProcessGroup
     centred: Tensor  # shaped like x, in full precision; it may be x.value itself
     product: Tensor  # likewise, and needed only within one call
 
@@ -141,7 +141,7 @@ class BatchNorm:
         torch.mul(grad, self.scale, out=self.x.grad)
 
     def _mean(self, sums: Tensor) -> Tensor:
-        return self.team.all_reduce(sums).div_(self.batch_rows)
+        return self.group.all_reduce(sums).div_(self.batch_rows)
 
 
 @dataclass

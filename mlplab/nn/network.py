@@ -48,7 +48,7 @@ class Network:
         dtype: torch.dtype,
     ) -> None:
         self.architecture = model.architecture(inputs, outputs)
-        self.hidden = model.layers
+        self.hidden_layers = model.layers
         self.outputs, self.networks, self.device, self.dtype = outputs, networks, device, dtype
 
         tensors = [tensor for layer in self.architecture for tensor in layer.tensors]
@@ -74,10 +74,10 @@ class Workspace:
     """Working tensors for batches of one size. Passes that never overlap can share them."""
 
     def __init__(
-        self, network: Network, whole_batch: int, team: ProcessGroup = SINGLE_PROCESS
+        self, network: Network, whole_batch: int, group: ProcessGroup = SINGLE_PROCESS
     ) -> None:
-        mine = team.slice_of(whole_batch)
-        self.network, self.team, self.whole_batch = network, team, whole_batch
+        mine = group.slice_of(whole_batch)
+        self.network, self.group, self.whole_batch = network, group, whole_batch
         self.rows = mine.stop - mine.start
         self._signals: dict[str, Signal] = {}
         self._tensors: dict[str, Tensor] = {}
@@ -191,7 +191,7 @@ class ForwardBackward:
                     shift=network.parameters[shift.name],
                     running=Statistics(network.running[mean.name], network.running[variance.name]),
                     batch_rows=self._batch_rows,
-                    team=scratch.team,
+                    group=scratch.group,
                     centred=x.value if in_place else scratch.tensor(f"{index}.centred", units),
                     product=product,
                 )

@@ -11,11 +11,11 @@ T = TypeVar("T")
 class ProcessGroup:
     """A process on its own."""
 
-    rank, size = 0, 1
-    local_rank, local_size = 0, 1  # among the processes on this machine
+    rank, world_size = 0, 1
+    local_rank, local_world_size = 0, 1  # among the processes on this machine
 
     def slice_of(self, rows: int) -> slice:
-        return slice(rows * self.rank // self.size, rows * (self.rank + 1) // self.size)
+        return slice(rows * self.rank // self.world_size, rows * (self.rank + 1) // self.world_size)
 
     def all_reduce(self, tensor: Tensor) -> Tensor:
         """In place: the sum over the team."""
@@ -33,9 +33,12 @@ class ProcessGroup:
 class DistributedGroup(ProcessGroup):
     """The default process group, which must have been started."""
 
-    def __init__(self, local_rank: int, local_size: int) -> None:
-        self.local_rank, self.local_size = local_rank, local_size
-        self.rank, self.size = torch.distributed.get_rank(), torch.distributed.get_world_size()
+    def __init__(self, local_rank: int, local_world_size: int) -> None:
+        self.local_rank, self.local_world_size = local_rank, local_world_size
+        self.rank, self.world_size = (
+            torch.distributed.get_rank(),
+            torch.distributed.get_world_size(),
+        )
 
     def all_reduce(self, tensor: Tensor) -> Tensor:
         torch.distributed.all_reduce(tensor)
@@ -47,7 +50,7 @@ class DistributedGroup(ProcessGroup):
         return box[0]
 
     def all_gather(self, value: T) -> list[T]:
-        values = [value] * self.size
+        values = [value] * self.world_size
         torch.distributed.all_gather_object(values, value)
         return values
 

@@ -18,6 +18,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.search.stacks import Group, LatestData, groups
 from mlplab.settings.schema import DataSettings
 from mlplab.training.hardware import cuda, devices
+from mlplab.training.hardware.process import configure_process
 from mlplab.training.train import AllStopped, asked_to_stop, end_unfinished, reporter, train
 
 Files = dict[str, bytes]
@@ -103,7 +104,7 @@ def _train_packed(
     packed: list[Files], dataset: Dataset, device: torch.device, may_move: bool
 ) -> list[Files]:
     """Runs on a Dask worker, which gives each task one thread."""
-    torch.set_flush_denormal(True)
+    configure_process()
     with tempfile.TemporaryDirectory() as scratch:
         folders = [RunFolder(Path(scratch, str(index))) for index in range(len(packed))]
         for folder, files in zip(folders, packed, strict=True):

@@ -21,6 +21,7 @@ from mlplab.search.stacks import Group, LatestData, groups
 from mlplab.training import sizes
 from mlplab.training.hardware import devices
 from mlplab.training.hardware.devices import Place
+from mlplab.training.hardware.process import configure_process
 from mlplab.training.train import end_unfinished, record_failures, train, unfinished
 
 _PROCESS_BYTES = 700_000_000  # torch itself
@@ -114,7 +115,7 @@ def _watch(helper: BaseProcess, queue: _Queue, number: int) -> None:
 
 
 def _help(queue: _Queue, number: int, place: Place) -> None:
-    torch.set_flush_denormal(True)
+    configure_process()
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     queue.work_through(number, place, LatestData())
 

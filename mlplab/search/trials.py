@@ -23,7 +23,7 @@ from mlplab.settings.edit import change, differences
 from mlplab.settings.schema import Settings
 from mlplab.training import sizes
 from mlplab.training.hardware import devices
-from mlplab.training.train import AllStopped, ending, train
+from mlplab.training.train import AllStopped, ended_by, train
 
 # Shares of a trial's epochs. A tenth tells the hopeless from the rest; by a third the diagnosis
 # judges slow faults, and the order of the leaders has mostly settled.
@@ -97,7 +97,7 @@ class TrialRunner(Generic[R]):
             notices = self.notices + [text for trial in self.trials for text in trial.run.notices]
             ended = Ended(status="finished", message="\n".join(dict.fromkeys(notices)))
         except Exception as error:
-            ended = ending(error)
+            ended = ended_by(error)
         shutil.rmtree(self.folder.trials, ignore_errors=True)
         with suppress(OSError):  # its folder has been deleted
             self.publish(ended=ended)

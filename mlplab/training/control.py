@@ -19,10 +19,10 @@ _LISTEN_SECONDS_EACH = 0.005
 
 class RunControl:
     def __init__(self, members: Sequence[Member], epochs: Stepper, easel: PictureServer) -> None:
-        self.members, self.epochs, self.team = members, epochs, epochs.stack.team
+        self.members, self.epochs, self.group = members, epochs, epochs.stack.group
         self.throttle, self.easel = Throttle(), easel
         # The processes of a team work in lockstep, on shares of the cores that were cut to fit.
-        self.cores = CpuSlots(torch.get_num_threads() if self.team.size == 1 else 1)
+        self.cores = CpuSlots(torch.get_num_threads() if self.group.world_size == 1 else 1)
         self.waited = 0.0  # seconds held back, which are no part of an epoch's time
         self._paused_at: int | None = None
         self._next_listen = 0.0
@@ -41,7 +41,7 @@ class RunControl:
             step = self.epochs.step
             self._announce(step if self.about_to_pause else None)
             self.easel.attend(step / self.epochs.steps_per_epoch, paused=self.about_to_pause)
-            if allowed := self.team.broadcast(self.throttle.allowance(step, self._total_steps())):
+            if allowed := self.group.broadcast(self.throttle.allowance(step, self._total_steps())):
                 self.waited += time.perf_counter() - began if self.throttle.engaged else 0
                 if not rested:  # a run that is held back uses too little to wait for the cores
                     self.cores.wait_for_turn()
@@ -68,7 +68,7 @@ class RunControl:
 
     def _hear(self) -> None:
         for member, commands in zip(
-            self.members, self.team.broadcast(self._listen()), strict=False
+            self.members, self.group.broadcast(self._listen()), strict=False
         ):
             self._obey(member, commands)
         self._take_turns()

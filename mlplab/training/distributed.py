@@ -15,6 +15,7 @@ from mlplab.nn.process_group import SINGLE_PROCESS, DistributedGroup
 from mlplab.runs.events import Ended
 from mlplab.runs.folder import RunFolder
 from mlplab.training.hardware import cuda, devices
+from mlplab.training.hardware.process import configure_process
 from mlplab.training.member import Member
 from mlplab.training.train import (
     began_on,
@@ -28,7 +29,7 @@ _TIMEOUT = timedelta(minutes=5)  # for a process that is stuck; a dead one is no
 _COMPLAINT = "complaint"
 
 
-def train_spread(folder: RunFolder) -> None:
+def train_distributed(folder: RunFolder) -> None:
     """Start `train.devices` processes on this machine, and watch over them."""
     with record_failures([folder]), tempfile.TemporaryDirectory() as meeting_place:
         member = Member(folder)
@@ -49,12 +50,15 @@ def train_spread(folder: RunFolder) -> None:
 
 def train_under_torchrun(folder: RunFolder | None, device: str) -> None:
     """Join the processes that torchrun started. Only the first has the run's folder."""
-    local_rank, local_size = int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
+    local_rank, local_world_size = (
+        int(os.environ["LOCAL_RANK"]),
+        int(os.environ["LOCAL_WORLD_SIZE"]),
+    )
     with record_failures([folder] if folder else []):
-        devices.require_listed(device, local_size)
+        devices.require_listed(device, local_world_size)
         _join(device, "env://")
         try:
-            _take_part(folder, DistributedGroup(local_rank, local_size))
+            _take_part(folder, DistributedGroup(local_rank, local_world_size))
         except RuntimeError as error:
             if not _is_lost_contact(error):
                 raise
@@ -62,7 +66,7 @@ def train_under_torchrun(folder: RunFolder | None, device: str) -> None:
 
 
 def _local_process(rank: int, folder: RunFolder, size: int, meeting_place: str) -> None:
-    torch.set_flush_denormal(True)
+    configure_process()
     # All are on this machine, so they listen on the loopback interface alone.
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
@@ -88,14 +92,14 @@ def _join(device: str, address: str, rank: int = -1, size: int = -1) -> None:
     torch.distributed.init_process_group(backend, address, _TIMEOUT, size, rank)
 
 
-def _take_part(folder: RunFolder | None, team: DistributedGroup) -> None:
+def _take_part(folder: RunFolder | None, group: DistributedGroup) -> None:
     """The others work on a throw-away copy of the first process's folder."""
-    files = team.broadcast(folder.pack() if folder else {})
+    files = group.broadcast(folder.pack() if folder else {})
     with tempfile.TemporaryDirectory() as scratch:
         if folder is None:
             folder = RunFolder(Path(scratch))
             folder.unpack(files)
-        train_or_raise([folder], team=team if team.size > 1 else SINGLE_PROCESS)
+        train_or_raise([folder], group=group if group.world_size > 1 else SINGLE_PROCESS)
     torch.distributed.destroy_process_group()
 
 

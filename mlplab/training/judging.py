@@ -14,7 +14,7 @@ from mlplab.storage import write_atomically
 _POINTS = 300  # as many as a chart in a terminal can tell apart
 
 
-def describe_data(dataset: Dataset, folders: Sequence[RunFolder]) -> None:
+def save_preprocessing(dataset: Dataset, folders: Sequence[RunFolder]) -> None:
     preprocessing = dataset.preprocessing.model_dump_json().encode()
     for folder in folders:
         write_atomically(folder.preprocessing_file, preprocessing)
@@ -22,7 +22,7 @@ def describe_data(dataset: Dataset, folders: Sequence[RunFolder]) -> None:
             folder.record(dataset.reading)
 
 
-def errors_of(outputs: Tensor, dataset: Dataset) -> Confusion | Residuals:
+def validation_errors(outputs: Tensor, dataset: Dataset) -> Confusion | Residuals:
     """From one network's outputs for the validation rows, [outputs, rows]."""
     actual, values = dataset.validation.y, outputs.float().cpu().numpy()
     if classes := len(dataset.summary.classes):

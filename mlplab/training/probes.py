@@ -59,7 +59,7 @@ class Prober:
         columns += [_norms([tap.sums.grad for tap in taps])]
         columns += [_norms([tap.output.value for tap in taps])]
         columns += [_norms([t.output.value - t.output.value.mean(2, keepdim=True) for t in taps])]
-        peaks = [ACTIVATIONS[layer.activation].peak_slope for layer in stack.network.hidden]
+        peaks = [ACTIVATIONS[layer.activation].peak_slope for layer in stack.network.hidden_layers]
         stuck = map(_stuck, taps, [*peaks, None])
         columns += [torch.stack(shares, 1) for shares in zip(*stuck, strict=True)]
         table = torch.stack(columns, 2).tolist()  # [networks, layers, columns]

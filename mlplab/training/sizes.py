@@ -26,7 +26,7 @@ def batch_rows(settings: Settings, data: DataSummary) -> int:
     return min(settings.train.batch_size, data.train_rows)
 
 
-def block_steps(settings: Settings, data: DataSummary) -> int:
+def chunk_steps(settings: Settings, data: DataSummary) -> int:
     rows = batch_rows(settings, data)
     by_memory = _BLOCK_VALUES // (rows * _units(settings, data))
     by_time = _BLOCK_WORK // (3 * max(rows, 32) * parameter_count(settings, data))
@@ -86,7 +86,7 @@ def batch_bytes(settings: Settings, data: DataSummary) -> int:
     rows = 3 * batch + PROBE_ROWS + 2 * min(EVALUATION_ROWS, data.validation_rows)
     tensors = 6 + 4 * settings.model.batch_norm + 2 * settings.model.residual
     signals = rows * tensors * sum(settings.model.hidden)
-    block_rows = 2 * min(block_steps(settings, data) * batch, data.train_rows)
+    block_rows = 2 * min(chunk_steps(settings, data) * batch, data.train_rows)
     copies = 5 if settings.data.augment else 2
     scores = 4 * data.outputs * (data.validation_rows + block_rows)
     return (

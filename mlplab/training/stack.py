@@ -22,10 +22,10 @@ class Stack:
         dataset: Dataset,
         device: torch.device,
         dtype: torch.dtype,
-        team: ProcessGroup = SINGLE_PROCESS,
+        group: ProcessGroup = SINGLE_PROCESS,
     ) -> None:
         shared, data = members[0], dataset.summary
-        self.members, self.data, self.team = members, data, team
+        self.members, self.data, self.group = members, data, group
         self.train = upload(dataset.train, dataset, device, dtype)
         self.network = Network(shared.model, data.inputs, data.outputs, len(members), device, dtype)
         for index, member in enumerate(members):

@@ -57,9 +57,9 @@ class StepChunk:
         self.augmentation = Augmentation(kinds, stack.data, sample, self.inputs)
 
         # A batch too small to go round is worked whole by every process.
-        self.team = stack.team if rows >= stack.team.size else SINGLE_PROCESS
-        mine = self.team.slice_of(rows)
-        scratch = Workspace(network, rows, self.team)
+        self.group = stack.group if rows >= stack.group.world_size else SINGLE_PROCESS
+        mine = self.group.slice_of(rows)
+        scratch = Workspace(network, rows, self.group)
         batches = self.inputs.view(networks, steps, rows, -1).permute(1, 0, 3, 2)
         inputs, outputs, targets, shares = (
             tensor[..., mine].unbind()
@@ -107,7 +107,7 @@ class StepChunk:
         if self.ends_epoch:
             self.stack.before_last_step.copy_(self.stack.network.parameters.values)
         self._step(last)
-        self.team.all_reduce(outputs)
+        self.group.all_reduce(outputs)
         labels = self.labels[part]
         losses = self.stack.loss.value(outputs, labels, self.targets[part])
         self.results[:, part] = torch.stack([losses, batch_metric(outputs, labels)])
@@ -117,5 +117,5 @@ class StepChunk:
         outputs = layers.forward()
         self.stack.loss.gradient(outputs, targets, shares, out=layers.output.grad)
         layers.backward()
-        self.team.all_reduce(self.stack.network.parameters.grads)
+        self.group.all_reduce(self.stack.network.parameters.grads)
         self.stack.optimizer.step(position)

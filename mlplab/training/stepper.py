@@ -18,7 +18,7 @@ from mlplab.data.rows import Array
 from mlplab.nn.schedules import learning_rates
 from mlplab.settings.schema import Settings
 from mlplab.training.hardware.cuda_graph import Runner, checked_replay
-from mlplab.training.sizes import batch_rows, block_steps
+from mlplab.training.sizes import batch_rows, chunk_steps
 from mlplab.training.stack import Stack
 from mlplab.training.step_chunk import StepChunk
 
@@ -54,7 +54,7 @@ class Stepper:
 
     def advance(self, most: float = math.inf) -> StepResults:
         """Train to the end of the present block, or for `most` steps if that is sooner."""
-        first, block = self.block_at(self.step)
+        first, block = self.chunk_at(self.step)
         size, done = len(block.steps), self.step - first
         part = slice(done, int(min(size, done + most)))
         if part == slice(0, size):
@@ -69,7 +69,7 @@ class Stepper:
         self.step = first + part.stop
         return StepResults(first + part.start, block.rows, losses, merits, self._rates[part])
 
-    def block_at(self, step: int) -> tuple[int, StepChunk]:
+    def chunk_at(self, step: int) -> tuple[int, StepChunk]:
         """The block that holds a step, after the number of its own first step."""
         within = step % self.steps_per_epoch
         start, block = self._blocks[
@@ -77,7 +77,7 @@ class Stepper:
         ]
         return step - within + start, block
 
-    def distinct_blocks(self) -> list[tuple[int, StepChunk]]:
+    def distinct_chunks(self) -> list[tuple[int, StepChunk]]:
         """One block of each shape in an epoch, after the number of a step where it starts."""
         starts = {block: start for start, block in self._blocks}
         return [(start, block) for block, start in starts.items()]
@@ -85,7 +85,7 @@ class Stepper:
     def _build_blocks(self) -> None:
         """Shapes are fixed, so left-over batches and a short last one get blocks of their own."""
         stack = self.stack
-        self._full_size = block_steps(stack.members[0], stack.data)
+        self._full_size = chunk_steps(stack.members[0], stack.data)
         self._whole_batches, last_rows = divmod(stack.data.train_rows, self.batch)
         full_blocks, last_steps = divmod(self._whole_batches, self._full_size)
         shapes = [(self._full_size, self.batch)] * full_blocks
@@ -126,6 +126,6 @@ class Stepper:
         key = block, block.ends_epoch
         if key not in self._runners:
             # A team would have to capture, and fall back, in lockstep. It takes plain steps.
-            replay = self.stack.network.device.type == "cuda" and self.stack.team.size == 1
+            replay = self.stack.network.device.type == "cuda" and self.stack.group.world_size == 1
             self._runners[key] = checked_replay(block, self.notify) if replay else block.run
         return self._runners[key]

@@ -22,7 +22,7 @@ from mlplab.runs.run import Run
 from mlplab.settings.schema import DataSettings
 from mlplab.training import sizes
 from mlplab.training.hardware import cuda, devices
-from mlplab.training.judging import describe_data
+from mlplab.training.judging import save_preprocessing
 from mlplab.training.member import Member
 from mlplab.training.stack import Stack
 from mlplab.training.trainer import Trainer
@@ -64,41 +64,43 @@ def train_or_raise(
     folders: Sequence[RunFolder],
     place: devices.Place | None = None,
     load: Loader = load_dataset,
-    team: ProcessGroup = SINGLE_PROCESS,
+    group: ProcessGroup = SINGLE_PROCESS,
     until: float = math.inf,
     may_move: bool = False,
 ) -> None:
     members = [Member(folder) for folder in folders]
     shared, kind = members[0].settings, began_on(members[0])
     if not kind and (place is None or place.cpu_fallback):
-        devices.require_listed(shared.train.device, team.local_rank + 1)
-    report = reporter(folders, folders if team.size == 1 else [])  # a team stops in step, later
+        devices.require_listed(shared.train.device, group.local_rank + 1)
+    report = reporter(
+        folders, folders if group.world_size == 1 else []
+    )  # a team stops in step, later
     report(Preparing(message="Loading the data"))
     dataset = load(shared.data, report)
     for member in members:
         if member.earlier.started:
             require_same_data(dataset, member.earlier.started.data_checksum, shared.data, "resume")
-    describe_data(dataset, folders)
+    save_preprocessing(dataset, folders)
     if place is None:
         preferred = devices.preferred_device(shared, dataset.summary, len(members), kind)
-        place = devices.Place(preferred, devices.cpu_threads(team.local_size))
+        place = devices.Place(preferred, devices.cpu_threads(group.local_world_size))
 
     failed: dict[torch.device, str] = {}
     while members:
         settings = [member.settings for member in members]
-        choice = devices.choose_device(settings, dataset, place, failed, team)
+        choice = devices.choose_device(settings, dataset, place, failed, group)
         if not may_move:
             _require_same_kind(members, place, choice)
         stacked, members = members[: choice.networks], members[choice.networks :]
         try:
-            _train_stack(stacked, dataset, choice, team, until)
+            _train_stack(stacked, dataset, choice, group, until)
         except RuntimeError as error:
             if choice.device.type != "cuda" or not cuda.is_card_error(error):
                 raise
             failed[choice.device] = reason = cuda.record_failure(error)
             again = [Member(member.folder) for member in stacked if not member.closed]
             has_epochs = any(member.earlier.epochs for member in again)
-            if team.size > 1 or (has_epochs and place.cpu_fallback and not may_move):
+            if group.world_size > 1 or (has_epochs and place.cpu_fallback and not may_move):
                 message = f"Training on {choice.device} failed: {reason} The run can be resumed."
                 raise CardFailed(message) from None
             members = again + members
@@ -127,17 +129,19 @@ def _train_stack(
     members: Sequence[Member],
     dataset: Dataset,
     choice: devices.DeviceChoice,
-    team: ProcessGroup,
+    group: ProcessGroup,
     until: float,
 ) -> None:
     settings = [member.settings for member in members]
     # A diverging run overflows, which is a result to report and not a fault.
     with torch.inference_mode(), np.errstate(all="ignore"):
-        stack = Stack(settings, dataset, choice.device, choice.dtype, team)
+        stack = Stack(settings, dataset, choice.device, choice.dtype, group)
         loop = Trainer(members, stack, dataset)
         started = Started(
             device=str(choice.device),
-            device_name=choice.name if team.size == 1 else f"{team.size} × {choice.name}",
+            device_name=choice.name
+            if group.world_size == 1
+            else f"{group.world_size} × {choice.name}",
             parameters=sizes.parameter_count(settings[0], dataset.summary),
             steps_per_epoch=loop.epochs.steps_per_epoch,
             data=dataset.summary,
@@ -179,7 +183,7 @@ def record_failures(folders: Sequence[RunFolder]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        end_unfinished(folders, ending(error))
+        end_unfinished(folders, ended_by(error))
 
 
 def unfinished(folders: Sequence[RunFolder]) -> list[RunFolder]:
@@ -199,7 +203,7 @@ def end_unfinished(folders: Sequence[RunFolder], ended: Ended) -> None:
                 folder.record_after_fault(ended)
 
 
-def ending(error: Exception) -> Ended:
+def ended_by(error: Exception) -> Ended:
     if isinstance(error, AllStopped):
         return Ended(status="stopped")
     if isinstance(error, InputError):

@@ -21,7 +21,7 @@ from mlplab.training.control import RunControl
 from mlplab.training.epoch_metrics import EpochMetrics
 from mlplab.training.evaluation import Predictor, Scorer
 from mlplab.training.examples import upload
-from mlplab.training.judging import errors_of
+from mlplab.training.judging import validation_errors
 from mlplab.training.member import Member
 from mlplab.training.probes import Prober, is_probed
 from mlplab.training.stack import Stack
@@ -111,7 +111,7 @@ class Trainer:
 
     def _validate(self, tally: EpochMetrics, started: float) -> None:
         epoch = tally.epoch
-        scores = self.stack.team.broadcast(self.scorer(self.predict()))
+        scores = self.stack.group.broadcast(self.scorer(self.predict()))
         due = is_probed(epoch, self.members[0].settings.train, self.stack.data.train_rows)
         probes = self.probe(epoch) if due else []
         summaries = tally.summaries(scores, time.perf_counter() - started)
@@ -155,7 +155,7 @@ class Trainer:
         network = Network(member.settings.model, data.inputs, data.outputs, 1, device, dtype)
         network.load(0, member.best_state)
         member.folder.record(
-            errors_of(Predictor(network, self.validation.inputs)()[0], self.dataset)
+            validation_errors(Predictor(network, self.validation.inputs)()[0], self.dataset)
         )
         if self.dataset.test is None:
             return None

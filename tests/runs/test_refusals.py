@@ -70,7 +70,7 @@ def test_a_resume_on_changed_data_leaves_the_run_as_it_was(tmp_path, status):
 
 
 @pytest.mark.parametrize("status", ["finished", "stopped", "interrupted"])
-@pytest.mark.parametrize("step", ["describe_data", "Member.save_weights"])
+@pytest.mark.parametrize("step", ["save_preprocessing", "Member.save_weights"])
 def test_a_worker_that_finds_the_disk_full_leaves_the_run_as_it_was(monkeypatch, status, step):
     def no_room(*_):
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -19,7 +19,7 @@ def one_epoch(epochs):
     """Trains as it is iterated, yielding each block with what it measured."""
     end = epochs.step + epochs.steps_per_epoch
     while epochs.step < end:
-        block = epochs.block_at(epochs.step)[1]
+        block = epochs.chunk_at(epochs.step)[1]
         yield block, epochs.advance()
 
 

@@ -18,7 +18,7 @@ from mlplab.runs.run import Run
 from mlplab.settings.presets import find_preset
 from mlplab.training import sizes
 from mlplab.training.hardware import cuda, devices
-from mlplab.training.train import ending, train
+from mlplab.training.train import ended_by, train
 from mlplab.tui.trainer import Trainer
 from tests.support.card_faults import (
     BUSY,
@@ -321,4 +321,4 @@ def test_the_memory_estimate_covers_the_peak(line, rates):
     ],
 )
 def test_each_allocator_is_understood(error):
-    assert ending(error).message.startswith("Ran out of memory")
+    assert ended_by(error).message.startswith("Ran out of memory")

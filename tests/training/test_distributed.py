@@ -14,7 +14,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from mlplab.settings.presets import Preset, save_preset
-from mlplab.training.distributed import train_spread
+from mlplab.training.distributed import train_distributed
 from tests.support.runs import configured, curve, trained, wait_for
 from tests.support.stacks import EVERYTHING
 
@@ -72,7 +72,7 @@ def test_processes_that_cannot_meet_end_the_run(monkeypatch):
     monkeypatch.setattr("os.environ", os.environ.copy())
     monkeypatch.setattr("mlplab.training.distributed.start_processes", in_this_process)
     folder = RunFolder.create(configured("train.devices=2"), "apart")
-    train_spread(folder)
+    train_distributed(folder)
     run = Run(folder, alive=True)
     assert run.status == "failed"
     assert "unhandled system error" in run.ended.message

@@ -7,7 +7,7 @@ from mlplab.data.dataset import load_dataset
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.training.hardware import devices
-from mlplab.training.hardware.mps_check import trouble_on
+from mlplab.training.hardware.mps_check import check_against_cpu
 from mlplab.training.train import train
 from tests.support.card_faults import SMALL
 from tests.support.fake_card import fake_card, tensors_in, written
@@ -28,13 +28,13 @@ def layouts_used(members, monkeypatch):
     checked, used = set(), set()
 
     def check(*args):
-        problem = trouble_on(*args)
+        problem = check_against_cpu(*args)
         checked.update(used)
         used.clear()
         return problem
 
     with fake_card("mps") as card, monkeypatch.context() as patch:
-        patch.setattr(devices, "trouble_on", check)
+        patch.setattr(devices, "check_against_cpu", check)
         card.watchers.append(lambda *call: used.add(layout(*call)))
         runs = train_stack(members)
     assert {(run.status, run.started.device) for run in runs} == {("finished", "mps")}
@@ -100,7 +100,7 @@ def test_an_optimizer_that_leaves_the_weights_alone_is_found():
     settings = configured(WIDE)
     with fake_card("mps") as card:
         card.watchers.append(lose_the_weights)
-        assert "weight update" in trouble_on(MPS, [settings], load_dataset(settings.data))
+        assert "weight update" in check_against_cpu(MPS, [settings], load_dataset(settings.data))
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_rounding_errors_alone_pass(line):
     settings, random = configured(line), torch.Generator().manual_seed(0)
     with fake_card("mps") as card:
         card.watchers.append(round_differently)
-        assert trouble_on(MPS, [settings], load_dataset(settings.data)) == ""
+        assert check_against_cpu(MPS, [settings], load_dataset(settings.data)) == ""
 
 
 @pytest.mark.skipif(torch.backends.mps.is_available(), reason="needs an MPS that fails")

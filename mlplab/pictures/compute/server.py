@@ -53,7 +53,7 @@ class PictureServer:
     def __init__(self, members: Sequence[Member], stack: Stack, dataset: Dataset) -> None:
         self.stack, self.dataset = stack, dataset
         self._members = members
-        self._folders = [requests_folder(one.folder) for one in members if stack.team.rank == 0]
+        self._folders = [requests_folder(one.folder) for one in members if stack.group.rank == 0]
         self._studio: NetworkSnapshot | None = None
         self._next_look = 0.0
 

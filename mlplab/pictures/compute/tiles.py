@@ -16,7 +16,7 @@ def draw_units(studio: NetworkSnapshot, wish: PictureRequest) -> Tiles:
     x = grid(studio.dataset, wish)
     taps = studio.forward(x).taps
     signals = [studio.inputs(x)[0, :-1], *(tap.output.value[0] for tap in taps)]
-    for layer, hidden in enumerate(studio.network.hidden, 1):
+    for layer, hidden in enumerate(studio.network.hidden_layers, 1):
         if not hidden.residual:  # or every map of a sigmoid would be one colour
             signals[layer] = signals[layer] - ACTIVATIONS[hidden.activation].midpoint
     largest = [signal.abs().amax(1, keepdim=True) for signal in signals]
@@ -66,7 +66,7 @@ def _with_outgoing(
 ) -> list[Tile]:
     """Each map with its weights to the first units of the next layer: one for each column."""
     outgoing = torch.empty(len(maps), 0)
-    if shelf.layer <= len(studio.network.hidden):
+    if shelf.layer <= len(studio.network.hidden_layers):
         weights = studio.weights(shelf.layer)[:, : wish.columns]
         outgoing = _over(weights[shelf.first :][: shelf.units], weights.abs().max())
     pairs = zip(maps.tolist(), outgoing.tolist(), strict=True)

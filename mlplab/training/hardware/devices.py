@@ -13,7 +13,7 @@ from mlplab.runs.events import DataSummary
 from mlplab.settings.schema import Settings
 from mlplab.training import sizes
 from mlplab.training.hardware import cuda
-from mlplab.training.hardware.mps_check import trouble_on
+from mlplab.training.hardware.mps_check import check_against_cpu
 
 CPU = torch.device("cpu")
 # Read before anything changes it. torch honours OMP_NUM_THREADS, but not a container's quota.
@@ -97,7 +97,7 @@ def choose_device(
     dataset: Dataset,
     place: Place,
     failed: Mapping[torch.device, str],
-    team: ProcessGroup = SINGLE_PROCESS,
+    group: ProcessGroup = SINGLE_PROCESS,
 ) -> DeviceChoice:
     """Check the devices that `place` allows, and make the first usable one ready to train on.
 
@@ -107,14 +107,14 @@ def choose_device(
     shared, data = members[0], dataset.summary
     device, notices = CPU, list[str]()
     if place.device.type == "cuda":
-        device, notices = _first_usable_card(members, data, place.device, failed, team)
+        device, notices = _first_usable_card(members, data, place.device, failed, group)
         if device == CPU and not place.cpu_fallback:
             raise NoUsableCard(" ".join(notices))
     elif place.device.type == "mps":
         _require_room(shared, data)  # an Apple GPU shares the CPU's memory
         networks = _stack_size(members, data, free_memory())
         dtype = _dtype(shared, place.device)
-        if problem := trouble_on(place.device, members[:networks], dataset, dtype):
+        if problem := check_against_cpu(place.device, members[:networks], dataset, dtype):
             notices = [f"Training on the CPU, not the Apple GPU: {problem}"]
         else:
             device = place.device
@@ -158,12 +158,12 @@ def _first_usable_card(
     data: DataSummary,
     wanted: torch.device,
     failed: Mapping[torch.device, str],
-    team: ProcessGroup,
+    group: ProcessGroup,
 ) -> tuple[torch.device, list[str]]:
     """Or else the CPU, with a notice for each card that was passed over."""
     cards = listed(wanted)
-    if team.size > 1 and cards:
-        cards = [torch.device("cuda", cards[0].index + team.local_rank)]
+    if group.world_size > 1 and cards:
+        cards = [torch.device("cuda", cards[0].index + group.local_rank)]
     needed = sizes.data_bytes(data) + max(sizes.network_bytes(one, data) for one in members)
     chosen, notices = CPU, []
     for card in cards:
@@ -174,7 +174,7 @@ def _first_usable_card(
     if not cards and (problem := cuda.startup_problem()):
         notices.append(f"Not training on CUDA: {problem}")
     # The processes of a team add up their gradients, so all must use one kind of device.
-    everyone = team.all_gather((chosen, notices))
+    everyone = group.all_gather((chosen, notices))
     notices = list(dict.fromkeys(notice for _, some in everyone for notice in some))
     return CPU if any(device == CPU for device, _ in everyone) else chosen, notices
 

@@ -32,7 +32,7 @@ _SWITCHES = ("model.dropout", "optimizer.weight_decay", "optimizer.l1")
 Result = tuple[str, list[Tensor]]  # what was computed, and tensors of a similar scale
 
 
-def trouble_on(
+def check_against_cpu(
     device: torch.device,
     members: Sequence[Settings],
     dataset: Dataset,
@@ -81,7 +81,7 @@ def _results(
     for variant in _variants(members):
         epochs.steer(variant)
         # The range test takes its steps one to a block.
-        for first, block in [*epochs.distinct_blocks(), (0, StepChunk(stack, 1, epochs.batch))]:
+        for first, block in [*epochs.distinct_chunks(), (0, StepChunk(stack, 1, epochs.batch))]:
             stack.restore(start)
             epochs.load(block, first)
             # Shuffling repeats no row, whatever the random numbers.
