@@ -40,7 +40,7 @@ class RunControl:
                 return 0
             step = self.epochs.step
             self._announce(step if self.about_to_pause else None)
-            self.easel.attend(step / self.epochs.steps_per_epoch, paused=self.about_to_pause)
+            self.easel.serve(step / self.epochs.steps_per_epoch, paused=self.about_to_pause)
             if allowed := self.group.broadcast(self.throttle.allowance(step, self._total_steps())):
                 self.waited += time.perf_counter() - began if self.throttle.engaged else 0
                 if not rested:  # a run that is held back uses too little to wait for the cores

@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from mlplab.data.dataset import Dataset
-from mlplab.data.preprocessing import Preprocessing
-from mlplab.data.rows import Array, Rows
+from mlplab.data.rows import Rows
+from mlplab.nn.inputs import inputs_with_ones
 
 
 class Examples(NamedTuple):
@@ -29,12 +28,3 @@ def upload(rows: Rows, dataset: Dataset, device: torch.device, dtype: torch.dtyp
         variance = labels.double().var(correction=0).item()
     inputs = inputs_with_ones(rows.x, dataset.preprocessing)
     return Examples(inputs.to(device, dtype), labels.to(device), variance)
-
-
-def inputs_with_ones(raw: Array, preprocessing: Preprocessing) -> Tensor:
-    """Map raw rows to the network's inputs with a last column of ones, [rows, inputs + 1]."""
-    # NumPy asks for huge pages, from which scattered rows are fetched a quarter quicker.
-    inputs = torch.from_numpy(np.empty((len(raw), preprocessing.width + 1), np.float32))
-    preprocessing.inputs(raw, out=inputs.numpy()[:, :-1])
-    inputs[:, -1] = 1
-    return inputs

@@ -8,6 +8,7 @@ import safetensors.torch
 from torch import Tensor
 
 from mlplab.errors import InputError
+from mlplab.runs.checkpoints import Checkpoint, read_checkpoint
 from mlplab.runs.commands import COMMAND
 from mlplab.runs.events import Ended, Epoch, Notice, Score, Status, Steered
 from mlplab.runs.folder import RunFolder
@@ -17,7 +18,6 @@ from mlplab.runs.weights import EPOCH_KEY
 from mlplab.settings.edit import steered
 from mlplab.settings.steering import steering_changes, with_change
 from mlplab.storage import write_atomically
-from mlplab.training.checkpoints import Checkpoint, read_checkpoint
 
 
 class Member:

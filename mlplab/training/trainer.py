@@ -13,10 +13,10 @@ from mlplab.nn.losses import loss_for
 from mlplab.nn.network import Network
 from mlplab.nn.schedules import is_plateau
 from mlplab.pictures.compute.server import PictureServer
+from mlplab.runs.checkpoints import Checkpoint, write_checkpoint
 from mlplab.runs.events import Blowup, Epoch, Event, Notice, Rewound, Score
 from mlplab.storage import flush_to_disk
 from mlplab.training.baselines import fit_baselines
-from mlplab.training.checkpoints import Checkpoint, write_checkpoint
 from mlplab.training.control import RunControl
 from mlplab.training.epoch_metrics import EpochMetrics
 from mlplab.training.evaluation import Predictor, Scorer
@@ -40,7 +40,7 @@ class Trainer:
         # Nothing may refer back to the loop. A cycle would keep its tensors long after the run,
         # and freeing one CUDA graph late, during the capture of another, ruins that capture.
         self.epochs = Stepper(stack, lambda message: _tell(members, Notice(message=message)))
-        easel = PictureServer(members, stack, dataset)
+        easel = _picture_server(members, stack, dataset)
         self.pilot = RunControl(members, self.epochs, easel)
         self.probe = Prober(stack)
         self.validation = upload(dataset.validation, dataset, network.device, network.dtype)
@@ -222,3 +222,15 @@ def _tell(members: Sequence[Member], event: Event) -> None:
     for member in members:
         if not member.closed:
             member.folder.record(event)
+
+
+def _picture_server(members: Sequence[Member], stack: Stack, dataset: Dataset) -> PictureServer:
+    """Make the server that draws these members. Of several processes, only the first draws."""
+
+    def weights_of(index: int) -> dict[str, Tensor] | None:
+        if not members[index].training:  # its weights in the stack go on changing
+            return None
+        return {name: view[index] for name, view in stack.weights.items()}
+
+    folders = [member.folder for member in members] if stack.group.rank == 0 else []
+    return PictureServer(folders, stack.members[0], dataset, weights_of)

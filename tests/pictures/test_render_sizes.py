@@ -19,7 +19,7 @@ from tests.support.runs import trained
 def test_pictures_keep_within_their_room(source):
     run = trained(f"data.source={source} model.hidden=9,3 train.epochs=1")
     data, palette = run.started.data, Palette()
-    studio = NetworkSnapshot(run.settings.model, load_dataset(run.settings.data))
+    studio = NetworkSnapshot(run.settings, load_dataset(run.settings.data))
     initialize(studio.network, 0, run.settings, data)
     widths, ends = [data.inputs, 9, 3, data.outputs], (data.axes, data.classes)
     for size in product((1, 8, 15, 40, 75), (1, 3, 6, 13)):

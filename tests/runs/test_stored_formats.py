@@ -17,13 +17,13 @@ from hypothesis import strategies as st
 from mlplab.data.dataset import load_dataset
 from mlplab.pictures.compute.server import draw_picture
 from mlplab.pictures.protocol import Blank, PendingPicture, PictureRequest, requests_folder
+from mlplab.runs.checkpoints import read_checkpoint
 from mlplab.runs.events import EVENT
 from mlplab.runs.folder import RunFolder, find_run
 from mlplab.runs.run import Run
 from mlplab.runs.searches import FixRecord, fix_folder, latest_fix
 from mlplab.search.fixing import fix
 from mlplab.settings.presets import Preset, read_preset, save_preset
-from mlplab.training.checkpoints import read_checkpoint
 from tests.support.commands import mlplab, mlplab_json
 from tests.support.tables import predictions
 

@@ -2,13 +2,14 @@
 
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 import safetensors.torch
 import torch
+from torch import Tensor
 
 from mlplab.data.dataset import Dataset, load_dataset
 from mlplab.errors import InputError
@@ -24,12 +25,10 @@ from mlplab.pictures.protocol import (
     requests_folder,
     respond,
 )
+from mlplab.runs.checkpoints import read_checkpoint
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.settings.schema import ModelSettings, Settings
-from mlplab.training.checkpoints import read_checkpoint
-from mlplab.training.member import Member
-from mlplab.training.stack import Stack
 
 SnapshotSource = Callable[
     [PictureRequest], tuple[NetworkSnapshot, float]
@@ -48,32 +47,40 @@ _DRAWING_SHARE = 0.04  # of the time, at most
 
 
 class PictureServer:
-    """Draws the members of a stack while it trains. With no wishes, it only looks for some."""
+    """Answers the picture requests in the folders of runs, between their training steps.
 
-    def __init__(self, members: Sequence[Member], stack: Stack, dataset: Dataset) -> None:
-        self.stack, self.dataset = stack, dataset
-        self._members = members
-        self._folders = [requests_folder(one.folder) for one in members if stack.group.rank == 0]
+    The runs share the shape in `settings`. `weights_of(index)` gives the present weights of the run
+    in `folders[index]`, or None if that run has ended and so is drawn from its files.
+    """
+
+    def __init__(
+        self,
+        folders: Sequence[RunFolder],
+        settings: Settings,
+        dataset: Dataset,
+        weights_of: Callable[[int], Mapping[str, Tensor] | None],
+    ) -> None:
+        self._folders = [requests_folder(folder) for folder in folders]
+        self._settings, self._dataset, self._weights_of = settings, dataset, weights_of
         self._studio: NetworkSnapshot | None = None
-        self._next_look = 0.0
+        self._next_poll = 0.0
 
-    def attend(self, epoch: float, paused: bool) -> None:
+    def serve(self, epoch: float, paused: bool) -> None:
+        """Answer the waiting requests, unless it is too soon after the last time."""
         began = time.perf_counter()
-        if began < self._next_look and not paused:
+        if began < self._next_poll and not paused:
             return
-        for member, folder in enumerate(self._folders):
-            # A member that has ended is drawn from its files: in the stack, its weights move on.
-            wanted = self._members[member].training and folder.exists()
-            for wish_file in folder.glob("*.wish") if wanted else ():
-                _answer(wish_file, partial(self._pose, member, epoch))
+        for index, folder in enumerate(self._folders):
+            for wish_file in folder.glob("*.wish") if folder.exists() else ():
+                if weights := self._weights_of(index):
+                    _answer(wish_file, partial(self._live_snapshot, weights, epoch))
         rest = (time.perf_counter() - began) / _DRAWING_SHARE
-        self._next_look = began + max(rest, _LOOK_SECONDS * len(self._folders))
+        self._next_poll = began + max(rest, _LOOK_SECONDS * len(self._folders))
 
-    def _pose(
-        self, member: int, epoch: float, wish: PictureRequest
+    def _live_snapshot(
+        self, weights: Mapping[str, Tensor], epoch: float, wish: PictureRequest
     ) -> tuple[NetworkSnapshot, float]:
-        self._studio = self._studio or NetworkSnapshot(self.stack.members[0], self.dataset)
-        weights = {name: view[member] for name, view in self.stack.weights.items()}
+        self._studio = self._studio or NetworkSnapshot(self._settings, self._dataset)
         self._studio.network.load(0, weights)
         return self._studio, epoch
 

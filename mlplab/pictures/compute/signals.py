@@ -14,8 +14,8 @@ from mlplab.pictures.protocol import (
     PictureRequest,
     Signals,
 )
-from mlplab.training.sizes import PROBE_ROWS
 
+_EXAMPLES = 256  # from the training set
 _MOST_VALUES = 30_000  # in one histogram
 _COVERED = 0.995  # of the values; the rest are counted in the end bars
 _LEAST_REACH = 5  # wide enough to show the whole shape of every activation
@@ -23,7 +23,7 @@ _POINTS_A_BAR = 2
 
 
 def draw_signals(studio: NetworkSnapshot, wish: PictureRequest) -> Signals:
-    taps = studio.forward(studio.dataset.train.x[:PROBE_ROWS]).taps
+    taps = studio.forward(studio.dataset.train.x[:_EXAMPLES]).taps
     layers = []
     for index in (shelf.layer - 1 for shelf in wish.shelves):
         _, activation, output = taps[index]

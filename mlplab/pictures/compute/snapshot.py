@@ -12,9 +12,9 @@ from mlplab.data.rows import Array, Rows
 from mlplab.model import inference
 from mlplab.model.losses import LOSSES
 from mlplab.model.tasks import loss_name
+from mlplab.nn.inputs import inputs_with_ones
 from mlplab.nn.network import ForwardBackward, Network, Workspace
 from mlplab.settings.schema import Settings
-from mlplab.training.examples import inputs_with_ones
 
 _SAMPLE_ROWS, _IMAGE_ROWS = 2000, 10_000
 _VALUES_AT_ONCE = 500_000  # in each kind of signal, over all the layers
