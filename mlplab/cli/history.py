@@ -15,10 +15,11 @@ import click
 from rich.cells import cell_len
 
 from mlplab.cli.options import json_option, run_argument
+from mlplab.formatting import minute, score
 from mlplab.runs.index import Summary, overall_status, summaries
 from mlplab.runs.labels import Label, read_label, write_label
 from mlplab.storage import home
-from mlplab.views.text import STATUS_STYLES, minute, one_line, score
+from mlplab.views.text import STATUS_STYLES, one_line
 
 _RECORD = (
     "id name note created status paused message metric epochs_done best_epoch val_score val_loss"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mlplab.diagnosis import remedies
 from mlplab.diagnosis.context import EpochState, RunContext, backflow_gain, ratio
 from mlplab.diagnosis.remedies import Offer
-from mlplab.diagnosis.wording import figure
+from mlplab.formatting import figure
 from mlplab.model.activations import ACTIVATIONS
 
 

@@ -1,10 +1,7 @@
 """Numbers as the findings quote them."""
 
 from mlplab.diagnosis.context import EpochState, RunContext
-
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+from mlplab.formatting import figure
 
 
 def fraction(share: float) -> str:

@@ -28,12 +28,13 @@ from matplotlib.ticker import (
 )
 from rich.color import Color
 
+from mlplab.formatting import tick_label
 from mlplab.pictures.protocol import Fit
 from mlplab.runs.events import Residuals
 from mlplab.runs.run import Run
 from mlplab.settings.steering import steering_changes
 from mlplab.views.axes import HUGE
-from mlplab.views.chart import PALETTE, tick_label
+from mlplab.views.chart import PALETTE
 from mlplab.views.comparison import metric_names
 from mlplab.views.curves import Measure, epoch_curve, watched_rows
 from mlplab.views.text import shortened

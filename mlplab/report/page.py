@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mlplab.diagnosis.diagnose import diagnose
+from mlplab.formatting import metric_name, number, score
 from mlplab.pictures.protocol import Fit
 from mlplab.report import figures
 from mlplab.report.repeat import repeat_command
@@ -16,7 +17,7 @@ from mlplab.settings.schema import TRAITS, Settings
 from mlplab.views import comparison
 from mlplab.views.mistakes import errors_line, recalls
 from mlplab.views.summary import effort, pause_notice
-from mlplab.views.text import metric_name, number, printable, score
+from mlplab.views.text import printable
 
 _MOST_CLASSES = 20
 _FIT_CAPTIONS = {

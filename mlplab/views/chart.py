@@ -16,6 +16,7 @@ from itertools import pairwise, product
 from rich.cells import cell_len
 from rich.text import Text
 
+from mlplab.formatting import tick_label
 from mlplab.views.axes import Axis
 from mlplab.views.text import plain
 
@@ -59,13 +60,6 @@ class Mark:
     label: str = ""
     style: str = "dim"
     line: str = "┊"
-
-
-def tick_label(value: float) -> str:
-    if value == 0 or 1e-3 <= abs(value) < 1e5:
-        return f"{value:.5g}"
-    digits, exponent = f"{value:.1e}".split("e")
-    return f"{digits.removesuffix('.0')}e{int(exponent)}"
 
 
 def gaps_down(height: int) -> int:

@@ -8,23 +8,14 @@ from rich.table import Table
 from rich.text import Text
 
 from mlplab.errors import InputError
+from mlplab.formatting import duration, metric_name, number, score
 from mlplab.runs.run import Run
 from mlplab.settings.edit import format_value
 from mlplab.settings.schema import TRAITS
 from mlplab.sweeps.store import short_key
 from mlplab.views.chart import PALETTE, swatch
 from mlplab.views.curves import Measure, Overlay, SetName, reading
-from mlplab.views.text import (
-    STATUS_STYLES,
-    duration,
-    metric_name,
-    number,
-    one_line,
-    plain,
-    ruled_table,
-    score,
-    shortened,
-)
+from mlplab.views.text import STATUS_STYLES, one_line, plain, ruled_table, shortened
 
 MOST_RUNS = len(PALETTE)
 _LONGEST_NAME = 36

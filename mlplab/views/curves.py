@@ -9,22 +9,12 @@ from typing import Literal
 
 from rich.text import Text
 
+from mlplab.formatting import number, score, tick_label
 from mlplab.runs.run import Run
 from mlplab.settings.edit import planned_changes
 from mlplab.sweeps.store import short_key
-from mlplab.views import text
 from mlplab.views.axes import Axis, counting_axis, linear_axis, log_axis, round_up
-from mlplab.views.chart import (
-    BLUE,
-    GREY,
-    ORANGE,
-    Mark,
-    Series,
-    gaps_across,
-    gaps_down,
-    line_chart,
-    tick_label,
-)
+from mlplab.views.chart import BLUE, GREY, ORANGE, Mark, Series, gaps_across, gaps_down, line_chart
 from mlplab.views.viewport import Curve, Viewport
 
 Measure = Literal["loss", "score"]
@@ -107,7 +97,7 @@ def watched_rows(run: Run) -> str:
 
 
 def _written(value: float, measure: Measure, run: Run) -> str:
-    return text.number(value) if measure == "loss" else text.score(value, run.metric)
+    return number(value) if measure == "loss" else score(value, run.metric)
 
 
 def _title(name: str, look: Look) -> str:

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 from rich.text import Text
 
-from mlplab.formatting import counted
+from mlplab.formatting import counted, metric_name, number, score
 from mlplab.settings.edit import format_value
 from mlplab.sweeps.ranking import SIGNIFICANCE, Sample, Standing, score_p, welch_p
 from mlplab.sweeps.store import Sweep, label, short_key
-from mlplab.views.text import STATUS_STYLES, metric_name, number, plain, score
+from mlplab.views.text import STATUS_STYLES, plain
 
 _MOST_COMPARED = 4  # by training loss; with more, some pair would differ by chance alone
 
@@ -93,7 +93,7 @@ def _p(p: float) -> str:
 
 
 def _short(value: float) -> str:
-    return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 100 else number(value)
+    return number(value, decimals=3)
 
 
 def _spread(sample: Sample, show: Callable[[float], str]) -> str:

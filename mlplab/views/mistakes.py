@@ -7,11 +7,12 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from mlplab.formatting import figure, score
 from mlplab.runs.events import Confusion, Residuals
 from mlplab.runs.run import Run
 from mlplab.views.axes import linear_axis
 from mlplab.views.chart import BLUE, ORANGE, Series, gaps_down, line_chart
-from mlplab.views.text import plain, ruled_table, score, shortened
+from mlplab.views.text import plain, ruled_table, shortened
 
 _NAME_WIDTH = 18
 _MOST_CLASSES = 20
@@ -27,7 +28,7 @@ def mistakes_view(run: Run | None, width: int, height: int) -> RenderableType:
 
 
 def errors_line(errors: Residuals) -> Text:
-    rmse, mae = (f"{e:,.0f}" if 1000 <= e < 1e12 else f"{e:.4g}" for e in (errors.rmse, errors.mae))
+    rmse, mae = figure(errors.rmse, 4), figure(errors.mae, 4)
     return Text(f"Validation RMSE {rmse}, MAE {mae}, R² {score(errors.r2, 'r2')}")
 
 

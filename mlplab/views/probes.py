@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from rich.text import Text
 
+from mlplab.formatting import magnitude
 from mlplab.runs.events import LayerProbe
 from mlplab.runs.run import Run
 from mlplab.views.axes import Axis, log_axis
@@ -17,23 +18,13 @@ GRADIENT_BAR = Axis(1e-8, 1, (), log=True)
 _NAME, _LEAST_BAR, _CELL = 5, 8, 6  # columns
 
 
-def size(value: float | None) -> str:
-    """In five characters, since only its order matters."""
-    if value is None:
-        return "–"
-    if not math.isfinite(value) or value == 0 or 0.01 <= value < 1000:
-        return f"{value:.2f}" if 0 < value < 10 else f"{value:.0f}"
-    digit, exponent = f"{value:.0e}".split("e")
-    return f"{digit}e{int(exponent)}"
-
-
 # A heading, a shorter one, and the cell.
 _COLUMNS: tuple[tuple[str, str, Callable[[LayerProbe], str]], ...] = (
-    ("gradient", "grad", lambda layer: size(layer.gradient)),
-    ("spread", "sprd", lambda layer: size(layer.spread)),
+    ("gradient", "grad", lambda layer: magnitude(layer.gradient)),
+    ("spread", "sprd", lambda layer: magnitude(layer.spread)),
     ("dead", "dead", lambda layer: f"{layer.dead:.0%}"),
     ("saturated", "sat", lambda layer: f"{layer.saturated:.0%}"),
-    ("update", "upd", lambda layer: size(layer.update_ratio)),
+    ("update", "upd", lambda layer: magnitude(layer.update_ratio)),
 )
 
 

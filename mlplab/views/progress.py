@@ -4,12 +4,13 @@ from rich.console import Group, RenderableType
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from mlplab.formatting import duration, number
 from mlplab.runs.run import Run
 from mlplab.sweeps.ranking import standings
 from mlplab.sweeps.store import Sweep
 from mlplab.views.leaderboard import leaderboard, sweep_heading
 from mlplab.views.summary import epoch_table, heading
-from mlplab.views.text import duration, number, plain, simple_table
+from mlplab.views.text import plain, simple_table
 
 _ROWS = 8
 

@@ -5,19 +5,10 @@ from typing import Any, NamedTuple
 
 from rich.text import Text
 
-from mlplab.formatting import counted
+from mlplab.formatting import counted, duration, minute, number, score
 from mlplab.runs.index import Summary
 from mlplab.views.chart import PALETTE
-from mlplab.views.text import (
-    STATUS_STYLES,
-    duration,
-    minute,
-    number,
-    one_line,
-    plain,
-    score,
-    shortened,
-)
+from mlplab.views.text import STATUS_STYLES, one_line, plain, shortened
 
 _PICK = 2  # columns before the first, for a picked run's number
 _GAP = 2

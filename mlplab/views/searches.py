@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
-from mlplab.formatting import counted
+from mlplab.formatting import counted, metric_name, number, score
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Fix, RateTest, Search, TrialRecord
 from mlplab.settings.edit import differences, format_value
@@ -14,7 +14,7 @@ from mlplab.sweeps.store import short_key
 from mlplab.views.axes import linear_axis, log_axis
 from mlplab.views.chart import BLUE, Mark, Series, gaps_across, gaps_down, line_chart
 from mlplab.views.curves import watched_rows
-from mlplab.views.text import STATUS_STYLES, metric_name, number, plain, score
+from mlplab.views.text import STATUS_STYLES, plain
 
 _CLIMBED = 1.15  # times the lowest loss
 _HELD_OUT = (

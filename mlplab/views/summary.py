@@ -5,18 +5,10 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
-from mlplab.formatting import counted
+from mlplab.formatting import counted, duration, metric_name, number, score
 from mlplab.runs.events import Epoch
 from mlplab.runs.run import Run
-from mlplab.views.text import (
-    STATUS_STYLES,
-    duration,
-    metric_name,
-    number,
-    plain,
-    ruled_table,
-    score,
-)
+from mlplab.views.text import STATUS_STYLES, plain, ruled_table
 
 _TABLE_ROWS = 20
 

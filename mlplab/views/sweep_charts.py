@@ -8,12 +8,13 @@ from itertools import product
 
 from rich.text import Text
 
+from mlplab.formatting import metric_name, score
 from mlplab.settings.edit import format_value
 from mlplab.sweeps.ranking import Sample, Standing
 from mlplab.sweeps.store import Sweep, short_key
 from mlplab.views.axes import counting_axis, log_axis
 from mlplab.views.chart import ORANGE, PALETTE, Series, gaps_across, gaps_down, line_chart
-from mlplab.views.text import metric_name, plain, printable, score
+from mlplab.views.text import plain, printable
 
 _MOST_POINTS, _MOST_SEEDS = 200, 32
 _MOST_ROWS, _RANGES, _CELL_WIDTH = 16, 8, 9

@@ -1,8 +1,7 @@
-"""Words and numbers as people read them."""
+"""Building blocks for terminal output: users' text made safe, tables and bars."""
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -70,47 +69,7 @@ def simple_table(columns: Sequence[str], rows: Iterable[Sequence[Text]]) -> Tabl
     return table
 
 
-def number(value: float | None) -> str:
-    if value is None:
-        return "–"
-    return f"{value:.4f}" if value == 0 or 0.001 <= abs(value) < 100 else f"{value:.3g}"
-
-
-def short_count(count: float) -> str:
-    """In six characters."""
-    for unit, size in (("T", 1e12), ("G", 1e9), ("M", 1e6)):
-        if count >= size * 0.9995:
-            return f"{count / size:.3g}{unit}"
-    return f"{count / 1000:.0f}k" if count >= 99_999.5 else f"{count:,.0f}"
-
-
 def bar(share: float, width: int) -> Text:
     """Heavy over light, so that it reads without colour too."""
     full = round(min(max(share, 0), 1) * width)
     return Text.assemble(("━" * full, "blue"), ("·" * (width - full), "dim"))
-
-
-def score(value: float | None, metric: str) -> str:
-    if value is None or math.isnan(value):
-        return "–"
-    if metric == "accuracy":
-        return f"{value:.1%}"
-    return f"{value:z.3f}" if abs(value) < 10 else f"{value:.2g}"
-
-
-def metric_name(metric: str) -> str:
-    return "R²" if metric == "r2" else metric
-
-
-def minute(moment: str) -> str:
-    """From ISO 8601."""
-    return moment[:16].replace("T", " ")
-
-
-def duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    if seconds < 60:
-        return f"{seconds:.1f} s"
-    minutes, seconds = divmod(round(seconds), 60)
-    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

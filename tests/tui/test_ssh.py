@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from mlplab.formatting import number
 from mlplab.runs.folder import find_run
 from mlplab.runs.run import Run
-from mlplab.views.text import number
 from tests.support.commands import MLPLAB
 from tests.support.runs import wait_for, wait_until
 from tests.support.terminal import Terminal, is_gone

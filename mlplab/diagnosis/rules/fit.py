@@ -5,7 +5,8 @@ from mlplab.diagnosis.causes import Cause
 from mlplab.diagnosis.context import EpochState, ratio
 from mlplab.diagnosis.remedies import Offer
 from mlplab.diagnosis.rules.rule import Rule
-from mlplab.diagnosis.wording import figure, score
+from mlplab.diagnosis.wording import score
+from mlplab.formatting import figure
 
 
 class Overfitting(Rule):

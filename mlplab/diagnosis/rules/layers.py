@@ -7,7 +7,8 @@ from mlplab.diagnosis.causes import Cause
 from mlplab.diagnosis.context import EpochState, backflow_gain, ratio
 from mlplab.diagnosis.remedies import Offer
 from mlplab.diagnosis.rules.rule import Rule
-from mlplab.diagnosis.wording import against_guessing, figure, fraction
+from mlplab.diagnosis.wording import against_guessing, fraction
+from mlplab.formatting import figure
 
 
 class ExplodingGradients(Rule):

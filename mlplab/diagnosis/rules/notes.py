@@ -4,7 +4,7 @@ from mlplab.diagnosis import causes, remedies
 from mlplab.diagnosis.causes import Cause
 from mlplab.diagnosis.context import EpochState, ratio
 from mlplab.diagnosis.rules.rule import Rule
-from mlplab.diagnosis.wording import figure
+from mlplab.formatting import figure
 
 
 class ValidationAhead(Rule):

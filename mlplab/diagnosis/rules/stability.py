@@ -7,7 +7,8 @@ from mlplab.diagnosis.causes import Cause, CauseCheck
 from mlplab.diagnosis.context import EpochState, ratio
 from mlplab.diagnosis.remedies import Offer
 from mlplab.diagnosis.rules.rule import Rule
-from mlplab.diagnosis.wording import against_guessing, figure
+from mlplab.diagnosis.wording import against_guessing
+from mlplab.formatting import figure
 
 
 class Diverging(Rule):

@@ -2,6 +2,7 @@
 
 from rich.text import Text
 
+from mlplab.formatting import figure
 from mlplab.pictures.protocol import Fit, PictureRequest, Span
 from mlplab.pictures.render.pixels import Palette, Pixel, PixelCell, heading, line_of, signed
 from mlplab.views.axes import Axis, linear_axis
@@ -87,7 +88,7 @@ def _key(fit: Fit, when: str, palette: Palette, width: int) -> Text:
         ramp: list[PixelCell] = [
             palette.swatch(signed(n / 3, _SURFACE_STRONGEST)) for n in range(-3, 4)
         ]
-        low, high = f" {_end(fit.target.low)} ", f" {_end(fit.target.high)}"
+        low, high = f" {figure(fit.target.low, 2)} ", f" {figure(fit.target.high, 2)}"
         key = Text.assemble(shortened(fit.target.name, 12), low, line_of(ramp), high)
     key.rstrip()
     return heading(width, key, f"○ validation  {when}", f"○ val  {when}", when)
@@ -95,17 +96,13 @@ def _key(fit: Fit, when: str, palette: Palette, width: int) -> Text:
 
 def _ranges(fit: Fit, width: int) -> Text:
     def described(span: Span, arrow: str, numbers: bool = True) -> Text:
-        ends = f" {_end(span.low)} to {_end(span.high)}" if numbers else ""
+        ends = f" {figure(span.low, 2)} to {figure(span.high, 2)}" if numbers else ""
         name = shortened(span.name, max(width // 2 - len(ends) - 3, 4))
         return Text.assemble(arrow, " ", name, ends, style="dim")
 
     lanes = fit.up.name == fit.target.name
     across = described(fit.across, "→"), described(fit.across, "→", numbers=False)
     return heading(width, described(fit.up, "↑", numbers=not lanes), *across)
-
-
-def _end(value: float) -> str:
-    return f"{value:,.0f}" if 10 <= abs(value) < 1e6 else f"{value:.2g}"
 
 
 def _curve(fit: Fit, when: str, palette: Palette, width: int, height: int) -> Text:

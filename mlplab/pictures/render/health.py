@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 
 from rich.text import Text
 
+from mlplab.formatting import magnitude, tick_label
 from mlplab.pictures.protocol import Histogram, PictureRequest, Signals, UnitRange
 from mlplab.pictures.render.pixels import COLD, WARM, Palette, bars, beside
 from mlplab.runs.events import Probe
-from mlplab.views.chart import tick_label
-from mlplab.views.probes import GRADIENT_BAR, size, spread_over
+from mlplab.views.probes import GRADIENT_BAR, spread_over
 
 HealthColumn = Callable[[int], list[Text]]  # from a layer's index to its lines
 
@@ -45,7 +45,9 @@ def health_view(
         sizes = [(probe.layers[index].gradient, probe.layers[-1].gradient) for probe in moments]
         heights = [0 if math.isnan(own) else GRADIENT_BAR.share(own) + 1e-9 for own, _ in sizes]
         in_step = (last / _OUT_OF_STEP <= own <= last * _OUT_OF_STEP for own, last in sizes)
-        return plotted(heights, [COLD if sound else WARM for sound in in_step], size(sizes[-1][0]))
+        return plotted(
+            heights, [COLD if sound else WARM for sound in in_step], magnitude(sizes[-1][0])
+        )
 
     def stuck(index: int) -> list[Text]:
         shares = [probe.layers[index].dead + probe.layers[index].saturated for probe in moments]

@@ -9,6 +9,7 @@ from textual.timer import Timer
 
 from mlplab.data.sources import SourceShape
 from mlplab.errors import InputError
+from mlplab.formatting import duration
 from mlplab.runs.commands import Command, Pause
 from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
@@ -22,7 +23,6 @@ from mlplab.tui.widgets.form import Form
 from mlplab.tui.widgets.key_bar import KeyBar
 from mlplab.tui.widgets.run_view import RunView
 from mlplab.tui.widgets.steer import SteerPanel
-from mlplab.views.text import duration
 
 _EAGER_SECONDS = 0.02  # between looks at a run that has no curve yet
 _FRAME_SECONDS = 0.25

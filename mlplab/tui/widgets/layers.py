@@ -13,12 +13,12 @@ from textual.widgets import Static
 
 from mlplab.data.sources import SourceShape
 from mlplab.errors import InputError
+from mlplab.formatting import short_count
 from mlplab.settings.edit import change
 from mlplab.settings.keys import keys
 from mlplab.settings.schema import MAX_LAYERS, ModelSettings, Settings
 from mlplab.tui.actions import key_for
 from mlplab.tui.widgets.fields import ChoiceField, Edited, Field, TextField
-from mlplab.views.text import short_count
 
 LAYER_KEYS = ("model.hidden", "model.activation", "model.dropout")
 

@@ -2,13 +2,14 @@
 
 from rich.text import Text
 
+from mlplab.formatting import duration, short_count
 from mlplab.runs.run import Run
 from mlplab.tui.actions import key_for
 from mlplab.tui.trainer import paced_seconds
 from mlplab.tui.widgets.run_view import Drawing
 from mlplab.views.progress import preparation, seconds_left, seconds_per_epoch
 from mlplab.views.summary import effort, pause_place
-from mlplab.views.text import STATUS_STYLES, bar, duration, plain, short_count
+from mlplab.views.text import STATUS_STYLES, bar, plain
 
 _ROOMY = 110
 

@@ -9,6 +9,7 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.timer import Timer
 
+from mlplab.formatting import number
 from mlplab.runs.run import Run
 from mlplab.settings.edit import format_value, parse_value, planned_changes, steered
 from mlplab.sweeps.store import short_key
@@ -16,7 +17,7 @@ from mlplab.tui.screens.picker import Picker
 from mlplab.tui.toasts import problems_shown
 from mlplab.tui.trainer import Watched
 from mlplab.tui.widgets.run_view import Drawing
-from mlplab.views.text import number, plain
+from mlplab.views.text import plain
 
 if TYPE_CHECKING:
     from mlplab.tui.app import PlaygroundApp
