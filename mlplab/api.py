@@ -71,7 +71,7 @@ def resume_run(run: Run, worker: Worker | None = None, first: Sequence[Command] 
     """Carry on a paused, stopped, interrupted or failed run, and return the run to follow."""
     require_resumable(run)
     if run.paused_at is not None:
-        run.let_go()
+        run.unpause()
         run.folder.send(*first)
         run.paused_at = None
         return run

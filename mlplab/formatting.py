@@ -7,7 +7,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def disk_trouble(error: OSError) -> str:
+def describe_os_error(error: OSError) -> str:
     return f"Cannot use {error.filename or 'the disk'}: {error.strerror or error}."
 
 

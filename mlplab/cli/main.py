@@ -12,7 +12,7 @@ import click
 from mlplab.cli.options import refuse_repeated_options
 from mlplab.cli.streams import prepare_streams, require_open
 from mlplab.errors import InputError, did_you_mean
-from mlplab.formatting import disk_trouble
+from mlplab.formatting import describe_os_error
 
 # Each command's module is imported only when it is called, so no command pays for another.
 COMMANDS = {
@@ -89,7 +89,7 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # the reader has seen enough, and click leaves quietly
         except OSError as error:
-            _complain(disk_trouble(error))
+            _complain(describe_os_error(error))
             ctx.exit(FAILED)
 
 

@@ -17,12 +17,12 @@ from mlplab.sweeps.ranking import standings
 from mlplab.sweeps.store import Sweep
 from mlplab.views import comparison
 from mlplab.views.columns import reading_view
-from mlplab.views.curves import PLAIN, Look, loss_chart, score_chart
+from mlplab.views.curves import DEFAULT_OPTIONS, ChartOptions, loss_chart, score_chart
 from mlplab.views.findings import findings_text
 from mlplab.views.leaderboard import leaderboard, sweep_heading, verdict
 from mlplab.views.mistakes import mistakes_view
 from mlplab.views.record import run_record, sweep_record
-from mlplab.views.summary import epoch_lines, epoch_table, heading, outcome, telling_epochs
+from mlplab.views.summary import epoch_lines, epoch_table, heading, outcome, sampled_epochs
 from mlplab.views.sweep_charts import band_chart, heat_map
 from mlplab.views.text import one_line, plain, simple_table
 
@@ -68,7 +68,7 @@ def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
     if stdout.is_terminal:
         print_text(heading(run))
         if run.epochs:
-            stdout.print("", epoch_table(run, telling_epochs(run)), "")
+            stdout.print("", epoch_table(run, sampled_epochs(run)), "")
             _print_charts(run)
     elif not (followed and run.started):
         print_text(heading(run))
@@ -121,7 +121,7 @@ def print_comparison(runs: Sequence[Run], as_json: bool) -> None:
         return
     if stdout.is_terminal:
         stdout.print(Text("Validation curves", "dim"))
-        _print_charts(None, Look(overlays=comparison.overlays(runs)))
+        _print_charts(None, ChartOptions(overlays=comparison.overlays(runs)))
         stdout.print(comparison.comparison_table(runs, stdout.width))
     else:
         rows = {"Name": [run.name for run in runs]}
@@ -133,10 +133,12 @@ def print_comparison(runs: Sequence[Run], as_json: bool) -> None:
         stderr.print(Text(warning, "yellow"), soft_wrap=True)
 
 
-def _print_charts(run: Run | None, look: Look = PLAIN) -> None:
+def _print_charts(run: Run | None, options: ChartOptions = DEFAULT_OPTIONS) -> None:
     width = min(stdout.width, _WIDEST) // 2 - 1
     charts = Table.grid(padding=(0, 2))
-    charts.add_row(*(draw(run, width, _CHART_HEIGHT, look) for draw in (loss_chart, score_chart)))
+    charts.add_row(
+        *(draw(run, width, _CHART_HEIGHT, options) for draw in (loss_chart, score_chart))
+    )
     stdout.print(charts, "")
 
 

@@ -36,7 +36,7 @@ from mlplab.settings.steering import steering_changes
 from mlplab.views.axes import HUGE
 from mlplab.views.chart import PALETTE
 from mlplab.views.comparison import metric_names
-from mlplab.views.curves import Measure, epoch_curve, watched_rows
+from mlplab.views.curves import Measure, epoch_curve, validation_label
 from mlplab.views.text import shortened
 from mlplab.views.viewport import Curve, Viewport
 
@@ -80,7 +80,7 @@ def curves(run: Run) -> Figure:
     changes = [turn.step / steps for turn in steering_changes(run.settings)]
     for measure, axes in charts.items():
         _plot(axes, epoch_curve(run, "train", measure), "train", 0)
-        _plot(axes, epoch_curve(run, "val", measure), watched_rows(run), 1)
+        _plot(axes, epoch_curve(run, "val", measure), validation_label(run), 1)
         if best := run.best:
             point = (best.epoch, _drawable(getattr(best, f"val_{measure}")))
             axes.plot(*point, "o", color="black", fillstyle="none", label="best epoch")

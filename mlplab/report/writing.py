@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mlplab.errors import InputError
 from mlplab.export.destinations import check_destination, write_outputs
-from mlplab.formatting import disk_trouble
+from mlplab.formatting import describe_os_error
 from mlplab.pictures.protocol import Fit, fit_of
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
@@ -33,7 +33,7 @@ def make_report(runs: Sequence[Run]) -> tuple[bytes, list[str]]:
         try:
             worker = stack.enter_context(Worker()) if drawable else None
         except OSError as error:  # a worker needs a log file in the home
-            worker, fits = None, {run.id: disk_trouble(error) for run in drawable}
+            worker, fits = None, {run.id: describe_os_error(error) for run in drawable}
         from mlplab.report.page import page  # matplotlib loads while the worker loads torch
 
         if worker:
@@ -50,4 +50,4 @@ def _fit_or_reason(run: Run, worker: Worker) -> Fit | str | None:
     except InputError as error:
         return str(error)
     except OSError as error:
-        return disk_trouble(error)
+        return describe_os_error(error)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from mlplab.errors import InputError
-from mlplab.formatting import disk_trouble
+from mlplab.formatting import describe_os_error
 from mlplab.model.tasks import TASKS, Metric
 from mlplab.runs import workers
 from mlplab.runs.commands import COMMAND, Command, Pace, Play, Steer, Stop
@@ -96,7 +96,7 @@ class Run:
         try:
             self.refresh(alive)
         except OSError as error:
-            raise InputError(f"Run {self.id} is damaged. {disk_trouble(error)}") from None
+            raise InputError(f"Run {self.id} is damaged. {describe_os_error(error)}") from None
 
     @staticmethod
     def start(settings: Settings, name: str, worker: workers.Worker, *first: Command) -> "Run":
@@ -113,7 +113,7 @@ class Run:
         """Ask the worker to stop. It keeps the best weights so far."""
         self.folder.send(Stop())
 
-    def let_go(self) -> None:
+    def unpause(self) -> None:
         """Lift any pause and any pacing, as when nobody is watching."""
         self.folder.send(Pace(seconds=0), Play())
 
@@ -156,7 +156,7 @@ class Run:
         except FileExistsError:
             raise InputError(f"Another mlplab is about to set run {self.id} running.") from None
 
-    def take_back(self) -> None:
+    def undo_reopen(self) -> None:
         """Undo `reopen`, for a run that its worker was never told of."""
         with suppress(OSError):
             self.folder.record(Ended(status="failed", message="The resume was given up."))

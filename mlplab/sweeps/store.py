@@ -90,7 +90,7 @@ class Sweep:
             for run in self.runs:
                 if run.resumable:
                     run.reopen(worker)
-                    undo.callback(run.take_back)
+                    undo.callback(run.undo_reopen)
             undo.pop_all()
         worker.submit("sweep", id=self.id, cluster=cluster)
         return Sweep(self.id)

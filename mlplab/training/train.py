@@ -12,7 +12,7 @@ import torch
 from mlplab.data.dataset import Dataset, load_dataset, require_same_data
 from mlplab.data.rows import Report
 from mlplab.errors import InputError
-from mlplab.formatting import disk_trouble
+from mlplab.formatting import describe_os_error
 from mlplab.nn.process_group import SINGLE_PROCESS, ProcessGroup
 from mlplab.runs.commands import COMMAND, Stop
 from mlplab.runs.events import Ended, Notice, Preparing, Started
@@ -214,7 +214,7 @@ def ended_by(error: Exception) -> Ended:
     if isinstance(error, MemoryError) or re.search("allocate memory|out of memory", str(error)):
         message = "Ran out of memory. Try a smaller network or batch, or close other programs."
     elif isinstance(error, OSError):
-        message = disk_trouble(error)
+        message = describe_os_error(error)
     else:
         traceback.print_exception(error)
         message = f"A fault in mlplab: {type(error).__name__}: {error}"

@@ -114,7 +114,7 @@ class PlaygroundApp(App[None]):
             self.exit()
 
         def let_go_and_quit() -> None:
-            self.trainer.let_go()
+            self.trainer.unpause()
             run.paused_at = None
             self.exit()
 

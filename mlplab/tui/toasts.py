@@ -7,7 +7,7 @@ from textual.notifications import SeverityLevel
 from textual.widget import Widget
 
 from mlplab.errors import InputError
-from mlplab.formatting import disk_trouble
+from mlplab.formatting import describe_os_error
 from mlplab.views.text import printable
 
 
@@ -17,7 +17,7 @@ def tell(widget: Widget, words: str, severity: SeverityLevel = "information") ->
 
 
 def trouble(error: InputError | OSError) -> str:
-    return disk_trouble(error) if isinstance(error, OSError) else str(error)
+    return describe_os_error(error) if isinstance(error, OSError) else str(error)
 
 
 @contextmanager

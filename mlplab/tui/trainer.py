@@ -108,7 +108,7 @@ class Trainer:
         """Resume a run from the history, and return the run to follow."""
         api.require_resumable(run)  # before anything is changed for its sake
         if self.running and self.running.id != run.id:
-            self.let_go()
+            self.unpause()
         return api.resume_run(run, self.warm())
 
     def pace(self, epochs: int) -> Pace:
@@ -124,11 +124,11 @@ class Trainer:
             with suppress(FileNotFoundError):  # deleted from another terminal
                 run.folder.send(*commands)
 
-    def let_go(self) -> None:
+    def unpause(self) -> None:
         """Leave the run to finish unwatched, at full speed and with the worker to itself."""
         if run := self.steerable:
             with suppress(FileNotFoundError):
-                run.let_go()
+                run.unpause()
             self.release()
 
     def stop(self) -> None:

@@ -17,7 +17,7 @@ from mlplab.views.chart import PALETTE, swatch
 from mlplab.views.curves import Measure, Overlay, SetName, reading
 from mlplab.views.text import STATUS_STYLES, one_line, plain, ruled_table, shortened
 
-MOST_RUNS = len(PALETTE)
+MAX_RUNS = len(PALETTE)
 _LONGEST_NAME = 36
 _HEADINGS_WIDTH, _NARROWEST_COLUMN = 18, 13
 _PLACES = ("data.source", "data.folder")
@@ -27,8 +27,8 @@ TableRows = dict[str, list[str]]  # for each heading, a cell for each run
 
 
 def check_count(count: int) -> None:
-    if count > MOST_RUNS:
-        raise InputError(f"At most {MOST_RUNS} runs can share a chart, not {count:,}.")
+    if count > MAX_RUNS:
+        raise InputError(f"At most {MAX_RUNS} runs can share a chart, not {count:,}.")
 
 
 def differing(runs: Sequence[Run]) -> dict[str, list[Any]]:

@@ -35,48 +35,52 @@ class Overlay:
 
 
 @dataclass(frozen=True)
-class Look:
+class ChartOptions:
     """How the charts are drawn, and what is drawn beside the run's own curves."""
 
     log: bool = False
     marks: Sequence[Mark] = ()  # at epochs
     overlays: Sequence[Overlay] = ()
-    lens: Viewport = Viewport()  # noqa: RUF009 (it is frozen)
+    viewport: Viewport = Viewport()  # noqa: RUF009 (it is frozen)
 
 
-PLAIN = Look()
+DEFAULT_OPTIONS = ChartOptions()
 
 
-def loss_chart(run: Run | None, width: int, height: int, look: Look = PLAIN) -> Text:
-    series = _series(run, "loss", look)
+def loss_chart(
+    run: Run | None, width: int, height: int, options: ChartOptions = DEFAULT_OPTIONS
+) -> Text:
+    series = _series(run, "loss", options)
     values = _values(series)
-    if look.log:
+    if options.log:
         values = [value for value in values if value > 0] or [0.1, 1]
         y = log_axis(min(values), max(values), gaps_down(height))
     else:
         # Another run that blew up may leave the top of the chart, or it would flatten this one.
-        own = _values(series[: len(series) - len(look.overlays)])
+        own = _values(series[: len(series) - len(options.overlays)])
         values = [value for value in values if not own or value <= 3 * max(own)]
-        low = min(values, default=0) if look.lens.window else 0
+        low = min(values, default=0) if options.viewport.window else 0
         y = linear_axis(low, max(values, default=1), gaps_down(height))
-    title = _title("Loss (log)" if look.log else "Loss", look)
-    x = epoch_axis(run, width, look)
-    return line_chart(title, series, x, y, width, height, marks=_marks(run, look))
+    title = _title("Loss (log)" if options.log else "Loss", options)
+    x = epoch_axis(run, width, options)
+    return line_chart(title, series, x, y, width, height, marks=_marks(run, options))
 
 
-def score_chart(run: Run | None, width: int, height: int, look: Look = PLAIN) -> Text:
-    series = _series(run, "score", look)
+def score_chart(
+    run: Run | None, width: int, height: int, options: ChartOptions = DEFAULT_OPTIONS
+) -> Text:
+    series = _series(run, "score", options)
     values = [max(value, _WORST_R2) for value in _values(series)] or [0, 1]
-    high, least_range = (max(values), 0.005) if look.lens.window else (1, 0.1)
+    high, least_range = (max(values), 0.005) if options.viewport.window else (1, 0.1)
     y = linear_axis(min(*values, high - least_range), high, gaps_down(height))
-    x = epoch_axis(run, width, look)
-    metrics = {one.metric for one in _runs(run, look)}
+    x = epoch_axis(run, width, options)
+    metrics = {one.metric for one in _runs(run, options)}
     if "r2" in metrics:
         name, label = "R²" if len(metrics) == 1 else "Accuracy or R²", tick_label
     else:
         name, label = "Accuracy", lambda value: f"{value * 100:.4g}%"
     return line_chart(
-        _title(name, look), series, x, y, width, height, label, marks=_marks(run, look)
+        _title(name, options), series, x, y, width, height, label, marks=_marks(run, options)
     )
 
 
@@ -92,7 +96,7 @@ def epoch_curve(run: Run, rows: SetName, measure: Measure) -> Curve:
     return run.epochs.column("epoch"), run.epochs.column(f"{rows}_{measure}")
 
 
-def watched_rows(run: Run) -> str:
+def validation_label(run: Run) -> str:
     return "test" if run.settings.data.validation == "test" else "validation"
 
 
@@ -100,47 +104,47 @@ def _written(value: float, measure: Measure, run: Run) -> str:
     return number(value) if measure == "loss" else score(value, run.metric)
 
 
-def _title(name: str, look: Look) -> str:
-    return f"{name} {'~' * look.lens.smoothing}".strip()
+def _title(name: str, options: ChartOptions) -> str:
+    return f"{name} {'~' * options.viewport.smoothing}".strip()
 
 
-def _marks(run: Run | None, look: Look) -> list[Mark]:
+def _marks(run: Run | None, options: ChartOptions) -> list[Mark]:
     """The cursor is first, so that its label has the first choice of room."""
-    cursor = look.lens.cursor
+    cursor = options.viewport.cursor
     marks = [Mark(cursor, f"epoch {cursor:,}", "bold", "│")] if cursor else []
     if run and run.started:
         for step, assignment in planned_changes(run.settings):
             marks.append(Mark(step / run.started.steps_per_epoch, short_key(assignment), "cyan"))
-    return [*marks, *look.marks]
+    return [*marks, *options.marks]
 
 
-def _series(run: Run | None, measure: Measure, look: Look) -> list[Series]:
-    series = _own_series(run, measure, look.lens) if run or not look.overlays else []
+def _series(run: Run | None, measure: Measure, options: ChartOptions) -> list[Series]:
+    series = _own_series(run, measure, options.viewport) if run or not options.overlays else []
     return series + [
-        _by_epoch(one.label, one.colour, one.run, one.rows, measure, look.lens)
-        for one in look.overlays
+        _by_epoch(one.label, one.colour, one.run, one.rows, measure, options.viewport)
+        for one in options.overlays
     ]
 
 
-def _own_series(run: Run | None, measure: Measure, lens: Viewport) -> list[Series]:
+def _own_series(run: Run | None, measure: Measure, viewport: Viewport) -> list[Series]:
     if run is None:
         return [Series("train", [], BLUE), Series("validation", [], ORANGE)]
     _, values = training = _training_curve(run, measure)
     # The legend gives whole epochs, as the tables do, once there is one.
-    latest = reading(run, "train", measure, lens.cursor)
+    latest = reading(run, "train", measure, viewport.cursor)
     if values and not latest:
         latest = _written(values[-1], measure, run)
     return [
-        Series("train", lens.shown(training), BLUE, latest),
-        _by_epoch(watched_rows(run), ORANGE, run, "val", measure, lens),
+        Series("train", viewport.shown(training), BLUE, latest),
+        _by_epoch(validation_label(run), ORANGE, run, "val", measure, viewport),
     ]
 
 
 def _by_epoch(
-    label: str, colour: int, run: Run, rows: SetName, measure: Measure, lens: Viewport
+    label: str, colour: int, run: Run, rows: SetName, measure: Measure, viewport: Viewport
 ) -> Series:
-    points = lens.shown(epoch_curve(run, rows, measure))
-    return Series(label, points, colour, reading(run, rows, measure, lens.cursor))
+    points = viewport.shown(epoch_curve(run, rows, measure))
+    return Series(label, points, colour, reading(run, rows, measure, viewport.cursor))
 
 
 def _training_curve(run: Run, measure: Measure) -> Curve:
@@ -162,13 +166,16 @@ def _training_curve(run: Run, measure: Measure) -> Curve:
     return across, up
 
 
-def epoch_axis(run: Run | None, width: int, look: Look = PLAIN) -> Axis:
-    first, last = look.lens.window or (0, max(map(_last_epoch, _runs(run, look)), default=10))
+def epoch_axis(run: Run | None, width: int, options: ChartOptions = DEFAULT_OPTIONS) -> Axis:
+    first, last = options.viewport.window or (
+        0,
+        max(map(_last_epoch, _runs(run, options)), default=10),
+    )
     return counting_axis(last, gaps_across(width), first)
 
 
-def _runs(run: Run | None, look: Look) -> list[Run]:
-    return [one for one in (run, *(other.run for other in look.overlays)) if one]
+def _runs(run: Run | None, options: ChartOptions) -> list[Run]:
+    return [one for one in (run, *(other.run for other in options.overlays)) if one]
 
 
 def _last_epoch(run: Run) -> float:

@@ -28,7 +28,7 @@ _COLUMNS: tuple[tuple[str, str, Callable[[LayerProbe], str]], ...] = (
 )
 
 
-def spread_over(layers: int, most: int) -> list[int]:
+def evenly_spaced(layers: int, most: int) -> list[int]:
     """Of more layers than fit, an even spread with the first and the last."""
     rows = min(layers, most)
     return [round(row * (layers - 1) / max(rows - 1, 1)) for row in range(rows)]
@@ -46,7 +46,7 @@ def probe_table(run: Run | None, width: int, height: int) -> Text:
         return Text("\n").join(lines)
     layers = run.probes[-1].layers
     last = len(layers) - 1
-    for index in spread_over(len(layers), height - 1):
+    for index in evenly_spaced(len(layers), height - 1):
         layer = layers[index]
         share = 0 if math.isnan(layer.gradient) else GRADIENT_BAR.share(layer.gradient)
         cells = "".join(

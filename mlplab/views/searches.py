@@ -13,7 +13,7 @@ from mlplab.settings.schema import Settings
 from mlplab.sweeps.store import short_key
 from mlplab.views.axes import linear_axis, log_axis
 from mlplab.views.chart import BLUE, Mark, Series, gaps_across, gaps_down, line_chart
-from mlplab.views.curves import watched_rows
+from mlplab.views.curves import validation_label
 from mlplab.views.text import STATUS_STYLES, plain
 
 _CLIMBED = 1.15  # times the lowest loss
@@ -78,7 +78,7 @@ def gain(before: Run, after: Run) -> Text:
     was, now = (
         score(run.best.val_score, run.metric) if run.best else "no score" for run in (before, after)
     )
-    watched = watched_rows(after).capitalize()
+    watched = validation_label(after).capitalize()
     text = Text.assemble(f"{watched} {metric_name(after.metric)}: {was} → ", (now, "bold"), ".")
     # Scores are those of the best epochs, which say nothing of a loss that climbed afterwards.
     if (

@@ -46,7 +46,7 @@ def epoch_table(run: Run, epochs: Sequence[Epoch]) -> Table:
     return table
 
 
-def telling_epochs(run: Run) -> list[Epoch]:
+def sampled_epochs(run: Run) -> list[Epoch]:
     """Few enough for one screen: evenly spaced, with the first, the best and the last."""
     last = len(run.epochs)
     every = -(-last // _TABLE_ROWS)

@@ -142,7 +142,7 @@ async def test_the_playgrounds_own_curves_can_be_explored():
         await player.press("ctrl+f", "left", "left", "+", "s")
         await player.sees("epoch 19")
         assert f"{run.epochs[18].val_loss:.4f}" in player.text
-        assert player.app.screen.query_one(Curves).lens.window == (10, 20)
+        assert player.app.screen.query_one(Curves).viewport.window == (10, 20)
         await player.press("0", "escape")
         assert "epoch 19" not in player.text
         assert player.form.has_focus_within

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from mlplab.views.axes import counting_axis, linear_axis, log_axis
 from mlplab.views.chart import BLUE, ORANGE, Mark, Series, line_chart, thinned
-from mlplab.views.curves import Look, Overlay, loss_chart, score_chart
+from mlplab.views.curves import ChartOptions, Overlay, loss_chart, score_chart
 from mlplab.views.probes import gradient_chart, probe_table
 from tests.support.runs import trained
 
@@ -113,7 +113,7 @@ def test_the_curve_moves_within_the_first_epoch():
 def test_a_diverged_run_is_drawn_up_to_its_end():
     run = trained("data.source=sine optimizer.name=sgd optimizer.lr=5")
     assert run.status == "diverged"
-    for chart in (loss_chart(run, 60, 12), loss_chart(run, 60, 12, Look(log=True))):
+    for chart in (loss_chart(run, 60, 12), loss_chart(run, 60, 12, ChartOptions(log=True))):
         assert min(row for row, _ in inked(chart)) <= 4
     for draw in (score_chart, gradient_chart, probe_table):
         assert_fits(draw(run, 60, 12), 60, 12)
@@ -139,7 +139,9 @@ def test_a_mark_stands_over_its_tick_behind_the_curve_and_its_label_stays_text()
 
 def test_an_overlay_adds_its_curve_and_lengthens_the_axis():
     run, longer = trained("train.epochs=2"), trained("train.epochs=8")
-    lines = loss_chart(run, 90, 12, Look(overlays=[Overlay(longer, "before")])).plain.split("\n")
+    lines = loss_chart(run, 90, 12, ChartOptions(overlays=[Overlay(longer, "before")])).plain.split(
+        "\n"
+    )
     assert f"before {longer.epochs[-1].val_loss:.4f}" in lines[0]
     assert lines[-1].endswith("8")
 

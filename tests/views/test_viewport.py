@@ -3,7 +3,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlplab.views.curves import Look, loss_chart, score_chart
+from mlplab.views.curves import ChartOptions, loss_chart, score_chart
 from mlplab.views.viewport import Viewport
 from tests.support.runs import trained
 
@@ -13,12 +13,12 @@ KEYS += [("zoomed", 2), ("zoomed", 0.5)]
 
 @given(st.integers(1, 5000), st.lists(st.sampled_from(KEYS), max_size=30))
 def test_the_cursor_stays_in_the_window_and_the_window_in_the_run(epochs, keys):
-    lens = Viewport()
+    viewport = Viewport()
     for method, amount in keys:
-        lens = getattr(lens, method)(amount, epochs)
-        low, high = lens.window or (0, epochs)
+        viewport = getattr(viewport, method)(amount, epochs)
+        low, high = viewport.window or (0, epochs)
         assert 0 <= low < high <= epochs
-        assert lens.cursor is None or max(low, 1) <= lens.cursor <= high
+        assert viewport.cursor is None or max(low, 1) <= viewport.cursor <= high
 
 
 def curve_of(points):
@@ -42,7 +42,10 @@ def test_a_long_curve_is_thinned_and_keeps_its_peak_and_its_end():
 
 def test_the_cursor_reads_true_values_from_a_smoothed_and_zoomed_chart():
     run = trained("train.epochs=12")
-    look, fifth = Look(lens=Viewport(smoothing=2, window=(4, 8), cursor=5)), run.epochs[4]
+    look, fifth = (
+        ChartOptions(viewport=Viewport(smoothing=2, window=(4, 8), cursor=5)),
+        run.epochs[4],
+    )
     lines = loss_chart(run, 70, 12, look).plain.split("\n")
     assert f"train {fifth.train_loss:.4f}" in lines[0]
     assert f"validation {fifth.val_score:.1%}" in score_chart(run, 70, 12, look).plain

@@ -9,7 +9,7 @@ from mlplab.formatting import magnitude, tick_label
 from mlplab.pictures.protocol import Histogram, PictureRequest, Signals, UnitRange
 from mlplab.pictures.render.pixels import COLD, WARM, Palette, bars, beside
 from mlplab.runs.events import Probe
-from mlplab.views.probes import GRADIENT_BAR, spread_over
+from mlplab.views.probes import GRADIENT_BAR, evenly_spaced
 
 HealthColumn = Callable[[int], list[Text]]  # from a layer's index to its lines
 
@@ -100,5 +100,5 @@ def _bars(width: int) -> int:
 def _shown(layers: int, width: int, height: int) -> tuple[list[int], int]:
     """Which layers, and the lines for each."""
     room = max((height if width >= _ONE_TABLE else height // 2) - 1, 1)
-    shown = spread_over(layers, room)
+    shown = evenly_spaced(layers, room)
     return shown, min(room // len(shown), _MOST_LINES)

@@ -15,7 +15,7 @@ from mlplab.tui.actions import Action, bindings
 from mlplab.tui.widgets.curves import Curves
 from mlplab.tui.widgets.key_bar import KeyBar
 from mlplab.views.comparison import caveat, comparison_table, differing, overlays
-from mlplab.views.curves import Look, SetName
+from mlplab.views.curves import ChartOptions, SetName
 
 _REFRESH_SECONDS = 1.0
 _FRAME = 6  # columns of border, padding and scroll bar
@@ -40,8 +40,8 @@ class Overlaid(Curves):
         super().__init__()
         self.runs = runs
 
-    def look(self) -> Look:
-        return Look(log=self.log_scale, overlays=overlays(self.runs, self.rows))
+    def look(self) -> ChartOptions:
+        return ChartOptions(log=self.log_scale, overlays=overlays(self.runs, self.rows))
 
 
 class Compare(Screen[None]):
@@ -88,7 +88,9 @@ class Compare(Screen[None]):
     def _describe(self) -> None:
         rows, warning = self.charts.rows, caveat(self.runs)
         self.query_one("#charts").border_title = "Validation" if rows == "val" else "Training"
-        table = comparison_table(self.runs, self.size.width - _FRAME, self.charts.lens.cursor, rows)
+        table = comparison_table(
+            self.runs, self.size.width - _FRAME, self.charts.viewport.cursor, rows
+        )
         self.table.update(Group(table, Text(warning, "yellow")) if warning else table)
 
     def _catch_up(self) -> None:

@@ -67,7 +67,7 @@ class Playground(TrainingScreen):
     def follow(self, run: Run) -> None:
         """Show a run that was started elsewhere, with its settings in the form."""
         if (before := self.trainer.running) and before.id != run.id:
-            self.trainer.let_go()  # or F5 would wait behind it
+            self.trainer.unpause()  # or F5 would wait behind it
         self.load(Preset(run.name, "", change(run.settings, {"train.changes": []})))
         self.form.put(run.settings)  # any steering lasts only until the next edit
         self.trainer.watch(run)

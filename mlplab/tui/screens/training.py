@@ -55,14 +55,14 @@ class TrainingScreen(Screen[None]):
             if run.started:  # before that, a second F5 is only impatience
                 self.action_steer("pause")
         elif self.trainer.watched.sweep_id:  # cut short, it would be ranked on a poor score
-            self._train(settings, self.trainer.let_go)
+            self._train(settings, self.trainer.unpause)
         elif self.trainer.trains_here and run.seconds < _PRECIOUS_SECONDS:
             self._train(settings, self.trainer.stop)
         else:
             train = partial(self._train, settings)
             answers = {
                 "Stop it, and train the new settings": partial(train, self.trainer.stop),
-                "Train both": partial(train, self.trainer.let_go),
+                "Train both": partial(train, self.trainer.unpause),
                 "Cancel": None,
             }
             words = f"{run.name} has been training for {duration(run.seconds)}."

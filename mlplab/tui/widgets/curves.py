@@ -9,7 +9,7 @@ from textual.binding import Binding
 from mlplab.tui.trainer import Watched
 from mlplab.tui.widgets.explorable import Explorable
 from mlplab.views.chart import AXIS_LINES
-from mlplab.views.curves import Look, Overlay, loss_chart, score_chart
+from mlplab.views.curves import ChartOptions, Overlay, loss_chart, score_chart
 from mlplab.views.findings import finding_marks
 from mlplab.views.viewport import Viewport
 
@@ -23,21 +23,21 @@ class Curves(Explorable):
     def show(self, watched: Watched) -> None:
         before, after = self.watched.run, watched.run
         if not (before and after and before.id == after.id):
-            self.lens = Viewport(self.lens.smoothing)  # another run has other epochs
+            self.viewport = Viewport(self.viewport.smoothing)  # another run has other epochs
         super().show(watched)
 
     def epochs(self) -> int:
         runs = (self.watched.run, *(other.run for other in self.look().overlays))
         return max((len(run.epochs) for run in runs if run), default=0)
 
-    def look(self) -> Look:
+    def look(self) -> ChartOptions:
         """Marks and overlays for the watched run are added here."""
         run, before = self.watched.run, self.watched.remedied
         marks = finding_marks(self.watched.findings, run.epochs_reached) if run else []
-        return Look(self.log_scale, marks, [Overlay(before, "before")] if before else [])
+        return ChartOptions(self.log_scale, marks, [Overlay(before, "before")] if before else [])
 
     def draw(self, width: int, height: int) -> Text:
-        run, look = self.watched.run, replace(self.look(), lens=self.lens)
+        run, look = self.watched.run, replace(self.look(), viewport=self.viewport)
         if width >= max(_SIDE_BY_SIDE * height, 70):
             half = (width - _GAP) // 2
             loss = loss_chart(run, half, height, look).split("\n")

@@ -32,7 +32,7 @@ class Explorable(Drawing, can_focus=True):
     class Changed(Message):
         pass
 
-    lens = Viewport()
+    viewport = Viewport()
     log_scale = False
 
     def epochs(self) -> int:
@@ -41,13 +41,13 @@ class Explorable(Drawing, can_focus=True):
 
     def action_move(self, share: float) -> None:
         if self.epochs():
-            self._use(self.lens.moved(share, self.epochs()))
+            self._use(self.viewport.moved(share, self.epochs()))
 
     def action_zoom(self, factor: float) -> None:
-        self._use(self.lens.zoomed(factor, self.epochs()))
+        self._use(self.viewport.zoomed(factor, self.epochs()))
 
     def action_smooth(self) -> None:
-        self._use(self.lens.smoother())
+        self._use(self.viewport.smoother())
 
     def action_log(self) -> None:
         self.log_scale = not self.log_scale
@@ -56,7 +56,7 @@ class Explorable(Drawing, can_focus=True):
     def action_reset(self) -> None:
         self._use(Viewport())
 
-    def _use(self, lens: Viewport) -> None:
-        self.lens = lens
+    def _use(self, viewport: Viewport) -> None:
+        self.viewport = viewport
         self.redraw()
         self.post_message(self.Changed())
