@@ -45,7 +45,7 @@ def is_unsettled(run: Run) -> bool:
     return any(loss - lowest > UNSETTLED * lowest + jitter for loss, lowest in pairs)
 
 
-def tunings(run: Run) -> list[Remedy]:
+def optimizer_remedies(run: Run) -> list[Remedy]:
     """A fault hides whether the steps suit the network. Short trials can tell, once it is gone."""
     now = _now(run)
     case, straight = now.case, causes.no_activation(now)
@@ -58,12 +58,12 @@ def tunings(run: Run) -> list[Remedy]:
     return list(filter(None, [*offers, *(straight.offers if straight else ())]))
 
 
-def steadyings(run: Run) -> list[Remedy]:
+def schedule_remedies(run: Run) -> list[Remedy]:
     """At a constant rate, where a run ends depends on its last few batches."""
     return list(filter(None, [remedies.falling_rate(_now(run).case)]))
 
 
-def mendings(run: Run) -> list[Remedy]:
+def final_remedies(run: Run) -> list[Remedy]:
     """For a run that has ended behind a simple model, or unsteadily."""
     now = _now(run)
     case, best = now.case, run.best.epoch if run.best else 0

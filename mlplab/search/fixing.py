@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import Finding, Remedy
-from mlplab.diagnosis.tuning import is_behind, mendings, steadyings, tunings
+from mlplab.diagnosis.tuning import final_remedies, is_behind, optimizer_remedies, schedule_remedies
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
@@ -98,7 +98,7 @@ class Fixer:
             if not broken:
                 if is_behind(best.run) and (tuned := self._tuned(best)):
                     return tuned
-                mends = self._fresh(self._branch(best, mendings(best.run)))
+                mends = self._fresh(self._branch(best, final_remedies(best.run)))
                 # What steadies the end of a run cannot beat the runners-up at a glance.
                 if mends and not is_behind(best.run):
                     return self._race(mends)
@@ -109,13 +109,13 @@ class Fixer:
     def _tuned(self, best: Trial) -> Trial | None:
         if best.run.best and best.run.best.val_score >= NEARLY_PERFECT:
             return None
-        winner = self._race([best, *self._fresh(self._branch(best, tunings(best.run)))])
+        winner = self._race([best, *self._fresh(self._branch(best, optimizer_remedies(best.run)))])
         return None if winner is best else winner
 
     def _steadied(self, best: Trial) -> Trial:
         """A winner that is trained again, on more rows, would not keep a lucky ending. So it takes
         a falling rate, unless that costs more than a unit."""
-        trials, loss = self._branch(best, steadyings(best.run)), best.loss_at(WHOLE)
+        trials, loss = self._branch(best, schedule_remedies(best.run)), best.loss_at(WHOLE)
         self.bench.advance(trials, WHOLE)
         sound = (trial for trial in trials if self._standing(trial)[:2] <= self._standing(best)[:2])
         return next((trial for trial in sound if trial.loss_at(WHOLE) <= loss + _unit(loss)), best)
