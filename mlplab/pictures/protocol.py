@@ -1,6 +1,6 @@
 """Pictures of a run's network: what can be asked for, what comes back, and how.
 
-A reader leaves a wish in the run's folder, and a worker replaces it with a picture. One wish gets
+A reader leaves a request in the run's folder, and a worker replaces it with a picture. Each gets
 one picture, so nothing is computed faster than it is looked at, or after the reader has gone.
 Grids are lists of rows, from the top down.
 """
@@ -39,7 +39,7 @@ class PictureRequest(Record):
     columns: int  # of the grid, of each tile, or of each histogram
     rows: int = 1
     count: int = 0  # of data points, or of mistakes
-    shelves: tuple[UnitRange, ...] = ()
+    ranges: tuple[UnitRange, ...] = ()
     best: bool = False  # for a run that has ended: its best weights, rather than its last
     sketch: DataSettings | None = None  # with no run: a generated set, to show before any training
 
@@ -64,7 +64,7 @@ class Fit(Record):
     target: Span  # its range is for regression
     classes: list[str]
     values: Grid  # the prediction, or the probability of the likeliest class, mid-cell
-    winners: list[list[int]]  # the likeliest class; empty for regression
+    predicted: list[list[int]]  # the likeliest class; empty for regression
     train: list[tuple[float, float, float]]  # across, up, and the class number or the target
     validation: list[tuple[float, float, float]]
 
@@ -73,21 +73,21 @@ class Tile(Record):
     values: Grid  # from -1 to 1
     outgoing: list[float] = []  # noqa: RUF012 (pydantic copies it); over the layer's largest
     actual: int = 0  # for a mistake, as are the next two
-    guess: int = 0
+    predicted: int = 0
     confidence: float = 0.0
 
 
 class Tiles(Record):
-    """A list of tiles for each shelf, or one list of mistakes."""
+    """A list of tiles for each unit_range, or one list of mistakes."""
 
     kind: Literal["tiles"] = "tiles"
-    shelves: list[list[Tile]]
+    rows: list[list[Tile]]
 
 
 class Histogram(Record):
     low: float
     high: float
-    shares: list[float]
+    fractions: list[float]
 
 
 class ActivationCurve(Record):
@@ -102,12 +102,12 @@ class ActivationCurve(Record):
 class LayerSignals(Record):
     weights: Histogram
     outputs: Histogram
-    bend: ActivationCurve | None  # the output layer has none
+    activation: ActivationCurve | None  # the output layer has none
 
 
 class Signals(Record):
     kind: Literal["signals"] = "signals"
-    layers: list[LayerSignals]  # for the wish's shelves
+    layers: list[LayerSignals]  # for the request's ranges
 
 
 class Blank(Record):
@@ -124,18 +124,18 @@ class Picture(Record):
 
 
 class PendingPicture:
-    """The reader's end of one wish. Unless the run is training, it needs a `worker` to draw it."""
+    """A request that has been sent. Unless the run is training, it needs a `worker` to draw it."""
 
     def __init__(
-        self, folder: RunFolder | None, wish: PictureRequest, worker: Worker | None = None
+        self, folder: RunFolder | None, request: PictureRequest, worker: Worker | None = None
     ) -> None:
         self.worker = worker
         place = requests_folder(folder) if folder else private_folder("sketches")
         place.mkdir(exist_ok=True)
-        self._file = place / f"{secrets.token_hex(4)}.wish"
-        write_atomically(self._file, wish.model_dump_json().encode())
+        self._file = place / f"{secrets.token_hex(4)}.request"
+        write_atomically(self._file, request.model_dump_json().encode())
         if worker:
-            worker.submit("draw_picture", wish=str(self._file))
+            worker.submit("draw_picture", request=str(self._file))
 
     def collect(self) -> Picture | None:
         """Return the picture, a blank one if none can come, or None while it may yet."""
@@ -164,14 +164,14 @@ def requests_folder(folder: RunFolder) -> Path:
     return folder.path / ".pictures"
 
 
-def respond(wish_file: Path, picture: Picture) -> None:
+def respond(request_file: Path, picture: Picture) -> None:
     """Answer a request. Its file goes last, which tells the reader that no more is coming."""
-    answer_file = _answer_file(wish_file)
+    answer_file = _answer_file(request_file)
     with suppress(OSError):  # the disk is full, or the run is gone
         write_atomically(answer_file, picture.model_dump_json().encode())
     with suppress(OSError):
         try:
-            wish_file.unlink()
+            request_file.unlink()
         except FileNotFoundError:  # withdrawn meanwhile
             answer_file.unlink()
 
@@ -184,12 +184,12 @@ def fit_of(run: Run, worker: Worker, size: int = 200, points: int = 600) -> Fit 
     """
     if not (run.started and run.started.data.axes):
         return None
-    wish = PictureRequest(subject="fit", columns=size, rows=size, count=points, best=True)
-    order = PendingPicture(run.folder, wish, worker)
+    request = PictureRequest(subject="fit", columns=size, rows=size, count=points, best=True)
+    pending = PendingPicture(run.folder, request, worker)
     deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-    while not (picture := order.collect()):
+    while not (picture := pending.collect()):
         if time.monotonic() > deadline:
-            order.cancel()
+            pending.cancel()
             raise InputError(f"The worker had not drawn it after {_LONGEST_WAIT_SECONDS} seconds.")
         time.sleep(0.02)
     if isinstance(picture.content, Blank):
@@ -198,5 +198,5 @@ def fit_of(run: Run, worker: Worker, size: int = 200, points: int = 600) -> Fit 
     return picture.content
 
 
-def _answer_file(wish_file: Path) -> Path:
-    return wish_file.with_suffix(".json")
+def _answer_file(request_file: Path) -> Path:
+    return request_file.with_suffix(".json")

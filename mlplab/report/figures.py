@@ -168,7 +168,7 @@ def _boundary(axes: Axes, picture: Fit) -> None:
     # White where the network is only guessing.
     sureness = np.clip((np.array(picture.values) - 1 / count) / (1 - 1 / count), 0, 1)
     shade = 0.45 * np.nan_to_num(sureness)[..., None]
-    _backdrop(axes, picture, 1 - shade + shade * colours[np.array(picture.winners)])
+    _backdrop(axes, picture, 1 - shade + shade * colours[np.array(picture.predicted)])
     for rows, edge in ((picture.train, "white"), (picture.validation, "black")):
         across, up, actual = np.reshape(rows, (-1, 3)).T
         axes.scatter(across, up, 16, colours[actual.astype(int)], edgecolors=edge, linewidths=0.6)

@@ -105,7 +105,7 @@ class Sweep:
         return overall_status(run.status for run in self.runs)
 
     @property
-    def share_done(self) -> float:
+    def fraction_done(self) -> float:
         shares = (1 if run.ended else run.epochs_done / run.planned_epochs for run in self.runs)
         return sum(shares) / max(1, len(self.runs))
 

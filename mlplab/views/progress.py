@@ -41,7 +41,7 @@ def sweep_progress_view(sweep: Sweep) -> RenderableType:
     if not any(run.started for run in sweep.runs):
         return Group(sweep_heading(sweep), progress_bar(*preparation(loading)))
     leaders = simple_table(*leaderboard(sweep, standings(sweep.entries)[:_ROWS]))
-    bar = progress_bar(sweep.share_done, 1, f"{sweep.share_done:.0%}")
+    bar = progress_bar(sweep.fraction_done, 1, f"{sweep.fraction_done:.0%}")
     return Group(sweep_heading(sweep), "", leaders, "", bar)
 
 

@@ -23,12 +23,12 @@ from tests.support.tables import saved, trained_on
 
 
 def drawn(run, subject, **wanted):
-    order = PendingPicture(
+    pending = PendingPicture(
         run.folder, PictureRequest(subject=subject, **{"columns": 8, "rows": 6} | wanted)
     )
-    (wish,) = requests_folder(run.folder).iterdir()
-    draw_picture(str(wish))
-    return order.collect()
+    (request,) = requests_folder(run.folder).iterdir()
+    draw_picture(str(request))
+    return pending.collect()
 
 
 def middles(start, end, count):
@@ -59,7 +59,7 @@ def test_the_fit_is_what_predict_gives_in_the_middle_of_each_cell(assignments):
     )
     expected = TrainedModel.load(run.folder).predict(np.array(cells))
     np.testing.assert_allclose(np.ravel(fit.values), expected.max(1), atol=1e-4)
-    assert not fit.classes or np.ravel(fit.winners).tolist() == expected.argmax(1).tolist()
+    assert not fit.classes or np.ravel(fit.predicted).tolist() == expected.argmax(1).tolist()
 
     dataset = load_dataset(run.settings.data)
     assert (len(fit.train), len(fit.validation)) == (30, 10)
@@ -74,7 +74,7 @@ def test_a_table_is_drawn_in_its_own_units_until_it_changes(tmp_path):
         fit = fit_of(run, worker, size=10)
     assert (fit.across.name, fit.up.name) == ("depth", "age")
     assert 700 < fit.across.low < 1000 < 5000 < fit.across.high < 5300
-    assert [fit.classes[winner] for winner in fit.winners[5][::9]] == ["zinc", "tin"]
+    assert [fit.classes[winner] for winner in fit.predicted[5][::9]] == ["zinc", "tin"]
 
     saved(pd.read_csv(path)[1:], path)
     assert "has changed" in drawn(run, "fit").content.reason
@@ -83,7 +83,7 @@ def test_a_table_is_drawn_in_its_own_units_until_it_changes(tmp_path):
 def test_a_units_map_and_its_outgoing_weights():
     run = trained("data.source=xor model.hidden=5,3 model.activation=tanh train.epochs=2")
     model, fit = TrainedModel.load(run.folder), drawn(run, "fit").content
-    (tiles,) = drawn(run, "units", shelves=[UnitRange(1, 2, 3)], best=True).content.shelves
+    (tiles,) = drawn(run, "units", ranges=[UnitRange(1, 2, 3)], best=True).content.rows
     across, down = middles(fit.across.low, fit.across.high, 8), middles(fit.up.high, fit.up.low, 6)
     x = model.preprocessing.inputs(np.array([[x, y] for y in down for x in across]))
     (weights, bias), onward = model.linear(0), model.linear(1)[0]
@@ -95,29 +95,35 @@ def test_a_units_map_and_its_outgoing_weights():
 
 def test_each_activation_comes_with_its_derivative():
     run = trained("model.hidden=8,8,8 model.activation=sigmoid,tanh,prelu train.epochs=1")
-    shelves = [UnitRange(layer, 0, 0) for layer in (1, 2, 3, 4)]
-    *hidden, output = drawn(run, "signals", columns=201, shelves=shelves).content.layers
-    assert [max(layer.bend.slopes) for layer in hidden] == pytest.approx([0.25, 1, 1], abs=1e-3)
-    assert output.bend is None
+    ranges = [UnitRange(layer, 0, 0) for layer in (1, 2, 3, 4)]
+    *hidden, output = drawn(run, "signals", columns=201, ranges=ranges).content.layers
+    assert [max(layer.activation.slopes) for layer in hidden] == pytest.approx(
+        [0.25, 1, 1], abs=1e-3
+    )
+    assert output.activation is None
     for layer in hidden:
-        z = np.linspace(layer.bend.inputs.low, layer.bend.inputs.high, len(layer.bend.values))
-        errors = abs(np.gradient(layer.bend.values, z) - layer.bend.slopes)
+        z = np.linspace(
+            layer.activation.inputs.low, layer.activation.inputs.high, len(layer.activation.values)
+        )
+        errors = abs(np.gradient(layer.activation.values, z) - layer.activation.slopes)
         assert np.quantile(errors, 0.99) < 1e-3  # all but PReLU's corner
-        assert sum(layer.bend.inputs.shares) == pytest.approx(1)
-    assert not any(hidden[0].outputs.shares[:100])  # a sigmoid is never negative
+        assert sum(layer.activation.inputs.fractions) == pytest.approx(1)
+    assert not any(hidden[0].outputs.fractions[:100])  # a sigmoid is never negative
 
 
 @pytest.mark.fashion
 def test_the_worst_images_are_the_surest_wrong_answers():
     run = trained("data.source=fashion-mnist data.train_size=500 model.hidden=[] train.epochs=1")
-    (tiles,) = drawn(run, "mistakes", columns=28, rows=28, count=5, best=True).content.shelves
+    (tiles,) = drawn(run, "mistakes", columns=28, rows=28, count=5, best=True).content.rows
     rows, model = load_dataset(run.settings.data).validation, TrainedModel.load(run.folder)
     odds = model.predict(rows.x)
     worst = np.argsort(-odds.max(1) * (odds.argmax(1) != rows.y))[:5]
-    assert [(t.actual, t.guess) for t in tiles] == [(rows.y[n], odds[n].argmax()) for n in worst]
+    assert [(t.actual, t.predicted) for t in tiles] == [
+        (rows.y[n], odds[n].argmax()) for n in worst
+    ]
     np.testing.assert_allclose(np.ravel(tiles[0].values), rows.x[worst[0]] / 255, atol=0.01)
 
-    ((tile,),) = drawn(run, "weights", columns=28, rows=28, shelves=[(1, 3, 1)]).content.shelves
+    ((tile,),) = drawn(run, "weights", columns=28, rows=28, ranges=[(1, 3, 1)]).content.rows
     assert (np.sign(np.ravel(tile.values)) == np.sign(model.linear(0)[0][:, 3])).all()
 
 
@@ -129,14 +135,14 @@ def test_an_ended_run_shows_its_last_weights_or_its_best():
 
 def test_drawing_a_run_as_it_trains_changes_none_of_its_numbers():
     assignments = "model.batch_norm=true model.dropout=0.3 data.augment=noise train.epochs=4"
-    shelves = (UnitRange(1, 0, 2),)
+    ranges = (UnitRange(1, 0, 2),)
     with Worker() as worker:
         run = Run.start(configured(assignments), "watched", worker, Pause(steps=10))
         for step in (10, 40):
             wait_for(run, lambda run, step=step: run.paused_at == step)
             for subject in ("fit", "units", "signals"):
-                wish = PictureRequest(subject=subject, columns=8, rows=8, shelves=shelves)
-                picture = wait_until(PendingPicture(run.folder, wish).collect)
+                request = PictureRequest(subject=subject, columns=8, rows=8, ranges=ranges)
+                picture = wait_until(PendingPicture(run.folder, request).collect)
                 assert picture.content.kind != "blank"
                 assert picture.epoch == step / run.started.steps_per_epoch
             run.folder.send(Pause(steps=30))

@@ -165,7 +165,7 @@ class PictureWorker:
 
     def submit(self, job, **arguments):
         if job == "draw_picture":
-            file = Path(arguments["wish"])
+            file = Path(arguments["request"])
             wish = pictures.PictureRequest.model_validate_json(file.read_bytes())
             pictures.respond(file, pictures.Picture(epoch=30, content=_content(wish)))
 
@@ -183,16 +183,16 @@ def _content(wish):
     if wish.subject == "fit":
         return _boundary(wish)
     if wish.subject == "signals":
-        return pictures.Signals(layers=[_signals(wish.columns) for _ in wish.shelves])
+        return pictures.Signals(layers=[_signals(wish.columns) for _ in wish.ranges])
 
     def tile(n):
         values = _grid(wish, lambda x, y: (x * (n % 3 - 1) + y * (n % 2 * 2 - 1)) / 2)
         return pictures.Tile(
-            values=values, outgoing=[0.5, -1], actual=n % 10, guess=(n + 1) % 10, confidence=0.9
+            values=values, outgoing=[0.5, -1], actual=n % 10, predicted=(n + 1) % 10, confidence=0.9
         )
 
-    counts = [shelf.units for shelf in wish.shelves] or [wish.count]
-    return pictures.Tiles(shelves=[[tile(n) for n in range(count)] for count in counts])
+    counts = [unit_range.units for unit_range in wish.ranges] or [wish.count]
+    return pictures.Tiles(rows=[[tile(n) for n in range(count)] for count in counts])
 
 
 def _grid(wish, function):
@@ -218,7 +218,7 @@ def _boundary(wish):
         target=pictures.Span(low=0, high=1),
         classes=["A", "B"],
         values=_grid(wish, lambda x, y: min(0.5 + slope * abs(margin(x, y)), 1)),
-        winners=_grid(wish, lambda x, y: int(margin(x, y) > 0)),
+        predicted=_grid(wish, lambda x, y: int(margin(x, y) > 0)),
         train=points[10:],
         validation=points[:10],
     )
@@ -226,7 +226,7 @@ def _boundary(wish):
 
 def _signals(bars):
     heights = [min(n + 1, bars - n) for n in range(bars)]
-    peak = pictures.Histogram(low=-2, high=2, shares=[one / sum(heights) for one in heights])
+    peak = pictures.Histogram(low=-2, high=2, fractions=[one / sum(heights) for one in heights])
     sums = [4 * n / (2 * bars - 1) - 2 for n in range(2 * bars)]
     relu = pictures.ActivationCurve(
         inputs=peak,
@@ -234,4 +234,4 @@ def _signals(bars):
         slopes=[float(value > 0) for value in sums],
         mean_slope=0.5,
     )
-    return pictures.LayerSignals(weights=peak, outputs=peak, bend=relu)
+    return pictures.LayerSignals(weights=peak, outputs=peak, activation=relu)

@@ -26,7 +26,7 @@ async def test_the_boundary_is_there_from_the_start_and_follows_the_run():
 
         await player.press("f3")
         await player.sees("Loss")
-        await player.until(lambda: not list(requests_folder(player.run.folder).glob("*.wish")))
+        await player.until(lambda: not list(requests_folder(player.run.folder).glob("*.request")))
         await player.press("f3")
         await player.sees("Units 8 of 128")
         await player.press("ctrl+l", "f6")

@@ -12,17 +12,19 @@ _OUTLIERS = 0.002  # at each end, left outside so that they cannot squash the re
 _VALIDATION_SHARE = 0.25  # of the points shown
 
 
-def draw_fit(studio: NetworkSnapshot, wish: PictureRequest) -> Fit:
-    dataset, spans = studio.dataset, _input_spans(studio.dataset)
+def draw_fit(snapshot: NetworkSnapshot, request: PictureRequest) -> Fit:
+    dataset, spans = snapshot.dataset, _input_spans(snapshot.dataset)
     classes, flat = dataset.summary.classes, len(spans) == 1
-    outputs = studio.outputs(grid(dataset, wish)).view(dataset.summary.outputs, -1, wish.columns)
+    outputs = snapshot.outputs(grid(dataset, request)).view(
+        dataset.summary.outputs, -1, request.columns
+    )
     target = _span(dataset.preprocessing.target, dataset.train.y)
     up = target if flat else spans[1]
     if classes:
-        values, winners = (
-            studio.probabilities(outputs.flatten(1))
+        values, predicted = (
+            snapshot.probabilities(outputs.flatten(1))
             .view_as(outputs)
-            .expand(-1, wish.rows, -1)
+            .expand(-1, request.rows, -1)
             .max(0)
         )
         up = Span(name=target.name, low=-0.5, high=len(classes) - 0.5) if flat else up
@@ -33,7 +35,7 @@ def draw_fit(studio: NetworkSnapshot, wish: PictureRequest) -> Fit:
         table = np.column_stack([x[:, 0], y + scatter if flat else x[:, 1], y])
         return [(across, height, label) for across, height, label in table.tolist()]
 
-    held_out = min(round(wish.count * _VALIDATION_SHARE), len(dataset.validation))
+    held_out = min(round(request.count * _VALIDATION_SHARE), len(dataset.validation))
     return Fit(
         shape="boundary" if classes else "curve" if flat else "surface",
         across=spans[0],
@@ -43,8 +45,8 @@ def draw_fit(studio: NetworkSnapshot, wish: PictureRequest) -> Fit:
         values=(
             values if classes else dataset.preprocessing.target_scaling.undo(outputs[0].numpy())
         ).tolist(),
-        winners=winners.tolist() if classes else [],
-        train=points(dataset.train, wish.count - held_out),
+        predicted=predicted.tolist() if classes else [],
+        train=points(dataset.train, request.count - held_out),
         validation=points(dataset.validation, held_out),
     )
 
@@ -59,15 +61,15 @@ def _input_spans(dataset: Dataset) -> list[Span]:
     return [_span(name, x[:, place]) for place, name in enumerate(dataset.summary.axes)]
 
 
-def grid(dataset: Dataset, wish: PictureRequest) -> Array:
+def grid(dataset: Dataset, request: PictureRequest) -> Array:
     """[cells, inputs]: the middle of each cell, row by row. One input makes one row."""
 
     def middles(start: float, end: float, cells: int) -> Array:
         return start + (np.arange(cells) + 0.5) / cells * (end - start)
 
     spans = _input_spans(dataset)
-    lines = [middles(spans[0].low, spans[0].high, wish.columns)]
-    lines += [middles(span.high, span.low, wish.rows) for span in spans[1:]]
+    lines = [middles(spans[0].low, spans[0].high, request.columns)]
+    lines += [middles(span.high, span.low, request.rows) for span in spans[1:]]
     return np.column_stack([values.ravel() for values in np.meshgrid(*lines)])
 
 

@@ -1,4 +1,4 @@
-"""Granting wishes for pictures: between the steps of a run, or from the files of an ended one."""
+"""Granting requests for pictures: between the steps of a run, or from the files of an ended one."""
 
 import time
 import traceback
@@ -32,7 +32,7 @@ from mlplab.settings.schema import ModelSettings, Settings
 
 SnapshotSource = Callable[
     [PictureRequest], tuple[NetworkSnapshot, float]
-]  # a studio with weights loaded, and their epoch
+]  # a snapshot with weights loaded, and their epoch
 
 _SUBJECTS: dict[str, Callable[[NetworkSnapshot, PictureRequest], Content]] = {
     "fit": draw_fit,
@@ -62,7 +62,7 @@ class PictureServer:
     ) -> None:
         self._folders = [requests_folder(folder) for folder in folders]
         self._settings, self._dataset, self._weights_of = settings, dataset, weights_of
-        self._studio: NetworkSnapshot | None = None
+        self._snapshot: NetworkSnapshot | None = None
         self._next_poll = 0.0
 
     def serve(self, epoch: float, paused: bool) -> None:
@@ -71,36 +71,36 @@ class PictureServer:
         if began < self._next_poll and not paused:
             return
         for index, folder in enumerate(self._folders):
-            for wish_file in folder.glob("*.wish") if folder.exists() else ():
+            for request_file in folder.glob("*.request") if folder.exists() else ():
                 if weights := self._weights_of(index):
-                    _answer(wish_file, partial(self._live_snapshot, weights, epoch))
+                    _answer(request_file, partial(self._live_snapshot, weights, epoch))
         rest = (time.perf_counter() - began) / _DRAWING_SHARE
         self._next_poll = began + max(rest, _LOOK_SECONDS * len(self._folders))
 
     def _live_snapshot(
-        self, weights: Mapping[str, Tensor], epoch: float, wish: PictureRequest
+        self, weights: Mapping[str, Tensor], epoch: float, request: PictureRequest
     ) -> tuple[NetworkSnapshot, float]:
-        self._studio = self._studio or NetworkSnapshot(self._settings, self._dataset)
-        self._studio.network.load(0, weights)
-        return self._studio, epoch
+        self._snapshot = self._snapshot or NetworkSnapshot(self._settings, self._dataset)
+        self._snapshot.network.load(0, weights)
+        return self._snapshot, epoch
 
 
-def draw_picture(wish: str) -> None:
+def draw_picture(request: str) -> None:
     """The worker's job, for a run that has ended or one that is yet to be made."""
     with torch.inference_mode(), np.errstate(all="ignore"):
-        _answer(Path(wish), partial(_saved_pose, RunFolder(Path(wish).parents[1])))
+        _answer(Path(request), partial(_saved_snapshot, RunFolder(Path(request).parents[1])))
 
 
-def _answer(wish_file: Path, pose: SnapshotSource) -> None:
+def _answer(request_file: Path, source: SnapshotSource) -> None:
     """Whatever goes wrong with a picture, the run and the worker go on."""
     try:
-        wish = PictureRequest.model_validate_json(wish_file.read_bytes())
+        request = PictureRequest.model_validate_json(request_file.read_bytes())
     except (OSError, ValueError):  # withdrawn
         return
     epoch = 0.0
     try:
-        studio, epoch = pose(wish)
-        content = _SUBJECTS[wish.subject](studio, wish)
+        snapshot, epoch = source(request)
+        content = _SUBJECTS[request.subject](snapshot, request)
     except NotFinite:
         content = Blank(reason="Nothing to draw: the network's numbers are NaN or infinite.")
     except InputError as error:
@@ -108,33 +108,33 @@ def _answer(wish_file: Path, pose: SnapshotSource) -> None:
     except Exception as error:
         traceback.print_exception(error)
         content = Blank(reason=f"Cannot draw this: {type(error).__name__}: {error}")
-    respond(wish_file, Picture(epoch=epoch, content=content))
+    respond(request_file, Picture(epoch=epoch, content=content))
 
 
-def _saved_pose(folder: RunFolder, wish: PictureRequest) -> tuple[NetworkSnapshot, float]:
-    if wish.sketch:
-        samples = min(wish.sketch.samples, _SKETCH_ROWS)
-        data = wish.sketch.model_copy(update={"samples": samples})
+def _saved_snapshot(folder: RunFolder, request: PictureRequest) -> tuple[NetworkSnapshot, float]:
+    if request.sketch:
+        samples = min(request.sketch.samples, _SKETCH_ROWS)
+        data = request.sketch.model_copy(update={"samples": samples})
         return NetworkSnapshot(
             Settings(model=ModelSettings(hidden=())), load_dataset(data)
         ), 0  # all zeros: it has no opinion
     run = Run(folder)
     if not (run.started and run.best and folder.weights_file.exists()):
         raise InputError("Nothing to draw: this run ended before it had weights to keep.")
-    studio = _studio_for(run.settings, run.started.data_checksum)
-    last = None if wish.best else read_checkpoint(folder)
+    snapshot = _snapshot_for(run.settings, run.started.data_checksum)
+    last = None if request.best else read_checkpoint(folder)
     if last and last.epoch >= run.best.epoch:
-        studio.network.load(0, last.current)
-        return studio, last.epoch
+        snapshot.network.load(0, last.current)
+        return snapshot, last.epoch
     try:
-        studio.network.load(0, safetensors.torch.load_file(folder.weights_file))
+        snapshot.network.load(0, safetensors.torch.load_file(folder.weights_file))
     except safetensors.SafetensorError:
         raise InputError(f"Run {run.id} is damaged: cannot read its weights.") from None
-    return studio, run.best.epoch
+    return snapshot, run.best.epoch
 
 
 @lru_cache(maxsize=1)  # a reader goes from view to view of one run
-def _studio_for(settings: Settings, checksum: int) -> NetworkSnapshot:
+def _snapshot_for(settings: Settings, checksum: int) -> NetworkSnapshot:
     dataset = load_dataset(settings.data)
     if dataset.checksum != checksum:
         raise InputError(f"Nothing to draw: {settings.data.source} has changed since this run.")

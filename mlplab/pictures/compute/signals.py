@@ -22,16 +22,16 @@ _LEAST_REACH = 5  # wide enough to show the whole shape of every activation
 _POINTS_A_BAR = 2
 
 
-def draw_signals(studio: NetworkSnapshot, wish: PictureRequest) -> Signals:
-    taps = studio.forward(studio.dataset.train.x[:_EXAMPLES]).taps
+def draw_signals(snapshot: NetworkSnapshot, request: PictureRequest) -> Signals:
+    taps = snapshot.forward(snapshot.dataset.train.x[:_EXAMPLES]).taps
     layers = []
-    for index in (shelf.layer - 1 for shelf in wish.shelves):
+    for index in (unit_range.layer - 1 for unit_range in request.ranges):
         _, activation, output = taps[index]
         layers.append(
             LayerSignals(
-                weights=_histogram(studio.weights(index), wish.columns),
-                outputs=_histogram(output.value, wish.columns),
-                bend=_bend(activation, wish.columns) if activation else None,
+                weights=_histogram(snapshot.weights(index), request.columns),
+                outputs=_histogram(output.value, request.columns),
+                activation=_activation_curve(activation, request.columns) if activation else None,
             )
         )
     return Signals(layers=layers)
@@ -45,10 +45,10 @@ def _histogram(values: Tensor, bars: int, least_reach: float = 0) -> Histogram:
     power = 10.0 ** math.floor(math.log10(reach))
     reach = next(digit * power for digit in (1, 2, 3, 5, 10) if digit * power >= reach * 0.9999)
     counts = values.clamp(-reach, reach).histc(bars, -reach, reach)
-    return Histogram(low=-reach, high=reach, shares=(counts / len(values)).tolist())
+    return Histogram(low=-reach, high=reach, fractions=(counts / len(values)).tolist())
 
 
-def _bend(layer: Activate | PReLU, bars: int) -> ActivationCurve:
+def _activation_curve(layer: Activate | PReLU, bars: int) -> ActivationCurve:
     inputs = _histogram(layer.x.value, bars, _LEAST_REACH)
     values, slopes = _through(layer, torch.linspace(inputs.low, inputs.high, bars * _POINTS_A_BAR))
     mean_slope = _through(layer, _some(layer.x.value))[1].abs().mean().item()
@@ -62,13 +62,13 @@ def _through(layer: Activate | PReLU, z: Tensor) -> tuple[Tensor, Tensor]:
     z = z.reshape(1, 1, -1)
     x = Signal(z, torch.empty_like(z), z)
     y = Signal(torch.empty_like(z), torch.ones_like(z), z)
-    twin: Activate | PReLU
+    copy: Activate | PReLU
     if isinstance(layer, PReLU):
-        twin = PReLU(x, y, layer.slope, torch.empty_like(z))
+        copy = PReLU(x, y, layer.slope, torch.empty_like(z))
     else:
-        twin = Activate(x, y, layer.function)
-    twin.forward()
-    twin.backward()
+        copy = Activate(x, y, layer.function)
+    copy.forward()
+    copy.backward()
     return y.value.flatten(), x.grad.flatten()
 
 

@@ -43,24 +43,24 @@ class NetworkSnapshot:
         """Unscaled rows as the network reads them: [1, inputs + 1, rows]."""
         return inputs_with_ones(x, self.dataset.preprocessing).T[None]
 
-    def forward(self, x: Array, scratch: Workspace | None = None) -> ForwardBackward:
-        layers = ForwardBackward(scratch or Workspace(self.network, len(x)), self.inputs(x))
+    def forward(self, x: Array, workspace: Workspace | None = None) -> ForwardBackward:
+        layers = ForwardBackward(workspace or Workspace(self.network, len(x)), self.inputs(x))
         if not layers.forward().isfinite().all():
             raise NotFinite
         return layers
 
-    def in_pieces(self, x: Array) -> Iterator[ForwardBackward]:
-        """Each piece's signals last only until the next is asked for."""
-        scratch = None
+    def in_batches(self, x: Array) -> Iterator[ForwardBackward]:
+        """Each batch's signals last only until the next is asked for."""
+        workspace = None
         for start in range(0, len(x), self._rows_at_once):
-            piece = x[start : start + self._rows_at_once]
-            if scratch is None or scratch.rows != len(piece):
-                scratch = Workspace(self.network, len(piece))
-            yield self.forward(piece, scratch)
+            batch = x[start : start + self._rows_at_once]
+            if workspace is None or workspace.rows != len(batch):
+                workspace = Workspace(self.network, len(batch))
+            yield self.forward(batch, workspace)
 
     def outputs(self, x: Array) -> Tensor:
         """[outputs, rows]"""
-        return torch.cat([layers.output.value[0].clone() for layers in self.in_pieces(x)], dim=1)
+        return torch.cat([layers.output.value[0].clone() for layers in self.in_batches(x)], dim=1)
 
     def probabilities(self, outputs: Tensor) -> Tensor:
         """Map a classifier's outputs, [classes, rows], to what `predict` would give."""

@@ -24,7 +24,7 @@ def natural_width(height: int) -> int:
     return 2 * (height - _TEXT_LINES)
 
 
-def fit_wish(curve: bool, width: int, height: int) -> PictureRequest:
+def fit_request(curve: bool, width: int, height: int) -> PictureRequest:
     if curve:
         return PictureRequest(subject="fit", columns=2 * width, count=min(width * height // 2, 800))
     columns = max(min(width, round(natural_width(height) * _STRETCH)), 1)
@@ -64,7 +64,7 @@ def _pixels(fit: Fit) -> list[list[Pixel]]:
 
     return [
         [(winner, strength(sure)) for winner, sure in zip(*rows, strict=True)]
-        for rows in zip(fit.winners, fit.values, strict=True)
+        for rows in zip(fit.predicted, fit.values, strict=True)
     ]
 
 

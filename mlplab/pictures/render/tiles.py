@@ -28,7 +28,7 @@ _MISTAKE_CAPTION = (17, 2)  # columns and lines
 _MAP_STRONGEST = 0.9
 
 
-def units_wish(widths: Sequence[int], width: int, height: int, page: int) -> PictureRequest:
+def units_request(widths: Sequence[int], width: int, height: int, page: int) -> PictureRequest:
     """`widths` run from the inputs to the outputs. The largest maps at which all of them fit, or
     else an equal part of each layer. Pages go down the layers, and then along them."""
 
@@ -51,24 +51,24 @@ def units_wish(widths: Sequence[int], width: int, height: int, page: int) -> Pic
         layers = layers[: (screen + 1) * down][-down:]
     needed = {layer: math.ceil(widths[layer] / across) for layer in layers}
     most = max(n for n in range(1, down + 1) if sum(min(n, m) for m in needed.values()) <= down)
-    shelves = [s for n in needed for s in _shelves(n, widths[n], across, most, page)]
-    return PictureRequest(subject="units", columns=size, rows=size, shelves=tuple(shelves))
+    ranges = [s for n in needed for s in _page_ranges(n, widths[n], across, most, page)]
+    return PictureRequest(subject="units", columns=size, rows=size, ranges=tuple(ranges))
 
 
-def weights_wish(units: int, side: int, width: int, height: int, page: int) -> PictureRequest:
+def weights_request(units: int, side: int, width: int, height: int, page: int) -> PictureRequest:
     size, across, down = _image_room(side, (0, 1), width, height)
-    shelves = _shelves(1, units, across, down, page)
-    return PictureRequest(subject="weights", columns=size, rows=size, shelves=tuple(shelves))
+    ranges = _page_ranges(1, units, across, down, page)
+    return PictureRequest(subject="weights", columns=size, rows=size, ranges=tuple(ranges))
 
 
-def mistakes_wish(side: int, width: int, height: int) -> PictureRequest:
+def mistakes_request(side: int, width: int, height: int) -> PictureRequest:
     size, across, down = _image_room(side, _MISTAKE_CAPTION, width, height)
     return PictureRequest(subject="mistakes", columns=size, rows=size, count=across * down)
 
 
 def units_view(
     tiles: Tiles,
-    wish: PictureRequest,
+    request: PictureRequest,
     widths: Sequence[int],
     ends: tuple[Sequence[str], Sequence[str]],
     when: str,
@@ -77,30 +77,32 @@ def units_view(
     height: int,
 ) -> Text:
     """`ends` are the names of the inputs and of the outputs."""
-    shown = sum(shelf.units for shelf in wish.shelves if 0 < shelf.layer < len(widths) - 1)
+    shown = sum(
+        unit_range.units for unit_range in request.ranges if 0 < unit_range.layer < len(widths) - 1
+    )
     lines = [_title("Units", shown, sum(widths[1:-1]), when, palette, width)]
-    spaced = len(wish.shelves) * (wish.rows // 2 + 2) <= height
+    spaced = len(request.ranges) * (request.rows // 2 + 2) <= height
     named = {0: ("in", ends[0]), len(widths) - 1: ("out", ends[1])}
-    for shelf, row in zip(wish.shelves, tiles.shelves, strict=True):
-        layer, names = named.get(shelf.layer, (str(shelf.layer), ()))
+    for unit_range, row in zip(request.ranges, tiles.rows, strict=True):
+        layer, names = named.get(unit_range.layer, (str(unit_range.layer), ()))
         gutter = [Text(layer, "bold")]
-        gutter += [Text(f"{shelf.first + 1}+", "dim")] if 0 < shelf.first < 999 else []
-        blocks = [[*_image(tile, palette, wish), _outgoing(tile, palette)] for tile in row]
-        for place, (block, name) in enumerate(zip(blocks, names[shelf.first :], strict=False)):
-            if shelf.layer:  # a class's probability, in the hue that it has everywhere
-                hue, values = shelf.first + place, row[place].values
+        gutter += [Text(f"{unit_range.first + 1}+", "dim")] if 0 < unit_range.first < 999 else []
+        blocks = [[*_image(tile, palette, request), _outgoing(tile, palette)] for tile in row]
+        for place, (block, name) in enumerate(zip(blocks, names[unit_range.first :], strict=False)):
+            if unit_range.layer:  # a class's probability, in the hue that it has everywhere
+                hue, values = unit_range.first + place, row[place].values
                 pixels = [[(hue, value * _MAP_STRONGEST) for value in line] for line in values]
-                block[:-1] = map(line_of, palette.cells(pixels * (wish.rows // len(pixels))))
+                block[:-1] = map(line_of, palette.cells(pixels * (request.rows // len(pixels))))
             label = plain(name.replace("\n", " "), "bold")
             block[0] = Text.assemble(label, block[0][label.cell_len :])
-        maps = beside(blocks, [wish.columns] * len(row), 1)
+        maps = beside(blocks, [request.columns] * len(row), 1)
         lines += beside([gutter, maps], [_GUTTER, width - _GUTTER], 0) + [Text()] * spaced
     return Text("\n").join(lines)
 
 
 def weights_view(
     tiles: Tiles,
-    wish: PictureRequest,
+    request: PictureRequest,
     units: int,
     classes: Sequence[str],
     when: str,
@@ -108,29 +110,29 @@ def weights_view(
     width: int,
 ) -> Text:
     """`classes` name the units, where the first layer is also the last."""
-    shown = sum(shelf.units for shelf in wish.shelves)
+    shown = sum(unit_range.units for unit_range in request.ranges)
     lines = [_title("First layer", shown, units, when, palette, width)]
-    for shelf, row in zip(wish.shelves, tiles.shelves, strict=True):
+    for unit_range, row in zip(request.ranges, tiles.rows, strict=True):
         blocks = [
-            [*_image(tile, palette, wish), plain(classes[n] if classes else str(n + 1), "dim")]
-            for n, tile in enumerate(row, shelf.first)
+            [*_image(tile, palette, request), plain(classes[n] if classes else str(n + 1), "dim")]
+            for n, tile in enumerate(row, unit_range.first)
         ]
-        lines += beside(blocks, [wish.columns] * len(row), 1)
+        lines += beside(blocks, [request.columns] * len(row), 1)
     return Text("\n").join(lines)
 
 
 def mistakes_view(
     tiles: Tiles,
-    wish: PictureRequest,
+    request: PictureRequest,
     classes: Sequence[str],
     when: str,
     palette: Palette,
     width: int,
 ) -> Text:
-    blocks, slot = [], max(wish.columns, _MISTAKE_CAPTION[0])
-    for tile in tiles.shelves[0]:
+    blocks, slot = [], max(request.columns, _MISTAKE_CAPTION[0])
+    for tile in tiles.rows[0]:
         pixels = [[(GREY, value) for value in row] for row in tile.values]
-        said = Text.assemble(("✗ ", palette.ink(WARM)), classes[tile.guess])
+        said = Text.assemble(("✗ ", palette.ink(WARM)), classes[tile.predicted])
         sure = Text(f"{math.floor(tile.confidence * 100)}%", "dim")
         said.truncate(slot - sure.cell_len - 1, overflow="ellipsis")
         truth = Text.assemble(("✓ ", palette.ink(COLD)), classes[tile.actual])
@@ -162,7 +164,7 @@ def _image_room(
     return size, *rooms[size]
 
 
-def _shelves(layer: int, units: int, across: int, down: int, page: int) -> list[UnitRange]:
+def _page_ranges(layer: int, units: int, across: int, down: int, page: int) -> list[UnitRange]:
     start = page % math.ceil(units / (across * down)) * across * down
     firsts = range(start, min(start + across * down, units), across)
     return [UnitRange(layer, first, min(across, units - first)) for first in firsts]
@@ -176,10 +178,10 @@ def _title(name: str, shown: int, units: int, when: str, palette: Palette, width
     return heading(width, Text.assemble((name, "bold"), count), full, key, when)
 
 
-def _image(tile: Tile, palette: Palette, wish: PictureRequest) -> list[Text]:
+def _image(tile: Tile, palette: Palette, request: PictureRequest) -> list[Text]:
     pixels = [[signed(value, _MAP_STRONGEST) for value in row] for row in tile.values]
     if len(pixels) == 1:  # one input: a graph, filled from the middle
-        middles = [1 - 2 * (row + 0.5) / wish.rows for row in range(wish.rows)]
+        middles = [1 - 2 * (row + 0.5) / request.rows for row in range(request.rows)]
         pixels = [[_filled(value, middle) for value in tile.values[0]] for middle in middles]
     return [line_of(cells) for cells in palette.cells(pixels)]
 

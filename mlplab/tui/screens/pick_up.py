@@ -50,7 +50,7 @@ def _how_far(found: Run | Sweep) -> str:
     if isinstance(found, Sweep):
         return (
             f"{found.name} (sweep {found.id}) is still training:"
-            f" its {len(found.runs):,} runs are {found.share_done:.0%} done."
+            f" its {len(found.runs):,} runs are {found.fraction_done:.0%} done."
         )
     state = "still training" if found.paused_at is None else "paused"
     return (

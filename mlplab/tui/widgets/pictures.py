@@ -5,7 +5,13 @@ from rich.text import Text
 from mlplab.data.sources import SHAPES, input_names
 from mlplab.model.architecture import HiddenLayer
 from mlplab.pictures.protocol import Content, Fit, PictureRequest, Signals, Tiles
-from mlplab.pictures.render import activations, fit, health, tiles
+from mlplab.pictures.render import fit, tiles
+from mlplab.pictures.render.signals import (
+    activations_request,
+    activations_view,
+    health_request,
+    health_view,
+)
 from mlplab.runs.events import DataSummary
 from mlplab.settings.schema import GENERATED_SOURCES, DataSettings
 from mlplab.tui.widgets.picture import PictureView
@@ -57,7 +63,7 @@ class FitView(RunPicture):
         return usual if outputs > 1 else "Surface" if axes == 2 else "Fit"
 
     def wish(self, width: int, height: int, page: int) -> PictureRequest:
-        wish = fit.fit_wish(self.tab_title("Boundary") == "Fit", width, height)
+        wish = fit.fit_request(self.tab_title("Boundary") == "Fit", width, height)
         if self.watched.run:
             return wish
         # With no boundary for them to hide, there is room for more points.
@@ -79,7 +85,7 @@ class Units(RunPicture):
         return usual if self.data and self.data.axes else None
 
     def wish(self, width: int, height: int, page: int) -> PictureRequest:
-        return tiles.units_wish(self.widths, width, height, page)
+        return tiles.units_request(self.widths, width, height, page)
 
     def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
         assert isinstance(content, Tiles) and self.data and self.watched.run
@@ -107,7 +113,7 @@ class Weights(ImagePicture):
     )
 
     def wish(self, width: int, height: int, page: int) -> PictureRequest:
-        return tiles.weights_wish(self.widths[1], self.side, width, height, page)
+        return tiles.weights_request(self.widths[1], self.side, width, height, page)
 
     def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
         assert isinstance(content, Tiles) and self.data
@@ -124,7 +130,7 @@ class WorstImages(ImagePicture):
     )
 
     def wish(self, width: int, height: int, page: int) -> PictureRequest:
-        return tiles.mistakes_wish(self.side, width, height)
+        return tiles.mistakes_request(self.side, width, height)
 
     def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
         assert isinstance(content, Tiles) and self.data
@@ -142,7 +148,7 @@ class Health(RunPicture):
         return usual if self.data else None
 
     def wish(self, width: int, height: int, page: int) -> PictureRequest:
-        return health.health_wish(len(self.hidden) + 1, width, height)
+        return health_request(len(self.hidden) + 1, width, height)
 
     def depict(
         self, content: Content | None, wish: PictureRequest | None, width: int, height: int
@@ -151,7 +157,7 @@ class Health(RunPicture):
         if not probes:
             return super().without_picture("Each layer is probed as it trains.", width, height)
         signals = content if isinstance(content, Signals) else None
-        return health.health_view(probes, signals, self.palette, width, height)
+        return health_view(probes, signals, self.palette, width, height)
 
     def without_picture(self, reason: str, width: int, height: int) -> Text:
         """The history is in the run's log, so it needs no worker, and outlasts a blow-up."""
@@ -169,9 +175,9 @@ class Activations(RunPicture):
         return usual if self.data and self.hidden else None
 
     def wish(self, width: int, height: int, page: int) -> PictureRequest:
-        return activations.activations_wish(len(self.hidden), width, height, page)
+        return activations_request(len(self.hidden), width, height, page)
 
     def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
         assert isinstance(content, Signals)
         names = [layer.activation for layer in self.hidden]
-        return activations.activations_view(content, wish, names, self.palette, width, height)
+        return activations_view(content, wish, names, self.palette, width, height)

@@ -42,7 +42,7 @@ class Heading(SweepView):
         heading, progress = sweep_heading(sweep), Text()
         if sweep.status == "running":
             progress = Text.assemble(
-                bar(sweep.share_done, width // 10), f" {sweep.share_done:4.0%}"
+                bar(sweep.fraction_done, width // 10), f" {sweep.fraction_done:4.0%}"
             )
         heading.truncate(width - progress.cell_len - 1, overflow="ellipsis", pad=True)
         return Text.assemble(heading, " ", progress)
