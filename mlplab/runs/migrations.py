@@ -3,7 +3,10 @@
 Stored files are never rewritten. Each is brought up to date as it is read.
 """
 
+from pathlib import Path
 from typing import Any
+
+from safetensors import SafetensorError
 
 from mlplab.settings.schema import names_a_table
 
@@ -36,3 +39,20 @@ def migrate_preprocessing(stored: dict[str, Any]) -> dict[str, Any]:
     steps.append({"kind": "scale", "offset": scaling["offset"], "spread": scaling["spread"]})
     target_scaling = {"offset": target["offset"][0], "spread": target["spread"][0]}
     return stored | {"steps": steps, "target_scaling": target_scaling}
+
+
+def epochs_behind_weights(weights_file: Path, checkpoint_file: Path) -> int | None:
+    """Return how many epochs were done when format 1 saved its weights, or None for the whole log.
+
+    Format 1 named no epoch in the weights file, but wrote it just before each checkpoint. If the
+    checkpoint has other weights, the run was killed between the two writes.
+    """
+    from safetensors.numpy import load_file  # NumPy is slow to load
+
+    weights = load_file(weights_file)
+    try:
+        checkpoint = load_file(checkpoint_file)
+        same = all(checkpoint[f"best/{n}"].tobytes() == w.tobytes() for n, w in weights.items())
+        return int(checkpoint["epoch"][0]) if same else None
+    except (OSError, KeyError, SafetensorError):
+        return None

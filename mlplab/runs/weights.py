@@ -9,6 +9,7 @@ from collections.abc import Callable
 import safetensors
 
 from mlplab.runs.folder import RunFolder
+from mlplab.runs.migrations import epochs_behind_weights
 
 EPOCH_KEY = "epoch"  # in the file's metadata
 
@@ -23,23 +24,6 @@ def saved_epoch(folder: RunFolder, best_within: Callable[[int | None], int]) -> 
             metadata = file.metadata() or {}
         if EPOCH_KEY in metadata:
             return int(metadata[EPOCH_KEY])
-        return best_within(_checkpoint_with_the_same_weights(folder))
+        return best_within(epochs_behind_weights(folder.weights_file, folder.checkpoint_file))
     except (OSError, ValueError, safetensors.SafetensorError):
-        return None
-
-
-def _checkpoint_with_the_same_weights(folder: RunFolder) -> int | None:
-    """Release 0.1.0 named no epoch, but saved the weights just before each checkpoint.
-
-    Returns that checkpoint's epoch. If it has other weights, the run was killed between the two
-    writes, and the weights are the best of the whole log.
-    """
-    from safetensors.numpy import load_file  # NumPy is slow to load
-
-    weights = load_file(folder.weights_file)
-    try:
-        checkpoint = load_file(folder.checkpoint_file)
-        same = all(checkpoint[f"best/{n}"].tobytes() == w.tobytes() for n, w in weights.items())
-        return int(checkpoint["epoch"][0]) if same else None
-    except (OSError, KeyError, safetensors.SafetensorError):
         return None
