@@ -7,7 +7,7 @@ the caller follows what is returned, by calling its `refresh`.
 A function that trains takes a `Worker`. Given none, it starts one that exits when the job is done.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from importlib.util import find_spec
@@ -25,8 +25,9 @@ from mlplab.runs.run import Run
 from mlplab.runs.searches import Fix, RateTest
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
-from mlplab.settings.presets import Preset, anchored, find_preset
-from mlplab.settings.schema import Settings
+from mlplab.settings.keys import keys
+from mlplab.settings.presets import Preset, anchored, anchored_plan, find_preset
+from mlplab.settings.schema import TRAITS, Settings
 from mlplab.settings.sweep_plan import Plan, trials
 from mlplab.sweeps.store import Sweep, find_sweep, names_a_sweep, sweep_training
 
@@ -54,6 +55,16 @@ def choose_preset(
                 "data.target",
             )
     return replace(preset, settings=change(preset.settings, changes, name_or_path))
+
+
+def ineffective_keys(settings: Settings, changed: Collection[str]) -> list[str]:
+    """Return the changed keys that are off their defaults, yet do not apply to these settings."""
+    values = settings.flat()
+    return [
+        key
+        for key in changed
+        if not TRAITS[key].applies(values) and values[key] != keys()[key].default
+    ]
 
 
 # Runs
@@ -124,6 +135,29 @@ def raise_if_refused(started: Run | Sweep) -> None:
 
 
 # Sweeps
+
+
+def plan_sweep(
+    preset: Preset,
+    over: Mapping[str, Any],
+    pinned: Collection[str] = (),
+    seeds: int | None = None,
+    draws: int | None = None,
+) -> Plan:
+    """Return the preset's own sweep, if it has one, with the axes in `over` added.
+
+    `pinned` are the keys that the user set to one value, which the preset then does not vary.
+    """
+    own = preset.sweep or Plan()
+    if both := [key for key in over if key in pinned]:
+        raise InputError(f"{both[0]} is both swept and set to one value. Give one or the other.")
+    axes = {key: axis for key, axis in own.over.items() if key not in pinned} | dict(over)
+    if not (axes or seeds or preset.sweep):
+        raise InputError("There is nothing to vary. Give --over KEY=A,B or --seeds N.")
+    plan = replace(
+        own, over=axes, seeds=seeds or own.seeds, draws=own.draws if draws is None else draws
+    )
+    return anchored_plan(plan, Path())
 
 
 def start_sweep(

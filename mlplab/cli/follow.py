@@ -11,10 +11,8 @@ from rich.console import RenderableType
 from rich.live import Live
 
 from mlplab import api
-from mlplab.cli.main import DIVERGED, FAILED, INTERRUPTED
 from mlplab.cli.output import stderr, stdout
 from mlplab.errors import InputError
-from mlplab.runs.events import Status
 from mlplab.runs.host import logout_warning
 from mlplab.runs.run import Run
 from mlplab.sweeps.store import Sweep
@@ -110,11 +108,6 @@ def warn_of_logout() -> None:
     """Say so if the work that is left in the background will not outlive this login or job."""
     if warning := logout_warning():
         stderr.print(plain(warning, "yellow"), soft_wrap=True)
-
-
-def exit_code(status: Status) -> int:
-    codes = {"finished": 0, "diverged": DIVERGED, "failed": FAILED}
-    return codes.get(status, INTERRUPTED)
 
 
 class _Lines:

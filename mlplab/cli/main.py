@@ -3,43 +3,41 @@
 import atexit
 import gc
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import click
 
+from mlplab.cli.exit_codes import BAD_INPUT, FAILED, INTERRUPTED
 from mlplab.cli.options import refuse_repeated_options
 from mlplab.cli.streams import prepare_streams, require_open
 from mlplab.errors import InputError, did_you_mean
 from mlplab.formatting import describe_os_error
 
-# Each command's module is imported only when it is called, so no command pays for another.
-COMMANDS = {
-    "play": "play",
-    "run": "train",
-    "attach": "train",
-    "resume": "train",
-    "fix": "search",
-    "find-lr": "search",
-    "sweep": "sweep",
-    "sweeps": "history",
-    "presets": "listing",
-    "runs": "history",
-    "show": "listing",
-    "label": "history",
-    "compare": "compare",
-    "report": "compare",
-    "predict": "export",
-    "export": "export",
-    "stop": "control",
-    "delete": "control",
-}
+# In the order of `mlplab --help`.
+COMMANDS = (
+    "play",
+    "run",
+    "attach",
+    "resume",
+    "fix",
+    "find-lr",
+    "sweep",
+    "sweeps",
+    "presets",
+    "runs",
+    "show",
+    "label",
+    "compare",
+    "report",
+    "predict",
+    "export",
+    "stop",
+    "delete",
+)
 
 # These are of no use if that stream is closed. Textual draws on standard error.
 _NEEDED_STREAMS = {"predict": "stdout", "play": "stderr"}
-
-FAILED, BAD_INPUT, DIVERGED, INTERRUPTED = 1, 2, 3, 130
 
 
 class Commands(click.Group):
@@ -55,11 +53,47 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        module = import_module(f"mlplab.cli.{COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
-        return command
+        """Return a subcommand. Only its own module is imported, so no command pays for another."""
+        match cmd_name:
+            case "play":
+                from mlplab.cli import play
+
+                commands = [play.play]
+            case "run" | "attach" | "resume":
+                from mlplab.cli import train
+
+                commands = [train.run, train.attach, train.resume]
+            case "fix" | "find-lr":
+                from mlplab.cli import search
+
+                commands = [search.fix, search.find_lr]
+            case "sweep":
+                from mlplab.cli import sweep
+
+                commands = [sweep.sweep]
+            case "runs" | "sweeps" | "label":
+                from mlplab.cli import history
+
+                commands = [history.runs, history.sweeps, history.label]
+            case "presets" | "show":
+                from mlplab.cli import listing
+
+                commands = [listing.presets, listing.show]
+            case "compare" | "report":
+                from mlplab.cli import compare
+
+                commands = [compare.compare, compare.report]
+            case "predict" | "export":
+                from mlplab.cli import export
+
+                commands = [export.predict, export.export]
+            case "stop" | "delete":
+                from mlplab.cli import control
+
+                commands = [control.stop, control.delete]
+            case _:
+                return None
+        return next(command for command in commands if command.name == cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """`mlplab [PRESET]` is short for `mlplab play [PRESET]`."""
@@ -82,14 +116,14 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            _complain(str(error))
+            _print_error(str(error))
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
         except BrokenPipeError:
             raise  # the reader has seen enough, and click leaves quietly
         except OSError as error:
-            _complain(describe_os_error(error))
+            _print_error(describe_os_error(error))
             ctx.exit(FAILED)
 
 
@@ -101,7 +135,7 @@ def _catch_misspelt_command(args: list[str]) -> None:
             raise click.UsageError(f"{args[0]!r} is neither a command nor a preset.{hint}")
 
 
-def _complain(message: str) -> None:
+def _print_error(message: str) -> None:
     from mlplab.views.text import printable
 
     click.echo(f"Error: {printable(message)}", err=True)

@@ -60,14 +60,9 @@ def chosen_preset(
     from mlplab import api
     from mlplab.settings.edit import parse_assignments
     from mlplab.settings.keys import keys
-    from mlplab.settings.schema import TRAITS
 
     changes = parse_assignments(assignments)
     preset = api.choose_preset(name_or_path, changes, target)
-    values = preset.settings.flat()
-    for key in changes:
-        if not TRAITS[key].applies(values) and values[key] != keys()[key].default:
-            click.echo(
-                f"Note: {key} has no effect with these settings. {keys()[key].help}", err=True
-            )
+    for key in api.ineffective_keys(preset.settings, changes):
+        click.echo(f"Note: {key} has no effect with these settings. {keys()[key].help}", err=True)
     return preset

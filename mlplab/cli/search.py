@@ -8,8 +8,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from mlplab import api
-from mlplab.cli.follow import exit_code, watch
-from mlplab.cli.main import FAILED
+from mlplab.cli.exit_codes import FAILED, exit_code
+from mlplab.cli.follow import watch
 from mlplab.cli.options import chosen_preset, json_option, run_argument, set_option, target_option
 from mlplab.cli.output import print_json, print_run, print_table, print_text, stderr, stdout
 from mlplab.errors import InputError

@@ -1,15 +1,13 @@
 """`sweep`."""
 
 import signal
-from dataclasses import replace
-from pathlib import Path
 from typing import NoReturn
 
 import click
 
 from mlplab import api
+from mlplab.cli.exit_codes import exit_code
 from mlplab.cli.follow import (
-    exit_code,
     follow_sweep,
     on_interrupt,
     raise_if_refused,
@@ -17,10 +15,8 @@ from mlplab.cli.follow import (
 )
 from mlplab.cli.options import chosen_preset, json_option, set_option, target_option
 from mlplab.cli.output import print_json, print_sweep
-from mlplab.errors import InputError
 from mlplab.settings.edit import parse_assignments
-from mlplab.settings.presets import anchored_plan
-from mlplab.settings.sweep_plan import Plan, parse_axes
+from mlplab.settings.sweep_plan import parse_axes
 from mlplab.sweeps.store import Sweep
 from mlplab.views.record import brief_sweep_record
 
@@ -61,19 +57,10 @@ def sweep(
 ) -> None:
     """Train many variations of PRESET at once, and rank them."""
     chosen = chosen_preset(preset, assignments, target)
-    own, pinned = chosen.sweep or Plan(), parse_assignments(assignments)
+    pinned = set(parse_assignments(assignments))
     if target is not None:
-        pinned["data.target"] = target
-    swept = parse_axes(axes)
-    if both := [key for key in swept if key in pinned]:
-        raise InputError(f"{both[0]} is both swept and set to one value. Give one or the other.")
-    over = {key: axis for key, axis in own.over.items() if key not in pinned} | swept
-    if not (over or seeds or chosen.sweep):
-        raise InputError("There is nothing to vary. Give --over KEY=A,B or --seeds N.")
-    plan = replace(
-        own, over=over, seeds=seeds or own.seeds, draws=own.draws if draws is None else draws
-    )
-    plan = anchored_plan(plan, Path())
+        pinned.add("data.target")
+    plan = api.plan_sweep(chosen, parse_axes(axes), pinned, seeds, draws)
     with on_interrupt(signal.default_int_handler):  # so that it can tidy up
         started = api.start_sweep(chosen.settings, plan, chosen.name, cluster=cluster)
     if detach:

@@ -5,8 +5,8 @@ import os
 import click
 
 from mlplab import api
-from mlplab.cli.follow import exit_code, follow, follow_sweep, raise_if_refused, warn_of_logout
-from mlplab.cli.main import FAILED
+from mlplab.cli.exit_codes import FAILED, exit_code
+from mlplab.cli.follow import follow, follow_sweep, raise_if_refused, warn_of_logout
 from mlplab.cli.options import chosen_preset, json_option, run_argument, set_option, target_option
 from mlplab.cli.output import print_json, print_run
 from mlplab.cli.sweep import cluster_option, finish_sweep
