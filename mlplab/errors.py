@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class InputError(Exception):
-    """Shown as its message alone, with exit code 2. `key` is the setting at fault, if one is."""
+    """Bad input, shown as its message alone with exit code 2. `key` is any setting at fault."""
 
     def __init__(self, message: str, key: str | None = None) -> None:
         super().__init__(message)
@@ -17,7 +17,7 @@ class TrainingError(Exception):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing if no known word is close."""
+    """Return a "Did you mean" sentence to append to a message, or "" if nothing is close."""
     by_lowercase = {candidate.lower(): candidate for candidate in known}
     close = get_close_matches(word.lower(), by_lowercase, n=1)
     return f" Did you mean {by_lowercase[close[0]]}?" if close else ""

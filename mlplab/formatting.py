@@ -4,10 +4,12 @@ import math
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Return a count with its noun: 1 epoch, 1,200 epochs."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def describe_os_error(error: OSError) -> str:
+    """Return a sentence that names the file and the cause of an OSError."""
     return f"Cannot use {error.filename or 'the disk'}: {error.strerror or error}."
 
 

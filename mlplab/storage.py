@@ -9,17 +9,18 @@ import platformdirs
 
 
 def home() -> Path:
+    """Return the folder of all mlplab's files: $MLPLAB_HOME, or the user's data folder."""
     chosen = os.environ.get("MLPLAB_HOME")
     return typed_path(chosen).absolute() if chosen else platformdirs.user_data_path("mlplab")
 
 
 def typed_path(text: str) -> Path:
-    """With ~ expanded. Path's own method raises on the likes of ~draft.csv, which name no user."""
+    """Return a path with ~ expanded. `Path.expanduser` would raise on ~draft.csv."""
     return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 def private_folder(name: str) -> Path:
-    """A folder in the home that other users of the machine cannot enter, made if need be."""
+    """Return a folder in the home that other users cannot enter, made if need be."""
     home().mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = home() / name
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -29,7 +30,7 @@ def private_folder(name: str) -> Path:
 
 
 def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
-    """Readers see the old file or the new one, whenever the writer dies. It keeps its mode.
+    """Write a file so that readers see the old content or the new, and keep its mode.
 
     `durable` makes that hold across a power cut too, at the cost of waiting for the disk.
     """
@@ -59,11 +60,12 @@ def _copy_permissions(source: Path, descriptor: int) -> None:
 
 
 def clear_partial_writes(folder: Path) -> None:
-    """What a killed writer left. Call it only when no other can be at work there."""
+    """Delete what killed writers left. Call it only when no writer is at work there."""
     for partial in folder.glob(".*.partial"):
         partial.unlink(missing_ok=True)
 
 
 def flush_to_disk(path: Path) -> None:
+    """Wait until a file's content is on the disk."""
     with path.open("ab") as file:
         os.fsync(file)

@@ -1,4 +1,4 @@
-"""`stop` and `delete`."""
+"""The `stop` and `delete` commands."""
 
 import click
 

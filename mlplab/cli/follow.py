@@ -29,7 +29,7 @@ _INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 def follow(
     run: Run, quiet: bool, until_started: bool = False, stop_on_interrupt: bool = False
 ) -> None:
-    """Live progress on a terminal, and a line for each epoch in a pipe unless `quiet`."""
+    """Wait for a run, with live progress on a terminal, or a line an epoch in a pipe."""
     lines = _Lines(run, epochs=not quiet and not stdout.is_terminal)
     # A live display would draw over the lines that `| tee` sends to the same terminal.
     animated = stderr.is_terminal and not lines.epochs
@@ -44,6 +44,8 @@ def follow(
 
 
 def follow_sweep(sweep: Sweep, stop_on_interrupt: bool = False) -> None:
+    """Wait for a sweep to end, with a live leaderboard on a terminal."""
+
     def is_over() -> bool:
         sweep.refresh()
         return sweep.status != "running"
@@ -88,6 +90,7 @@ def _stopping_on_interrupt(stop: Callable[[], None]) -> AbstractContextManager[N
 
 @contextmanager
 def on_interrupt(handle: Callable[..., object]) -> Iterator[None]:
+    """Handle Ctrl-C and SIGTERM with `handle` for the length of a `with` block."""
     before = {number: signal.signal(number, handle) for number in _INTERRUPTS}
     try:
         yield
@@ -115,7 +118,7 @@ class _Lines:
 
     def __init__(self, run: Run, epochs: bool) -> None:
         self.run, self.epochs = run, epochs
-        self.said: set[str] = set()
+        self.printed: set[str] = set()
         self.epochs_printed = 0
 
     def catch_up(self, preparing: bool) -> None:
@@ -136,6 +139,6 @@ class _Lines:
             self.epochs_printed = len(run.epochs)
 
     def _is_new(self, message: str) -> bool:
-        new = message not in self.said
-        self.said.add(message)
+        new = message not in self.printed
+        self.printed.add(message)
         return new

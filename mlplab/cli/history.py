@@ -89,8 +89,8 @@ def _record(summary: Summary) -> dict[str, Any]:
     return record | {"created": None if summary.damaged else _to_the_second(summary.created)}
 
 
-def _to_the_second(moment: str) -> str:
-    return datetime.fromisoformat(moment).isoformat(timespec="seconds")
+def _to_the_second(timestamp: str) -> str:
+    return datetime.fromisoformat(timestamp).isoformat(timespec="seconds")
 
 
 def _row(one: Summary) -> list[str]:

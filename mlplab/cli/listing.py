@@ -1,4 +1,4 @@
-"""`presets` and `show`."""
+"""The `presets` and `show` commands."""
 
 from itertools import groupby
 

@@ -96,7 +96,7 @@ class Commands(click.Group):
         return next(command for command in commands if command.name == cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """`mlplab [PRESET]` is short for `mlplab play [PRESET]`."""
+        """Parse the arguments, reading `mlplab [PRESET]` as `mlplab play [PRESET]`."""
         if not args or args[0] not in (*COMMANDS, "-h", "--help", "--version"):
             _catch_misspelt_command(args)
             args = ["play", *args]

@@ -35,11 +35,12 @@ _LEADERS, _CURVES = 20, 4
 
 
 def print_json(value: Any) -> None:
+    """Print one line of strict JSON, with null for NaN and infinity."""
     click.echo(json.dumps(_finite(value), allow_nan=False))
 
 
 def print_text(text: Text) -> None:
-    """Wrapped for a terminal; in a pipe each line stays whole, for grep."""
+    """Print text wrapped for a terminal. In a pipe each line stays whole, for grep."""
     if stdout.is_terminal:
         stdout.print(text, width=min(stdout.width, _WIDEST))
     else:
@@ -49,7 +50,7 @@ def print_text(text: Text) -> None:
 def print_table(
     columns: Sequence[str], rows: Sequence[Sequence[Text]], headed: bool = True
 ) -> None:
-    """In a pipe, each row is a line of tabbed fields, under the columns' names if `headed`."""
+    """Print a table. In a pipe, rows are tab-separated, under a header line if `headed`."""
     if stdout.is_terminal:
         stdout.print(simple_table(columns, rows))
         return
@@ -59,7 +60,7 @@ def print_table(
 
 
 def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
-    """`followed` says that a pipe has already had the heading and the epochs."""
+    """Print a run's results. `followed` says that a pipe already has the heading and epochs."""
     if as_json:
         print_json(run_record(run))
         return
@@ -84,6 +85,7 @@ def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
 
 
 def print_sweep(sweep: Sweep, as_json: bool) -> None:
+    """Print a sweep's leaderboard, charts and verdict."""
     if as_json:
         print_json(sweep_record(sweep))
         return
@@ -115,6 +117,7 @@ def print_sweep(sweep: Sweep, as_json: bool) -> None:
 
 
 def print_comparison(runs: Sequence[Run], as_json: bool) -> None:
+    """Print several runs side by side, with the settings that differ."""
     differing = comparison.differing(runs)
     if as_json:
         print_json({"differences": differing, "runs": [run_record(run) for run in runs]})
@@ -143,7 +146,7 @@ def _print_charts(run: Run | None, options: ChartOptions = DEFAULT_OPTIONS) -> N
 
 
 def _finite(value: Any) -> Any:
-    """Strict JSON has no NaN or Infinity."""
+    """Replace NaN and infinity with None throughout, since strict JSON has neither."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -1,4 +1,4 @@
-"""`mlplab [PRESET]`"""
+"""The `play` command, which opens the playground."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""`fix` and `find-lr`."""
+"""The `fix` and `find-lr` commands."""
 
 from collections.abc import Callable
 from typing import Any

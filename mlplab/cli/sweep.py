@@ -1,4 +1,4 @@
-"""`sweep`."""
+"""The `sweep` command."""
 
 import signal
 from typing import NoReturn
@@ -76,5 +76,6 @@ def sweep(
 
 
 def finish_sweep(ended: Sweep, as_json: bool) -> NoReturn:
+    """Print an ended sweep, and exit with the code for its status."""
     print_sweep(ended, as_json)
     raise SystemExit(exit_code(ended.status))

@@ -60,7 +60,7 @@ _STYLE = {
 
 
 def as_image(draw: Callable[P, Figure]) -> Callable[P, str]:
-    """The figure as a data address, unaffected by the user's matplotlibrc."""
+    """Decorate a function to return its figure as a data URL, ignoring the user's matplotlibrc."""
 
     @wraps(draw)
     def image(*args: P.args, **kwargs: P.kwargs) -> str:
@@ -75,9 +75,10 @@ def as_image(draw: Callable[P, Figure]) -> Callable[P, str]:
 
 @as_image
 def curves(run: Run) -> Figure:
+    """Draw a run's training and validation curves, for loss and score."""
     figure, charts = _chart_pair([run])
     steps = run.steps_per_epoch
-    changes = [turn.step / steps for turn in steering_changes(run.settings)]
+    changes = [change.step / steps for change in steering_changes(run.settings)]
     for measure, axes in charts.items():
         _plot(axes, epoch_curve(run, "train", measure), "train", 0)
         _plot(axes, epoch_curve(run, "val", measure), validation_label(run), 1)
@@ -91,6 +92,7 @@ def curves(run: Run) -> Figure:
 
 @as_image
 def overlay(runs: Sequence[Run]) -> Figure:
+    """Draw several runs' validation curves together."""
     figure, charts = _chart_pair(runs, "Validation ")
     for measure, axes in charts.items():
         for at, run in enumerate(runs):
@@ -100,6 +102,7 @@ def overlay(runs: Sequence[Run]) -> Figure:
 
 @as_image
 def fit(picture: Fit) -> Figure:
+    """Draw the decision boundary, or the fitted curve or surface, with the data."""
     figure = Figure(_SQUARE, layout="constrained")
     across, up = picture.across, picture.up
     axes = figure.add_subplot(xlabel=_label(across.name), ylabel=_label(up.name))
@@ -110,6 +113,7 @@ def fit(picture: Fit) -> Figure:
 
 @as_image
 def residuals(errors: Residuals) -> Figure:
+    """Draw a regression's predicted values against the actual ones."""
     figure = Figure(_SQUARE, layout="constrained")
     axes = figure.add_subplot(xlabel="Actual", ylabel="Predicted")
     actual, predicted = np.reshape(errors.points, (-1, 2)).T
@@ -148,10 +152,10 @@ def _plot(axes: Axes, curve: Curve, label: str, at: int) -> None:
 
 def _finished(figure: Figure, charts: dict[Measure, Axes]) -> Figure:
     loss, score = charts["loss"], charts["score"]
-    if (spread := float(loss.dataLim.ymax) / float(loss.dataLim.minposy)) > 30:
+    if (ratio := float(loss.dataLim.ymax) / float(loss.dataLim.minposy)) > 30:
         loss.set_yscale("log")
         loss.set_title(f"{loss.get_title('left')} (log scale)", loc="left")
-        if spread < 1000:
+        if ratio < 1000:
             loss.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         loss.yaxis.set_major_formatter(FuncFormatter(lambda value, _: tick_label(value)))
         loss.yaxis.set_minor_formatter(NullFormatter())

@@ -28,7 +28,7 @@ _FIT_CAPTIONS = {
 
 
 def page(runs: Sequence[Run], fits: Mapping[str, Fit | str | None]) -> str:
-    """`fits` has, by id, each run's picture or the reason that it could not be drawn."""
+    """Return the HTML. `fits` has, by id, each run's picture or why it could not be drawn."""
     environment = Environment(
         loader=PackageLoader("mlplab.report", "."),
         autoescape=True,

@@ -12,6 +12,7 @@ from mlplab.settings.schema import Settings
 
 
 def repeat_command(run: Run) -> str:
+    """Return a `mlplab run` command with all the settings of this run."""
     start, base = _starting_point(run)
     changes = differences(base, run.settings)
     options = [f"--set {shlex.quote(_assignment(key, new))}" for key, (_, new) in changes.items()]

@@ -8,6 +8,8 @@ from mlplab.runs.events import Record
 
 
 class Stop(Record):
+    """End the run, keeping the best weights so far."""
+
     kind: Literal["stop"] = "stop"
 
 

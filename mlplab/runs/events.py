@@ -14,11 +14,15 @@ Seconds = Annotated[float, Field(ge=0, lt=1e9)]
 
 
 class Record(BaseModel):
+    """The base of every event and command: an immutable value that is stored as JSON."""
+
     # By default NaN would be written as null, which hides a divergence.
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants", defer_build=True)
 
 
 class Score(Record):
+    """The loss and the metric of a model on one split."""
+
     loss: float
     score: float  # accuracy, or R² for regression
 
@@ -58,7 +62,7 @@ class LayerProbe(Record):
     update_ratio: float | None  # the latest step over the weights; None before any step
     drift: float  # distance from the first weights, over their size
     activation: float  # size of the layer's outputs
-    spread: float  # how much each output varies from row to row
+    spread: float  # the standard deviation of each output over the rows
     dead: float  # share of the units whose slope is nil for every row
     saturated: float  # share of the outputs in the flat ends of sigmoid or tanh
 
@@ -80,6 +84,8 @@ class Notice(Record):
 
 
 class ColumnReading(Record):
+    """How one column of a table was read."""
+
     name: str
     role: Literal["target", "number", "date", "category", "left out"]
     detail: str
@@ -98,6 +104,8 @@ class TableReading(Record):
 
 
 class Started(Record):
+    """The data is loaded and the network is built, so training begins."""
+
     kind: Literal["started"] = "started"
     device: str  # cpu, cuda:0 or mps
     device_name: str  # for people, such as "CPU, 2 threads"
@@ -117,7 +125,7 @@ class Progress(Record):
 
 
 class Probe(Record):
-    """Sent at step 0 and after some epochs, the first and the last among them."""
+    """Statistics of each layer. Sent at step 0 and after some epochs, with the first and last."""
 
     kind: Literal["probe"] = "probe"
     epoch: Count
@@ -126,6 +134,8 @@ class Probe(Record):
 
 
 class Epoch(Record):
+    """The metrics of one finished epoch."""
+
     kind: Literal["epoch"] = "epoch"
     epoch: Count
     train_loss: float  # the mean over the epoch's batches, dropout and all
@@ -144,18 +154,18 @@ class Baselines(Record):
     kind: Literal["baselines"] = "baselines"
     trivial: Score  # always the commonest class, or the mean
     linear: Score
-    neighbours: Score  # a vote of the nearest training rows: a cheap model that can bend
+    neighbours: Score  # k-nearest neighbours: a cheap non-linear model
 
 
 class Confusion(Record):
-    """The best weights on the validation rows. Sent at the end of a classification run."""
+    """The confusion matrix of the best weights on the validation rows. Sent at the end."""
 
     kind: Literal["confusion"] = "confusion"
     counts: list[tuple[int, int, int]]  # actual class, predicted class, rows; no zeros
 
 
 class Residuals(Record):
-    """The same for regression, in the target's own units."""
+    """A regression's validation errors, in the target's own units. Sent at the end."""
 
     kind: Literal["residuals"] = "residuals"
     rmse: float
@@ -174,11 +184,15 @@ class Blowup(Record):
 
 
 class Paused(Record):
+    """Training has paused at a step, or has carried on."""
+
     kind: Literal["paused"] = "paused"
     step: Count | None  # None when it carries on
 
 
 class Steered(Record):
+    """Settings were changed during training."""
+
     kind: Literal["steered"] = "steered"
     step: Count  # the changes hold once this many steps are done
     changes: dict[str, Any]
@@ -199,6 +213,8 @@ class Rewound(Record):
 
 
 class Ended(Record):
+    """The run is over, with its status and its test score."""
+
     kind: Literal["ended"] = "ended"
     status: Status
     message: str = ""

@@ -34,6 +34,8 @@ class Header(BaseModel):
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The folder that stores one run, with the paths of its files."""
+
     path: Path
 
     @classmethod
@@ -62,41 +64,51 @@ class RunFolder:
 
     @classmethod
     def of(cls, id: str) -> "RunFolder":
+        """Return the folder that a run with this id has in the home, whether or not it exists."""
         return cls(home() / "runs" / Path(id).name)
 
     @property
     def id(self) -> str:
+        """The run's id, which is the folder's name."""
         return self.path.name
 
     @property
     def header_file(self) -> Path:
+        """The run's `Header`, as JSON."""
         return self.path / "run.json"
 
     @property
     def events_file(self) -> Path:
+        """The log of events, which the worker appends to."""
         return self.path / "events.jsonl"
 
     @property
     def commands_file(self) -> Path:
+        """The log of commands, which the worker reads."""
         return self.path / "commands.jsonl"
 
     @property
     def weights_file(self) -> Path:
+        """The weights of the best epoch."""
         return self.path / "weights.safetensors"
 
     @property
     def preprocessing_file(self) -> Path:
+        """The fitted steps that turn rows into the network's inputs."""
         return self.path / "preprocessing.json"
 
     @property
     def checkpoint_file(self) -> Path:
+        """The weights and optimizer state to resume from."""
         return self.path / "checkpoint.safetensors"
 
     @property
     def worker_file(self) -> Path:
+        """The name of the worker that was last given the run."""
         return self.path / "worker"
 
     def header(self) -> Header:
+        """Read and migrate the header. Raises InputError if it is damaged or too new."""
         try:
             stored = json.loads(self.header_file.read_bytes())
             header = Header.model_validate(migrate_header(stored))
@@ -110,13 +122,13 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """For acting on the run's state before any other process can change it."""
+        """Lock the run, so that no other process changes its state during the block."""
         with self.header_file.open("rb+") as lock:
             flock(lock, fcntl.LOCK_EX)
             yield
 
     def worker_name(self) -> str:
-        """Empty if the file is lost or damaged, which counts as a dead worker."""
+        """Return the worker's name, or "" (a dead worker) if the file is lost or damaged."""
         try:
             name = self.worker_file.read_bytes()
         except OSError:
@@ -124,30 +136,32 @@ class RunFolder:
         return name[:64].decode() if name.replace(b"-", b"").isalnum() else ""
 
     def record(self, *events: Event) -> None:
+        """Append events to the log."""
         journal.append(self.events_file, events)
 
     def record_after_fault(self, event: Event) -> None:
-        """On a line of its own, in case the last one was torn."""
+        """Append an event on a new line, in case the last line was cut short."""
         with self.events_file.open("ab") as log:
             log.write(b"\n")
         self.record(event)
 
     def send(self, *commands: Command) -> None:
+        """Append commands for the worker."""
         journal.append(self.commands_file, commands)
 
     def pack(self) -> dict[str, bytes]:
-        """The run's files, for a process that cannot see this disk."""
+        """Return the run's files by name, for a process that cannot see this disk."""
         local = (self.worker_file, self.commands_file, self.path / labels.FILE_NAME)
         files = (file for file in self.path.glob("[!.]*") if file not in local and file.is_file())
         return {file.name: file.read_bytes() for file in files}
 
     def unpack(self, files: dict[str, bytes]) -> None:
-        """The log goes last, so that a run is whole by the time it says that it has ended."""
+        """Write packed files. The log goes last, so that a run is whole once it has ended."""
         for name in sorted(files, key=lambda name: name == self.events_file.name):
             write_atomically(self.path / Path(name).name, files[name])
 
     def delete(self) -> None:
-        """The log goes first and the header last, so that a half-deleted run is still listed."""
+        """Delete the run. The header goes last, so that a half-deleted run is still listed."""
         for path in sorted(self.path.iterdir(), key=lambda path: path != self.events_file):
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
@@ -157,7 +171,7 @@ class RunFolder:
 
 
 def find_run(reference: str) -> RunFolder:
-    """By id, by a unique prefix of one, or `last`."""
+    """Return the folder of the run named by an id, a unique prefix of one, or `last`."""
     if reference.startswith("s"):
         raise InputError("This takes one run, not a sweep. `mlplab show SWEEP` names its best run.")
     recover()

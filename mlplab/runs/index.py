@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 
 class Summary(NamedTuple):
+    """What a list of runs shows of one run."""
+
     id: str
     name: str = ""
     note: str = ""
@@ -57,10 +59,12 @@ class Summary(NamedTuple):
 
     @property
     def damaged(self) -> bool:
+        """Whether the run's header or log could not be read."""
         return not self.created
 
     @property
     def age_order(self) -> float:
+        """The creation time in seconds, for sorting. A damaged run counts as the oldest."""
         return -math.inf if self.damaged else datetime.fromisoformat(self.created).timestamp()
 
 
@@ -69,7 +73,7 @@ _LAYOUT = (2, *Summary._fields)
 
 
 def summaries() -> list[Summary]:
-    """Newest first. Damaged runs come last, so that they can still be named and deleted."""
+    """Return every run's summary, newest first. Damaged runs come last, to be deleted."""
     staging.recover()
     root, known, fresh, listed = str(home() / "runs"), _read(), {}, []
     is_alive = cache(workers.is_alive)
@@ -100,7 +104,7 @@ def summaries() -> list[Summary]:
 
 
 def creation_times() -> dict[str, float]:
-    """For the runs whose headers the index still describes. It reads no log."""
+    """Return the creation time of each run whose index entry is valid. Reads no log."""
     root, times = str(home() / "runs"), {}
     for id, (stamp, fields) in _read().items():
         if (header := _stamp(f"{root}/{id}/run.json")) and header == stamp[: len(header)]:
@@ -109,6 +113,7 @@ def creation_times() -> dict[str, float]:
 
 
 def run_ids() -> list[str]:
+    """Return the id of every run folder, in no order."""
     try:
         entries = os.scandir(home() / "runs")
         return [one.name for one in entries if one.is_dir() and not one.name.startswith(".")]
@@ -117,7 +122,7 @@ def run_ids() -> list[str]:
 
 
 def overall_status(statuses: Iterable[Status]) -> Status:
-    """Of a sweep. A run that diverges is an answer, not a fault, unless they all do."""
+    """Return a sweep's status from those of its runs. It has diverged only if all have."""
     present = set(statuses)
     worst_first: tuple[Status, ...] = ("running", "interrupted", "stopped", "failed")
     fallback: Status = "diverged" if present == {"diverged"} else "finished"

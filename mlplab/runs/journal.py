@@ -13,6 +13,7 @@ R = TypeVar("R")
 
 
 def append(path: Path, records: Iterable[Record]) -> None:
+    """Append records to a file, one JSON line each, in a single write."""
     with path.open("ab") as file:
         file.write("".join(f"{record.model_dump_json()}\n" for record in records).encode())
 
@@ -26,7 +27,7 @@ class Tail(Generic[R]):
         self.position = 0
 
     def read(self) -> Iterator[R]:
-        """One at a time, since a long log's records would take much memory all together."""
+        """Yield the new records one at a time, since a long log would take much memory."""
         # Opened even when nothing is new, since on NFS a file's size is otherwise a minute old.
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             file.seek(self.position)

@@ -14,11 +14,14 @@ FILE_NAME = "label.json"
 
 
 class Label(NamedTuple):
+    """A run's editable name and note."""
+
     name: str = ""  # in place of the name that the run began with
     note: str = ""
 
 
 def read_label(folder: str | Path) -> Label:
+    """Return a run's label, or an empty one if the file is missing or damaged."""
     try:
         with open(f"{folder}/{FILE_NAME}", "rb") as file:  # noqa: PTH123 (Path is slow in bulk)
             fields = json.load(file)
@@ -28,4 +31,5 @@ def read_label(folder: str | Path) -> Label:
 
 
 def write_label(folder: Path, label: Label) -> None:
+    """Replace a run's label."""
     write_atomically(folder / FILE_NAME, json.dumps(label._asdict()).encode())

@@ -21,13 +21,16 @@ class RecordArray(Sequence[R]):
         self._columns = {name: array("d") for name in kind.model_fields if name != "kind"}
 
     def column(self, name: str) -> "array[float]":
+        """Return one field of every record, without copying."""
         return self._columns[name]
 
     def append(self, record: R) -> None:
+        """Add a record at the end."""
         for name, column in self._columns.items():
             column.append(getattr(record, name))
 
     def truncate(self, length: int) -> None:
+        """Drop all but the first `length` records."""
         for column in self._columns.values():
             del column[length:]
 

@@ -1,4 +1,4 @@
-"""A run as its readers see it. The playground, the commands and the diagnosis all use this fold."""
+"""A run, rebuilt from its events. The playground, the commands and the diagnosis all use it."""
 
 import errno
 import math
@@ -52,7 +52,7 @@ _KILLED = (
 )
 
 
-class _AsLeft(NamedTuple):
+class _BeforeResume(NamedTuple):
     """How a run stood when it was reopened."""
 
     ended: Ended
@@ -91,7 +91,7 @@ class Run:
         self.reopened = False  # whether it has ever been resumed
         self._cut_short = False  # its worker ended without the chance to save the best weights
         self._steered_at = 0  # the step of the latest steering
-        self._as_left: _AsLeft | None = None  # from a reopening until it trains
+        self._before_resume: _BeforeResume | None = None  # from a reopening until it trains
         self._events = Tail(folder.events_file, EVENT.validate_json)
         try:
             self.refresh(alive)
@@ -100,14 +100,14 @@ class Run:
 
     @staticmethod
     def start(settings: Settings, name: str, worker: workers.Worker, *first: Command) -> "Run":
-        """The `first` commands are waiting for the worker before it takes a step."""
+        """Create a run and give it to a worker, which obeys `first` before it takes a step."""
         folder = RunFolder.create(settings, name, worker.name)
         try:
             folder.send(*first)
         except OSError:
             folder.delete()
             raise
-        return _hand_over(folder, worker)
+        return _submit(folder, worker)
 
     def stop(self) -> None:
         """Ask the worker to stop. It keeps the best weights so far."""
@@ -120,7 +120,7 @@ class Run:
     def resume(self, worker: workers.Worker, *first: Command) -> "Run":
         """Go on from the last checkpoint. Follow the run that this returns."""
         self.reopen(worker, *first)
-        return _hand_over(self.folder, worker)
+        return _submit(self.folder, worker)
 
     def extend(self, epochs: int, worker: workers.Worker, *first: Command) -> "Run":
         """Train for this many more epochs. Follow the run that this returns."""
@@ -131,13 +131,13 @@ class Run:
                 self.folder.send(*first, self._request_for_more(epochs))
                 return self
         self.reopen(worker, *first, more_epochs=epochs)
-        return _hand_over(self.folder, worker)
+        return _submit(self.folder, worker)
 
     def reopen(self, worker: workers.Worker, *first: Command, more_epochs: int = 0) -> None:
         """Make an ended run this worker's. If that fails, the run is left as it was."""
         folder = self.folder
         try:
-            # The first lock waits for a run's last moment. The second holds between machines.
+            # The first lock waits for a run that is ending. The second holds between machines.
             with folder.locked(), lock_file(folder.path / ".reopening"):
                 now = Run(folder)  # another mlplab may have taken it further
                 if now.status == "running":
@@ -174,7 +174,7 @@ class Run:
         return Steered(step=step, changes=changes)
 
     def _request_for_more(self, epochs: int) -> Steer:
-        """The command that gives a running run more epochs, on top of any not yet heard."""
+        """The command that gives a running run more epochs, on top of any not yet read."""
         commands = Tail(self.folder.commands_file, COMMAND.validate_json).read()
         asked = (sent.changes.get("train.epochs") for sent in commands if isinstance(sent, Steer))
         planned = max([self.planned_epochs, *(count for count in asked if isinstance(count, int))])
@@ -183,24 +183,24 @@ class Run:
         return Steer(changes=changes)
 
     def refresh(self, alive: bool | None = None) -> set[type[Event]]:
-        """Fold in the new events, and return their kinds. Pass `alive` if the worker's state is
-        known."""
-        news: set[type[Event]] = set()
+        """Apply the new events, and return their types. `alive` is the worker's state, if known."""
+        event_types: set[type[Event]] = set()
         if self.ended:
-            return news
-        # Asked before reading, so that a worker's last words are never missed.
+            return event_types
+        # Asked before reading, so that a worker's last events are never missed.
         alive = workers.is_alive(self.folder.worker_name()) if alive is None else alive
         for event in self._events.read():
             self.apply(event)
-            news.add(type(event))
+            event_types.add(type(event))
         if not alive and not self.ended:
             self.apply(_interruption(self.folder))
-            news.add(Ended)
-        if news and self._cut_short:
+            event_types.add(Ended)
+        if event_types and self._cut_short:
             self._score_saved_weights()
-        return news
+        return event_types
 
     def apply(self, event: Event) -> None:
+        """Update the run's state with one event."""
         match event:
             case Preparing():
                 self.preparing = event
@@ -209,7 +209,7 @@ class Run:
                     self.notices.append(event.message)
             case Started():
                 if not self.started:  # one that has trained before goes on at `Rewound`
-                    self._as_left = None
+                    self._before_resume = None
                 self.started, self.preparing = event, None
             case Progress():
                 self.progress.append(event)
@@ -248,17 +248,20 @@ class Run:
         if not self.ended:  # a killed worker leaves no event
             self._end(Ended(status="interrupted", message=_KILLED))
         assert self.ended
-        self._as_left, self.reopened = _AsLeft(self.ended, self.settings, event), True
+        self._before_resume, self.reopened = _BeforeResume(self.ended, self.settings, event), True
         self.ended, self.refusal, self.paused_at, self.notices = None, None, None, []
         if event.extension:
             self.apply(event.extension)
 
     def _end(self, event: Ended) -> None:
-        """A resume that never came to train takes nothing from the run, not even its status."""
+        """Apply an `Ended`.
+
+        A resume that failed before training leaves the status and scores alone.
+        """
         self.ended, self.preparing, self.paused_at = event, None, None
         self.refusal = event if event.refused else None
-        if self._as_left:
-            earlier, settings, reopened = self._as_left
+        if self._before_resume:
+            earlier, settings, reopened = self._before_resume
             scores = {"best_epoch": earlier.best_epoch, "test": earlier.test}
             self.ended = event.model_copy(update=scores)
             if event.status == "failed" and (reopened.extension or earlier.status == "finished"):
@@ -280,7 +283,7 @@ class Run:
             self.ended = self.ended.model_copy(update={"best_epoch": None, "test": None})
 
     def _rewind(self, epoch: int) -> None:
-        self._as_left, self._cut_short = None, False
+        self._before_resume, self._cut_short = None, False
         steps = epoch * self.steps_per_epoch
         self.epochs.truncate(epoch)
         self.best = self.best_within(epoch) if self.epochs else None
@@ -289,48 +292,50 @@ class Run:
         self.blowup = self.errors = None
 
     def best_within(self, epochs: int | None) -> Epoch:
-        """Of the first so many epochs, or of all, the one with the lowest validation loss."""
+        """Return the epoch with the lowest validation loss, of the first `epochs` or of all."""
         losses = self.epochs.column("val_loss")[:epochs]
         return self.epochs[min(range(len(losses)), key=losses.__getitem__)]
 
     @property
     def seconds(self) -> float:
-        """Spent on the epochs that are done."""
+        """The time spent on the finished epochs."""
         return sum(self.epochs.column("seconds"))
 
     @property
     def status(self) -> Status:
+        """How the run ended, or `running`, which includes paused."""
         return self.ended.status if self.ended else "running"
 
     @property
     def settings_now(self) -> Settings:
-        """With the steering so far in place."""
+        """The settings with the steering so far applied."""
         steps = self.epochs_done * self.steps_per_epoch
         return settings_at(self.settings, max(round(steps), self.paused_at or 0, self._steered_at))
 
     @property
     def resumable(self) -> bool:
+        """Whether the run ended early in a way that a resume can carry on from."""
         return self.status in ("stopped", "interrupted", "failed")
 
     @property
     def metric(self) -> Metric:
-        """What its scores are."""
+        """The metric that its scores are in: accuracy or R²."""
         return TASKS[self.started.data.task].metric if self.started else "accuracy"
 
     @property
     def steps_per_epoch(self) -> int:
-        """Before it has started there are no steps to count, and any number will do."""
+        """The number of batches in an epoch, or 1 before the run has started."""
         return self.started.steps_per_epoch if self.started else 1
 
     @property
     def epochs_done(self) -> float:
-        """Including the part of the epoch under way."""
+        """The number of epochs trained, with the fraction of the one under way."""
         steps = self.progress[-1].step if self.progress else 0
         return max(len(self.epochs), steps / self.steps_per_epoch)
 
     @property
     def epochs_reached(self) -> float:
-        """Including the steps that led to a blow-up."""
+        """Like `epochs_done`, but with the steps that led to a NaN or infinite loss."""
         steps = self.blowup.step if self.blowup else 0
         return max(self.epochs_done, steps / self.steps_per_epoch)
 
@@ -349,7 +354,7 @@ def _require_room(folder: RunFolder) -> None:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder.path))
 
 
-def _hand_over(folder: RunFolder, worker: workers.Worker) -> Run:
+def _submit(folder: RunFolder, worker: workers.Worker) -> Run:
     worker.submit("train", path=str(folder.path))
     return Run(folder)
 

@@ -27,7 +27,7 @@ def staged(id: str) -> Iterator[Path]:
         _publish(folder)
     except BaseException:
         with suppress(OSError):
-            _settle(folder, id)
+            _publish_or_discard(folder, id)
         raise
 
 
@@ -37,7 +37,7 @@ def recover() -> None:
         with suppress(OSError, ValueError):
             _, id, machine, pid = folder.name.split("-")
             if sweep_path(id).exists() or _is_abandoned(folder, machine, int(pid)):
-                _settle(folder, id)
+                _publish_or_discard(folder, id)
 
 
 def sweep_path(id: str) -> Path:
@@ -45,7 +45,7 @@ def sweep_path(id: str) -> Path:
     return home() / "sweeps" / f"{id}.json"
 
 
-def _settle(folder: Path, id: str) -> None:
+def _publish_or_discard(folder: Path, id: str) -> None:
     if sweep_path(id).exists():
         _publish(folder)
     else:

@@ -63,6 +63,7 @@ class Worker:
 
     @property
     def alive(self) -> bool:
+        """Whether the process is still running."""
         return self.process.poll() is None
 
     def submit(self, job: str, **arguments: Any) -> None:
@@ -73,6 +74,7 @@ class Worker:
             self.process.stdin.flush()
 
     def close(self) -> None:
+        """Send no more jobs. The worker exits once it has done those that it has."""
         assert self.process.stdin
         with suppress(BrokenPipeError):
             self.process.stdin.close()
@@ -122,12 +124,12 @@ def _heartbeat_file(token: str) -> Path:
     return home() / "heartbeats" / token
 
 
-def _beat(token: str, moment: float) -> None:
-    """The file stays empty, so a full disk does not stop it."""
+def _beat(token: str, timestamp: float) -> None:
+    """Set the date of the heartbeat file. It stays empty, so a full disk does not stop it."""
     file = _heartbeat_file(token)
     file.parent.mkdir(mode=0o700, exist_ok=True)
     file.touch()
-    os.utime(file, (moment, moment))
+    os.utime(file, (timestamp, timestamp))
 
 
 def _is_locked(path: Path) -> bool:
@@ -151,6 +153,6 @@ def _command_line(pid: int) -> list[str]:
 
 
 def _environment() -> dict[str, str]:
-    # An idle OpenMP thread spins for milliseconds by default, which starves its own team
+    # An idle OpenMP thread spins for milliseconds by default, which starves the other threads
     # whenever the playground or another run wants a core.
     return {"GOMP_SPINCOUNT": "5000", **os.environ, "MLPLAB_HOME": str(home())}

@@ -17,7 +17,7 @@ _DEFAULTS = Settings().flat()
 
 
 def change(settings: Settings, changes: Mapping[str, Any], origin: str = "") -> Settings:
-    """A validated copy. `origin`, a file or an option, opens the message of any InputError."""
+    """Return a validated copy with changes. `origin`, a file or option, opens any error message."""
     try:
         _require_storable(changes)
         _reject_subnormal_numbers(changes)
@@ -27,36 +27,39 @@ def change(settings: Settings, changes: Mapping[str, Any], origin: str = "") -> 
 
 
 def steered(settings: Settings, changes: Mapping[str, Any]) -> Settings:
-    """Like `change`, for a run that is under way."""
+    """Return a copy like `change`, but refuse keys that cannot change during a run."""
     if fixed := [key for key in changes if key not in STEERABLE]:
         allowed = ", ".join(STEERABLE)
         raise InputError(f"{fixed[0]} cannot change during a run. These can: {allowed}.", fixed[0])
     return change(settings, changes)
 
 
-@lru_cache(maxsize=1024)  # each new turn of a run is checked along with all those before it
+@lru_cache(maxsize=1024)  # each new change to a run is checked along with all those before it
 def after_change(settings: Settings, assignment: str) -> Settings:
+    """Return the settings after one `KEY=VALUE` change during a run."""
     return steered(settings, parse_assignments([assignment]))
 
 
 def planned_changes(settings: Settings) -> list[tuple[int, str]]:
-    """The steps and assignments of `train.changes`, in the order in which they happen."""
+    """Return the steps and assignments of `train.changes`, in order of step."""
     entries = (entry.split(":", 1) for entry in settings.train.changes)
     return sorted(((int(step), text.strip()) for step, text in entries), key=lambda pair: pair[0])
 
 
 def require_key(key: str) -> None:
+    """Raise InputError, with a suggestion, unless this dotted key is a setting."""
     if key not in keys():
         raise _unknown_key(key)
 
 
 def differences(before: Settings, after: Settings) -> dict[str, tuple[Any, Any]]:
+    """Return the old and new value of each setting that differs."""
     old, new = before.flat(), after.flat()
     return {key: (old[key], new[key]) for key in old if old[key] != new[key]}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """The changes in some `KEY=VALUE` arguments."""
+    """Return the changes that `KEY=VALUE` arguments ask for."""
     changes = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
@@ -67,7 +70,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def parse_value(key: str, text: str) -> Any:
-    """What a person typed for a setting: a TOML value, a bare word, or a list of bare words."""
+    """Parse what was typed for a setting: a TOML value, a bare word, or a list of bare words."""
     types = keys()[key].types if key in keys() else frozenset()
     text = text.strip()
     if "null" in types and text.lower() in ("", "none"):
@@ -81,7 +84,7 @@ def parse_value(key: str, text: str) -> Any:
 
 
 def format_value(value: Any) -> str:
-    """The inverse of `parse_value`."""
+    """Return a value as text that `parse_value` reads back."""
     if isinstance(value, list | tuple):
         return json.dumps(list(value), ensure_ascii=False)
     if isinstance(value, bool) or value is None:

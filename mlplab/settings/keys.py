@@ -18,6 +18,8 @@ _BOUNDS = {
 
 @dataclass(frozen=True)
 class Key:
+    """The description of one setting: its default, help and allowed values."""
+
     name: str  # dotted, as in `optimizer.lr`
     default: Any
     help: str
@@ -30,6 +32,7 @@ class Key:
 
 @cache
 def keys() -> dict[str, Key]:
+    """Return every setting's description, by dotted key."""
     sections = Settings.model_json_schema()["$defs"]
     catalogue = {}
     for name, default in Settings().flat().items():

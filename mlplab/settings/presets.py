@@ -45,12 +45,15 @@ class Lesson:
     attempt: str = ""  # `try` in the file
 
     def as_keys(self) -> dict[str, Any]:
+        """Return the fields that are set, under the keys that a preset file uses."""
         keys = dict(zip(_LESSON_KEYS, astuple(self), strict=True))
         return {key: value for key, value in keys.items() if value not in ("", math.inf)}
 
 
 @dataclass(frozen=True)
 class Preset:
+    """Named settings, with an optional sweep and lesson."""
+
     name: str
     description: str
     settings: Settings
@@ -60,13 +63,13 @@ class Preset:
 
 
 def preset_paths() -> dict[str, Path]:
-    """Every preset by the name that opens it. The user's own hide built-in ones of that name."""
+    """Return each preset's file by name. The user's own hide built-in ones of that name."""
     folders = (BUILT_IN, home() / "presets")
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
 
 
 def course() -> dict[str, Preset | InputError]:
-    """Every preset, or why it cannot be read: the user's own first, each lot in its `order`."""
+    """Return every preset, or why it cannot be read: the user's own first, then by `order`."""
     found: dict[str, Preset | InputError] = {}
     places = {}
     for name, path in preset_paths().items():
@@ -80,6 +83,7 @@ def course() -> dict[str, Preset | InputError]:
 
 
 def find_preset(name_or_path: str) -> Preset:
+    """Return the preset for a name, a preset file or a table file."""
     known = preset_paths()
     path = typed_path(name_or_path)
     if name_or_path in known and not (path.suffix == ".toml" and path.is_file()):
@@ -113,7 +117,7 @@ def _preset_file(path: Path) -> Preset:
 
 
 def table_preset(path: Path) -> Preset:
-    """Settings that suit most tables. The target is still to be named."""
+    """Return settings that suit most tables. The target is still to be named."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.", "data.source")
     values = TABLE_RECIPE | {"data.source": str(path.absolute())}
@@ -121,6 +125,7 @@ def table_preset(path: Path) -> Preset:
 
 
 def read_preset(path: Path) -> Preset:
+    """Read and validate a preset file. Paths in it are relative to its folder."""
     document = _read_toml(path)
     name, description = document.pop("name", path.stem), document.pop("description", "")
     if not isinstance(name, str) or not isinstance(description, str):
@@ -136,6 +141,7 @@ def read_preset(path: Path) -> Preset:
 
 
 def anchored_plan(plan: Plan, base: Path) -> Plan:
+    """Return a sweep's plan with the paths among its values made absolute from `base`."""
     over = {
         key: [anchored({key: value}, base)[key] for value in axis]
         if isinstance(axis, list)
@@ -146,7 +152,7 @@ def anchored_plan(plan: Plan, base: Path) -> Plan:
 
 
 def anchored(values: dict[str, Any], base: Path) -> dict[str, Any]:
-    """With paths made absolute, so that a run means the same from any working folder."""
+    """Return the values with paths made absolute, so that they work from any folder."""
     return values | {
         key: str((base / typed_path(path)).absolute())
         for key, path in values.items()
@@ -156,7 +162,7 @@ def anchored(values: dict[str, Any], base: Path) -> dict[str, Any]:
 
 
 def dotted(document: dict[str, Any]) -> dict[str, Any]:
-    """The values of a TOML document under dotted keys, however its tables were written."""
+    """Return the values of a TOML document under dotted keys."""
     values: dict[str, Any] = {}
     for key, value in document.items():
         if isinstance(value, dict):
@@ -167,6 +173,7 @@ def dotted(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def require_preset_name(name: str) -> None:
+    """Raise InputError unless the name is safe as a file's name."""
     if not re.fullmatch(r"\w[\w .-]{0,59}", name):
         raise InputError(
             "A preset's name is up to 60 letters, digits, spaces, dots, dashes or underscores."
@@ -184,7 +191,7 @@ def save_preset(preset: Preset, overwrite: bool = False) -> Path:
 
 
 def preset_text(preset: Preset) -> str:
-    """Defaults are written out too, so that the file means the same if they ever change."""
+    """Return a preset as TOML. Defaults are written too, in case they ever change."""
     import tomlkit  # only writing needs it, and it is slow to load
 
     sections = preset.settings.model_dump(mode="json", exclude_none=True)
@@ -200,7 +207,7 @@ def _take_lesson(document: dict[str, Any], path: Path) -> Lesson:
     if not all(isinstance(words, str) for words in (chapter, watch, attempt)):
         raise InputError(f"{path}: chapter, watch and try must be text in quotes.")
     order = document.pop("order", math.inf)
-    if type(order) not in (int, float) or order != order:
+    if type(order) not in (int, float) or (isinstance(order, float) and math.isnan(order)):
         raise InputError(f"{path}: order must be a number, such as 1 or 2.5.")
     return Lesson(chapter.strip(), order, watch.strip(), attempt.strip())
 

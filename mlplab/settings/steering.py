@@ -9,13 +9,15 @@ from mlplab.settings.schema import Settings
 
 
 class SteeringChange(NamedTuple):
+    """One change of a setting during a run."""
+
     step: int  # it takes effect once this many steps are done
     assignment: str  # as in `optimizer.lr=0.01`
     settings: Settings  # all that hold from then on
 
 
 def steering_changes(settings: Settings) -> list[SteeringChange]:
-    """The changes in the order in which they happen."""
+    """Return the changes in the order in which they happen."""
     result = []
     planned = planned_changes(settings)
     settings = change(settings, {"train.changes": []}) if planned else settings
@@ -26,10 +28,9 @@ def steering_changes(settings: Settings) -> list[SteeringChange]:
 
 
 def settings_at(settings: Settings, step: float) -> Settings:
-    """What holds once `step` steps are done. At infinity, what the run ends with."""
-    return [settings, *(turn.settings for turn in steering_changes(settings) if turn.step <= step)][
-        -1
-    ]
+    """Return the settings once `step` steps are done. Infinity gives the final ones."""
+    applied = [one.settings for one in steering_changes(settings) if one.step <= step]
+    return applied[-1] if applied else settings
 
 
 def with_change(settings: Settings, step: int, changes: Mapping[str, Any]) -> Settings:

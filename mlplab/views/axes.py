@@ -10,13 +10,15 @@ HUGE, TINY = 1e100, 1e-100
 
 @dataclass(frozen=True)
 class Axis:
+    """The range and ticks of a chart's axis."""
+
     low: float
     high: float
     ticks: Sequence[float]
     log: bool = False
 
     def share(self, value: float) -> float:
-        """How far along the axis a value lies, from 0 to 1. One beyond an end sits on that end."""
+        """Return how far along the axis a value lies, clamped to between 0 and 1."""
         value = min(max(value, self.low), self.high)
         if self.log:
             return math.log(value / self.low) / math.log(self.high / self.low)
@@ -24,7 +26,7 @@ class Axis:
 
 
 def linear_axis(low: float, high: float, gaps: int) -> Axis:
-    """From a round number at or below `low` to one at or above `high`, in about `gaps` steps."""
+    """Return an axis between round numbers around `low` and `high`, in about `gaps` steps."""
     low, high = (min(max(end, -HUGE), HUGE) for end in (low, high))
     if high - low <= max(abs(high) * 1e-3, TINY):
         high = low + (abs(low) / 10 if abs(low) > TINY else 1)
@@ -35,7 +37,7 @@ def linear_axis(low: float, high: float, gaps: int) -> Axis:
 
 
 def log_axis(low: float, high: float, gaps: int) -> Axis:
-    """Between powers of ten, or between ones, twos and fives where the range is narrow."""
+    """Return a log axis between powers of ten, or 1, 2 and 5 where the range is narrow."""
     low, high = (min(max(end, TINY), HUGE) for end in (low, high))
     powers = range(math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)) + 2)
     digits = (1, 2, 5) if high / low < 20 else (1,)
@@ -48,7 +50,7 @@ def log_axis(low: float, high: float, gaps: int) -> Axis:
 
 
 def counting_axis(last: float, gaps: int, first: float = 0) -> Axis:
-    """From exactly `first` to exactly `last`, as for epochs."""
+    """Return an axis from exactly `first` to exactly `last`, as for epochs."""
     step = round_up((last - first) / max(gaps, 1))
     step = max(step, 1) if last >= 2 else step
     counts = range(math.ceil(first / step), int(last / step + 1e-9) + 1)
@@ -56,6 +58,6 @@ def counting_axis(last: float, gaps: int, first: float = 0) -> Axis:
 
 
 def round_up(value: float) -> float:
-    """The least of 1, 2 or 5 times a power of ten that is no smaller."""
+    """Round up to 1, 2 or 5 times a power of ten."""
     power = 10.0 ** math.floor(math.log10(value))
     return next(digit * power for digit in (1, 2, 5, 10) if digit * power >= value * (1 - 1e-9))

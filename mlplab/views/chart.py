@@ -22,7 +22,7 @@ from mlplab.views.text import plain
 
 Point = tuple[float, float]
 Cell = tuple[int, int]  # row and column
-Ink = tuple[str, str]  # character and style
+StyledChar = tuple[str, str]  # character and style
 
 # Blue and orange from the 256-colour palette. They differ under every kind of colour blindness,
 # and both show on light and dark backgrounds.
@@ -35,14 +35,19 @@ MARGIN = _GUTTER + 1  # columns before the curves
 _DOTS_ACROSS, _DOTS_DOWN = 2, 4  # in one braille character
 _DASH = 3  # columns
 # For fonts without braille: whether a character has dots in its upper half, and in its lower.
+_UPPER_DOTS, _LOWER_DOTS = 0x1B, 0xE4
+_BLOCK_BY_HALVES = {(False, False): " ", (True, False): "▀", (False, True): "▄", (True, True): "█"}
 _HALF_BLOCKS = {
-    0x2800 + dots: " ▀▄█"[bool(dots & 0x1B) + 2 * bool(dots & 0xE4)] for dots in range(256)
+    0x2800 + dots: _BLOCK_BY_HALVES[bool(dots & _UPPER_DOTS), bool(dots & _LOWER_DOTS)]
+    for dots in range(256)
 }
 _MARKERS_WITHOUT_COLOUR = ("braille", "•", "x", "o", "+", "*", "#", "@")
 
 
 @dataclass(frozen=True)
 class Series:
+    """One curve or scatter on a chart, with its entry in the legend."""
+
     label: str
     points: Sequence[Point]  # from left to right
     colour: int  # in the 256-colour palette
@@ -54,7 +59,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Mark:
-    """An upright line behind the curves, with a label beside it wherever there is room."""
+    """A vertical line behind the curves, with a label beside it wherever there is room."""
 
     across: float
     label: str = ""
@@ -68,6 +73,7 @@ def gaps_down(height: int) -> int:
 
 
 def gaps_across(width: int) -> int:
+    """Return how many steps the horizontal axis of a chart this wide has room for."""
     return max((width - _GUTTER) // 8, 1)
 
 
@@ -82,7 +88,7 @@ def line_chart(
     x_name: str = "epoch",
     marks: Sequence[Mark] = (),
 ) -> Text:
-    """At most `width` by `height` cells. Points that are not finite are left out."""
+    """Draw a chart in at most `width` by `height` cells, without the non-finite points."""
     columns, rows = width - _GUTTER - 1, height - 1 - AXIS_LINES
     lines = [_heading(title, series, width)]
     if columns >= 2 and rows >= 1:
@@ -98,7 +104,7 @@ def line_chart(
 
 
 def thinned(points: Sequence[Point], columns: int) -> list[Point]:
-    """Of points in the unit square, the lowest and the highest in each column, so peaks survive."""
+    """Keep the lowest and highest point of the unit square in each column, so peaks survive."""
     by_column: dict[int, list[Point]] = {}
     for point in points:
         by_column.setdefault(round(point[0] * (columns - 1)), []).append(point)
@@ -110,7 +116,7 @@ def thinned(points: Sequence[Point], columns: int) -> list[Point]:
 
 
 def swatch(index: int, colour: int) -> Text:
-    """What stands for a chart's series in a legend."""
+    """Return the coloured symbol that stands for a series in a legend."""
     return Text(_marker(index).replace("braille", "━"), f"color({colour})")
 
 
@@ -141,10 +147,12 @@ def _abbreviated(series: Series) -> str:
     return {"train": "trn", "test": "test", "before": "old"}.get(series.label, series.label[:3])
 
 
-def _curves(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int) -> dict[Cell, Ink]:
-    """Curves that share cells take turns, in dashes, so that none is hidden by another."""
-    bands: dict[Cell, list[Ink]] = {}
-    curves: dict[Cell, list[Ink]] = {}
+def _curves(
+    series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int
+) -> dict[Cell, StyledChar]:
+    """Draw the series. Curves that share cells alternate in dashes, so that none is hidden."""
+    bands: dict[Cell, list[StyledChar]] = {}
+    curves: dict[Cell, list[StyledChar]] = {}
     for index, one in enumerate(series):
         inside = [
             (x.share(across), y.share(up))
@@ -153,12 +161,12 @@ def _curves(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int)
         ]
         if one.joined:
             inside = thinned(inside, columns * _DOTS_ACROSS)
-        for inks, points, marker, joined in (
+        for drawn, points, marker, joined in (
             (bands, _band_dots(one, x, y, columns, rows), "·", False),
             (bands if one.behind else curves, inside, _marker(index), one.joined),
         ):
             for cell, character in _plotted(points, marker, joined, columns, rows):
-                inks.setdefault(cell, []).append((character, f"color({one.colour})"))
+                drawn.setdefault(cell, []).append((character, f"color({one.colour})"))
     return {
         (row, column): shared[-1 - column // _DASH % len(shared)]
         for (row, column), shared in (bands | curves).items()
@@ -166,16 +174,16 @@ def _curves(series: Sequence[Series], x: Axis, y: Axis, columns: int, rows: int)
 
 
 def _marked(
-    curves: dict[Cell, Ink], marks: Sequence[Mark], x: Axis, columns: int, rows: int
-) -> dict[Cell, Ink]:
-    """Labels go in the highest clear space, and never cover a curve or each other."""
-    uprights: dict[Cell, Ink] = {}
+    curves: dict[Cell, StyledChar], marks: Sequence[Mark], x: Axis, columns: int, rows: int
+) -> dict[Cell, StyledChar]:
+    """Add the marks. Labels go in the highest clear space, and cover no curve or other label."""
+    verticals: dict[Cell, StyledChar] = {}
     taken = dict(curves)
     for mark in marks:
         if not x.low <= mark.across <= x.high:
             continue
         column = _cell(x.share(mark.across), columns, _DOTS_ACROSS)
-        uprights = {(row, column): (mark.line, mark.style) for row in range(rows)} | uprights
+        verticals = {(row, column): (mark.line, mark.style) for row in range(rows)} | verticals
         label = plain(mark.label.replace("\n", " "))
         length = label.cell_len
         for row, start in product(range(rows), (column + 1, column - length)):
@@ -184,10 +192,10 @@ def _marked(
                 taken |= dict.fromkeys(beside[1:-1], ("", ""))
                 taken[row, start] = (label.plain, mark.style)
                 break
-    return uprights | taken
+    return verticals | taken
 
 
-def _lines(cells: dict[Cell, Ink], rows: int) -> list[Text]:
+def _lines(cells: dict[Cell, StyledChar], rows: int) -> list[Text]:
     lines, ends = [Text() for _ in range(rows)], [0] * rows
     for (row, column), (characters, style) in sorted(cells.items()):
         if characters:
@@ -216,11 +224,11 @@ def _plotted(
     if os.environ.get("MLPLAB_NO_BRAILLE"):
         drawn = drawn.translate(_HALF_BLOCKS)
     for row, line in enumerate(drawn.splitlines()):
-        yield from (((row, ink.start()), ink[0]) for ink in re.finditer(r"\S", line))
+        yield from (((row, match.start()), match[0]) for match in re.finditer(r"\S", line))
 
 
 def _band_dots(series: Series, x: Axis, y: Axis, columns: int, rows: int) -> list[Point]:
-    """One for each cell whose middle lies in the band."""
+    """Return a point for each cell whose middle lies in the series' band."""
     edges = [
         (x.share(across), y.share(low), y.share(high))
         for across, low, high in series.band

@@ -11,6 +11,7 @@ _STYLES = {"target": "bold", "left out": "yellow"}
 
 
 def reading_view(reading: TableReading) -> Group:
+    """Return a table of how each column was read, with notes."""
     table = ruled_table()
     table.add_column("Column", max_width=28, overflow="fold")
     table.add_column("Read as", no_wrap=True)

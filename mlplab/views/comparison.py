@@ -27,12 +27,13 @@ TableRows = dict[str, list[str]]  # for each heading, a cell for each run
 
 
 def check_count(count: int) -> None:
+    """Raise InputError if there are more runs than a chart has colours for."""
     if count > MAX_RUNS:
         raise InputError(f"At most {MAX_RUNS} runs can share a chart, not {count:,}.")
 
 
 def differing(runs: Sequence[Run]) -> dict[str, list[Any]]:
-    """Each setting that is not the same for all, with its value for each run."""
+    """Return each setting that is not the same for all, with its value for each run."""
     flat = [run.settings.flat() for run in runs]
     # Copies of one table, as on the machines of a class, are the same data wherever they lie.
     unlisted = _PLACES if len(_checksums(runs)) == 1 and all(run.started for run in runs) else ()
@@ -41,7 +42,7 @@ def differing(runs: Sequence[Run]) -> dict[str, list[Any]]:
 
 
 def results(runs: Sequence[Run]) -> TableRows:
-    """How each run came out at its best epoch. Rows that no run has a figure for are left out."""
+    """Return each run's results at its best epoch, without the rows that no run has."""
     metric = metric_names(runs)
     table: TableRows = {}
     for run in runs:
@@ -59,17 +60,20 @@ def results(runs: Sequence[Run]) -> TableRows:
 
 
 def metric_names(runs: Sequence[Run]) -> str:
+    """Return the name of the runs' metric, or "score" if they have different ones."""
     metrics = {run.metric for run in runs}
     return metric_name(metrics.pop()) if len(metrics) == 1 else "score"
 
 
 def caveat(runs: Sequence[Run]) -> str:
-    """Why the scores may not be like for like, if they may not."""
+    """Return a warning if the runs were scored on different rows, or else ""."""
     of_data = [key for key in differing(runs) if key.startswith("data.")]
     changed = ", ".join(key for key in of_data if TRAITS[key].changes_split)
     if not of_data and runs[0].settings.data.is_table and len(_checksums(runs)) > 1:
         changed = "the table changed"
-    return changed and f"Judged on different rows ({changed}), so the scores are not like for like."
+    if not changed:
+        return ""
+    return f"Judged on different rows ({changed}), so the scores are not like for like."
 
 
 def _checksums(runs: Sequence[Run]) -> set[int]:
@@ -77,13 +81,14 @@ def _checksums(runs: Sequence[Run]) -> set[int]:
 
 
 def overlays(runs: Sequence[Run], rows: SetName = "val") -> list[Overlay]:
+    """Return a numbered, coloured curve for each run."""
     return [Overlay(run, str(at + 1), PALETTE[at], rows) for at, run in enumerate(runs)]
 
 
 def comparison_table(
     runs: Sequence[Run], width: int, cursor: int | None = None, rows: SetName = "val"
 ) -> RenderableType:
-    """The legend, with what differs. `cursor` is an epoch at which to read each run's curves."""
+    """Return the legend, with what differs. `cursor` is an epoch to read values at."""
     figures = results(runs)
     if cursor:
         measures: dict[Measure, str] = {"score": metric_names(runs), "loss": "loss"}
@@ -127,9 +132,9 @@ def _line_each(runs: Sequence[Run], figures: TableRows, settings: TableRows) -> 
         values = " ".join(
             f"{key}={cells[at].replace(', ', ',')}" for key, cells in settings.items()
         )
-        fate = "" if run.status == "finished" else f" {run.status}"
+        status = "" if run.status == "finished" else f" {run.status}"
         name = (shortened(run.name, _LONGEST_NAME), "bold")
-        words = Text.assemble(name, (fate, STATUS_STYLES[run.status]), " ", plain(values))
+        words = Text.assemble(name, (status, STATUS_STYLES[run.status]), " ", plain(values))
         table.add_row(_key(at), *(cells[at] for cells in figures.values()), words)
     return table
 
@@ -139,4 +144,5 @@ def _key(at: int) -> Text:
 
 
 def setting(value: Any) -> str:
+    """Format a setting's value for a table's cell."""
     return format_value(value) or "–"

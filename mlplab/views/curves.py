@@ -50,6 +50,7 @@ DEFAULT_OPTIONS = ChartOptions()
 def loss_chart(
     run: Run | None, width: int, height: int, options: ChartOptions = DEFAULT_OPTIONS
 ) -> Text:
+    """Draw the training and validation loss by epoch."""
     series = _series(run, "loss", options)
     values = _values(series)
     if options.log:
@@ -69,6 +70,7 @@ def loss_chart(
 def score_chart(
     run: Run | None, width: int, height: int, options: ChartOptions = DEFAULT_OPTIONS
 ) -> Text:
+    """Draw the training and validation accuracy, or R², by epoch."""
     series = _series(run, "score", options)
     values = [max(value, _WORST_R2) for value in _values(series)] or [0, 1]
     high, least_range = (max(values), 0.005) if options.viewport.window else (1, 0.1)
@@ -85,7 +87,7 @@ def score_chart(
 
 
 def reading(run: Run, rows: SetName, measure: Measure, epoch: int | None) -> str:
-    """The value at an epoch, or else at the latest, as it was before any smoothing."""
+    """Format the unsmoothed value at an epoch, or else at the latest."""
     epoch = epoch or len(run.epochs)
     if not 0 < epoch <= len(run.epochs):
         return "–" if epoch else ""
@@ -93,10 +95,12 @@ def reading(run: Run, rows: SetName, measure: Measure, epoch: int | None) -> str
 
 
 def epoch_curve(run: Run, rows: SetName, measure: Measure) -> Curve:
+    """Return the epoch numbers, and the loss or score at each."""
     return run.epochs.column("epoch"), run.epochs.column(f"{rows}_{measure}")
 
 
 def validation_label(run: Run) -> str:
+    """Return what to call the validation curve: "test" if the test set is used for it."""
     return "test" if run.settings.data.validation == "test" else "validation"
 
 
@@ -167,6 +171,7 @@ def _training_curve(run: Run, measure: Measure) -> Curve:
 
 
 def epoch_axis(run: Run | None, width: int, options: ChartOptions = DEFAULT_OPTIONS) -> Axis:
+    """Return the horizontal axis: the zoomed window, or else one that holds every run."""
     first, last = options.viewport.window or (
         0,
         max(map(_last_epoch, _runs(run, options)), default=10),

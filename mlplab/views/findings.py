@@ -15,6 +15,7 @@ SEVERITY_STYLES: dict[Severity, str] = {"info": "cyan", "warning": "yellow", "er
 
 
 def findings_text(findings: Sequence[Finding]) -> Text:
+    """Return the findings with their evidence, causes and remedies."""
     if not findings:
         return Text("No problems found.", "green")
     return Text("\n\n").join(_finding_text(finding) for finding in findings)
@@ -46,12 +47,13 @@ def _labelled(label: str, text: str) -> Text:
 
 
 def set_options(changes: Mapping[str, Any]) -> str:
+    """Return changes as `--set KEY=VALUE` options, quoted for a shell."""
     assignments = (f"{key}={format_value(value)}" for key, value in changes.items())
     return " ".join(f"--set {shlex.quote(assignment)}" for assignment in assignments)
 
 
 def finding_marks(findings: Sequence[Finding], reached: float) -> list[Mark]:
-    """Where each fault began. A run may have `reached` only part of that epoch."""
+    """Return a chart mark where each fault began, no later than the epoch `reached`."""
     return [
         Mark(
             min(finding.epoch, reached),

@@ -9,7 +9,7 @@ OWN_CHAPTER = "Your own"  # for presets that name none
 
 
 def lesson_parts(preset: Preset) -> list[Text]:
-    """What it is, what to watch, and one thing to try: those that it has."""
+    """Return those of a preset's description, "Watch" and "Try" that it has."""
     lesson = preset.lesson
     parts = {"": preset.description, "Watch: ": lesson.watch, "Try: ": lesson.attempt}
     return [
@@ -18,4 +18,5 @@ def lesson_parts(preset: Preset) -> list[Text]:
 
 
 def lesson_text(preset: Preset) -> Text:
+    """Return a preset's lesson, with a line for each part."""
     return Text("\n").join(lesson_parts(preset))

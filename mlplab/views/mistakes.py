@@ -19,7 +19,7 @@ _MOST_CLASSES = 20
 
 
 def mistakes_view(run: Run | None, width: int, height: int) -> RenderableType:
-    """`height` is for the chart of a regression; a matrix takes a line for each class."""
+    """Return the confusion matrix, or for regression a scatter plot `height` lines high."""
     if run and isinstance(run.errors, Residuals):
         return Group(errors_line(run.errors), _scatter(run.errors, width, height - 1))
     if run and isinstance(run.errors, Confusion) and run.started:
@@ -28,12 +28,13 @@ def mistakes_view(run: Run | None, width: int, height: int) -> RenderableType:
 
 
 def errors_line(errors: Residuals) -> Text:
+    """Return a regression's validation RMSE, MAE and R² in one line."""
     rmse, mae = figure(errors.rmse, 4), figure(errors.mae, 4)
     return Text(f"Validation RMSE {rmse}, MAE {mae}, R² {score(errors.r2, 'r2')}")
 
 
 def recalls(confusion: Confusion) -> dict[int, float]:
-    """For each class in the validation rows, the share of its rows that was found."""
+    """Return the recall of each class that has validation rows."""
     rows = Counter[int]()
     for actual, _, count in confusion.counts:
         rows[actual] += count
@@ -77,7 +78,7 @@ def _confusion(confusion: Confusion, classes: list[str], width: int) -> Group:
 def _worst_classes(
     counts: dict[tuple[int, int], int], recall: dict[int, float], classes: list[str]
 ) -> Group:
-    """For when the matrix would not fit."""
+    """List the classes with the lowest recall, for when the matrix would not fit."""
     wrong = {pair: count for pair, count in counts.items() if pair[0] != pair[1]}
     taken_for = dict(sorted(wrong, key=wrong.__getitem__))  # the commonest comes last, and wins
     table = _recall_table()

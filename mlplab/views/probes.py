@@ -29,13 +29,13 @@ _COLUMNS: tuple[tuple[str, str, Callable[[LayerProbe], str]], ...] = (
 
 
 def evenly_spaced(layers: int, most: int) -> list[int]:
-    """Of more layers than fit, an even spread with the first and the last."""
+    """Return the indices of up to `most` layers, evenly spaced from the first to the last."""
     rows = min(layers, most)
     return [round(row * (layers - 1) / max(rows - 1, 1)) for row in range(rows)]
 
 
 def probe_table(run: Run | None, width: int, height: int) -> Text:
-    """The latest probe."""
+    """Return a table of each layer's statistics at the latest probe."""
     headings = [f"  {long}" for long, _, _ in _COLUMNS]
     if width < _NAME + _LEAST_BAR + len("".join(headings)):
         headings = [f"{short:>{_CELL}}" for _, short, _ in _COLUMNS]
@@ -59,7 +59,7 @@ def probe_table(run: Run | None, width: int, height: int) -> Text:
 
 
 def gradient_chart(run: Run | None, width: int, height: int) -> Text:
-    """The two ends of the network. Far apart, they show gradients that vanish or explode."""
+    """Draw the first and last layers' gradients. Far apart, they vanish or explode."""
     probes = run.probes if run else []
     series = [
         Series(label, [(probe.epoch, probe.layers[index].gradient) for probe in probes], colour)

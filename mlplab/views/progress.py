@@ -16,6 +16,7 @@ _ROWS = 8
 
 
 def progress_view(run: Run) -> RenderableType:
+    """Return the live display of a run: its latest epochs and a progress bar."""
     if not run.started:
         return Group(heading(run), progress_bar(*preparation(run)))
     bar = progress_bar(run.epochs_done, run.planned_epochs, progress_words(run))
@@ -37,6 +38,7 @@ def progress_words(run: Run) -> str:
 
 
 def sweep_progress_view(sweep: Sweep) -> RenderableType:
+    """Return the live display of a sweep: its leaders and a progress bar."""
     loading = next((run for run in sweep.runs if run.preparing), sweep.runs[0])
     if not any(run.started for run in sweep.runs):
         return Group(sweep_heading(sweep), progress_bar(*preparation(loading)))
@@ -46,23 +48,26 @@ def sweep_progress_view(sweep: Sweep) -> RenderableType:
 
 
 def progress_bar(done: float, total: float | None, words: str) -> Table:
+    """Return a bar with a caption. With no `total`, it pulses."""
     line = Table.grid(padding=(0, 1))
     line.add_row(ProgressBar(total, done, width=28), plain(words))
     return line
 
 
 def seconds_per_epoch(run: Run) -> float | None:
+    """Return the mean time of the recent epochs, or None before the first."""
     recent = run.epochs[-_ROWS:]
     return sum(epoch.seconds for epoch in recent) / len(recent) if recent else None
 
 
 def seconds_left(run: Run) -> float | None:
+    """Estimate the time to the last planned epoch, or return None before the first."""
     pace = seconds_per_epoch(run)
     return None if pace is None else pace * (run.planned_epochs - run.epochs_done)
 
 
 def preparation(run: Run) -> tuple[int, int | None, str]:
-    """How much is done, of how much, and of what."""
+    """Return the bytes done, the total and a caption, for the work before training."""
     if run.preparing is None:
         return 0, None, "Loading torch"
     message, done, total = run.preparing.message, run.preparing.done, run.preparing.total

@@ -13,6 +13,7 @@ from mlplab.views.leaderboard import verdict
 
 
 def run_record(run: Run) -> dict[str, Any]:
+    """Return all that is known of a run, with its epochs and findings."""
     best = run.best
     return {
         "id": run.id,
@@ -42,6 +43,7 @@ def run_record(run: Run) -> dict[str, Any]:
 
 
 def brief_sweep_record(sweep: Sweep) -> dict[str, Any]:
+    """Return a sweep's id, status and size, without its runs."""
     return {
         "id": sweep.id,
         "name": sweep.name,
@@ -53,6 +55,7 @@ def brief_sweep_record(sweep: Sweep) -> dict[str, Any]:
 
 
 def sweep_record(sweep: Sweep) -> dict[str, Any]:
+    """Return a sweep with its verdict, leaderboard and runs."""
     ranked = standings(sweep.entries)
     leaderboard = [
         {
@@ -73,6 +76,7 @@ def sweep_record(sweep: Sweep) -> dict[str, Any]:
 
 
 def search_record(search: Search[Any]) -> dict[str, Any]:
+    """Return the status and trials of a fix search or a range test."""
     record = search.record
     trials = [
         trial.model_dump(exclude={"changes", "training"})

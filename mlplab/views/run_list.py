@@ -15,6 +15,8 @@ _GAP = 2
 
 
 class ListColumn(NamedTuple):
+    """One column of the list: its width, its text, and how it sorts."""
+
     width: int  # at least
     needs: int  # it is left out of a table narrower than this
     cell: Callable[[Summary], str]
@@ -49,21 +51,25 @@ Layout = dict[str, int]  # the width of each column on show
 
 
 class SortOrder(NamedTuple):
+    """The column that the list is sorted by, and the direction."""
+
     title: str = "Started"
     descending: bool = True
 
     def by(self, title: str) -> "SortOrder":
-        """Asking for the same column again turns it round."""
+        """Return the order for a column. Choosing the same column again reverses it."""
         same = title == self.title
         return SortOrder(title, not self.descending if same else COLUMNS[title].descending)
 
     def applied(self, runs: list[Summary]) -> list[Summary]:
+        """Return the runs in this order. Those with no value come last."""
         key = COLUMNS[self.title].key
         known = sorted((r for r in runs if key(r) is not None), key=key, reverse=self.descending)
         return known + [run for run in runs if key(run) is None]
 
 
 def matching(runs: Iterable[Summary], query: str) -> list[Summary]:
+    """Return the runs that match every word of the query, as text or as KEY=VALUE."""
     words = query.casefold().split()
     return [run for run in runs if all(_has(run, word) for word in words)]
 
@@ -77,7 +83,7 @@ def _has(run: Summary, word: str) -> bool:
 
 
 def layout(width: int, notes: bool) -> Layout:
-    """With no `notes` to show, their room goes to the names."""
+    """Return the width of each column that fits. With no `notes`, their room goes to names."""
     shown = {title: column for title, column in COLUMNS.items() if width >= column.needs}
     if not notes:
         del shown["Note"]
@@ -87,6 +93,7 @@ def layout(width: int, notes: bool) -> Layout:
 
 
 def column_at(columns: Layout, x: int) -> str:
+    """Return the title of the column at a horizontal position."""
     for title, width in columns.items():
         x -= width + _GAP
         if x < _PICK:
@@ -95,13 +102,14 @@ def column_at(columns: Layout, x: int) -> str:
 
 
 def head_line(columns: Layout, order: SortOrder) -> Text:
+    """Return the header line, with an arrow on the sorted column."""
     arrows = {order.title: " ↓" if order.descending else " ↑"}
     cells = [Text(title + arrows.get(title, ""), "bold") for title in columns]
     return _line(columns, Text(), cells)
 
 
 def run_line(columns: Layout, run: Summary, pick: int | None, current: bool) -> Text:
-    """`pick` is the run's place among those to compare."""
+    """Return one run's line. `pick` is its place among those to compare."""
     styles = {"Status": STATUS_STYLES[run.status], "Started": "dim", "Run": "dim"}
     words = {title: one_line(COLUMNS[title].cell(run)) for title in columns}
     words["Name"] = shortened(words["Name"], columns["Name"])
@@ -121,7 +129,7 @@ def _line(columns: Layout, mark: Text, cells: list[Text]) -> Text:
 
 
 def about(run: Summary) -> Text:
-    """Three lines: what a narrow table leaves out or cuts short."""
+    """Return three lines on a run, with what a narrow table leaves out or cuts short."""
     if run.damaged:
         return plain(run.message, "red")
     facts = (

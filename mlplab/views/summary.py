@@ -1,5 +1,6 @@
 """A run in words and tables: what it is, its epochs, and how it came out."""
 
+import math
 from collections.abc import Sequence
 
 from rich.table import Table
@@ -14,6 +15,7 @@ _TABLE_ROWS = 20
 
 
 def heading(run: Run) -> Text:
+    """Return a run's name and id, and once it has started, its network and data."""
     text = Text.assemble(plain(run.name, "bold"), (f"  run {run.id}", "dim"))
     if run.note:
         text += plain(f"\n{run.note}", "italic")
@@ -29,12 +31,14 @@ def heading(run: Run) -> Text:
 
 
 def epoch_lines(epochs: Sequence[Epoch], metric: str) -> str:
+    """Return a plain line for each epoch, for a pipe."""
     names = ("epoch", "train_loss", f"train_{metric}", "val_loss", f"val_{metric}", "time")
     line = "  ".join(f"{name} {{}}" for name in names) + "\n"
     return "".join(line.format(*_cells(epoch, metric)) for epoch in epochs)
 
 
 def epoch_table(run: Run, epochs: Sequence[Epoch]) -> Table:
+    """Return a table of these epochs, with the best one marked."""
     metric, best = metric_name(run.metric), run.best
     table = ruled_table(collapse_padding=False)
     for column in ("Epoch", "Train loss", f"Train {metric}", "Val loss", f"Val {metric}", "Time"):
@@ -47,15 +51,15 @@ def epoch_table(run: Run, epochs: Sequence[Epoch]) -> Table:
 
 
 def sampled_epochs(run: Run) -> list[Epoch]:
-    """Few enough for one screen: evenly spaced, with the first, the best and the last."""
+    """Return a screenful of evenly spaced epochs, with the first, the best and the last."""
     last = len(run.epochs)
-    every = -(-last // _TABLE_ROWS)
+    every = math.ceil(last / _TABLE_ROWS)
     chosen = {1, *range(every, last, every), run.best.epoch if run.best else 1, last}
     return [run.epochs[epoch - 1] for epoch in sorted(chosen)]
 
 
 def pause_place(run: Run) -> str:
-    """Where a paused run stands, and nothing for any other."""
+    """Return where a paused run stands, or "" if it is not paused."""
     if run.paused_at is None or run.started is None:
         return ""
     steps = run.started.steps_per_epoch
@@ -66,11 +70,13 @@ def pause_place(run: Run) -> str:
 
 
 def pause_notice(run: Run) -> str:
+    """Return where a run is paused and how to resume it, or "" if it is not paused."""
     place = pause_place(run)
-    return place and f"Paused {place}. `mlplab resume {run.id}` carries it on."
+    return f"Paused {place}. `mlplab resume {run.id}` carries it on." if place else ""
 
 
 def outcome(run: Run) -> Text:
+    """Return a run's status and scores."""
     if paused := pause_notice(run):
         return Text("\n").join([Text(paused, "bold yellow"), *scores(run)])
     text = Text.assemble((run.status.capitalize(), f"bold {STATUS_STYLES[run.status]}"))
@@ -81,10 +87,12 @@ def outcome(run: Run) -> Text:
 
 
 def effort(run: Run) -> str:
+    """Return the epochs and the time taken, as in "30 epochs in 1.2 s"."""
     return f"{counted(len(run.epochs), 'epoch')} in {duration(run.seconds)}"
 
 
 def scores(run: Run) -> list[Text]:
+    """Return a line each for the validation score, the baselines and the test score."""
     metric, name, lines = run.metric, metric_name(run.metric), []
     if run.epochs and not run.best:
         lines.append(Text("No weights were saved for these epochs, so the run has no score."))

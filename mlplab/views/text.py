@@ -28,16 +28,17 @@ STATUS_STYLES: dict[Status, str] = {
 
 
 def printable(text: str) -> str:
-    """Text from a user, with nothing left in it that a terminal would obey."""
+    """Return a user's text without the control characters that a terminal would obey."""
     return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n").replace("\t", " "))
 
 
 def one_line(text: str) -> str:
+    """Return a user's text as one printable line."""
     return " ".join(printable(text).split())
 
 
 def shortened(text: str, width: int) -> str:
-    """One line, with its middle left out if need be: like names often differ only at the end."""
+    """Fit text to a width by cutting its middle, since like names often differ at the end."""
     text = one_line(text)
     if cell_len(text) <= width:
         return text
@@ -46,12 +47,12 @@ def shortened(text: str, width: int) -> str:
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Text from a user, safe from the terminal and from being read as markup."""
+    """Return a user's text as Rich text, safe from the terminal and never read as markup."""
     return Text(printable(text), style)
 
 
 def ruled_table(**options: Any) -> Table:
-    """With a rule under its headings, and no frame."""
+    """Return an empty table with a rule under its headings, and no frame."""
     from rich import box
     from rich.table import Table
 
@@ -60,7 +61,7 @@ def ruled_table(**options: Any) -> Table:
 
 
 def simple_table(columns: Sequence[str], rows: Iterable[Sequence[Text]]) -> Table:
-    """The last column wraps."""
+    """Return a table of these rows, in which only the last column wraps."""
     table = ruled_table()
     for place, column in enumerate(columns, 1):
         table.add_column(plain(column), no_wrap=place < len(columns))
@@ -70,6 +71,6 @@ def simple_table(columns: Sequence[str], rows: Iterable[Sequence[Text]]) -> Tabl
 
 
 def bar(share: float, width: int) -> Text:
-    """Heavy over light, so that it reads without colour too."""
+    """Return a bar that is `share` full, drawn so that it reads without colour too."""
     full = round(min(max(share, 0), 1) * width)
     return Text.assemble(("━" * full, "blue"), ("·" * (width - full), "dim"))

@@ -17,16 +17,18 @@ _NARROWEST = 2  # epochs
 
 @dataclass(frozen=True)
 class Viewport:
+    """The smoothing, zoom and cursor with which curves are shown."""
+
     smoothing: int = 0
     window: tuple[int, int] | None = None  # the first and last epochs on show, when zoomed in
     cursor: int | None = None  # an epoch
 
     def smoother(self) -> "Viewport":
-        """After the strongest comes none."""
+        """Return the next level of smoothing. After the strongest comes none."""
         return replace(self, smoothing=(self.smoothing + 1) % len(_REACHES))
 
     def moved(self, share: float, epochs: int) -> "Viewport":
-        """The cursor moves by this share of what is on show, and the window keeps up with it."""
+        """Move the cursor by a share of what is on show. The window follows it."""
         low, high = self.window or (0, epochs)
         step = int(math.copysign(max(1, round(abs(share) * (high - low))), share))
         # It appears at the newest point, unless it was sent further than a step.
@@ -36,7 +38,7 @@ class Viewport:
         return replace(self, cursor=cursor, window=self.window and (low + shift, high + shift))
 
     def zoomed(self, factor: float, epochs: int) -> "Viewport":
-        """Around the cursor, or else the newest epochs."""
+        """Zoom by a factor around the cursor, or else around the newest epochs."""
         low, high = self.window or (0, epochs)
         span = max(math.ceil((high - low) / factor), _NARROWEST)
         low = min(max((self.cursor or high) - span // 2, 0), epochs - span)
