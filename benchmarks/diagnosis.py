@@ -1,4 +1,5 @@
-"""How often the diagnosis names a planted fault first, stays quiet on a sound run, and cures.
+"""How often the diagnosis names a planted fault first, stays quiet on a sound run, and removes
+the fault with its first remedy.
 
 Each case is a problem with a recipe applied to it, and the recipes are model-labelled. A label is
 checked against the outcome, without the rules: a fault must do harm, and a sound recipe must match
@@ -43,10 +44,10 @@ IMAGES = (
 TABLE = "model.hidden=16,16 optimizer.lr=0.002 train.epochs=25"
 
 SGD = "optimizer.name=sgd optimizer.lr=0.02"
-SWING = "train.batch_size=8 train.epochs=20"
-BLOWN = ("non_finite", "diverging", "exploding_gradients")
+SMALL_BATCHES = "train.batch_size=8 train.epochs=20"
+DIVERGING = ("non_finite", "diverging", "exploding_gradients")
 VANISHING, UNDERFIT, DEAD = ("vanishing_gradients",), ("underfitting",), ("dead_units",)
-SWINGS, SATURATED = ("oscillation", "diverging"), ("saturated_units",)
+OSCILLATING, SATURATED = ("oscillation", "diverging"), ("saturated_units",)
 OVERFIT = ("overfitting",)
 # Each recipe, with the codes that would be right for it.
 RECIPES: dict[str, tuple[str, ...]] = {
@@ -62,19 +63,20 @@ RECIPES: dict[str, tuple[str, ...]] = {
     "model.hidden=32,32,32,32,32,32 model.init=torch": (),
     "model.hidden=32,32,32,32,32,32,32,32 model.residual=true optimizer.schedule=cosine": (),
     "model.activation=gelu optimizer.name=adamw train.label_smoothing=0.1": (),
-    f"{SGD} optimizer.lr=20": BLOWN + DEAD,
-    "optimizer.lr=1": BLOWN + DEAD,
-    f"{SGD} model.hidden=64,64,64,64,64,64 model.init=normal model.init_std=1": BLOWN,
-    "model.hidden=64,64,64,64,64,64 model.init=normal model.init_std=1": BLOWN,
-    f"{SGD} data.normalize=none": BLOWN + DEAD,
+    f"{SGD} optimizer.lr=20": DIVERGING + DEAD,
+    "optimizer.lr=1": DIVERGING + DEAD,
+    f"{SGD} model.hidden=64,64,64,64,64,64 model.init=normal model.init_std=1": DIVERGING,
+    "model.hidden=64,64,64,64,64,64 model.init=normal model.init_std=1": DIVERGING,
+    f"{SGD} data.normalize=none": DIVERGING + DEAD,
     f"{SGD} model.hidden=32,32,32,32,32 model.init=normal": VANISHING,
     f"{SGD} model.hidden=32,32,32,32,32,32 model.activation=sigmoid": VANISHING,
     f"{SGD} model.hidden={','.join(['32'] * 12)} model.init=torch": VANISHING,
     "model.init=zeros": VANISHING + DEAD,
     f"{SGD} model.activation=tanh model.init=normal model.init_std=10": SATURATED,
     "model.activation=tanh data.normalize=none": SATURATED,
-    f"{SWING} model.activation=leaky_relu optimizer.lr=0.15": SWINGS,
-    f"{SWING} model.activation=tanh model.hidden=16 optimizer.lr=0.3": SWINGS + SATURATED,
+    f"{SMALL_BATCHES} model.activation=leaky_relu optimizer.lr=0.15": OSCILLATING,
+    f"{SMALL_BATCHES} model.activation=tanh model.hidden=16 optimizer.lr=0.3": OSCILLATING
+    + SATURATED,
     "data.train_size=100 model.hidden=128,128,128 train.epochs=150 optimizer.lr=0.002": OVERFIT,
     "optimizer.lr=1e-6": UNDERFIT,
     f"{SGD} optimizer.lr=0.0001 model.init=torch": UNDERFIT,
@@ -86,7 +88,7 @@ RECIPES: dict[str, tuple[str, ...]] = {
 
 
 def tables(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Columns of very different sizes; a price to predict, and a noisy, lopsided yes or no."""
+    """Write two tables of unscaled columns, a regression and an imbalanced classification."""
     random = np.random.default_rng(0)
     z = random.normal(size=(3000, 6))
     columns = (z + 4) * [1, 10, 100, 1000, 0.1, 30]
@@ -104,22 +106,26 @@ def tables(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def problems(folder: Path) -> dict[str, dict[str, Any]]:
+    """Return each problem's settings by name: generated data, local images and tables."""
     images = {name: f"data.source={name} {IMAGES}" for name in IMAGE_SOURCES if local_copy(name)}
     built_in = {name: parsed(line) for name, line in (PROBLEMS | images).items()}
     return built_in | dict(tables(folder))
 
 
 def parsed(line: str) -> dict[str, Any]:
+    """Parse a line of KEY=VALUE words into changes of settings."""
     return parse_assignments(line.split())
 
 
 def trained(settings: Settings, changes: Mapping[str, Any]) -> Run:
+    """Train the settings with these changes, in this process."""
     folder = RunFolder.create(change(settings, changes), "benchmark")
     train([folder])
     return Run(folder)
 
 
 def label_holds(run: Run, sound: Run, expected: tuple[str, ...]) -> bool:
+    """Return whether the outcome fits the label: a fault does harm, and a sound recipe none."""
     if run.blowup or run.best is None:
         return bool(expected)
     last, lowest = run.epochs[-1].val_loss, run.best.val_loss
@@ -130,18 +136,19 @@ def label_holds(run: Run, sound: Run, expected: tuple[str, ...]) -> bool:
     return shortfall > 0.1 if expected else shortfall < 0.04 and last < 1.15 * lowest + 0.03
 
 
-def cures(run: Run, finding: Finding) -> bool:
+def first_remedy_works(run: Run, finding: Finding) -> bool:
     """Whether the first remedy ends that finding. Another fault may have been hiding behind it."""
     after = root_fault(trained(run.settings, finding.remedies[0].changes))
     return after is None or after.title != finding.title
 
 
 def main() -> int:
+    """Run the benchmark, and return 1 if a goal is missed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--only", default="", help="problems whose name contains this")
     args = parser.parse_args()
-    results: dict[str, list[bool]] = {"named": [], "quiet": [], "cured": []}
+    results: dict[str, list[bool]] = {"named": [], "quiet": [], "remedied": []}
     left_out, costs = 0, []
     with scratch_home() as home:
         chosen = [(name, values) for name, values in problems(home).items() if args.only in name]
@@ -150,7 +157,7 @@ def main() -> int:
             sound = trained(Settings(), parsed(SMALL) | values | seeds)
             for recipe, expected in RECIPES.items():
                 if "normalize" in recipe and name in PROBLEMS:
-                    continue  # generated sets are born well scaled
+                    continue  # generated sets are already well scaled
                 run = trained(sound.settings, parsed(recipe))
                 if not label_holds(run, sound, expected):
                     left_out += 1
@@ -162,7 +169,7 @@ def main() -> int:
                 if expected:
                     marks = {"named": found is not None and found.code in expected}
                 if expected and found:
-                    marks["cured"] = cures(run, found)
+                    marks["remedied"] = first_remedy_works(run, found)
                 for mark, right in marks.items():
                     results[mark].append(right)
                     if not right:

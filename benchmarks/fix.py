@@ -33,12 +33,16 @@ MARGIN = {"accuracy": 0.03, "r2": 0.05}  # under the sound run's best score
 
 
 class Repair(NamedTuple):
+    """The outcome of one attempt to repair a faulty run."""
+
     repaired: bool
     changed: int
     test_score: float
 
 
-def judged(run: Run, faulty: Run, sound: Run) -> Repair:
+def judge(run: Run, faulty: Run, sound: Run) -> Repair:
+    """Compare a repaired run with the faulty run and with a sound one."""
+
     def best(one: Run) -> float:
         return max((epoch.val_score for epoch in one.epochs), default=-math.inf)
 
@@ -47,8 +51,8 @@ def judged(run: Run, faulty: Run, sound: Run) -> Repair:
     return Repair(repaired, len(differences(faulty.settings, run.settings)), max(test, 0))
 
 
-def fixed(faulty: Run) -> tuple[Run, float]:
-    """The run that `fix` keeps, and the cost."""
+def run_fix(faulty: Run) -> tuple[Run, float]:
+    """Run a fix search, and return the run that it keeps and its cost."""
     record = FixRecord(settings=faulty.settings, epochs=len(faulty.epochs))
     fix_folder(faulty.folder).begin(record)
     fix(str(faulty.folder.path))
@@ -58,40 +62,41 @@ def fixed(faulty: Run) -> tuple[Run, float]:
     return fixed_run(search) or faulty, search.record.cost
 
 
-def random_search(faulty: Run, budget: float, dice: random.Random) -> Run:
-    """Draws from the usual ranges. The draw that passes the budget is still trained in full."""
+def random_search(faulty: Run, budget: float, rng: random.Random) -> Run:
+    """Return the best run of a random search. The run that passes the budget is trained in full."""
     runs = []
     while budget > 0:
-        runs.append(trained(faulty.settings, drawn(faulty.settings, dice)))
+        runs.append(trained(faulty.settings, random_changes(faulty.settings, rng)))
         budget -= work(runs[-1], runs[-1].epochs_reached) or budget
     return max([faulty, *runs], key=lambda run: run.best.val_score if run.best else -math.inf)
 
 
-def drawn(settings: Settings, dice: random.Random) -> dict[str, Any]:
+def random_changes(settings: Settings, rng: random.Random) -> dict[str, Any]:
+    """Draw settings at random from their usual ranges."""
     return {
         "data.normalize": "auto",
-        "model.hidden": [dice.choice([16, 32, 64, 128])] * len(settings.model.hidden),
-        "model.activation": dice.choice(["relu", "leaky_relu", "tanh", "sigmoid"]),
-        "model.init": dice.choice(["torch", "kaiming", "xavier"]),
-        "model.dropout": dice.choice([0.0, 0.0, 0.2, 0.5]),
-        "optimizer.name": dice.choice(["sgd", "adam", "adamw"]),
-        "optimizer.lr": 10 ** dice.uniform(-5, -1),
-        "optimizer.momentum": dice.choice([0.0, 0.9]),
-        "optimizer.weight_decay": dice.choice([0.0, 1e-5, 1e-4, 1e-3]),
-        "train.batch_size": dice.choice([32, 64, 128, 256]),
+        "model.hidden": [rng.choice([16, 32, 64, 128])] * len(settings.model.hidden),
+        "model.activation": rng.choice(["relu", "leaky_relu", "tanh", "sigmoid"]),
+        "model.init": rng.choice(["torch", "kaiming", "xavier"]),
+        "model.dropout": rng.choice([0.0, 0.0, 0.2, 0.5]),
+        "optimizer.name": rng.choice(["sgd", "adam", "adamw"]),
+        "optimizer.lr": 10 ** rng.uniform(-5, -1),
+        "optimizer.momentum": rng.choice([0.0, 0.9]),
+        "optimizer.weight_decay": rng.choice([0.0, 1e-5, 1e-4, 1e-3]),
+        "train.batch_size": rng.choice([32, 64, 128, 256]),
     }
 
 
 def cases(home: Path, seed: int, only: str, every: int) -> Iterator[tuple[str, Run, Run]]:
-    """Each faulty run, with its label and its problem's sound run."""
+    """Yield each faulty run, with its label and its problem's sound run."""
     faults = [(recipe, expected) for recipe, expected in RECIPES.items() if expected]
-    for place, (name, values) in enumerate(problems(home).items()):
+    for index, (name, values) in enumerate(problems(home).items()):
         if only not in name:
             continue
         sound = trained(
             Settings(), parsed(SMALL) | values | {"data.seed": seed, "train.seed": seed}
         )
-        for recipe, expected in faults[(place + seed) % every :: every]:
+        for recipe, expected in faults[(index + seed) % every :: every]:
             if "normalize" in recipe and name in PROBLEMS:
                 continue
             faulty = trained(sound.settings, parsed(recipe))
@@ -100,6 +105,7 @@ def cases(home: Path, seed: int, only: str, every: int) -> Iterator[tuple[str, R
 
 
 def main() -> int:
+    """Run the benchmark, and return 1 if a goal is missed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--only", default="", help="problems whose name contains this")
@@ -111,16 +117,16 @@ def main() -> int:
         for seed in args.seeds:
             for label, faulty, sound in cases(home, seed, args.only, args.every):
                 began = time.process_time()
-                run, cost = fixed(faulty)
+                run, cost = run_fix(faulty)
                 middle = time.process_time()
                 whole = {"train.epochs": faulty.planned_epochs, "train.patience": 0}
                 unit = trained(run.settings, whole)
                 times.append((middle - began) / (time.process_time() - middle))
                 size = max(work(one, faulty.planned_epochs) for one in (faulty, unit))
-                rival = random_search(faulty, cost * size, random.Random(label))
+                searched = random_search(faulty, cost * size, random.Random(label))
                 costs.append(cost)
-                ours.append(judged(run, faulty, sound))
-                theirs.append(judged(rival, faulty, sound))
+                ours.append(judge(run, faulty, sound))
+                theirs.append(judge(searched, faulty, sound))
                 changes = difference(faulty.settings, run.settings).plain
                 mark = "repaired" if ours[-1].repaired else "NOT REPAIRED"
                 print(f"{mark}, at {cost:.1f} runs: {label}: {changes}", flush=True)
@@ -130,6 +136,7 @@ def main() -> int:
 def verdicts(
     ours: list[Repair], theirs: list[Repair], costs: list[float], times: list[float]
 ) -> list[bool]:
+    """Print each result beside its goal, and return whether each is met."""
     count, changed = len(ours), [one.changed for one in ours]
     repaired, by_chance = (sum(one.repaired for one in side) for side in (ours, theirs))
     test, chance_test = (statistics.fmean(o.test_score for o in side) for side in (ours, theirs))

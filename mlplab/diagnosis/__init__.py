@@ -1,1 +1,1 @@
-"""Pure functions from a run to what is wrong with it and how to mend it."""
+"""Pure functions from a run to its findings: what is wrong, why, and which settings to change."""

@@ -1,4 +1,4 @@
-"""A run as it stood at each checkpoint, in the terms that the rules reason in."""
+"""What the rules read: facts about the whole run, and its state at each checkpoint epoch."""
 
 import math
 from bisect import bisect_right
@@ -19,15 +19,20 @@ from mlplab.settings.steering import steering_changes
 # Rules look at every early epoch, then each time the run is a tenth older. The checkpoints never
 # move, so what was found stays found, and a run of any length has few of them.
 CHECKPOINT_GROWTH = 1.1
-SWING_EPOCHS = 12  # several swings fit in, and a calm is soon noticed
+OSCILLATION_EPOCHS = 12  # long enough for several cycles, short enough to notice their end
 
 
 def ratio(top: float, bottom: float) -> float:
+    """Divide, giving infinity or 0 where the denominator is not positive."""
     return top / bottom if bottom > 0 else math.inf if top > 0 else 0.0
 
 
 class RunContext:
-    """What holds for the whole run."""
+    """The facts that hold for a whole run: settings, data summary and reference losses.
+
+    `trivial_loss` is the validation loss of guessing, which ignores the inputs. `baseline_loss` is
+    the lowest of that, a linear model's and k-nearest neighbours'.
+    """
 
     def __init__(self, run: Run, data: DataSummary) -> None:
         self.run, self.data, self.settings = run, data, _in_force(run.settings)
@@ -38,46 +43,50 @@ class RunContext:
         self.probed_epochs = [probe.epoch for probe in run.probes]
         self.baselines: Baselines | None = run.baselines
 
-        # The loss of ignoring the inputs, on the training rows and on the validation rows.
-        self.train_guess = _guessing_loss(data, self.loss, run.settings.train.class_weights)
-        self.guess = self.target = self.train_guess
+        # The loss of ignoring the inputs, on the training set and on the validation set.
+        self.train_trivial_loss = _trivial_loss(data, self.loss, run.settings.train.class_weights)
+        self.trivial_loss = self.baseline_loss = self.train_trivial_loss
         if run.baselines:
-            self.guess = run.baselines.trivial.loss
-            # What a simple model proves to be within reach.
-            self.target = min(self.guess, run.baselines.linear.loss, run.baselines.neighbours.loss)
+            self.trivial_loss = run.baselines.trivial.loss
+            # What a baseline proves to be within reach.
+            self.baseline_loss = min(
+                self.trivial_loss, run.baselines.linear.loss, run.baselines.neighbours.loss
+            )
         # About one standard error of a difference between two losses on these validation rows.
-        self.noise = math.sqrt(self.guess * max(self.target, self.guess / 10))
+        self.noise = math.sqrt(self.trivial_loss * max(self.baseline_loss, self.trivial_loss / 10))
         self.noise /= math.sqrt(data.validation_rows)
 
-    def moments(self) -> list["EpochState"]:
-        """From before the first step to the latest checkpoint, or to the end if it has come."""
+    def states(self) -> list["EpochState"]:
+        """Return the state at each checkpoint from epoch 0, and at the run's end if it has come."""
         last = len(self.run.epochs)
-        moments = [EpochState(self, 0, self.first_probe.loss, self.first_probe.loss, None)]
-        while (done := moments[-1].epoch) < last:
+        states = [EpochState(self, 0, self.first_probe.loss, self.first_probe.loss, None)]
+        while (done := states[-1].epoch) < last:
             epoch = max(done + 1, int(done * CHECKPOINT_GROWTH))
             if epoch > last and not self.run.ended:
                 break
-            moments.append(self._moment(min(epoch, last), moments[-1]))
-        return moments
+            states.append(self._state(min(epoch, last), states[-1]))
+        return states
 
     def smoothed(self, epoch: int) -> tuple[float, float]:
-        """The training and validation losses as medians of a few epochs: one spike is no news."""
+        """Return the training and validation losses as medians of a few epochs, to ignore spikes."""
         half = min((epoch + 5) // 10, 3)
         recent, column = slice(epoch - 2 * half - 1, epoch), self.run.epochs.column
         return sorted(column("train_loss")[recent])[half], sorted(column("val_loss")[recent])[half]
 
-    def _moment(self, epoch: int, before: "EpochState") -> "EpochState":
+    def _state(self, epoch: int, before: "EpochState") -> "EpochState":
         train, validation = self.smoothed(epoch)
-        best = before.best if before.epoch and before.best.validation <= validation else None
+        best = before.best if before.epoch and before.best.val_loss <= validation else None
         return EpochState(self, epoch, train, validation, best)
 
 
 @dataclass
 class EpochState:
-    case: RunContext
+    """A run as it stood after one epoch. Epoch 0 is before the first step."""
+
+    context: RunContext
     epoch: int
-    train: float  # the loss, smoothed; at epoch 0, both are the first probe's
-    validation: float
+    train_loss: float  # smoothed; at epoch 0, both are the first probe's
+    val_loss: float
     better_before: "EpochState | None"
 
     @property
@@ -87,96 +96,111 @@ class EpochState:
 
     @property
     def probe(self) -> Probe:
-        return self.case.run.probes[bisect_right(self.case.probed_epochs, self.epoch) - 1]
+        """The latest measurements of the layers at this epoch."""
+        return self.context.run.probes[bisect_right(self.context.probed_epochs, self.epoch) - 1]
 
     @property
     def latest(self) -> Epoch:
-        return self.case.run.epochs[self.epoch - 1]
+        """This epoch's recorded metrics, unsmoothed."""
+        return self.context.run.epochs[self.epoch - 1]
 
     @property
     def recent_losses(self) -> Sequence[float]:
-        """On validation."""
-        first = max(0, self.epoch - SWING_EPOCHS)
-        return self.case.run.epochs.column("val_loss")[first : self.epoch]
+        """The validation losses of the last few epochs, unsmoothed."""
+        first = max(0, self.epoch - OSCILLATION_EPOCHS)
+        return self.context.run.epochs.column("val_loss")[first : self.epoch]
 
     @cached_property
     def loss(self) -> float:
         """The better of the two losses, on the validation set's scale: high means poor on both."""
-        return min(self.validation, self.train * ratio(self.case.guess, self.case.train_guess))
+        return min(
+            self.val_loss,
+            self.train_loss * ratio(self.context.trivial_loss, self.context.train_trivial_loss),
+        )
 
-    def behind(self, share: float, loss: float | None = None) -> float:
-        """Above 1 when the network has missed over this share of what a simple model gains on
-        guessing, by more than the noise. A hard problem holds the simple models back too."""
-        case = self.case
-        allowed = share * (case.guess - case.target) + case.noise
-        return ratio((self.loss if loss is None else loss) - case.target, allowed)
+    def behind(self, fraction: float, loss: float | None = None) -> float:
+        """Return how far the loss is behind the best baseline, where 1 is the threshold.
+
+        At 1 the network has missed `fraction` of what the baseline gains on guessing, plus the noise.
+        A hard problem holds the baselines back too, so it does not count against the network.
+        """
+        context = self.context
+        allowed = fraction * (context.trivial_loss - context.baseline_loss) + context.noise
+        return ratio((self.loss if loss is None else loss) - context.baseline_loss, allowed)
 
     @property
-    def struggling(self) -> float:
-        """Above 1 when there is harm to explain. An odd layer in a network that learns is none."""
-        case = self.case
-        if not (self.epoch and case.baselines):
-            return ratio(self.train, 10 * case.train_guess)  # sound starts are within tenfold
-        unlearnt = ratio(0.02 * case.guess, max(case.guess - self.loss, 0))
-        return max(self.behind(0.1), unlearnt if case.guess else 0)
+    def harm(self) -> float:
+        """How badly the network is doing: above 1, there is a poor loss to explain."""
+        context = self.context
+        if not (self.epoch and context.baselines):
+            return ratio(
+                self.train_loss, 10 * context.train_trivial_loss
+            )  # sound starts are within tenfold
+        near_guessing = ratio(0.02 * context.trivial_loss, max(context.trivial_loss - self.loss, 0))
+        return max(self.behind(0.1), near_guessing if context.trivial_loss else 0)
 
     @property
     def pace(self) -> float:
         """The fall in training loss per epoch, over the later half of the run so far."""
         if self.epoch < 2:
-            return self.case.first_probe.loss - self.train
+            return self.context.first_probe.loss - self.train_loss
         middle = self.epoch // 2
-        return (self.case.smoothed(middle)[0] - self.train) / (self.epoch - middle)
+        return (self.context.smoothed(middle)[0] - self.train_loss) / (self.epoch - middle)
 
     @property
     def improving(self) -> bool:
-        """Whether three times the epochs, at this pace, would halve the gap to a simple model."""
-        return 2 * self.epoch * self.pace > (self.loss - self.case.target) / 2
+        """Whether three times the epochs, at this pace, would halve the gap to a baseline."""
+        return 2 * self.epoch * self.pace > (self.loss - self.context.baseline_loss) / 2
 
     @property
-    def swing(self) -> float:
-        """The validation loss's movement per epoch that was later undone: none in a steady fall."""
+    def oscillation(self) -> float:
+        """The validation loss's movement per epoch that was later undone: 0 in a steady fall."""
         losses = self.recent_losses
-        travel = sum(abs(after - before) for before, after in pairwise(losses))
-        return ratio(travel - abs(losses[-1] - losses[0]), max(1, len(losses) - 1))
+        movement = sum(abs(after - before) for before, after in pairwise(losses))
+        return ratio(movement - abs(losses[-1] - losses[0]), max(1, len(losses) - 1))
 
     @property
     def had_time(self) -> bool:
-        """Every network starts out poor, and many sit on a plateau first. Slow faults are judged
-        after a third of the epochs, or a hundred."""
+        """Whether a third of the epochs, or a hundred, are done.
+
+        Slow faults wait for this, since every network starts out poor, and many on a plateau.
+        """
         return self.epoch >= min((self.epoch + self.epochs_left) / 3, 100)
 
     @property
     def epochs_left(self) -> int:
-        run = self.case.run
+        """The number of epochs still to be trained after this one."""
+        run = self.context.run
         if run.status == "finished" and self.epoch == len(run.epochs):
             return 0
         return run.planned_epochs - self.epoch
 
 
-def backflow_gain(case: RunContext, probe: Probe) -> float:
-    """The length of the gradient that reaches the first layer, over its length at the output.
-    Well-drawn weights keep it near 1, whatever the depth and the widths."""
-    first = probe.layers[0].backflow * math.sqrt(case.widths[0])
-    last = probe.layers[-1].backflow * math.sqrt(case.widths[-1])
+def gradient_gain(context: RunContext, probe: Probe) -> float:
+    """Return the gradient's norm at the first layer, divided by its norm at the output.
+
+    Good initial weights keep it near 1, whatever the depth and the widths.
+    """
+    first = probe.layers[0].backflow * math.sqrt(context.widths[0])
+    last = probe.layers[-1].backflow * math.sqrt(context.widths[-1])
     return first / last if last else 1.0
 
 
 def _in_force(settings: Settings) -> Settings:
-    """For a steered run, the latest values, but the highest rate: its damage outlasts it."""
+    """Return a steered run's latest settings, with its highest learning rate, whose harm lasts."""
     if not settings.train.changes:
         return settings
-    stages = [settings, *(turn.settings for turn in steering_changes(settings))]
+    stages = [settings, *(stage.settings for stage in steering_changes(settings))]
     rate = max(stage.optimizer.lr for stage in stages)
     return change(stages[-1], {"optimizer.lr": rate, "train.changes": []})
 
 
-def _guessing_loss(data: DataSummary, loss: LossSpec, class_weights: bool) -> float:
-    """The loss of always answering with the mean target, or with the shares of the classes."""
-    shares = [1 / data.outputs] * data.outputs if class_weights else data.class_shares
+def _trivial_loss(data: DataSummary, loss: LossSpec, class_weights: bool) -> float:
+    """Return the loss of always predicting the mean target, or the class frequencies."""
+    frequencies = [1 / data.outputs] * data.outputs if class_weights else data.class_shares
     if loss.penalty is None:
-        return -sum(share * math.log(share) for share in shares if share)
+        return -sum(p * math.log(p) for p in frequencies if p)
     if data.target_std is not None:
         return loss.penalty(data.target_std)  # exact for squared error, and near for the others
-    penalties = (p * loss.penalty(p - 1) + (1 - p) * loss.penalty(p) for p in shares)
+    penalties = (p * loss.penalty(p - 1) + (1 - p) * loss.penalty(p) for p in frequencies)
     return sum(penalties) / data.outputs

@@ -1,19 +1,22 @@
-"""Numbers as the findings quote them."""
+"""Formats the numbers that findings quote."""
 
 from mlplab.diagnosis.context import EpochState, RunContext
 from mlplab.formatting import figure
 
 
 def fraction(share: float) -> str:
+    """Format a fraction as a percentage, or as "1/N" when it is under 1%."""
     if share >= 0.01:
         return f"{min(share, 1):.0%}"
     return f"1/{figure(1 / share)}" if share > 1e-6 else "under a millionth" if share else "none"
 
 
-def score(case: RunContext, value: float) -> str:
-    return f"R² {figure(value)}" if case.run.metric == "r2" else f"{value:.0%} accuracy"
+def score(context: RunContext, value: float) -> str:
+    """Format a score with the name of the run's metric."""
+    return f"R² {figure(value)}" if context.run.metric == "r2" else f"{value:.0%} accuracy"
 
 
-def against_guessing(now: EpochState) -> str:
-    guess = figure(now.case.train_guess)
-    return f"The training loss is {figure(now.train)}; guessing would give {guess}."
+def against_guessing(state: EpochState) -> str:
+    """Return a sentence that compares the training loss with that of guessing."""
+    guess = figure(state.context.train_trivial_loss)
+    return f"The training loss is {figure(state.train_loss)}; guessing would give {guess}."

@@ -9,7 +9,7 @@ from tests.support.findings import replayed
 from tests.support.runs import configured, train_stack, trained
 
 
-def offered(run):
+def remedy_keys(run):
     return {key for remedy in diagnose(run)[0].remedies for key in remedy.changes}
 
 
@@ -34,14 +34,14 @@ def offered(run):
     ],
 )
 def test_the_troubleshooting_table_is_reachable(preset, line, keys):
-    assert offered(trained(line, find_preset(preset).settings)) >= set(keys.split())
+    assert remedy_keys(trained(line, find_preset(preset).settings)) >= set(keys.split())
 
 
-def test_remedies_that_cannot_help_are_not_offered():
-    assert offered(trained("data.source=xor model.activation=linear")) == {"model.activation"}
-    assert offered(trained("model.init=zeros")) == {"model.init"}
+def test_remedies_that_cannot_help_are_not_suggested():
+    assert remedy_keys(trained("data.source=xor model.activation=linear")) == {"model.activation"}
+    assert remedy_keys(trained("model.init=zeros")) == {"model.init"}
     linear = trained("data.source=sine model.hidden= optimizer.name=sgd optimizer.lr=50")
-    assert offered(linear) == {"optimizer.lr", "optimizer.clip_norm"}
+    assert remedy_keys(linear) == {"optimizer.lr", "optimizer.clip_norm"}
 
 
 @st.composite

@@ -46,9 +46,9 @@ def test_a_fault_is_named_with_its_cause_and_the_first_remedy_helps(line, code, 
     [finding] = diagnose(run)
     assert finding.code == code
     assert cause in finding.title
-    [mended] = train_stack([change(run.settings, finding.remedies[0].changes)])
-    assert finding.title not in [after.title for after in alarms(mended)]
-    assert run.blowup or mended.epochs[-1].val_loss < run.epochs[-1].val_loss
+    [remedied] = train_stack([change(run.settings, finding.remedies[0].changes)])
+    assert finding.title not in [after.title for after in alarms(remedied)]
+    assert run.blowup or remedied.epochs[-1].val_loss < run.epochs[-1].val_loss
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_the_rate_that_a_table_starts_with_is_not_blamed_for_unscaled_data(tmp_p
 
 
 @pytest.mark.parametrize(
-    ("mistake", "cause", "cure"),
+    ("mistake", "cause", "remedy"),
     [
         ("data.source=blobs model.output_activation=softmax", "Softmax applied twice", "linear"),
         (
@@ -136,10 +136,10 @@ def test_the_rate_that_a_table_starts_with_is_not_blamed_for_unscaled_data(tmp_p
         ("data.source=peaks model.output_activation=relu", "Output limited by relu", "linear"),
     ],
 )
-def test_a_wrong_output_activation_is_named(mistake, cause, cure):
+def test_a_wrong_output_activation_is_named(mistake, cause, remedy):
     [finding] = diagnose(trained(f"train.epochs=15 optimizer.lr=0.003 {mistake}"))
     assert finding.title.startswith(cause)
-    assert finding.remedies[0].changes == {"model.output_activation": cure}
+    assert finding.remedies[0].changes == {"model.output_activation": remedy}
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from mlplab.runs.run import Run
 
 
 def alarms(run):
+    """The warnings and errors among a run's findings."""
     return [finding for finding in diagnose(run) if finding.severity != "info"]
 
 

@@ -1,26 +1,27 @@
-"""Scores that flatter. These come from the data, so they stand beside any fault in training."""
+"""Rules for misleading scores. These come from the data, so they stand beside any other fault."""
 
 from mlplab.diagnosis.findings import Finding, Remedy
 from mlplab.runs.events import Confusion
 from mlplab.runs.run import Run
 
-# The strongest honest columns in well-known tables, such as an iris's petal width, tell about 0.9.
-_GIVEAWAY = 0.98
+# The strongest honest columns in well-known tables, such as iris petal width, explain about 0.9.
+_LEAK = 0.98
 _LEAST_ROWS = 30  # with fewer, a column can match the target by chance
 _MAJORITY = 0.6  # of the training rows; under that, one answer for all is a failure to train
 _NEARLY_NONE = 0.05  # of the other classes' rows
 
 
-def giveaway_column(run: Run) -> Finding | None:
+def target_leak(run: Run) -> Finding | None:
+    """Find columns of a table that each predict the target almost perfectly."""
     if not (run.table and run.started) or run.started.data.train_rows < _LEAST_ROWS:
         return None
     target, *others = run.table.columns
     used = [column for column in others if column.role != "left out"]
-    telling = [column.name for column in used if column.tells >= _GIVEAWAY]
-    if not telling or len(telling) == len(used):  # with nothing else to use, it is the task
+    leaking = [column.name for column in used if column.tells >= _LEAK]
+    if not leaking or len(leaking) == len(used):  # with nothing else to use, it is the task
         return None
-    names = ", ".join(f'"{name}"' for name in telling)
-    ignored = [*run.settings.data.ignore, *telling]
+    names = ", ".join(f'"{name}"' for name in leaking)
+    ignored = [*run.settings.data.ignore, *leaking]
     return Finding(
         code="target_leak",
         severity="warning",
@@ -33,15 +34,16 @@ def giveaway_column(run: Run) -> Finding | None:
     )
 
 
-def majority_only(run: Run) -> Finding | None:
+def majority_class(run: Run) -> Finding | None:
+    """Find a classifier that predicts the majority class for nearly every example."""
     if not (isinstance(run.errors, Confusion) and run.started and run.best):
         return None
     data = run.started.data
     share = max(data.class_shares)
-    commonest = data.class_shares.index(share)
-    others = [entry for entry in run.errors.counts if entry[0] != commonest]
+    majority = data.class_shares.index(share)
+    others = [entry for entry in run.errors.counts if entry[0] != majority]
     rows = sum(count for _, _, count in others)
-    missed = sum(count for _, predicted, count in others if predicted == commonest)
+    missed = sum(count for _, predicted, count in others if predicted == majority)
     weighted = run.settings.train.class_weights
     if share < _MAJORITY or weighted or rows - missed >= _NEARLY_NONE * rows:
         return None
@@ -50,7 +52,7 @@ def majority_only(run: Run) -> Finding | None:
         severity="warning",
         epoch=run.best.epoch,
         title="Unequal classes: the network only predicts the commonest",
-        evidence=f'It answers "{data.classes[commonest]}" for {missed:,} of the {rows:,} validation'
+        evidence=f'It answers "{data.classes[majority]}" for {missed:,} of the {rows:,} validation'
         " rows of other classes.",
         cause=f"That class has {share:.0%} of the training rows, so always naming it scores well."
         " Class weights make each class count equally in the loss.",
@@ -59,4 +61,5 @@ def majority_only(run: Run) -> Finding | None:
 
 
 def data_findings(run: Run) -> list[Finding]:
-    return [finding for rule in (giveaway_column, majority_only) if (finding := rule(run))]
+    """Return the findings of all the rules about the data."""
+    return [finding for rule in (target_leak, majority_class) if (finding := rule(run))]

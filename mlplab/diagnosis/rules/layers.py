@@ -1,169 +1,190 @@
-"""Faults that the probes see inside the layers."""
+"""Rules for the faults that probes measure inside the layers."""
 
 import math
 
 from mlplab.diagnosis import causes, remedies
 from mlplab.diagnosis.causes import Cause
-from mlplab.diagnosis.context import EpochState, backflow_gain, ratio
-from mlplab.diagnosis.remedies import Offer
+from mlplab.diagnosis.context import EpochState, gradient_gain, ratio
+from mlplab.diagnosis.findings import Remedy
 from mlplab.diagnosis.rules.rule import Rule
 from mlplab.diagnosis.wording import against_guessing, fraction
 from mlplab.formatting import figure
 
 
 class ExplodingGradients(Rule):
+    """From the start, the gradient grows on its way to layer 1, or the outputs are huge."""
+
     code = "exploding_gradients"
     severity = "error"
     effect = "the gradients explode"
-    suspects = (causes.raw_data, causes.large_weights, causes.high_rate)
+    cause_checks = (causes.unscaled_data, causes.large_weights, causes.high_rate)
 
     GAIN = 30  # sound networks stay under 3, and no one rate suits layers this far apart
-    OUTPUT = 20  # times the answers' size: softmax is then all or nothing
+    OUTPUT = 20  # times the targets' size: softmax is then all or nothing
     LOSS = 3  # times guessing: the large start has not been worked off
 
-    def strength(self, now: EpochState) -> float:
-        case, data = now.case, now.case.data
-        if any(layer.saturated > SaturatedUnits.SHARE for layer in case.first_probe.layers):
+    def strength(self, state: EpochState) -> float:
+        context, data = state.context, state.context.data
+        if any(layer.saturated > SaturatedUnits.FRACTION for layer in context.first_probe.layers):
             return 0  # the same large sums, but here they cut the gradient off
         # Gradients that only grow later are the work of the steps, which is divergence.
-        gain = min(backflow_gain(case, case.first_probe), backflow_gain(case, now.probe))
-        answers = max(1, math.hypot(data.target_mean or 0, data.target_std or 0))
-        loud = min(
-            case.first_probe.layers[-1].activation / (self.OUTPUT * answers),
-            ratio(now.train, self.LOSS * case.train_guess),
+        gain = min(gradient_gain(context, context.first_probe), gradient_gain(context, state.probe))
+        target_size = max(1, math.hypot(data.target_mean or 0, data.target_std or 0))
+        large_outputs = min(
+            context.first_probe.layers[-1].activation / (self.OUTPUT * target_size),
+            ratio(state.train_loss, self.LOSS * context.train_trivial_loss),
         )
-        return min(max(gain / self.GAIN, loud), now.struggling)
+        return min(max(gain / self.GAIN, large_outputs), state.harm)
 
-    def evidence(self, now: EpochState) -> str:
-        first = now.case.first_probe
+    def evidence(self, state: EpochState) -> str:
+        first = state.context.first_probe
         return (
             f"Before any step, layer 1's gradient was {figure(first.layers[0].gradient)} per weight"
             f" and the outputs were about {figure(first.layers[-1].activation)}; both should be"
             f" near 1 or below. The first loss was {figure(first.loss)}, where guessing gives"
-            f" {figure(now.case.train_guess)}."
+            f" {figure(state.context.train_trivial_loss)}."
         )
 
-    def usual_cause(self, now: EpochState) -> Cause:
-        return causes.depth(now)
+    def default_cause(self, state: EpochState) -> Cause:
+        return causes.depth(state)
 
-    def offers(self, now: EpochState) -> list[Offer]:
-        return [remedies.clipping(now.case), remedies.batch_norm(now.case)]
+    def general_remedies(self, state: EpochState) -> list[Remedy | None]:
+        return [remedies.clipping(state.context), remedies.batch_norm(state.context)]
 
 
 class VanishingGradients(Rule):
+    """From the start, almost none of the gradient reaches layer 1."""
+
     code = "vanishing_gradients"
     severity = "error"
     effect = "the gradients vanish"
-    suspects = (causes.stacked_sigmoids, causes.small_weights, causes.masked_rate)
+    cause_checks = (causes.stacked_sigmoids, causes.small_weights, causes.masked_rate)
 
     GAIN = 0.005  # the first layer then needs 200 epochs for what the last does in one
-    CRIPPLING = 0.0002  # a start this faint is still to blame after the gradient has crept back
+    SEVERE_GAIN = 0.0002  # a start this low is still to blame after the gradient has recovered
 
-    def strength(self, now: EpochState) -> float:
-        case = now.case
+    def strength(self, state: EpochState) -> float:
+        context = state.context
         # A gradient that only fades later was cut off by something else, such as dead units.
-        start = backflow_gain(case, case.first_probe)
-        faint = min(ratio(self.GAIN, max(start, backflow_gain(case, now.probe))), now.struggling)
-        crippled = now.epoch and start < self.CRIPPLING and not causes.is_fast(case)
-        return max(faint, now.behind(0.3) if crippled else 0)
+        start = gradient_gain(context, context.first_probe)
+        vanishing = min(
+            ratio(self.GAIN, max(start, gradient_gain(context, state.probe))), state.harm
+        )
+        severe = state.epoch and start < self.SEVERE_GAIN and not causes.is_rate_high(context)
+        return max(vanishing, state.behind(0.3) if severe else 0)
 
-    def evidence(self, now: EpochState) -> str:
-        start, latest = (backflow_gain(now.case, p) for p in (now.case.first_probe, now.probe))
+    def evidence(self, state: EpochState) -> str:
+        start, latest = (
+            gradient_gain(state.context, p) for p in (state.context.first_probe, state.probe)
+        )
         return (
             f"Of the gradient at the output, {fraction(start)} reached layer 1 at the start, and"
-            f" {fraction(latest)} does now. {against_guessing(now)}"
+            f" {fraction(latest)} does now. {against_guessing(state)}"
         )
 
-    def usual_cause(self, now: EpochState) -> Cause:
-        return causes.depth(now)
+    def default_cause(self, state: EpochState) -> Cause:
+        return causes.depth(state)
 
-    def offers(self, now: EpochState) -> list[Offer]:
-        case = now.case
-        offers = [remedies.relu_throughout(case), remedies.suited_weights(case)]
-        if any(layer.weight for layer in case.first_probe.layers):  # nothing else mends zeros
-            offers += [remedies.batch_norm(case), remedies.residual(case), remedies.adam(case)]
-            offers += [remedies.shallower(case, 2)]
-        return offers
+    def general_remedies(self, state: EpochState) -> list[Remedy | None]:
+        context = state.context
+        candidates = [remedies.relu_throughout(context), remedies.suited_weights(context)]
+        if any(layer.weight for layer in context.first_probe.layers):  # nothing else mends zeros
+            candidates += [
+                remedies.batch_norm(context),
+                remedies.residual(context),
+                remedies.adam(context),
+            ]
+            candidates += [remedies.shallower(context, 2)]
+        return candidates
 
 
-def _highest(shares: list[float]) -> tuple[float, int]:
-    return max(shares), shares.index(max(shares))
+def _highest(values: list[float]) -> tuple[float, int]:
+    """Return the highest value and its index."""
+    return max(values), values.index(max(values))
 
 
 class DeadUnits(Rule):
+    """Most of a layer's units output zero for every example."""
+
     code = "dead_units"
     effect = "units have died"
-    suspects = (
-        causes.raw_data,
+    cause_checks = (
+        causes.unscaled_data,
         causes.high_rate,
         causes.large_weights,
     )
 
-    SHARE = 0.75  # sound ReLU networks lose up to half of a layer and never miss it
+    FRACTION = 0.75  # sound ReLU networks lose up to half of a layer and never miss it
 
-    def strength(self, now: EpochState) -> float:
-        if not causes.is_fast(now.case) and (causes.heavy_decay(now) or causes.heavy_dropout(now)):
-            return 0  # the units have only withered, and underfitting tells that story
-        share = self._worst(now)[0]
-        if share < 1 and not (now.had_time or causes.is_fast(now.case)):
+    def strength(self, state: EpochState) -> float:
+        if not causes.is_rate_high(state.context) and (
+            causes.heavy_decay(state) or causes.heavy_dropout(state)
+        ):
+            return 0  # regularization switched off the units, which underfitting reports
+        affected = self._worst(state)[0]
+        if affected < 1 and not (state.had_time or causes.is_rate_high(state.context)):
             return 0  # at a usual rate, the survivors often pull the others back
-        # Measured from half, so that the finding clears before the share is an ordinary one.
-        return min((share - 0.5) / (self.SHARE - 0.5), now.struggling)
+        # Measured from half, so that the finding clears before the fraction is an ordinary one.
+        return min((affected - 0.5) / (self.FRACTION - 0.5), state.harm)
 
-    def _worst(self, now: EpochState) -> tuple[float, int]:
-        return _highest([layer.dead for layer in now.probe.layers])
+    def _worst(self, state: EpochState) -> tuple[float, int]:
+        """Return the worst layer's affected fraction, and its index."""
+        return _highest([layer.dead for layer in state.probe.layers])
 
-    def evidence(self, now: EpochState) -> str:
-        share, index = self._worst(now)
-        width, before = now.case.widths[index], now.case.first_probe.layers[index].dead
+    def evidence(self, state: EpochState) -> str:
+        affected, index = self._worst(state)
+        width, before = state.context.widths[index], state.context.first_probe.layers[index].dead
         return (
-            f"In layer {index + 1}, {round(share * width)} of {width} units are never active, so"
+            f"In layer {index + 1}, {round(affected * width)} of {width} units are never active, so"
             f" they get no gradient; at the start it was {round(before * width)}."
-            f" {against_guessing(now)}"
+            f" {against_guessing(state)}"
         )
 
-    def usual_cause(self, now: EpochState) -> Cause:
-        return causes.narrow_layer(now) or causes.long_steps(now)
+    def default_cause(self, state: EpochState) -> Cause:
+        return causes.narrow_layer(state) or causes.blame_high_rate(state)
 
-    def offers(self, now: EpochState) -> list[Offer]:
-        leaky = remedies.activation(now.case, remedies.DYING, "leaky_relu")
-        return [leaky, remedies.scaled_rate(now.case, 0.1), remedies.batch_norm(now.case)]
+    def general_remedies(self, state: EpochState) -> list[Remedy | None]:
+        leaky = remedies.activation(state.context, remedies.DYING, "leaky_relu")
+        return [leaky, remedies.scaled_rate(state.context, 0.1), remedies.batch_norm(state.context)]
 
 
 class SaturatedUnits(Rule):
+    """Most of a layer's outputs lie in the flat ends of its activation."""
+
     code = "saturated_units"
     effect = "units are saturated"
-    suspects = (causes.raw_data, causes.large_weights, causes.high_rate)
+    cause_checks = (causes.unscaled_data, causes.large_weights, causes.high_rate)
 
-    SHARE = 0.7  # sound sigmoid layers reach about 0.4 as they grow confident
+    FRACTION = 0.7  # sound sigmoid layers reach about 0.4 as they grow confident
     AT_START = 0.4  # and begin near 0
 
-    def strength(self, now: EpochState) -> float:
-        return min(self._worst(now)[0] / self.SHARE, now.struggling)
+    def strength(self, state: EpochState) -> float:
+        return min(self._worst(state)[0] / self.FRACTION, state.harm)
 
-    def _worst(self, now: EpochState) -> tuple[float, int]:
+    def _worst(self, state: EpochState) -> tuple[float, int]:
+        """Return the worst layer's affected fraction, and its index."""
         # A layer that is too small saturates by degrees, as the best it can do. The fault is to
-        # start that way, or to be thrown there.
-        thrown = causes.is_fast(now.case)
-        pairs = zip(now.case.first_probe.layers, now.probe.layers, strict=True)
+        # start that way, or to be pushed there by a high learning rate.
+        high_rate = causes.is_rate_high(state.context)
+        pairs = zip(state.context.first_probe.layers, state.probe.layers, strict=True)
         return _highest(
             [
-                layer.saturated if thrown or first.saturated > self.AT_START else 0
+                layer.saturated if high_rate or first.saturated > self.AT_START else 0
                 for first, layer in pairs
             ]
         )
 
-    def evidence(self, now: EpochState) -> str:
-        share, index = self._worst(now)
+    def evidence(self, state: EpochState) -> str:
+        affected, index = self._worst(state)
         return (
-            f"{share:.0%} of layer {index + 1}'s outputs lie in the flat ends of"
-            f" {now.case.layers[index].activation}, where almost no gradient passes; at the start"
-            f" it was {now.case.first_probe.layers[index].saturated:.0%}."
+            f"{affected:.0%} of layer {index + 1}'s outputs lie in the flat ends of"
+            f" {state.context.layers[index].activation}, where almost no gradient passes; at the start"
+            f" it was {state.context.first_probe.layers[index].saturated:.0%}."
         )
 
-    def usual_cause(self, now: EpochState) -> Cause:
+    def default_cause(self, state: EpochState) -> Cause:
         why = "Sigmoid and tanh only respond to sums within a few units of zero."
-        return Cause("Large sums", why, (remedies.batch_norm(now.case),))
+        return Cause("Large sums", why, (remedies.batch_norm(state.context),))
 
-    def offers(self, now: EpochState) -> list[Offer]:
-        return [remedies.batch_norm(now.case), remedies.relu_throughout(now.case)]
+    def general_remedies(self, state: EpochState) -> list[Remedy | None]:
+        return [remedies.batch_norm(state.context), remedies.relu_throughout(state.context)]
