@@ -63,7 +63,7 @@ def outliers(state: EpochState) -> Cause | None:
     return Cause(
         "Outliers in the inputs",
         f"One input reaches {figure(data.input_max)}, where {figure(data.input_rms)} is typical."
-        " A single such row can throw the weights far off.",
+        " One such example can cause a huge gradient step.",
         (remedies.clipping(state.context), remedies.normalize(state.context, "symmetric")),
     )
 
@@ -86,8 +86,8 @@ def large_weights(state: EpochState) -> Cause | None:
         return None
     return Cause(
         "Large initial weights",
-        f"The first weights multiply the signal by up to {figure(gain)} in a layer, and the layers"
-        " compound it, forwards and backwards.",
+        f"The initial weights multiply the signal by up to {figure(gain)} in a layer, and the"
+        " layers compound it, forwards and backwards.",
         (remedy,),
     )
 
@@ -100,7 +100,7 @@ def small_weights(state: EpochState) -> Cause | None:
     if not any(gains):
         why = (
             "The gradient passes backwards through the weights, so zeros stop it. Units that start"
-            " alike also stay alike."
+            " equal also stay equal (symmetry)."
         )
         return Cause("Initial weights of zero", why, (remedy,))
     typical = sorted(gains[1:])[len(gains[1:]) // 2]
@@ -109,7 +109,7 @@ def small_weights(state: EpochState) -> Cause | None:
         return None
     return Cause(
         "Tiny initial weights" if typical < 0.4 else "Small initial weights",
-        f"The first weights multiply the signal by {figure(typical)} in each layer, so little of"
+        f"The initial weights multiply the signal by {figure(typical)} in each layer, so little of"
         " it reaches the output, and little gradient comes back.",
         (remedy,),
     )
@@ -122,8 +122,8 @@ def stacked_sigmoids(state: EpochState) -> Cause | None:
         return None
     return Cause(
         f"{count} sigmoid layers",
-        "A sigmoid's slope is at most 0.25, so each layer passes back a quarter of the gradient at"
-        " best. ReLU passes all of it.",
+        "A sigmoid's derivative (slope) is at most 0.25, so each layer passes back at most a"
+        " quarter of the gradient. An active ReLU passes all of it.",
         (remedies.relu_throughout(state.context),),
     )
 
@@ -133,8 +133,8 @@ def depth(state: EpochState) -> Cause:
     context = state.context
     return Cause(
         "A deep network",
-        f"The gradient is multiplied at each of {len(context.widths)} layers, so a small loss or gain"
-        " in each becomes a vast one.",
+        f"The gradient is multiplied at each of {len(context.widths)} layers, so a small factor"
+        " in each compounds to a huge one.",
         (remedies.residual(context), remedies.batch_norm(context), remedies.shallower(context, 3)),
     )
 
@@ -150,7 +150,7 @@ def blame_high_rate(state: EpochState) -> Cause:
     usual = f" About {figure(remedies.usual_rate(context))} is usual for such a network."
     return Cause(
         "Learning rate too high",
-        f"At a rate of {optimizer.lr:g}, each step overshoots the low ground that it aims for."
+        f"At a learning rate of {optimizer.lr:g}, each step overshoots the minimum of the loss."
         + (usual if rate_over_usual(context) > 2 else ""),
         (remedies.safe_rate(context),),
     )
@@ -188,7 +188,10 @@ def masked_rate(state: EpochState) -> Cause | None:
     context = state.context
     if not (is_rate_high(context) and (stacked_sigmoids(state) or small_weights(state))):
         return None
-    why = f"Once the gradients are back, a rate of {context.settings.optimizer.lr:g} will be too high."
+    why = (
+        f"Once the gradients recover, a learning rate of {context.settings.optimizer.lr:g}"
+        " will be too high."
+    )
     return blame_high_rate(state)._replace(why=why)
 
 
@@ -211,9 +214,9 @@ def low_rate(state: EpochState) -> Cause | None:
         return None
     return Cause(
         "Learning rate too low",
-        f"At a rate of {context.settings.optimizer.lr:g}, no layer's weights have moved by more than"
-        f" {figure(100 * moved)}%. About {figure(remedies.usual_rate(context))} is usual for such a"
-        " network.",
+        f"At a learning rate of {context.settings.optimizer.lr:g}, no layer's weights have moved"
+        f" by more than {figure(100 * moved)}%. About {figure(remedies.usual_rate(context))} is"
+        " usual for such a network.",
         (remedies.faster_rate(context), remedies.rate(context, 3 * remedies.usual_rate(context))),
     )
 
@@ -225,8 +228,8 @@ def tight_clipping(state: EpochState) -> Cause | None:
     if optimizer.spec.adaptive or not 0 < optimizer.clip_norm < 0.1:
         return None
     return Cause(
-        "Clipping too tight",
-        f"Every gradient is cut to a length of {optimizer.clip_norm:g}, which leaves tiny steps.",
+        "Gradient clipping too tight",
+        f"Every gradient is clipped to a norm of {optimizer.clip_norm:g}, which leaves tiny steps.",
         (remedies.looser_clipping(state.context),),
     )
 
@@ -236,23 +239,23 @@ def small_batches(state: EpochState) -> Cause | None:
     size = state.context.settings.train.batch_size
     if size >= 16 or not (remedy := remedies.larger_batches(state.context)):  # half the usual least
         return None
-    why = f"A gradient from a batch of {size} is mostly the noise of those rows."
-    return Cause("Batches too small", why, (remedy,))
+    why = f"A gradient from a batch of {size} is mostly the noise of those few examples."
+    return Cause("Batch size too small", why, (remedy,))
 
 
 def heavy_decay(state: EpochState) -> Cause | None:
     """Blame L1 or L2 regularization far above the usual range."""
     optimizer = state.context.settings.optimizer
     if optimizer.l1 >= 0.01:
-        why = f"L1 decay of {optimizer.l1:g} holds all but the most useful weights at zero."
-        return Cause("L1 decay too strong", why, (remedies.less_l1(state.context),))
+        why = f"An L1 penalty of {optimizer.l1:g} holds all but the most useful weights at zero."
+        return Cause("L1 regularization too strong", why, (remedies.less_l1(state.context),))
     # Ten times the top of the usual range. AdamW's decay only holds weights under 1 / decay.
     if optimizer.weight_decay < (1 if optimizer.spec.decoupled_decay else 0.01):
         return None
     return Cause(
         "Weight decay too strong",
-        f"Decay of {optimizer.weight_decay:g} pulls the weights to zero harder than the data can"
-        " pull them away.",
+        f"Weight decay (L2 regularization) of {optimizer.weight_decay:g} pulls the weights to zero"
+        " harder than the data can pull them away.",
         (remedies.less_decay(state.context),),
     )
 
@@ -266,7 +269,7 @@ def heavy_dropout(state: EpochState) -> Cause | None:
             return Cause(
                 "Dropout too strong",
                 f"Dropout of {layer.dropout:g} leaves about {figure(kept)} of layer {number}'s"
-                f" {layer.width} units in each step, so noise drowns the signal.",
+                f" {layer.width} units in each step, and the rest are dropped.",
                 (remedies.less_dropout(state.context),),
             )
     return None
@@ -278,8 +281,8 @@ def no_activation(state: EpochState) -> Cause | None:
     if not context.layers or any(layer.activation != "linear" for layer in context.layers):
         return None
     return Cause(
-        "No activation",
-        "Layers with no activation between them are one linear layer, however many there are.",
+        "No activation function",
+        "With no non-linearity between them, any number of layers equals one linear layer.",
         (remedies.activation(context, ("linear",), "relu"),),
     )
 
@@ -323,8 +326,8 @@ def wrong_loss(state: EpochState) -> Cause | None:
     if not context.data.classes or context.loss.takes_logits:
         return None
     why = (
-        f"Under {context.loss.title}, a confident wrong answer gets little more gradient than a near"
-        " miss. Cross-entropy is made for classes."
+        f"Under {context.loss.title}, a confident wrong answer gets little more gradient than"
+        " a near miss. Cross-entropy is made for classes."
     )
     return Cause("A regression loss on classes", why, (remedies.default_loss(context),))
 
@@ -336,7 +339,7 @@ def linear_model(state: EpochState) -> Cause | None:
         return None
     if context.layers:
         return no_activation(state)
-    why = "With no hidden layer the model is linear, and this data needs a curve."
+    why = "With no hidden layer the model is linear, and this data needs a non-linearity."
     return Cause("No hidden layer", why, (remedies.deeper(context),))
 
 
@@ -347,8 +350,8 @@ def narrow_layer(state: EpochState) -> Cause | None:
         return None
     return Cause(
         "Network too small",
-        f"All that the network knows must pass through layer {widths.index(min(widths)) + 1},"
-        f" whose width is {min(widths)}.",
+        f"Layer {widths.index(min(widths)) + 1} is a bottleneck: all information must pass through"
+        f" its width of {min(widths)}.",
         (remedies.wider(context),),
     )
 
@@ -366,7 +369,7 @@ def small_network(state: EpochState) -> Cause | None:
         return None
     return Cause(
         "Network too small",
-        f"With no layer wider than {max(widths)} units, the loss only creeps down, though the"
-        " network has had its time.",
+        f"With no layer wider than {max(widths)} units, the loss still falls only slowly"
+        " after many steps.",
         (remedies.wider(context),),
     )

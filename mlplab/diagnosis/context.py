@@ -68,7 +68,7 @@ class RunContext:
         return states
 
     def smoothed(self, epoch: int) -> tuple[float, float]:
-        """Return the training and validation losses as medians of a few epochs, to ignore spikes."""
+        """Return the median training and validation losses of a few epochs, to ignore spikes."""
         half = min((epoch + 5) // 10, 3)
         recent, column = slice(epoch - 2 * half - 1, epoch), self.run.epochs.column
         return sorted(column("train_loss")[recent])[half], sorted(column("val_loss")[recent])[half]
@@ -121,7 +121,7 @@ class EpochState:
     def behind(self, fraction: float, loss: float | None = None) -> float:
         """Return how far the loss is behind the best baseline, where 1 is the threshold.
 
-        At 1 the network has missed `fraction` of what the baseline gains on guessing, plus the noise.
+        At 1 the network has missed `fraction` of what the baseline gains on guessing, plus noise.
         A hard problem holds the baselines back too, so it does not count against the network.
         """
         context = self.context

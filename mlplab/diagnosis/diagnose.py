@@ -46,7 +46,7 @@ def diagnose(run: Run) -> list[Finding]:
     if faults := _standing(FAULTS, states):
         root, *rest = (_finding(rule, onset, states[-1]) for rule, onset in faults)
         symptoms = (
-            replace(finding, title=rule.effect.capitalize(), cause=root.cause)
+            replace(finding, title=rule.effect[0].upper() + rule.effect[1:], cause=root.cause)
             for (rule, _), finding in zip(faults[1:], rest, strict=True)
         )
         return [replace(root, symptoms=tuple(symptoms)), *data_findings(run)]

@@ -106,7 +106,7 @@ def falling_rate(context: RunContext) -> Remedy | None:
     """Change a constant learning rate to a cosine schedule."""
     if context.settings.optimizer.schedule != "constant":
         return None
-    return _set(context, "Change the schedule", "optimizer.schedule", "cosine")
+    return _set(context, "Change the learning rate schedule", "optimizer.schedule", "cosine")
 
 
 def clipping(context: RunContext) -> Remedy | None:
@@ -132,7 +132,7 @@ def more_decay(context: RunContext) -> Remedy | None:
 
 def less_l1(context: RunContext) -> Remedy | None:
     """Lower the L1 penalty to a usual value."""
-    return _set(context, "Lower L1 decay", "optimizer.l1", 0.0001)
+    return _set(context, "Lower the L1 penalty", "optimizer.l1", 0.0001)
 
 
 def less_decay(context: RunContext) -> Remedy | None:
@@ -171,7 +171,9 @@ def longer(context: RunContext) -> Remedy | None:
     """Triple the epochs, or the patience if early stopping ended the run."""
     train = context.settings.train
     if context.run.status == "finished" and len(context.run.epochs) < train.epochs:
-        return _set(context, "Raise the patience", "train.patience", 3 * train.patience)
+        return _set(
+            context, "Raise the early stopping patience", "train.patience", 3 * train.patience
+        )
     return _set(
         context, "Raise the epochs", "train.epochs", min(max(10, 3 * train.epochs), MAX_EPOCHS)
     )
@@ -182,7 +184,7 @@ def early_stopping(context: RunContext, best_epoch: int) -> Remedy | None:
     patience = max(3, best_epoch // 4)
     if 0 < context.settings.train.patience <= patience:
         return None
-    return _set(context, "Stop early: change the patience", "train.patience", patience)
+    return _set(context, "Use early stopping: change the patience", "train.patience", patience)
 
 
 # The data

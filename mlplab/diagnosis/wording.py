@@ -4,11 +4,13 @@ from mlplab.diagnosis.context import EpochState, RunContext
 from mlplab.formatting import figure
 
 
-def fraction(share: float) -> str:
+def fraction(value: float) -> str:
     """Format a fraction as a percentage, or as "1/N" when it is under 1%."""
-    if share >= 0.01:
-        return f"{min(share, 1):.0%}"
-    return f"1/{figure(1 / share)}" if share > 1e-6 else "under a millionth" if share else "none"
+    if value >= 0.01:
+        return f"{min(value, 1):.0%}"
+    if value > 1e-6:
+        return f"1/{figure(1 / value)}"
+    return "under a millionth" if value else "none"
 
 
 def score(context: RunContext, value: float) -> str:

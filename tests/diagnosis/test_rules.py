@@ -27,7 +27,7 @@ FAULTS = [
         "oscillation",
         "rate too high",
     ),
-    (OVERFIT, "overfitting", "Too few rows"),
+    (OVERFIT, "overfitting", "Too few examples"),
     ("data.source=xor optimizer.lr=1e-6", "underfitting", "rate too low"),
     ("data.source=xor model.activation=linear", "underfitting", "No activation"),
     ("data.source=xor model.hidden=", "underfitting", "No hidden layer"),
@@ -35,7 +35,7 @@ FAULTS = [
     ("data.source=peaks model.hidden=8 optimizer.lr=0.01", "underfitting", "too small"),
     ("data.source=xor optimizer.weight_decay=0.8", "underfitting", "decay"),
     ("data.source=xor model.dropout=0.97", "underfitting", "Dropout"),
-    (f"data.source=xor {SGD} optimizer.clip_norm=1e-4", "underfitting", "Clipping"),
+    (f"data.source=xor {SGD} optimizer.clip_norm=1e-4", "underfitting", "clipping"),
     ("data.source=xor train.epochs=1 model.hidden=16,16", "underfitting", "little training"),
 ]
 
@@ -92,6 +92,12 @@ def test_raw_columns_are_blamed_for_an_overflow(tmp_path):
 def test_symptoms_fold_under_the_root():
     [finding] = diagnose(trained("model.init=zeros"))
     assert [symptom.code for symptom in finding.symptoms] == ["dead_units", "underfitting"]
+
+
+def test_a_symptom_keeps_the_capitals_of_its_standard_term():
+    [finding] = diagnose(trained(f"data.source=sine {SGD} {DEEP} {BIG}=2"))
+    assert finding.title == "Large initial weights: exploding gradients"
+    assert finding.symptoms[0].title == "NaN loss"
 
 
 def test_gradient_faults_come_in_the_first_epoch_and_stay():

@@ -26,8 +26,8 @@ def target_leak(run: Run) -> Finding | None:
         code="target_leak",
         severity="warning",
         epoch=1,
-        title="One column gives the target away",
-        evidence=f'Alone, {names} tells {max(c.tells for c in used):.0%} of "{target.name}".',
+        title="Target leakage: one column gives the target away",
+        evidence=f'Alone, {names} explains {max(c.tells for c in used):.0%} of "{target.name}".',
         cause="Such a column is often made from the target, or known only afterwards. If new rows"
         " will not have it, the scores here mean nothing.",
         remedies=(Remedy(f"Leave out {names}", {"data.ignore": ignored}),),
@@ -51,11 +51,11 @@ def majority_class(run: Run) -> Finding | None:
         code="majority_class",
         severity="warning",
         epoch=run.best.epoch,
-        title="Unequal classes: the network only predicts the commonest",
-        evidence=f'It answers "{data.classes[majority]}" for {missed:,} of the {rows:,} validation'
-        " rows of other classes.",
-        cause=f"That class has {share:.0%} of the training rows, so always naming it scores well."
-        " Class weights make each class count equally in the loss.",
+        title="Class imbalance: the network only predicts the majority class",
+        evidence=f'It predicts "{data.classes[majority]}" for {missed:,} of the {rows:,} validation'
+        " examples of other classes.",
+        cause=f"That class has {share:.0%} of the training examples, so always predicting it scores"
+        " well. Class weights make each class count equally in the loss.",
         remedies=(Remedy("Turn class weights from off to on", {"train.class_weights": True}),),
     )
 

@@ -47,9 +47,9 @@ class Overfitting(Rule):
         dropout = remedies.more_dropout(context)
         halved = remedies.shallower(context, max(len(context.layers) // 2, 1))
         return Cause(
-            "Too few rows for this network",
-            f"With {parameters:,} parameters for {data.train_rows:,} training rows, the network"
-            " memorises their noise, which says nothing about new rows. More data helps most.",
+            "Too few examples for this network",
+            f"With {parameters:,} parameters for {data.train_rows:,} training examples, the network"
+            " memorises their noise, which does not generalise. More data helps most.",
             # Either half alone tends only to put the climb off. Stopping early ends it, but cannot
             # better the best weights, which are kept anyway.
             (
@@ -107,11 +107,12 @@ class Underfitting(Rule):
         assert baselines
         name, baseline = ("A linear model", baselines.linear)
         if baselines.neighbours.loss < baseline.loss:
-            name, baseline = ("A vote of the nearest rows", baselines.neighbours)
+            name, baseline = ("k-nearest neighbours", baselines.neighbours)
         return (
-            f"The loss is {figure(state.train_loss)} on training rows and {figure(state.val_loss)} on"
-            f" validation ({score(context, state.latest.val_score)}). {name} reaches"
-            f" {figure(baseline.loss)} ({score(context, baseline.score)}), so there is more to learn."
+            f"The training loss is {figure(state.train_loss)} and the validation loss"
+            f" {figure(state.val_loss)} ({score(context, state.latest.val_score)}). {name} reaches"
+            f" {figure(baseline.loss)} ({score(context, baseline.score)}), so there is more"
+            " to learn."
         )
 
     def default_cause(self, state: EpochState) -> Cause:
@@ -124,7 +125,7 @@ class Underfitting(Rule):
             return Cause("Too little training", why, candidates)
         return causes.small_weights(state) or Cause(
             "Network too simple",
-            "The loss has all but levelled off, so more of the same training would add little.",
+            "The loss has reached a plateau, so more of the same training would add little.",
             (remedies.relu_throughout(context), remedies.deeper(context), remedies.wider(context)),
         )
 

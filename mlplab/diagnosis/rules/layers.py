@@ -16,7 +16,7 @@ class ExplodingGradients(Rule):
 
     code = "exploding_gradients"
     severity = "error"
-    effect = "the gradients explode"
+    effect = "exploding gradients"
     cause_checks = (causes.unscaled_data, causes.large_weights, causes.high_rate)
 
     GAIN = 30  # sound networks stay under 3, and no one rate suits layers this far apart
@@ -57,7 +57,7 @@ class VanishingGradients(Rule):
 
     code = "vanishing_gradients"
     severity = "error"
-    effect = "the gradients vanish"
+    effect = "vanishing gradients"
     cause_checks = (causes.stacked_sigmoids, causes.small_weights, causes.masked_rate)
 
     GAIN = 0.005  # the first layer then needs 200 epochs for what the last does in one
@@ -107,7 +107,7 @@ class DeadUnits(Rule):
     """Most of a layer's units output zero for every example."""
 
     code = "dead_units"
-    effect = "units have died"
+    effect = "dead units"
     cause_checks = (
         causes.unscaled_data,
         causes.high_rate,
@@ -152,7 +152,7 @@ class SaturatedUnits(Rule):
     """Most of a layer's outputs lie in the flat ends of its activation."""
 
     code = "saturated_units"
-    effect = "units are saturated"
+    effect = "saturated units"
     cause_checks = (causes.unscaled_data, causes.large_weights, causes.high_rate)
 
     FRACTION = 0.7  # sound sigmoid layers reach about 0.4 as they grow confident
@@ -178,13 +178,13 @@ class SaturatedUnits(Rule):
         affected, index = self._worst(state)
         return (
             f"{affected:.0%} of layer {index + 1}'s outputs lie in the flat ends of"
-            f" {state.context.layers[index].activation}, where almost no gradient passes; at the start"
-            f" it was {state.context.first_probe.layers[index].saturated:.0%}."
+            f" {state.context.layers[index].activation}, where almost no gradient passes; at the"
+            f" start it was {state.context.first_probe.layers[index].saturated:.0%}."
         )
 
     def default_cause(self, state: EpochState) -> Cause:
-        why = "Sigmoid and tanh only respond to sums within a few units of zero."
-        return Cause("Large sums", why, (remedies.batch_norm(state.context),))
+        why = "Sigmoid and tanh are flat unless the pre-activation (the weighted sum) is near zero."
+        return Cause("Large pre-activations", why, (remedies.batch_norm(state.context),))
 
     def general_remedies(self, state: EpochState) -> list[Remedy | None]:
         return [remedies.batch_norm(state.context), remedies.relu_throughout(state.context)]

@@ -50,7 +50,7 @@ class UnscaledData(Rule):
 
     code = "unscaled_data"
     severity = "info"
-    effect = "training is harder than it need be"
+    effect = "training is harder than it needs to be"
 
     def strength(self, state: EpochState) -> float:
         return 1 if causes.unscaled_data(state) else 0
@@ -101,8 +101,9 @@ class WeakFeatures(Rule):
 
     def evidence(self, state: EpochState) -> str:
         return (
-            f"Guessing gives a validation loss of {figure(state.context.trivial_loss)}, simple models"
-            f" {figure(state.context.baseline_loss)}, and the network at best {figure(state.best.val_loss)}."
+            f"Guessing gives a validation loss of {figure(state.context.trivial_loss)}, the best"
+            f" baseline model {figure(state.context.baseline_loss)}, and the network at best"
+            f" {figure(state.best.val_loss)}."
         )
 
     def default_cause(self, state: EpochState) -> Cause:

@@ -16,7 +16,7 @@ class Diverging(Rule):
 
     code = "diverging"
     severity = "error"
-    effect = "the loss is climbing"
+    effect = "diverging loss"
     cause_checks: tuple[CauseCheck, ...] = (
         causes.unscaled_data,
         causes.large_weights,
@@ -46,7 +46,7 @@ class NonFinite(Diverging):
     """The loss is NaN or infinite. Its causes and remedies are those of divergence."""
 
     code = "non_finite"
-    effect = "the loss is no longer a number"
+    effect = "NaN loss"
 
     def strength(self, state: EpochState) -> float:
         run = state.context.run
@@ -56,14 +56,17 @@ class NonFinite(Diverging):
         blowup = state.context.run.blowup
         assert blowup
         losses = " → ".join(map(figure, blowup.losses))
-        return f"The loss overflowed at step {blowup.step:,}. Its last values were {losses}."
+        return (
+            f"The loss became NaN (not a number) or infinite at step {blowup.step:,}. Its last"
+            f" values were {losses}."
+        )
 
 
 class Oscillation(Rule):
     """The validation loss goes up and down between epochs, and is behind a baseline's."""
 
     code = "oscillation"
-    effect = "the loss swings"
+    effect = "oscillating loss"
     cause_checks = (causes.unscaled_data, causes.oscillating_rate, causes.small_batches)
 
     LEAST_EPOCHS = 5  # enough to tell oscillation from one spike
@@ -86,7 +89,8 @@ class Oscillation(Rule):
         return (
             f"Over the last {len(losses)} epochs the validation loss went up and down by"
             f" {figure(state.oscillation)} an epoch, between {figure(min(losses))} and"
-            f" {figure(max(losses))}. A simple model reaches {figure(state.context.baseline_loss)}."
+            f" {figure(max(losses))}. A baseline model reaches"
+            f" {figure(state.context.baseline_loss)}."
         )
 
     def default_cause(self, state: EpochState) -> Cause:
