@@ -17,39 +17,40 @@ from mlplab.data.dataset import Dataset
 from mlplab.errors import InputError
 from mlplab.runs.searches import RateRecord, SearchFolder
 from mlplab.search.range_test import losses_by_rate
-from mlplab.search.trials import GLANCE, LOOK, WHOLE, Trial, TrialRunner, work
+from mlplab.search.trials import FULL_RUN, LONG_TRIAL, SHORT_TRIAL, Trial, TrialRunner, work
 from mlplab.settings.edit import change
 from mlplab.training.hardware import cuda, devices
 
 # One and three times each power of ten, as people choose them.
 RATES = [float(f"{digit}e{power}") for power in range(-7, 3) for digit in (1, 3)]
-RACED = 5
+RACED, FINALISTS = 5, 3
 SMOOTHING = 2  # points on either side
-# Multiply-adds that take a second or so. A cheap run is worth following to its end, and a dear one
-# must not be followed for long: the answer is wanted before the training, not instead of it.
-CHEAP, DEAR = 2e9, 2e11
+# Multiply-adds that take a second or so. A cheap run is worth following to its end, and a costly
+# one must not be followed for long: the answer should come sooner than the run itself would.
+SMALL_WORK, LARGE_WORK = 2e9, 2e11
 
 
 def find_rate(path: str) -> None:
+    """Run the learning-rate search in this folder. This is a worker's job."""
     # The folder may have been deleted while this job waited.
     with (
         suppress(InputError),
-        TrialRunner(SearchFolder(Path(path)), RateRecord).record_failures() as bench,
+        TrialRunner(SearchFolder(Path(path)), RateRecord).record_failures() as runner,
     ):
-        limit = lowest_point(_range_test(bench))
+        limit = lowest_point(_range_test(runner))
         rates = [rate for rate in RATES if rate <= 2 * limit][-RACED:]
-        trials = [_trial(bench, rate) for rate in rates]
-        best = _race(bench, trials)
+        trials = [_trial(runner, rate) for rate in rates]
+        best = _best_of(runner, trials)
         # A winner at either end of the rates tried may have a better neighbour beyond it.
-        while (beyond := _untried_neighbours(bench, best)) and best.loss_at(WHOLE) < math.inf:
-            best = _race(bench, [best, *beyond])
-        if best.loss_at(WHOLE) < math.inf:
-            cost = bench.spent / work(best.run, best.run.planned_epochs)
-            bench.publish(rate=best.run.settings.optimizer.lr, chosen=best.run.id, cost=cost)
+        while (beyond := _untried_neighbours(runner, best)) and best.loss_at(FULL_RUN) < math.inf:
+            best = _best_of(runner, [best, *beyond])
+        if best.loss_at(FULL_RUN) < math.inf:
+            cost = runner.spent / work(best.run, best.run.planned_epochs)
+            runner.publish(rate=best.run.settings.optimizer.lr, chosen=best.run.id, cost=cost)
 
 
 def lowest_point(curve: Sequence[tuple[float, float]]) -> float:
-    """The rate at which the smoothed loss is lowest. Past it, steps do more harm than good."""
+    """Return the learning rate at which the smoothed loss is lowest."""
     losses = [loss for _, loss in curve]
     smooth = [
         statistics.fmean(losses[max(0, index - SMOOTHING) : index + SMOOTHING + 1])
@@ -58,31 +59,31 @@ def lowest_point(curve: Sequence[tuple[float, float]]) -> float:
     return curve[smooth.index(min(smooth))][0]
 
 
-def _trial(bench: TrialRunner[RateRecord], rate: float) -> Trial:
+def _trial(runner: TrialRunner[RateRecord], rate: float) -> Trial:
     # Steering would be replayed over the rate.
-    return bench.add(f"lr={rate:g}", {"optimizer.lr": rate, "train.changes": []})
+    return runner.add(f"lr={rate:g}", {"optimizer.lr": rate, "train.changes": []})
 
 
-def _untried_neighbours(bench: TrialRunner[RateRecord], best: Trial) -> list[Trial]:
-    tried = {trial.run.settings.optimizer.lr for trial in bench.trials}
+def _untried_neighbours(runner: TrialRunner[RateRecord], best: Trial) -> list[Trial]:
+    tried = {trial.run.settings.optimizer.lr for trial in runner.trials}
     place = RATES.index(best.run.settings.optimizer.lr)
     return [
-        _trial(bench, rate) for rate in RATES[max(place - 1, 0) : place + 2] if rate not in tried
+        _trial(runner, rate) for rate in RATES[max(place - 1, 0) : place + 2] if rate not in tried
     ]
 
 
-def _range_test(bench: TrialRunner[RateRecord]) -> list[tuple[float, float]]:
-    """On the device that a run of these settings would get, or on the next if that one fails."""
-    settings = change(bench.settings, {"train.precision": "fp32"})
+def _range_test(runner: TrialRunner[RateRecord]) -> list[tuple[float, float]]:
+    """Return the range test's curve, from the device that a run would get or else the next."""
+    settings = change(runner.settings, {"train.precision": "fp32"})
     devices.require_listed(settings.train.device)
-    dataset = bench.load(settings.data, lambda _: bench.check_for_stop())
+    dataset = runner.load(settings.data, lambda _: runner.check_for_stop())
     place = devices.Place(devices.preferred_device(settings, dataset.summary, 1))
     failed: dict[torch.device, str] = {}
     while True:
         choice = devices.choose_device([settings], dataset, place, failed)
-        bench.notices += choice.notices
+        runner.notices += choice.notices
         try:
-            return _loss_curve(bench, dataset, choice.device)
+            return _loss_curve(runner, dataset, choice.device)
         except RuntimeError as error:
             if choice.device.type != "cuda" or not cuda.is_card_error(error):
                 raise
@@ -90,14 +91,14 @@ def _range_test(bench: TrialRunner[RateRecord]) -> list[tuple[float, float]]:
 
 
 def _loss_curve(
-    bench: TrialRunner[RateRecord], dataset: Dataset, device: torch.device
+    runner: TrialRunner[RateRecord], dataset: Dataset, device: torch.device
 ) -> list[tuple[float, float]]:
     curve: list[tuple[float, float]] = []
     with torch.inference_mode(), np.errstate(all="ignore"):
-        for point in losses_by_rate(bench.settings, dataset, device):
-            bench.check_for_stop()
+        for point in losses_by_rate(runner.settings, dataset, device):
+            runner.check_for_stop()
             curve = [*curve, point]
-            bench.publish(curve=curve)
+            runner.publish(curve=curve)
     if not curve:
         raise InputError(
             "The loss overflows even at the lowest rate, so the rate is not what is wrong."
@@ -106,15 +107,13 @@ def _loss_curve(
     return curve
 
 
-def _race(bench: TrialRunner[RateRecord], trials: list[Trial]) -> Trial:
-    bench.advance(trials, 0)  # one epoch, which also measures the size of a run
+def _best_of(runner: TrialRunner[RateRecord], trials: list[Trial]) -> Trial:
+    """Race the trials, for as many epochs as their size allows."""
+    runner.advance(trials, 0)  # one epoch, which also measures the size of a run
     size = max(work(trial.run, trial.run.planned_epochs) for trial in trials) or 1
-    if size <= CHEAP:
-        stages = [(LOOK, 3), (WHOLE, 1)]
+    if size <= SMALL_WORK:
+        early, late = LONG_TRIAL, FULL_RUN
     else:
-        reach = min(1, DEAR / size)
-        stages = [(reach * GLANCE, 3), (reach * LOOK, 1)]
-    for share, kept in stages:
-        bench.advance(trials, share)
-        trials = sorted(trials, key=lambda trial: trial.loss_at(share))[:kept]
-    return trials[0]
+        affordable = min(1, LARGE_WORK / size)
+        early, late = affordable * SHORT_TRIAL, affordable * LONG_TRIAL
+    return runner.race(trials, early, late, Trial.loss_at, lambda ranked: ranked[:FINALISTS])

@@ -1,12 +1,12 @@
-"""Trials: ordinary runs, kept out of the history and trained a stretch at a time.
+"""Trials: ordinary runs, kept out of the history and trained some epochs at a time.
 
-A trial has the full run's settings, schedule included, and waits at a checkpoint between
-stretches. So the winner carries on from where it stands, and comes out as a fresh run would.
+A trial has the full run's settings, schedule included, and waits at a checkpoint in between. So the
+winner carries on from where it stands, and comes out as a fresh run would.
 """
 
 import math
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Generic, Self
 
@@ -25,14 +25,14 @@ from mlplab.training import sizes
 from mlplab.training.hardware import devices
 from mlplab.training.train import AllStopped, ended_by, train
 
-# Shares of a trial's epochs. A tenth tells the hopeless from the rest; by a third the diagnosis
+# Fractions of a trial's epochs. A tenth tells the hopeless from the rest; by a third the diagnosis
 # judges slow faults, and the order of the leaders has mostly settled.
-GLANCE, LOOK, WHOLE = 0.1, 1 / 3, 1.0
+SHORT_TRIAL, LONG_TRIAL, FULL_RUN = 0.1, 1 / 3, 1.0
 HELD_OUT = 0.1  # of the training rows, to judge on where the settings watch the test set
 
 
 def work(run: Run, epochs: float) -> float:
-    """What so many epochs cost on any machine: parameters × training rows × epochs."""
+    """Return the cost of so many epochs on any machine: parameters × training rows × epochs."""
     if not run.started:
         return 0
     data = run.started.data
@@ -40,6 +40,8 @@ def work(run: Run, epochs: float) -> float:
 
 
 class Trial:
+    """One candidate in a search: its run, the trial that it changes further, and its diagnosis."""
+
     def __init__(self, folder: RunFolder, title: str, parent: "Trial | None") -> None:
         self.title, self.parent = title, parent
         self.run = Run(folder, alive=True)
@@ -48,30 +50,35 @@ class Trial:
         self.inherited = len(self.run.epochs)  # trained by its parent, and not paid for again
 
     def refresh(self) -> None:
+        """Read the run's new events, and diagnose it again."""
         self.run.refresh(alive=True)
         self.fault = root_fault(self.run)
         if self.run.status == "finished" and not self.fault:
             self.shortcomings = shortcomings(self.run)
 
-    def epoch_at(self, share: float) -> int:
-        return max(1, round(share * self.run.planned_epochs))
+    def epoch_at(self, fraction: float) -> int:
+        """Return the epoch at this fraction of the planned ones, and at least 1."""
+        return max(1, round(fraction * self.run.planned_epochs))
 
-    def is_short_of(self, share: float) -> bool:
-        return not self.run.ended and len(self.run.epochs) < self.epoch_at(share)
+    def is_short_of(self, fraction: float) -> bool:
+        """Return whether it has yet to train to this fraction of its epochs."""
+        return not self.run.ended and len(self.run.epochs) < self.epoch_at(fraction)
 
-    def loss_at(self, share: float) -> float:
-        """The best validation loss by then, over that of guessing, so that scaling cancels out."""
+    def loss_at(self, fraction: float) -> float:
+        """Return the best validation loss by then, over that of guessing, so scaling cancels."""
         run = self.run
         if run.status in ("diverged", "failed") or not (run.best and run.baselines):
             return math.inf
-        return run.best_within(self.epoch_at(share)).val_loss / (run.baselines.trivial.loss or 1)
+        return run.best_within(self.epoch_at(fraction)).val_loss / (run.baselines.trivial.loss or 1)
 
     @property
     def broken(self) -> bool:
+        """Whether it has a fault, or could not train."""
         return bool(self.fault) or self.run.status == "failed"
 
     @property
     def spent(self) -> float:
+        """The work of the epochs that it trained itself."""
         return work(self.run, self.run.epochs_reached - self.inherited)
 
 
@@ -90,7 +97,7 @@ class TrialRunner(Generic[R]):
 
     @contextmanager
     def record_failures(self) -> Iterator[Self]:
-        """However the search inside ends, the record says so and the trials are cleared away."""
+        """Record how the search inside ends, whichever way, and delete its trials."""
         try:
             yield self
             # The trials are about to go, and with them what they said of their devices.
@@ -103,8 +110,9 @@ class TrialRunner(Generic[R]):
             self.publish(ended=ended)
 
     def publish(self, training: Sequence[Trial] = (), **fields: Any) -> None:
+        """Write the record with these fields changed, marking the trials that are training."""
         fields["trials"] = [
-            self._described(trial, trial in training)
+            self._trial_record(trial, trial in training)
             for trial in self.trials
             if trial in training or trial.run.started or trial.run.ended
         ]
@@ -112,24 +120,25 @@ class TrialRunner(Generic[R]):
         self.folder.write(self.record)
 
     def check_for_stop(self) -> None:
+        """Raise AllStopped if a reader has asked the search to stop."""
         if self.folder.stop_file.exists():
             raise AllStopped
 
     def add(self, title: str, changes: Mapping[str, Any], parent: Trial | None = None) -> Trial:
-        """A trial of the parent's settings with these changes. None is ever made twice."""
+        """Return the trial of the parent's settings with these changes, making it if it is new."""
         settings = change(parent.run.settings if parent else self.settings, changes)
-        if twin := next((trial for trial in self.trials if trial.run.settings == settings), None):
-            return twin
+        if same := next((trial for trial in self.trials if trial.run.settings == settings), None):
+            return same
         folder = RunFolder.create(settings, title, self.record.worker, self.folder.trials)
-        if parent and _only_goes_further(parent.run, settings):
+        if parent and _only_adds_epochs(parent.run, settings):
             copy_run(parent.run.folder, folder)
             folder.record(Reopened())
         self.trials.append(Trial(folder, title, parent))
         return self.trials[-1]
 
-    def advance(self, trials: Sequence[Trial], share: float) -> None:
-        """Train each to this share of its epochs, in stacks where their shapes allow."""
-        due = {trial.run.folder: trial for trial in trials if trial.is_short_of(share)}
+    def advance(self, trials: Sequence[Trial], fraction: float) -> None:
+        """Train each to this fraction of its epochs, in stacks where their shapes allow."""
+        due = {trial.run.folder: trial for trial in trials if trial.is_short_of(fraction)}
         for group in groups(list(due), self.load):
             place = devices.Place(group.preferred_device)
             on_gpu = place.device.type != "cpu" and bool(devices.listed(place.device))
@@ -138,7 +147,7 @@ class TrialRunner(Generic[R]):
                 self.check_for_stop()
                 self._share_baselines(members)
                 self.publish(members)
-                train(stack.folders, place, self.load, members[0].epoch_at(share), may_move=True)
+                train(stack.folders, place, self.load, members[0].epoch_at(fraction), may_move=True)
                 for trial in members:
                     trial.refresh()
         for trial in due.values():
@@ -149,16 +158,40 @@ class TrialRunner(Generic[R]):
             raise InputError(ended.message, ended.key)
         self.publish(metric=started[0].metric)
 
+    def race(
+        self,
+        trials: Sequence[Trial],
+        early: float,
+        late: float,
+        rank: Callable[[Trial, float], Any],
+        select: Callable[[list[Trial]], list[Trial]],
+    ) -> Trial:
+        """Return the best trial, by successive halving in two rounds.
+
+        All train to the fraction `early` of their epochs, and are sorted by `rank`, lowest first.
+        Those that `select` picks from that list go on to `late`, where a tie goes to the one it put
+        first. If it picks none, the early leader wins.
+        """
+        self.advance(trials, early)
+        ranked = sorted(trials, key=lambda trial: rank(trial, early))
+        finalists = select(ranked)
+        if not finalists:
+            return ranked[0]
+        self.advance([trial for trial in ranked if trial in finalists], late)
+        return min(finalists, key=lambda trial: rank(trial, late))
+
     @property
     def spent(self) -> float:
+        """The work of all the trials so far."""
         return sum(trial.spent for trial in self.trials)
 
     def changes(self, trial: Trial) -> dict[str, Any]:
+        """Return the settings in which a trial differs from where the search began."""
         changed = differences(self.settings, trial.run.settings)
         return {key: new for key, (_, new) in changed.items()}
 
     def _share_baselines(self, members: Sequence[Trial]) -> None:
-        """Fitting the simple models again would cost more than many a short trial."""
+        """Reuse other trials' baselines: fitting them again costs more than a short trial."""
 
         def problem(run: Run) -> object:
             return run.settings.data, run.settings.train.class_weights
@@ -168,7 +201,7 @@ class TrialRunner(Generic[R]):
             if not run.baselines and (baselines := known.get(problem(run))):
                 run.folder.record(baselines)
 
-    def _described(self, trial: Trial, training: bool) -> TrialRecord:
+    def _trial_record(self, trial: Trial, training: bool) -> TrialRecord:
         run = trial.run
         failure = run.ended.message if run.ended and run.status == "failed" else ""
         return TrialRecord(
@@ -187,13 +220,13 @@ class TrialRunner(Generic[R]):
 
 
 def copy_run(source: RunFolder, target: RunFolder) -> None:
-    """Everything but the header, which holds the target's own name and settings."""
+    """Copy a run's files, except the header, which holds the target's own name and settings."""
     files = source.pack()
     del files[source.header_file.name]
     target.unpack(files)
 
 
-def _only_goes_further(run: Run, settings: Settings) -> bool:
+def _only_adds_epochs(run: Run, settings: Settings) -> bool:
     """Whether a run of these settings would begin by repeating this one, step for step."""
     optimizer = settings.optimizer
     return (

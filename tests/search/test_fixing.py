@@ -9,7 +9,7 @@ from mlplab.diagnosis.diagnose import root_fault
 from mlplab.runs.searches import FixRecord, RateRecord, Search, fix_folder, fixed_run, latest_fix
 from mlplab.search.fixing import fix
 from mlplab.search.rates import find_rate
-from mlplab.search.trials import WHOLE, TrialRunner
+from mlplab.search.trials import FULL_RUN, TrialRunner
 from mlplab.settings.edit import change, differences
 from mlplab.settings.presets import find_preset
 from mlplab.views.searches import fix_verdict, rate_chart, rate_verdict
@@ -86,11 +86,11 @@ def test_a_fault_that_was_hidden_behind_another_is_cured_too():
 def test_a_trial_that_only_needs_longer_goes_on_from_its_parent():
     short = trained("train.epochs=4")
     fix_folder(short.folder).begin(FixRecord(settings=short.settings, epochs=4))
-    bench = TrialRunner(fix_folder(short.folder), FixRecord)
-    parent = bench.add("", {})
-    bench.advance([parent], WHOLE)
-    longer = bench.add("", {"train.epochs": 12}, parent)
-    bench.advance([longer], WHOLE)
+    runner = TrialRunner(fix_folder(short.folder), FixRecord)
+    parent = runner.add("", {})
+    runner.advance([parent], FULL_RUN)
+    longer = runner.add("", {"train.epochs": 12}, parent)
+    runner.advance([longer], FULL_RUN)
     assert curve(longer.run) == curve(trained("train.epochs=12"))
     assert longer.spent == 2 * parent.spent
 
