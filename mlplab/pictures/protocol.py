@@ -35,16 +35,20 @@ class UnitRange(NamedTuple):
 
 
 class PictureRequest(Record):
+    """What a reader wants drawn, and at what size."""
+
     subject: Literal["fit", "units", "weights", "mistakes", "signals"]
     columns: int  # of the grid, of each tile, or of each histogram
     rows: int = 1
-    count: int = 0  # of data points, or of mistakes
+    count: int = 0  # of data points, or of misclassified images
     ranges: tuple[UnitRange, ...] = ()
     best: bool = False  # for a run that has ended: its best weights, rather than its last
     sketch: DataSettings | None = None  # with no run: a generated set, to show before any training
 
 
 class Span(Record):
+    """The name and the limits of one axis."""
+
     name: str = ""
     low: float
     high: float
@@ -70,6 +74,8 @@ class Fit(Record):
 
 
 class Tile(Record):
+    """One small image: a unit's output, a unit's weights, or a misclassified example."""
+
     values: Grid  # from -1 to 1
     outgoing: list[float] = []  # noqa: RUF012 (pydantic copies it); over the layer's largest
     actual: int = 0  # for a mistake, as are the next two
@@ -78,13 +84,15 @@ class Tile(Record):
 
 
 class Tiles(Record):
-    """A list of tiles for each unit_range, or one list of mistakes."""
+    """A row of tiles for each requested range of units, or one row of misclassified images."""
 
     kind: Literal["tiles"] = "tiles"
     rows: list[list[Tile]]
 
 
 class Histogram(Record):
+    """The fraction of the values in each of some equal bins, from `low` to `high`."""
+
     low: float
     high: float
     fractions: list[float]
@@ -100,17 +108,23 @@ class ActivationCurve(Record):
 
 
 class LayerSignals(Record):
+    """One layer's histograms of weights and outputs, and its activation function."""
+
     weights: Histogram
     outputs: Histogram
     activation: ActivationCurve | None  # the output layer has none
 
 
 class Signals(Record):
+    """The signals of the requested layers."""
+
     kind: Literal["signals"] = "signals"
     layers: list[LayerSignals]  # for the request's ranges
 
 
 class Blank(Record):
+    """The answer when nothing can be drawn, with the reason for the user."""
+
     kind: Literal["blank"] = "blank"
     reason: str
 
@@ -119,6 +133,8 @@ Content = Fit | Tiles | Signals | Blank
 
 
 class Picture(Record):
+    """The answer to a request."""
+
     epoch: float  # how far the weights had been trained
     content: Annotated[Content, Field(discriminator="kind")]
 
@@ -130,9 +146,9 @@ class PendingPicture:
         self, folder: RunFolder | None, request: PictureRequest, worker: Worker | None = None
     ) -> None:
         self.worker = worker
-        place = requests_folder(folder) if folder else private_folder("sketches")
-        place.mkdir(exist_ok=True)
-        self._file = place / f"{secrets.token_hex(4)}.request"
+        directory = requests_folder(folder) if folder else private_folder("sketches")
+        directory.mkdir(exist_ok=True)
+        self._file = directory / f"{secrets.token_hex(4)}.request"
         write_atomically(self._file, request.model_dump_json().encode())
         if worker:
             worker.submit("draw_picture", request=str(self._file))
@@ -156,11 +172,13 @@ class PendingPicture:
         return picture
 
     def cancel(self) -> None:
+        """Withdraw the request, and discard any answer."""
         self._file.unlink(missing_ok=True)
         _answer_file(self._file).unlink(missing_ok=True)
 
 
 def requests_folder(folder: RunFolder) -> Path:
+    """Return the folder for a run's picture requests and their answers."""
     return folder.path / ".pictures"
 
 

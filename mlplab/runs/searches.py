@@ -26,6 +26,8 @@ Outcome = Literal["cured", "improved", "unhelped", "healthy"]
 
 
 class TrialRecord(Record):
+    """One trial of a search: what it changed, and what it has measured so far."""
+
     id: str
     title: str
     parent: str | None  # the trial that this one changes further
@@ -40,6 +42,8 @@ class TrialRecord(Record):
 
 
 class SearchRecord(Record):
+    """The state of a search, which its worker writes and its readers poll."""
+
     worker: str = ""
     settings: Settings
     metric: str = "accuracy"
@@ -51,6 +55,8 @@ class SearchRecord(Record):
 
 
 class FixRecord(SearchRecord):
+    """The state of a search for the settings that remove a run's fault."""
+
     fault: str = ""
     epochs: int  # of the faulty run, when the search began
     outcome: Outcome | None = None
@@ -58,6 +64,8 @@ class FixRecord(SearchRecord):
 
 
 class RateRecord(SearchRecord):
+    """The state of a search for a learning rate."""
+
     curve: list[tuple[float, float]] = []  # noqa: RUF012 (each rate, and the loss there)
     rate: float | None = None
 
@@ -67,21 +75,27 @@ R = TypeVar("R", bound=SearchRecord)
 
 @dataclass(frozen=True)
 class SearchFolder:
+    """The files of one search."""
+
     path: Path
 
     @property
     def record_file(self) -> Path:
+        """The file that holds the `SearchRecord`."""
         return self.path / "search.json"
 
     @property
     def stop_file(self) -> Path:
+        """The file whose existence asks the worker to stop."""
         return self.path / "stop"
 
     @property
     def trials(self) -> Path:
+        """The folder of the trials' runs."""
         return self.path / "trials"
 
     def begin(self, record: SearchRecord) -> None:
+        """Make the folder with its first record, replacing any earlier search."""
         self.delete()
         try:
             self.trials.mkdir(parents=True)
@@ -91,20 +105,23 @@ class SearchFolder:
             raise
 
     def write(self, record: SearchRecord) -> None:
+        """Replace the record atomically."""
         write_atomically(self.record_file, record.model_dump_json().encode())
 
     def read(self, kind: type[R]) -> R:
+        """Read the record, or raise InputError if it is missing or damaged."""
         try:
             return kind.model_validate_json(self.record_file.read_bytes())
         except (OSError, ValidationError):
             raise InputError(f"The search is gone: cannot read {self.record_file}.") from None
 
     def delete(self) -> None:
+        """Delete the folder, if it exists."""
         shutil.rmtree(self.path, ignore_errors=True)
 
 
 class Search(Generic[R]):
-    """Call `refresh` to catch up with the worker."""
+    """A search as a reader sees it. Call `refresh` to catch up with the worker."""
 
     def __init__(self, folder: SearchFolder, record: R) -> None:
         self.folder, self.record = folder, record
@@ -112,10 +129,11 @@ class Search(Generic[R]):
 
     @property
     def status(self) -> Status:
+        """How it ended, or "running"."""
         return self.record.ended.status if self.record.ended else "running"
 
     def refresh(self) -> bool:
-        """Whether it is over."""
+        """Read the latest record, and return whether the search has ended."""
         if self.record.ended:
             return True
         alive = workers.is_alive(self.record.worker)  # asked first, as for a run
@@ -133,7 +151,10 @@ class Search(Generic[R]):
         return bool(self.record.ended)
 
     def stop(self) -> None:
-        """The worker looks for the file after making a trial, so no trial can be missed."""
+        """Ask the search and its trials to stop.
+
+        The worker looks for the stop file after making a trial, so no trial can be missed.
+        """
         with suppress(FileNotFoundError):
             self.folder.stop_file.touch()
             for trial in self.folder.trials.iterdir():
@@ -145,11 +166,12 @@ RateTest = Search[RateRecord]
 
 
 def fix_folder(run: RunFolder) -> SearchFolder:
-    """Inside the run's own, so that it is found again and deleted with the run."""
+    """Return the folder of a run's fix search. It lies inside the run's, and is deleted with it."""
     return SearchFolder(run.path / "fix")
 
 
 def latest_fix(run: RunFolder) -> Fix | None:
+    """Return a run's fix search, running or ended, if it has one."""
     with suppress(InputError):
         fix = Search(fix_folder(run), fix_folder(run).read(FixRecord))
         fix.refresh()
@@ -158,28 +180,29 @@ def latest_fix(run: RunFolder) -> Fix | None:
 
 
 def running_fix(run: RunFolder) -> Fix | None:
+    """Return a run's fix search if it is still running."""
     fix = latest_fix(run)
     return fix if fix and fix.status == "running" else None
 
 
 def fixed_run(fix: Fix) -> Run | None:
-    """The run that was kept, unless it has been deleted since."""
+    """Return the run that a fix kept, unless it has been deleted since."""
     with suppress(InputError):
         return Run(RunFolder.of(fix.record.result)) if fix.record.result else None
     return None
 
 
 def healthy_fix(run: Run) -> Fix:
-    """The answer for a run with no fault, which takes no worker."""
+    """Return a finished fix for a run with no fault. It needs no worker."""
     done = Ended(status="finished")
     record = FixRecord(settings=run.settings, epochs=len(run.epochs), outcome="healthy", ended=done)
     return Search(fix_folder(run.folder), record)
 
 
 def start_fix(run: Run, worker: workers.Worker) -> Fix:
-    """Or take up the one that is under way, or that has already answered for this run."""
+    """Start a fix search, or return the one that is running or has answered for this run."""
     with run.folder.locked():
-        if (earlier := latest_fix(run.folder)) and _still_holds(earlier, run):
+        if (earlier := latest_fix(run.folder)) and _can_reuse(earlier, run):
             return earlier
         record = FixRecord(worker=worker.name, settings=run.settings, epochs=len(run.epochs))
         fix_folder(run.folder).begin(record)
@@ -187,14 +210,14 @@ def start_fix(run: Run, worker: workers.Worker) -> Fix:
     return Search(fix_folder(run.folder), record)
 
 
-def _still_holds(fix: Fix, run: Run) -> bool:
+def _can_reuse(fix: Fix, run: Run) -> bool:
     same_run = (fix.record.settings, fix.record.epochs) == (run.settings, len(run.epochs))
-    whole = fix.status == "finished" and (not fix.record.result or fixed_run(fix) is not None)
-    return fix.status == "running" or (same_run and whole)
+    complete = fix.status == "finished" and (not fix.record.result or fixed_run(fix) is not None)
+    return fix.status == "running" or (same_run and complete)
 
 
 def start_rate_test(settings: Settings, worker: workers.Worker) -> RateTest:
-    """The caller deletes its folder once it has ended."""
+    """Start a learning-rate search. The caller deletes its folder once it has ended."""
     folder = SearchFolder(private_folder("rate-tests") / secrets.token_hex(4))
     record = RateRecord(worker=worker.name, settings=settings)
     folder.begin(record)

@@ -1,1 +1,1 @@
-"""Many runs to answer one question: planning them, training them, and ranking them."""
+"""Training many runs to answer one question: sweeps, fixes and learning-rate searches."""

@@ -1,4 +1,4 @@
-"""Training many runs on a Dask cluster. No disk is shared: data goes out, and runs come home."""
+"""Training many runs on a Dask cluster. No disk is shared: the data and the runs are sent."""
 
 import math
 import tempfile
@@ -24,11 +24,12 @@ from mlplab.training.train import AllStopped, asked_to_stop, end_unfinished, rep
 Files = dict[str, bytes]
 
 CONNECT_SECONDS = 10
-_LISTEN_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _GPU_LOCK = threading.Lock()  # while one thread captures a CUDA graph, no other may use a card
 
 
 def train_on_cluster(folders: Sequence[RunFolder], address: str) -> None:
+    """Train the runs as Dask tasks, one for each stack, and write the results to their folders."""
     with _connect(address) as client:
         load, sent = LatestData(), dict[DataSettings, Future]()
         pending: dict[Future, Group] = {}
@@ -36,18 +37,18 @@ def train_on_cluster(folders: Sequence[RunFolder], address: str) -> None:
             data = group.settings.data
             if data not in sent:
                 # A task rather than a scatter, so that it outlives the worker that holds it.
-                sent[data] = client.submit(_keep, load(data, lambda event: None), pure=False)
+                sent[data] = client.submit(_identity, load(data, lambda event: None), pure=False)
             device = group.preferred_device
             on_gpu = device.type == "cuda" and _has_cards(client, folders)
             workers = sum(client.nthreads().values())
-            share = math.ceil(workers * len(group.folders) / len(folders))
-            for stack in group.split(on_gpu, share):
+            least_stacks = math.ceil(workers * len(group.folders) / len(folders))
+            for stack in group.split(on_gpu, least_stacks):
                 for folder in stack.folders:
                     folder.record(Preparing(message=f"Sent to the cluster at {address}"))
                 packed = [folder.pack() for folder in stack.folders]
                 task = (_train_packed, packed, sent[data], device, not group.began_on)
                 pending[client.submit(*task, pure=False)] = stack
-        _bring_home(pending)
+        _collect(pending)
 
 
 def _connect(address: str) -> Client:
@@ -64,16 +65,16 @@ def _has_cards(client: Client, folders: Sequence[RunFolder]) -> bool:
     while not client.nthreads():
         if all(map(asked_to_stop, folders)):
             raise AllStopped
-        time.sleep(_LISTEN_SECONDS)
+        time.sleep(_POLL_SECONDS)
     # A worker that fails to answer is left out here. Its tasks will tell what is wrong with it.
     return any(client.run(cuda.cards, on_error="ignore").values())
 
 
-def _bring_home(pending: dict[Future, Group]) -> None:
-    """Dask redoes the stacks of a worker that dies. Each result is written here, once."""
+def _collect(pending: dict[Future, Group]) -> None:
+    """Write each stack's result as it arrives. Dask redoes the stacks of a worker that dies."""
     while pending:
         # Dask's own `wait` leaves a task behind for each future whenever it times out.
-        time.sleep(_LISTEN_SECONDS)
+        time.sleep(_POLL_SECONDS)
         for future, stack in list(pending.items()):
             if future.done():
                 _receive(future, stack.folders)
@@ -96,17 +97,17 @@ def _receive(future: Future, folders: list[RunFolder]) -> None:
         folder.unpack(files)
 
 
-def _keep(dataset: Dataset) -> Dataset:
+def _identity(dataset: Dataset) -> Dataset:
     return dataset
 
 
 def _train_packed(
     packed: list[Files], dataset: Dataset, device: torch.device, may_move: bool
 ) -> list[Files]:
-    """Runs on a Dask worker, which gives each task one thread."""
+    """Train one stack on a Dask worker, on one thread, and return each run's files."""
     configure_process()
-    with tempfile.TemporaryDirectory() as scratch:
-        folders = [RunFolder(Path(scratch, str(index))) for index in range(len(packed))]
+    with tempfile.TemporaryDirectory() as temporary:
+        folders = [RunFolder(Path(temporary, str(index))) for index in range(len(packed))]
         for folder, files in zip(folders, packed, strict=True):
             folder.path.mkdir()
             folder.unpack(files)

@@ -29,6 +29,7 @@ _WORK_PER_PROCESS = 40_000_000_000  # a few seconds: less is over before another
 
 
 def train_many(folders: Sequence[RunFolder]) -> None:
+    """Train the runs in stacks, shared among as many processes as are worth starting."""
     load = LatestData()
     by_device: dict[torch.device, list[Group]] = defaultdict(list)
     for group in groups(folders, load):
@@ -42,8 +43,10 @@ def train_many(folders: Sequence[RunFolder]) -> None:
 
 
 def schedule(device: torch.device, wanted: Sequence[Group]) -> tuple[list[Place], list[Group]]:
-    """Where to train, and the stacks to queue there. It opens no card, since a card in exclusive
-    mode would then refuse its own process."""
+    """Return a place for each process, and the stacks for them to train.
+
+    It opens no card, since a card in exclusive mode would then refuse its own process.
+    """
     work, runs = sum(group.work for group in wanted), sum(len(group.folders) for group in wanted)
     gpus = [] if device.type == "cpu" else devices.listed(device)
     if gpus:
@@ -66,7 +69,7 @@ def schedule(device: torch.device, wanted: Sequence[Group]) -> tuple[list[Place]
 
 
 def _train_leftovers(device: torch.device, stacks: Sequence[Group], load: LatestData) -> None:
-    """What unusable cards left. The other processes have ended, so any card may be tried."""
+    """Train what unusable cards left. The other processes have ended, so any card may be tried."""
     for stack in stacks:
         if folders := unfinished(stack.folders):
             train(folders, Place(device), load, may_move=not stack.began_on)
@@ -78,7 +81,8 @@ class _Queue(NamedTuple):
     stacks: list[list[RunFolder]]
     claims: Path
 
-    def work_through(self, number: int, place: Place, load: LatestData) -> None:
+    def train_stacks(self, number: int, place: Place, load: LatestData) -> None:
+        """Claim and train one stack after another, until none is left or the card fails."""
         for index, folders in enumerate(self.stacks):
             # Only one process can make a link, and unlike a lock it cannot die holding up the rest.
             try:
@@ -89,6 +93,7 @@ class _Queue(NamedTuple):
                 return  # its card is unusable, so it leaves the other stacks to the other cards
 
     def last_taken_by(self, number: int) -> list[RunFolder]:
+        """Return the runs of the stack that this process claimed last."""
         taken = [
             int(link.name) for link in self.claims.iterdir() if link.readlink().name == str(number)
         ]
@@ -96,32 +101,32 @@ class _Queue(NamedTuple):
 
 
 def _train_on(places: list[Place], stacks: list[Group], load: LatestData) -> None:
-    """This process takes the first place. Each takes the next stack whenever it is free."""
+    """Train the stacks with one process for each place. This process takes the first."""
     context = multiprocessing.get_context("spawn")  # neither CUDA nor OpenMP survives a fork
     with tempfile.TemporaryDirectory() as claims, ThreadPoolExecutor(len(places)) as watchers:
         queue = _Queue([stack.folders for stack in stacks], Path(claims))
         for number, place in enumerate(places[1:], 1):
-            helper = context.Process(target=_help, args=(queue, number, place))
-            helper.start()
-            watchers.submit(_watch, helper, queue, number)
-        queue.work_through(0, places[0], load)
+            child = context.Process(target=_child_main, args=(queue, number, place))
+            child.start()
+            watchers.submit(_report_if_killed, child, queue, number)
+        queue.train_stacks(0, places[0], load)
 
 
-def _watch(helper: BaseProcess, queue: _Queue, number: int) -> None:
-    helper.join()
-    if helper.exitcode:
+def _report_if_killed(child: BaseProcess, queue: _Queue, number: int) -> None:
+    child.join()
+    if child.exitcode:
         lost = Ended(status="interrupted", message="The process that trained it was killed.")
         end_unfinished(queue.last_taken_by(number), lost)
 
 
-def _help(queue: _Queue, number: int, place: Place) -> None:
+def _child_main(queue: _Queue, number: int, place: Place) -> None:
     configure_process()
-    threading.Thread(target=_leave_with_parent, daemon=True).start()
-    queue.work_through(number, place, LatestData())
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    queue.train_stacks(number, place, LatestData())
 
 
-def _leave_with_parent() -> None:
-    """This process shares its parent's lock, and so would make a dead parent's runs look alive."""
+def _exit_with_parent() -> None:
+    """Exit when the parent does: holding its lock would make its dead runs look alive."""
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()

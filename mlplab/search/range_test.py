@@ -16,28 +16,28 @@ LOWEST_RATE, HIGHEST_RATE = 1e-6, 100.0
 POINTS_PER_DECADE = 10
 _ROWS_PER_POINT = 256  # fewer would show the luck of the batch, and not the rate
 _STEPS_PER_POINT = (4, 32)
-_BLOWN = 4  # times the first loss
+_DIVERGED = 4  # times the first loss
 
 
 def losses_by_rate(
     settings: Settings, dataset: Dataset, device: torch.device
 ) -> Iterator[tuple[float, float]]:
-    """The mean training loss at each rate, until it blows up. Call under `inference_mode`."""
+    """Yield each rate and its mean training loss, until that diverges. Needs `inference_mode`."""
     data = dataset.summary
     rows = sizes.batch_rows(settings, data)
-    block = StepChunk(Stack([settings], dataset, device, torch.float32), 1, rows)
-    random = torch.Generator(device).manual_seed(settings.train.seed)
+    chunk = StepChunk(Stack([settings], dataset, device, torch.float32), 1, rows)
+    rng = torch.Generator(device).manual_seed(settings.train.seed)
     steps = int(np.clip(_ROWS_PER_POINT // rows, *_STEPS_PER_POINT))
     points = round(POINTS_PER_DECADE * math.log10(HIGHEST_RATE / LOWEST_RATE)) + 1
     first = None
     for point, rate in enumerate(np.geomspace(LOWEST_RATE, HIGHEST_RATE, points).tolist()):
         loss = 0.0
         for step in range(point * steps, (point + 1) * steps):
-            chosen = torch.randint(data.train_rows, (1, rows), generator=random, device=device)
-            block.load(chosen, np.array([step]), np.array([[rate]]), [random])
-            block.run()
-            loss += block.results[0].item() / steps
+            chosen = torch.randint(data.train_rows, (1, rows), generator=rng, device=device)
+            chunk.load(chosen, np.array([step]), np.array([[rate]]), [rng])
+            chunk.run()
+            loss += chunk.results[0].item() / steps
         first = first or loss
-        if not loss <= _BLOWN * first:
+        if not loss <= _DIVERGED * first:
             return
         yield rate, loss

@@ -35,20 +35,21 @@ class Group(NamedTuple):
 
     @property
     def work(self) -> int:
-        """Multiply-adds, roughly."""
+        """The multiply-adds of all its runs, roughly."""
         return sizes.run_work(self.settings, self.data) * len(self.folders)
 
     @property
     def bytes_each(self) -> int:
+        """The memory that each of its networks takes."""
         return sizes.network_bytes(self.settings, self.data)
 
     @property
     def preferred_device(self) -> torch.device:
-        """Ask before splitting, so that all the stacks of a group get the same answer."""
+        """The device for the whole group. Read it before splitting, so its stacks agree."""
         return devices.preferred_device(self.settings, self.data, len(self.folders), self.began_on)
 
     def split(self, on_gpu: bool, at_least: int = 1, room: float = math.inf) -> list["Group"]:
-        """Even stacks of a size that is quick there, each within `room` bytes on a CPU.
+        """Split into even stacks of a size that is quick there, within `room` bytes on a CPU.
 
         Only the process that opens a card knows its free memory, and it splits further if need be.
         """
@@ -79,13 +80,16 @@ class LatestData:
 
 
 def groups(folders: Sequence[RunFolder], load: LatestData) -> Iterator[Group]:
-    """Loading the data here means one download, and ends the runs whose data is refused."""
+    """Yield the runs in groups that can be stacked, and end those whose data is refused.
+
+    The data is loaded here, before other processes start, so it is downloaded only once.
+    """
     by_data: dict[DataSettings, dict[tuple[str, str], list[RunFolder]]]
     by_data = defaultdict(lambda: defaultdict(list))
     for folder in folders:
         with record_failures([folder]):
             member = Member(folder)
-            by_data[member.settings.data][_shape(member), began_on(member)].append(folder)
+            by_data[member.settings.data][_stack_key(member), began_on(member)].append(folder)
     for data, by_shape in by_data.items():
         alike, summary = [folder for same in by_shape.values() for folder in same], None
         with record_failures(alike):
@@ -95,7 +99,7 @@ def groups(folders: Sequence[RunFolder], load: LatestData) -> Iterator[Group]:
                 yield Group(same, same[0].header().settings, summary, kind)
 
 
-def _shape(member: Member) -> str:
+def _stack_key(member: Member) -> str:
     """What the members of a stack must share, including the epoch that they resume from."""
     shared = {
         key: value for key, value in member.settings.flat().items() if not TRAITS[key].stackable

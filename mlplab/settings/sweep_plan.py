@@ -22,6 +22,8 @@ _RANGE = re.compile(rf"{_NUMBER}\.\.{_NUMBER}")
 
 
 class Range(NamedTuple):
+    """The bounds between which a setting is drawn at random."""
+
     low: float
     high: float
 
@@ -31,6 +33,8 @@ SweepAxis = list[Any] | Range
 
 @dataclass(frozen=True)
 class Plan:
+    """What a sweep varies: the values for each setting, and the number of seeds and of draws."""
+
     over: dict[str, SweepAxis] = field(default_factory=dict)
     seeds: int = 1
     draws: int = 0  # random picks from the axes; 0 for the whole grid
@@ -44,7 +48,7 @@ class SweepPoint(NamedTuple):
 
 
 def parse_axes(arguments: Iterable[str]) -> dict[str, SweepAxis]:
-    """From `KEY=A,B,C` or `KEY=LOW..HIGH`."""
+    """Parse arguments of the form `KEY=A,B,C` or `KEY=LOW..HIGH`."""
     axes = {}
     for argument in arguments:
         key, equals, text = (part.strip() for part in argument.partition("="))
@@ -57,6 +61,7 @@ def parse_axes(arguments: Iterable[str]) -> dict[str, SweepAxis]:
 
 
 def parse_axis(key: str, text: str) -> SweepAxis:
+    """Parse one setting's values: `A,B,C` or `LOW..HIGH`."""
     require_key(key)
     if bounds := _RANGE.fullmatch(text):
         return Range(*map(float, bounds.groups()))
@@ -64,14 +69,14 @@ def parse_axis(key: str, text: str) -> SweepAxis:
 
 
 def format_axis(axis: SweepAxis) -> str:
-    """The inverse of `parse_axis`."""
+    """Return the text that `parse_axis` reads as this axis."""
     if isinstance(axis, Range):
         return f"{axis.low:g}..{axis.high:g}"
     return ", ".join(map(format_value, axis))
 
 
 def read_plan(table: Mapping[str, Any]) -> Plan:
-    """From a preset's [sweep] table, under dotted keys: `seeds`, `draws`, and the axes."""
+    """Read a preset's [sweep] table, given under dotted keys: `seeds`, `draws`, and the axes."""
     over: dict[str, SweepAxis] = {}
     for key, value in table.items():
         if key in ("seeds", "draws"):
@@ -88,13 +93,13 @@ def read_plan(table: Mapping[str, Any]) -> Plan:
 
 
 def plan_table(plan: Plan) -> dict[str, Any]:
-    """The inverse of `read_plan`."""
+    """Return the table that `read_plan` reads as this plan."""
     axes = {key: format_axis(axis) for key, axis in plan.over.items()}
     return {"seeds": plan.seeds, "draws": plan.draws, **axes}
 
 
 def run_count(plan: Plan) -> int:
-    """Refuses a plan that makes no sense, or too many runs."""
+    """Count a plan's runs. Raise InputError if it makes no sense, or has too many."""
     if plan.seeds < 1 or plan.draws < 0:
         raise InputError("A sweep needs at least 1 seed, and its draws cannot be negative.")
     if "train.seed" in plan.over and plan.seeds > 1:
@@ -116,7 +121,7 @@ def run_count(plan: Plan) -> int:
 
 
 def checked_count(base: Settings, plan: Plan) -> int:
-    """Like `run_count`, and checks the values too: all of a small plan, a sample of a large one."""
+    """Count the runs and check the values too: all of a small plan, a sample of a large one."""
     count = run_count(plan)
     if count > _QUICK_CHOICES * plan.seeds:
         trials(base, replace(plan, seeds=1, draws=_QUICK_CHOICES))
@@ -125,7 +130,7 @@ def checked_count(base: Settings, plan: Plan) -> int:
 
 
 def likely_axis(key: str, base: Settings) -> SweepAxis:
-    """Values around the present one, to start a plan from."""
+    """Suggest values around the present one, to start a plan from."""
     setting, value = keys()[key], base.flat()[key]
     if key == "model.hidden" and value:
         return [[max(round(width * factor), 1) for width in value] for factor in (0.5, 1, 2)]
@@ -138,13 +143,16 @@ def likely_axis(key: str, base: Settings) -> SweepAxis:
 
 
 def trials(base: Settings, plan: Plan) -> list[SweepPoint]:
-    """Seeds count up from `train.seed`, which also seeds the draws. Repeats are left out."""
+    """Expand a plan into its choices of values, without repeats.
+
+    Seeds count up from `train.seed`, which also seeds the draws.
+    """
     run_count(plan)
     points: Iterable[Iterable[Any]] = product(*plan.over.values())
     if plan.draws:
-        dice = random.Random(base.train.seed)
+        rng = random.Random(base.train.seed)
         points = [
-            [_draw(key, axis, base, dice) for key, axis in plan.over.items()]
+            [_draw(key, axis, base, rng) for key, axis in plan.over.items()]
             for _ in range(plan.draws)
         ]
     chosen = dict.fromkeys(change(base, dict(zip(plan.over, p, strict=True))) for p in points)
@@ -159,21 +167,21 @@ def trials(base: Settings, plan: Plan) -> list[SweepPoint]:
     ]
 
 
-def _draw(key: str, axis: SweepAxis, base: Settings, dice: random.Random) -> Any:
+def _draw(key: str, axis: SweepAxis, base: Settings, rng: random.Random) -> Any:
     if not isinstance(axis, Range):
-        return dice.choice(axis)
+        return rng.choice(axis)
     setting, (low, high) = keys()[key], sorted(axis)
     if key == "model.hidden":  # one width, for as many layers as there are
-        return [round(_log_uniform(key, low, high, dice))] * max(1, len(base.model.hidden))
+        return [round(_log_uniform(key, low, high, rng))] * max(1, len(base.model.hidden))
     if not setting.types & {"integer", "number"}:
         raise InputError(f"{key} is not a number, so it takes a list of values, not a range.", key)
-    value = _log_uniform(key, low, high, dice) if setting.log else dice.uniform(low, high)
+    value = _log_uniform(key, low, high, rng) if setting.log else rng.uniform(low, high)
     if "integer" in setting.types and math.isfinite(value):
         return round(value)
     return min(max(float(f"{value:.3g}"), low), high)
 
 
-def _log_uniform(key: str, low: float, high: float, dice: random.Random) -> float:
+def _log_uniform(key: str, low: float, high: float, rng: random.Random) -> float:
     if low <= 0 or high == math.inf:
         raise InputError(f"{key} is drawn by factors, so its range must be above 0.", key)
-    return math.exp(dice.uniform(math.log(low), math.log(high)))
+    return math.exp(rng.uniform(math.log(low), math.log(high)))

@@ -23,6 +23,7 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(cls, values: Iterable[float]) -> "Sample":
+        """Summarise the finite values. With none, the mean is NaN."""
         finite = [value for value in values if math.isfinite(value)]
         if not finite:
             return cls(math.nan, 0, 0)
@@ -35,7 +36,7 @@ class Variance(NamedTuple):
     """One source's part in the variance of a gap, with its degrees of freedom."""
 
     value: float
-    freedom: int
+    dof: int
 
 
 @dataclass(frozen=True)
@@ -58,19 +59,22 @@ class Standing:
 
     @property
     def best_run(self) -> Run:
-        """By the measures that the standings are ranked on."""
+        """The run with the highest validation score, and then the lowest loss."""
         scored = [(-run.best.val_score, run.best.val_loss, run) for run in self.runs if run.best]
         return min(scored, key=itemgetter(0, 1))[2] if scored else self.runs[0]
 
 
 def standings(entries: Iterable[Entry]) -> list[Standing]:
-    """Best first, by mean score and then loss. Settings that broke on any seed come after."""
+    """Rank the entries, best first, by mean score and then loss.
+
+    Settings that diverged or failed on any seed come after the others.
+    """
 
     def order(standing: Standing) -> tuple[bool, bool, float, float]:
         score, loss = standing.score, standing.loss
         # Rounded, so that equal accuracies tie whatever order they were added in.
-        merit = round(score.mean, 6) if score.size else -math.inf
-        return not loss.size, standing.broken > 0, -merit, loss.mean if loss.size else 0
+        mean_score = round(score.mean, 6) if score.size else -math.inf
+        return not loss.size, standing.broken > 0, -mean_score, loss.mean if loss.size else 0
 
     return sorted((_standing(entry) for entry in entries if entry.runs), key=order)
 
@@ -92,7 +96,7 @@ def score_p(first: Standing, second: Standing) -> float | None:
 
 
 def welch_p(first: Sample, second: Sample, *others: Variance) -> float | None:
-    """Welch's t-test, two-sided: how often seed noise, and any `others`, would give this gap.
+    """Return the p-value of Welch's t-test: how often seeds and `others` would give this gap.
 
     None with under two seeds on a side. Two-sided, because the leader was picked after the fact.
     """
@@ -103,10 +107,10 @@ def welch_p(first: Sample, second: Sample, *others: Variance) -> float | None:
     variance, gap = sum(part.value for part in parts), first.mean - second.mean
     if variance == 0:
         return float(gap == 0)
-    freedom = 1 / sum((part.value / variance) ** 2 / part.freedom for part in parts)
+    dof = 1 / sum((part.value / variance) ** 2 / part.dof for part in parts)
     from mpmath import betainc  # slow to load; the t distribution is an incomplete beta function
 
-    return float(betainc(freedom / 2, 0.5, 0, freedom / (freedom + gap**2 / variance), True))
+    return float(betainc(dof / 2, 0.5, 0, dof / (dof + gap**2 / variance), True))
 
 
 def _score_variance(standing: Standing) -> float:
@@ -129,9 +133,9 @@ def _paired_variance(first: Standing, second: Standing) -> float | None:
         for side in (first, second)
     ]
     targets = {tuple(actual for actual, _ in points) for side in kept for points in side}
-    if not all(kept) or len(targets) > 1 or not (spread := Sample.of(targets.pop()).std):
+    if not all(kept) or len(targets) > 1 or not (std := Sample.of(targets.pop()).std):
         return None
-    ours, theirs = (_squared_errors(side, spread) for side in kept)
+    ours, theirs = (_squared_errors(side, std) for side in kept)
     measured = Sample.of(a - b for a, b in zip(ours, theirs, strict=True)).std ** 2
     # Only some rows are kept, so assume no less than if the worse side added noise to the better.
     worse, better = sorted((first.score.mean, second.score.mean))
@@ -139,10 +143,10 @@ def _paired_variance(first: Standing, second: Standing) -> float | None:
     return max(measured, least) / first.validation_rows
 
 
-def _squared_errors(seeds: Sequence[Sequence[tuple[float, float]]], spread: float) -> list[float]:
-    """Each row's squared error in units of `spread`, as a mean over the seeds."""
+def _squared_errors(seeds: Sequence[Sequence[tuple[float, float]]], std: float) -> list[float]:
+    """Each row's squared error in units of `std`, as a mean over the seeds."""
     return [
-        statistics.fmean(((predicted - actual) / spread) ** 2 for actual, predicted in row)
+        statistics.fmean(((predicted - actual) / std) ** 2 for actual, predicted in row)
         for row in zip(*seeds, strict=True)
     ]
 

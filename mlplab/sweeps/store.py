@@ -21,18 +21,22 @@ from mlplab.storage import home, private_folder, write_atomically
 
 
 class Listed(BaseModel):
+    """One choice of values in a sweep's file, with the id of its run for each seed."""
+
     changes: dict[str, Any]
     runs: list[str]
 
 
 class SweepFile(BaseModel):
+    """A sweep as it is stored."""
+
     format: int = FORMAT
     name: str
     created: datetime
     trials: list[Listed]
 
     def folders(self) -> list[RunFolder]:
-        """Those that have not been deleted since."""
+        """Return the folders of its runs, except those that have been deleted."""
         folders = (RunFolder.of(run) for trial in self.trials for run in trial.runs)
         return [folder for folder in folders if folder.header_file.exists()]
 
@@ -45,6 +49,8 @@ class Entry(NamedTuple):
 
 
 class Sweep:
+    """A sweep and its runs, as a reader sees them. Call `refresh` to catch up with the worker."""
+
     def __init__(self, id: str) -> None:
         self.file = read_sweep_file(id)
         self.id, self.name, self.created = id, self.file.name, self.file.created
@@ -61,6 +67,7 @@ class Sweep:
     def start(
         cls, trials: list[SweepPoint], name: str, worker: workers.Worker, cluster: str = ""
     ) -> "Sweep":
+        """Create the runs and the sweep's file, and hand them to the worker."""
         id, listed = f"s{secrets.token_hex(4)}", []
         with staged(id) as hidden:  # half a sweep could be neither resumed nor deleted as one
             for trial in trials:
@@ -80,12 +87,13 @@ class Sweep:
         return any(news)
 
     def stop(self) -> None:
+        """Ask every run that has not ended to stop."""
         for run in self.runs:
             if not run.ended:
                 run.stop()
 
     def resume(self, worker: workers.Worker, cluster: str = "") -> "Sweep":
-        """Take up the runs that did not finish. Follow the sweep that this returns."""
+        """Resume the runs that did not finish, and return the sweep to follow from now on."""
         with ExitStack() as undo:
             for run in self.runs:
                 if run.resumable:
@@ -96,31 +104,36 @@ class Sweep:
         return Sweep(self.id)
 
     def delete(self) -> None:
+        """Delete the sweep and its runs."""
         for folder in self.file.folders():
             folder.delete()
         sweep_path(self.id).unlink()
 
     @property
     def status(self) -> Status:
+        """One status for all its runs."""
         return overall_status(run.status for run in self.runs)
 
     @property
     def fraction_done(self) -> float:
-        shares = (1 if run.ended else run.epochs_done / run.planned_epochs for run in self.runs)
-        return sum(shares) / max(1, len(self.runs))
+        """The mean progress of its runs, from 0 to 1."""
+        fractions = (1 if run.ended else run.epochs_done / run.planned_epochs for run in self.runs)
+        return sum(fractions) / max(1, len(self.runs))
 
 
 def label(changes: dict[str, Any]) -> str:
+    """Return changed settings as short text, such as `lr=0.01 hidden=[32]`."""
     return " ".join(f"{short_key(key)}={format_value(value)}" for key, value in changes.items())
 
 
 def short_key(key: str) -> str:
-    """Without its section, where that leaves it clear."""
+    """Return a setting's key without its section, where that leaves it clear."""
     name = key.partition(".")[2]
     return {"optimizer.name": "optimizer", "data.seed": key}.get(key, name)
 
 
 def read_sweep_file(id: str) -> SweepFile:
+    """Read a sweep's file, or raise InputError if it is missing or damaged."""
     recover()
     try:
         return SweepFile.model_validate_json(sweep_path(id).read_bytes())
@@ -132,7 +145,7 @@ def read_sweep_file(id: str) -> SweepFile:
 
 
 def sweep_ids() -> list[str]:
-    """Newest first."""
+    """Return the ids of all sweeps, newest first."""
     paths = sorted(home().glob("sweeps/s*.json"), key=lambda path: -path.stat().st_mtime_ns)
     return [path.stem for path in paths]
 
@@ -150,11 +163,12 @@ def sweep_training(run: Run) -> str | None:
 
 
 def names_a_sweep(reference: str) -> bool:
+    """Return whether a user's reference means a sweep rather than a run."""
     return reference.startswith("s")
 
 
 def find_sweep(reference: str) -> Sweep:
-    """By id, by a unique prefix of one, or `sweep` for the latest."""
+    """Find a sweep by id, by a unique prefix of one, or by `sweep` for the latest."""
     ids = sweep_ids()
     matches = ids[:1] if reference == "sweep" else [id for id in ids if id.startswith(reference)]
     if len(matches) != 1:

@@ -15,6 +15,7 @@ _MOST_COMPARED = 4  # by training loss; with more, some pair would differ by cha
 
 
 def sweep_heading(sweep: Sweep) -> Text:
+    """Show a sweep's name, id and status, and how many of its runs have ended."""
     ended = sum(run.ended is not None for run in sweep.runs)
     return Text.assemble(
         plain(sweep.name, "bold"),
@@ -27,7 +28,7 @@ def sweep_heading(sweep: Sweep) -> Text:
 def leaderboard(
     sweep: Sweep, ranked: Sequence[Standing], first: int = 1
 ) -> tuple[list[str], list[list[Text]]]:
-    """The columns, and a row for each standing, numbered from `first`."""
+    """Return the column names, and a row for each standing, numbered from `first`."""
     metric = metric_name(next((run.metric for run in sweep.runs if run.started), "accuracy"))
     columns = ["#", *map(short_key, sweep.axes), f"Val {metric}", "Val loss", "Train loss", "Seeds"]
     return columns, [_row(place, standing) for place, standing in enumerate(ranked, first)]
@@ -38,18 +39,19 @@ def _row(place: int, standing: Standing) -> list[Text]:
     if standing.broken:
         seeds.append(f" {standing.broken} broke", "red")
     metric = standing.best_run.metric
+    score_style = "bold" if place == 1 else ""
     return [
         Text(str(place)),
         *(plain(format_value(value)) for value in standing.changes.values()),
-        Text(_spread(standing.score, lambda value: score(value, metric)), "bold" * (place == 1)),
-        Text(_spread(standing.loss, _short)),
-        Text(_spread(standing.train_loss, _short)),
+        Text(_mean_and_std(standing.score, lambda value: score(value, metric)), score_style),
+        Text(_mean_and_std(standing.loss, _format_loss)),
+        Text(_mean_and_std(standing.train_loss, _format_loss)),
         seeds,
     ]
 
 
 def verdict(ranked: Sequence[Standing]) -> str:
-    """Whether the leader is really ahead, in plain words."""
+    """Say in plain words whether the leader is significantly ahead."""
     scored = [standing for standing in ranked if standing.score.size and not standing.broken]
     if not scored:
         running = any(not run.ended for standing in ranked for run in standing.runs)
@@ -57,10 +59,10 @@ def verdict(ranked: Sequence[Standing]) -> str:
     leader, metric = scored[0], scored[0].best_run.metric
     so_far = "" if all(s.finished == len(s.runs) for s in scored) else "So far: "
     if len(scored) == 1:
-        spread = _spread(leader.score, lambda value: score(value, metric))
+        measured = _mean_and_std(leader.score, lambda value: score(value, metric))
         only = f" Only {label(leader.changes)} has scored soundly." if len(ranked) > 1 else ""
         seeds = counted(leader.score.size, "seed")
-        return f"{so_far}Validation {metric_name(metric)} is {spread} over {seeds}.{only}"
+        return f"{so_far}Validation {metric_name(metric)} is {measured} over {seeds}.{only}"
     second = scored[1]
     gap, p = leader.score.mean - second.score.mean, score_p(leader, second)
     margin = f"{100 * gap:.2f} points" if metric == "accuracy" else f"{gap:.4f} in R²"
@@ -70,11 +72,12 @@ def verdict(ranked: Sequence[Standing]) -> str:
     meaning = "beyond" if p < SIGNIFICANCE else "too close to call: within"
     rows = counted(min(leader.validation_rows, second.validation_rows), "validation row")
     noise = f"seed noise and the sampling error of {rows}"
-    test = f"Welch's t-test, two-sided, at {SIGNIFICANCE:.0%}: {_p(p)}"
+    test = f"Welch's t-test, two-sided, at {SIGNIFICANCE:.0%}: {_format_p(p)}"
     return f"{lead}, which is {meaning} {noise} ({test}).{_learning_speed(scored)}"
 
 
 def _learning_speed(scored: Sequence[Standing]) -> str:
+    """Order a few settings by training loss, and say which gaps are significant."""
     if len(scored) > _MOST_COMPARED:
         return ""
     by_loss = sorted(scored, key=lambda standing: standing.train_loss.mean)
@@ -84,19 +87,19 @@ def _learning_speed(scored: Sequence[Standing]) -> str:
         if p is None:
             return ""
         meaning = "clearly behind" if p < SIGNIFICANCE else "within noise"
-        words += f"; then {label(higher.changes)}, {meaning} ({_p(p)})"
+        words += f"; then {label(higher.changes)}, {meaning} ({_format_p(p)})"
     return f"{words}."
 
 
-def _p(p: float) -> str:
+def _format_p(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
 
 
-def _short(value: float) -> str:
+def _format_loss(value: float) -> str:
     return number(value, decimals=3)
 
 
-def _spread(sample: Sample, show: Callable[[float], str]) -> str:
+def _mean_and_std(sample: Sample, show: Callable[[float], str]) -> str:
     """The mean, ± the standard deviation over seeds."""
     if not sample.size:
         return "–"

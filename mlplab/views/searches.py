@@ -23,6 +23,7 @@ _HELD_OUT = (
 
 
 def trial_table(search: Search[Any]) -> tuple[list[str], list[list[Text]]]:
+    """Return the column names, and a row for each trial of a search."""
     record = search.record
     columns = ["", "Epochs", "Val loss", f"Val {metric_name(record.metric)}", "Trial"]
     return columns, [_trial_row(search, trial) for trial in record.trials]
@@ -30,33 +31,37 @@ def trial_table(search: Search[Any]) -> tuple[list[str], list[list[Text]]]:
 
 def _trial_row(search: Search[Any], trial: TrialRecord) -> list[Text]:
     chosen, live = trial.id == search.record.chosen, search.live.get(trial.id)
-    epochs, loss, merit = trial.epochs, trial.val_loss, trial.val_score
+    epochs, loss, val_score = trial.epochs, trial.val_loss, trial.val_score
     if live and live.best:
-        epochs, loss, merit = len(live.epochs), live.best.val_loss, live.best.val_score
+        epochs, loss, val_score = len(live.epochs), live.best.val_loss, live.best.val_score
     mark = Text("✓", "green") if chosen else Text("…" if live else "✗" if trial.fault else "")
     style = "bold" if chosen else ""
-    changes = (f"{short_key(key)}={_shown(value)}" for key, value in trial.changes.items())
-    words = plain(" ".join(changes) or trial.title, style)
+    changes = (f"{short_key(key)}={_compact(value)}" for key, value in trial.changes.items())
+    message = plain(" ".join(changes) or trial.title, style)
     remark = trial.fault or "; ".join(trial.shortcomings)
     return [
         mark,
         Text(f"{epochs} of {trial.planned_epochs}", style),
         Text(number(loss), style),
-        Text(score(merit, search.record.metric), style),
-        words + plain(f"  {remark}" if remark else "", "dim"),
+        Text(score(val_score, search.record.metric), style),
+        message + plain(f"  {remark}" if remark else "", "dim"),
     ]
 
 
-def _shown(value: Any) -> str:
+def _compact(value: Any) -> str:
     return format_value(value).replace('"', "").replace(", ", ",")
 
 
 def difference(before: Settings, after: Settings) -> Text:
+    """Show the settings that differ, each as `key old → new`."""
     changed = differences(before, after).items()
-    return plain(", ".join(f"{key} {_shown(old)} → {_shown(new)}" for key, (old, new) in changed))
+    return plain(
+        ", ".join(f"{key} {_compact(old)} → {_compact(new)}" for key, (old, new) in changed)
+    )
 
 
 def fix_verdict(fix: Fix, faulty: Run, fixed: Run | None) -> Text:
+    """Show how a fix search is going, or what it changed and gained."""
     record = fix.record
     if record.outcome == "healthy":
         return Text("Nothing to fix: the diagnosis finds no fault in this run.", "green")
@@ -75,11 +80,12 @@ def fix_verdict(fix: Fix, faulty: Run, fixed: Run | None) -> Text:
 
 
 def gain(before: Run, after: Run) -> Text:
+    """Show the best score before and after a change, and the last loss too if it had climbed."""
     was, now = (
         score(run.best.val_score, run.metric) if run.best else "no score" for run in (before, after)
     )
-    watched = validation_label(after).capitalize()
-    text = Text.assemble(f"{watched} {metric_name(after.metric)}: {was} → ", (now, "bold"), ".")
+    label = validation_label(after).capitalize()
+    text = Text.assemble(f"{label} {metric_name(after.metric)}: {was} → ", (now, "bold"), ".")
     # Scores are those of the best epochs, which say nothing of a loss that climbed afterwards.
     if (
         before.best
@@ -92,12 +98,13 @@ def gain(before: Run, after: Run) -> Text:
 
 
 def rate_verdict(test: RateTest) -> Text:
+    """Show how a learning-rate search is going, or the rate that it suggests."""
     record = test.record
     if test.status != "finished":
         return _unfinished(test, "Racing rates" if record.trials else "Raising the rate", "")
     if record.rate is None:
-        words = "Every rate diverged, so the rate is not what is wrong. Train, and read why."
-        return Text(words, "bold red")
+        message = "Every rate diverged, so the rate is not what is wrong. Train, and read why."
+        return Text(message, "bold red")
     now = f", in place of {record.settings.optimizer.lr:g}."
     now = ", as it is now." if record.rate == record.settings.optimizer.lr else now
     lines = [Text.assemble("Suggested learning rate: ", (f"{record.rate:g}", "bold green"), now)]
@@ -107,18 +114,19 @@ def rate_verdict(test: RateTest) -> Text:
     return Text("\n").join([*lines, _small_print(test, how)])
 
 
-def _small_print(search: Search[Any], words: str) -> Text:
-    return Text(f"{words} {_HELD_OUT}" if search.record.held_out else words, "dim")
+def _small_print(search: Search[Any], message: str) -> Text:
+    return Text(f"{message} {_HELD_OUT}" if search.record.held_out else message, "dim")
 
 
 def _unfinished(search: Search[Any], doing: str, consequence: str) -> Text:
     if not (ended := search.record.ended):
         return Text(f"{doing}…", "cyan")
-    words = " ".join(filter(None, (f"{ended.status.capitalize()}.", ended.message, consequence)))
-    return plain(words, STATUS_STYLES[ended.status])
+    message = " ".join(filter(None, (f"{ended.status.capitalize()}.", ended.message, consequence)))
+    return plain(message, STATUS_STYLES[ended.status])
 
 
 def rate_chart(test: RateTest, width: int, height: int) -> Text:
+    """Plot the range test: the training loss against the learning rate, with the suggestion."""
     curve, rate = test.record.curve, test.record.rate
     rates = [across for across, _ in curve] + [1e-6, 1]
     # The interest is in the fall. The final climb may leave the top of the chart.

@@ -20,11 +20,12 @@ _MOST_POINTS, _MOST_SEEDS = 200, 32
 _MOST_ROWS, _RANGES, _CELL_WIDTH = 16, 8, 9
 # From worst to best, rising in lightness, so that it reads without telling hues apart.
 _HEAT = (17, 18, 25, 31, 37, 72, 114, 149, 185, 227)
+_BLACK, _WHITE = 16, 231
 _SHADES = "░▒▓█"
 
 
 def band_chart(places: Sequence[tuple[int, Standing]], width: int, height: int) -> Text:
-    """Mean validation loss by epoch, in a band of one standard deviation. Named by place."""
+    """Plot mean validation loss by epoch, ± one standard deviation, for each numbered standing."""
     series = [
         _banded(f"#{place}", standing, PALETTE[index % len(PALETTE)])
         for index, (place, standing) in enumerate(places)
@@ -33,7 +34,8 @@ def band_chart(places: Sequence[tuple[int, Standing]], width: int, height: int) 
         runs = places[0][1].runs[:_MOST_SEEDS]
         kept = [run.epochs[:: max(1, len(run.epochs) // _MOST_POINTS)] for run in runs]
         dots = [(epoch.epoch, epoch.val_loss) for epochs in kept for epoch in epochs]
-        series += [Series("each seed", dots, ORANGE, joined=False)] if len(runs) > 1 else []
+        if len(runs) > 1:
+            series.append(Series("each seed", dots, ORANGE, joined=False))
     values = [value for one in series for _, value in one.points if 0 < value < math.inf]
     y = log_axis(min(values, default=0.1), max(values, default=1), gaps_down(height))
     last = max((run.planned_epochs for _, standing in places for run in standing.runs), default=1)
@@ -42,7 +44,7 @@ def band_chart(places: Sequence[tuple[int, Standing]], width: int, height: int) 
 
 
 def _banded(name: str, standing: Standing, colour: int) -> Series:
-    """Up to the shortest curve: past it, the mean would jump as the seeds dropped out."""
+    """Return the mean curve, up to the shortest run: past it, the mean would jump."""
     curves = [run.epochs.column("val_loss") for run in standing.runs if run.epochs]
     length = min(map(len, curves), default=0)
     kept = range(length - 1, -1, -max(1, length // _MOST_POINTS))[::-1]
@@ -52,7 +54,7 @@ def _banded(name: str, standing: Standing, colour: int) -> Series:
 
 
 def seed_strips(ranked: Sequence[Standing], width: int) -> list[Text]:
-    """A heading, then for each standing a dot for each seed's score, all on one scale."""
+    """Return a heading, then a line for each standing with a dot for each seed's score."""
     scores = [[run.best.val_score for run in one.runs if run.best] for one in ranked]
     finite = [value for values in scores for value in values if math.isfinite(value)]
     if not finite:
@@ -61,15 +63,15 @@ def seed_strips(ranked: Sequence[Standing], width: int) -> list[Text]:
     left, right = score(low, metric), score(high, metric)
     lines = [Text(left + "each seed".center(width - len(left + right)) + right, "dim")]
     for values in scores:
-        shares = ((value - low) / (high - low or 1) for value in values if math.isfinite(value))
-        counts = Counter(round(min(max(share, 0), 1) * (width - 1)) for share in shares)
+        positions = ((value - low) / (high - low or 1) for value in values if math.isfinite(value))
+        counts = Counter(round(min(max(position, 0), 1) * (width - 1)) for position in positions)
         lines.append(Text("".join("·•●"[min(counts[n], 2)] for n in range(width))))
         lines[-1].highlight_regex("·+", "dim")
     return lines
 
 
 def heat_map(sweep: Sweep, ranked: Sequence[Standing], width: int, height: int = 0) -> Text:
-    """Mean validation score over the first two axes, and the best over any others.
+    """Show the mean validation score over the first two axes, and the best over any others.
 
     With a height, the cells grow to fill the room.
     """
@@ -91,16 +93,21 @@ def heat_map(sweep: Sweep, ranked: Sequence[Standing], width: int, height: int =
     def cell(standing: Standing | None, labelled: bool) -> Text:
         if standing is None or not standing.score.size or standing.broken:
             words = "broke" if standing and standing.broken else "·"
-            return Text((words * labelled).center(size), "dim")
+            return Text((words if labelled else "").center(size), "dim")
         # Half by rank, so that one hopeless cell does not flatten all the others.
         rank = means.index(standing.score.mean) / max(1, len(means) - 1)
         low, high, mean = (max(value, 0) for value in (means[0], means[-1], standing.score.mean))
         level = (rank + (mean - low) / (high - low or 1)) / 2
-        ink, paper = 16 if level > 0.5 else 231, _HEAT[round(level * (len(_HEAT) - 1))]
-        words = score(standing.score.mean, metric) + "*" * (standing is ranked[0])
+        foreground = _BLACK if level > 0.5 else _WHITE
+        background = _HEAT[round(level * (len(_HEAT) - 1))]
+        words = score(standing.score.mean, metric)
+        if standing is ranked[0]:
+            words += "*"
         if os.environ.get("NO_COLOR"):
-            return Text((f" {words} " * labelled).center(size, _SHADES[round(level * 3)]))
-        return Text((words * labelled).center(size), f"color({ink}) on color({paper})")
+            label = f" {words} " if labelled else ""
+            return Text(label.center(size, _SHADES[round(level * 3)]))
+        style = f"color({foreground}) on color({background})"
+        return Text((words if labelled else "").center(size), style)
 
     lines = [
         Text(f"Val {metric_name(metric)} by {short_key(down)} and {short_key(across)}", "bold"),
@@ -108,7 +115,8 @@ def heat_map(sweep: Sweep, ranked: Sequence[Standing], width: int, height: int =
     ]
     for row, line in product(row_names, range(tall)):
         middle = line == (tall - 1) // 2
-        heading = plain(f"{row[:gutter] * middle:>{gutter}} ", "dim")
+        row_name = row[:gutter] if middle else ""
+        heading = plain(f"{row_name:>{gutter}} ", "dim")
         lines.append(Text.assemble(heading, *(cell(cells.get((row, n)), middle) for n in names)))
     return Text("\n", no_wrap=True, overflow="crop").join(lines)
 

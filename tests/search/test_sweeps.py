@@ -70,14 +70,14 @@ def test_a_sweep_is_shared_among_the_cards_without_opening_one():
 
 
 def help_on_a_fake_card(*args):
-    """Stands in for `local._help` in a new process, which may open no card but its own."""
+    """Stands in for `local._child_main` in a new process, which may open no card but its own."""
     with fake_card(count=2) as card:
         card.touch = lambda device: device.index == 1 or pytest.fail(f"opened {device}")
-        local._help(*args)
+        local._child_main(*args)
 
 
 def test_a_process_with_a_bad_card_leaves_the_stacks_to_the_others(monkeypatch):
-    monkeypatch.setattr(local, "_help", help_on_a_fake_card)
+    monkeypatch.setattr(local, "_child_main", help_on_a_fake_card)
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
     runs = folders(f"{SMALL} train.device=cuda", "model.hidden=3,4,5")
     with fake_card(count=2) as card:

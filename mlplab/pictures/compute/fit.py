@@ -9,17 +9,18 @@ from mlplab.pictures.protocol import Fit, PictureRequest, Span
 
 _MARGIN = 0.06
 _OUTLIERS = 0.002  # at each end, left outside so that they cannot squash the rest
-_VALIDATION_SHARE = 0.25  # of the points shown
+_VALIDATION_FRACTION = 0.25  # of the points shown
 
 
 def draw_fit(snapshot: NetworkSnapshot, request: PictureRequest) -> Fit:
+    """Compute the decision boundary, surface or curve, with a sample of the data points."""
     dataset, spans = snapshot.dataset, _input_spans(snapshot.dataset)
-    classes, flat = dataset.summary.classes, len(spans) == 1
+    classes, one_input = dataset.summary.classes, len(spans) == 1
     outputs = snapshot.outputs(grid(dataset, request)).view(
         dataset.summary.outputs, -1, request.columns
     )
     target = _span(dataset.preprocessing.target, dataset.train.y)
-    up = target if flat else spans[1]
+    up = target if one_input else spans[1]
     if classes:
         values, predicted = (
             snapshot.probabilities(outputs.flatten(1))
@@ -27,17 +28,17 @@ def draw_fit(snapshot: NetworkSnapshot, request: PictureRequest) -> Fit:
             .expand(-1, request.rows, -1)
             .max(0)
         )
-        up = Span(name=target.name, low=-0.5, high=len(classes) - 0.5) if flat else up
+        up = Span(name=target.name, low=-0.5, high=len(classes) - 0.5) if one_input else up
 
     def points(rows: Rows, most: int) -> list[tuple[float, float, float]]:
-        x, y = _filled(dataset, rows.x[:most]), rows.y[:most]
-        scatter = np.random.default_rng(0).uniform(-0.35, 0.35, len(y)) if classes else 0
-        table = np.column_stack([x[:, 0], y + scatter if flat else x[:, 1], y])
+        x, y = _imputed(dataset, rows.x[:most]), rows.y[:most]
+        jitter = np.random.default_rng(0).uniform(-0.35, 0.35, len(y)) if classes else 0
+        table = np.column_stack([x[:, 0], y + jitter if one_input else x[:, 1], y])
         return [(across, height, label) for across, height, label in table.tolist()]
 
-    held_out = min(round(request.count * _VALIDATION_SHARE), len(dataset.validation))
+    held_out = min(round(request.count * _VALIDATION_FRACTION), len(dataset.validation))
     return Fit(
-        shape="boundary" if classes else "curve" if flat else "surface",
+        shape="boundary" if classes else "curve" if one_input else "surface",
         across=spans[0],
         up=up,
         target=target,
@@ -51,18 +52,18 @@ def draw_fit(snapshot: NetworkSnapshot, request: PictureRequest) -> Fit:
     )
 
 
-def _filled(dataset: Dataset, raw: Array) -> Array:
-    """A point with a gap is drawn where the network sees it."""
+def _imputed(dataset: Dataset, raw: Array) -> Array:
+    """Fill in missing values, so that a point is drawn where the network sees it."""
     return np.where(np.isnan(raw), [column.fill for column in dataset.preprocessing.columns], raw)
 
 
 def _input_spans(dataset: Dataset) -> list[Span]:
-    x = _filled(dataset, np.concatenate([dataset.train.x, dataset.validation.x]))
+    x = _imputed(dataset, np.concatenate([dataset.train.x, dataset.validation.x]))
     return [_span(name, x[:, place]) for place, name in enumerate(dataset.summary.axes)]
 
 
 def grid(dataset: Dataset, request: PictureRequest) -> Array:
-    """[cells, inputs]: the middle of each cell, row by row. One input makes one row."""
+    """Return the middle of each cell, row by row, as [cells, inputs]. One input makes one row."""
 
     def middles(start: float, end: float, cells: int) -> Array:
         return start + (np.arange(cells) + 0.5) / cells * (end - start)

@@ -1,4 +1,4 @@
-"""Granting requests for pictures: between the steps of a run, or from the files of an ended one."""
+"""Answering picture requests: between the steps of a run, or from the files of an ended one."""
 
 import time
 import traceback
@@ -30,9 +30,8 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.settings.schema import ModelSettings, Settings
 
-SnapshotSource = Callable[
-    [PictureRequest], tuple[NetworkSnapshot, float]
-]  # a snapshot with weights loaded, and their epoch
+# Returns a snapshot with the weights to draw, and the epoch that they are from.
+SnapshotSource = Callable[[PictureRequest], tuple[NetworkSnapshot, float]]
 
 _SUBJECTS: dict[str, Callable[[NetworkSnapshot, PictureRequest], Content]] = {
     "fit": draw_fit,
@@ -42,8 +41,8 @@ _SUBJECTS: dict[str, Callable[[NetworkSnapshot, PictureRequest], Content]] = {
     "signals": draw_signals,
 }
 _SKETCH_ROWS = 30_000
-_LOOK_SECONDS = 0.04  # between looks in a folder
-_DRAWING_SHARE = 0.04  # of the time, at most
+_POLL_SECONDS = 0.04  # for each folder
+_DRAWING_FRACTION = 0.04  # of the time, at most
 
 
 class PictureServer:
@@ -74,8 +73,8 @@ class PictureServer:
             for request_file in folder.glob("*.request") if folder.exists() else ():
                 if weights := self._weights_of(index):
                     _answer(request_file, partial(self._live_snapshot, weights, epoch))
-        rest = (time.perf_counter() - began) / _DRAWING_SHARE
-        self._next_poll = began + max(rest, _LOOK_SECONDS * len(self._folders))
+        rest = (time.perf_counter() - began) / _DRAWING_FRACTION
+        self._next_poll = began + max(rest, _POLL_SECONDS * len(self._folders))
 
     def _live_snapshot(
         self, weights: Mapping[str, Tensor], epoch: float, request: PictureRequest
@@ -86,13 +85,13 @@ class PictureServer:
 
 
 def draw_picture(request: str) -> None:
-    """The worker's job, for a run that has ended or one that is yet to be made."""
+    """Answer the request in this file, for an ended run or for data alone. A worker job."""
     with torch.inference_mode(), np.errstate(all="ignore"):
         _answer(Path(request), partial(_saved_snapshot, RunFolder(Path(request).parents[1])))
 
 
 def _answer(request_file: Path, source: SnapshotSource) -> None:
-    """Whatever goes wrong with a picture, the run and the worker go on."""
+    """Draw and store one picture. An error becomes a blank one, so that training goes on."""
     try:
         request = PictureRequest.model_validate_json(request_file.read_bytes())
     except (OSError, ValueError):  # withdrawn
@@ -112,12 +111,12 @@ def _answer(request_file: Path, source: SnapshotSource) -> None:
 
 
 def _saved_snapshot(folder: RunFolder, request: PictureRequest) -> tuple[NetworkSnapshot, float]:
+    """Load an ended run's last or best weights, and return them with their epoch."""
     if request.sketch:
         samples = min(request.sketch.samples, _SKETCH_ROWS)
         data = request.sketch.model_copy(update={"samples": samples})
-        return NetworkSnapshot(
-            Settings(model=ModelSettings(hidden=())), load_dataset(data)
-        ), 0  # all zeros: it has no opinion
+        untrained = NetworkSnapshot(Settings(model=ModelSettings(hidden=())), load_dataset(data))
+        return untrained, 0  # its weights are all zero, so it favours no class
     run = Run(folder)
     if not (run.started and run.best and folder.weights_file.exists()):
         raise InputError("Nothing to draw: this run ended before it had weights to keep.")

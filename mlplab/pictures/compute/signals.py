@@ -1,4 +1,4 @@
-"""How each layer's weights and outputs are spread, and where its activation is really used."""
+"""Histograms of each layer's weights and outputs, and its activation over its real inputs."""
 
 import math
 
@@ -18,11 +18,12 @@ from mlplab.pictures.protocol import (
 _EXAMPLES = 256  # from the training set
 _MOST_VALUES = 30_000  # in one histogram
 _COVERED = 0.995  # of the values; the rest are counted in the end bars
-_LEAST_REACH = 5  # wide enough to show the whole shape of every activation
+_LEAST_LIMIT = 5  # wide enough to show the whole shape of every activation
 _POINTS_A_BAR = 2
 
 
 def draw_signals(snapshot: NetworkSnapshot, request: PictureRequest) -> Signals:
+    """Compute the histograms and the activation curve of each requested layer."""
     taps = snapshot.forward(snapshot.dataset.train.x[:_EXAMPLES]).taps
     layers = []
     for index in (unit_range.layer - 1 for unit_range in request.ranges):
@@ -37,28 +38,30 @@ def draw_signals(snapshot: NetworkSnapshot, request: PictureRequest) -> Signals:
     return Signals(layers=layers)
 
 
-def _histogram(values: Tensor, bars: int, least_reach: float = 0) -> Histogram:
-    """Centred on zero, out to a round number, so that its scale seldom moves."""
-    values = _some(values).double().nan_to_num(0, 0, 0)
+def _histogram(values: Tensor, bars: int, least_limit: float = 0) -> Histogram:
+    """Bin the values around zero, out to a round number, so that the scale seldom moves."""
+    values = _sample(values).double().nan_to_num(0, 0, 0)
     covered = values.abs().kthvalue(math.ceil(_COVERED * len(values))).values.item()
-    reach = max(covered, least_reach) or 1
-    power = 10.0 ** math.floor(math.log10(reach))
-    reach = next(digit * power for digit in (1, 2, 3, 5, 10) if digit * power >= reach * 0.9999)
-    counts = values.clamp(-reach, reach).histc(bars, -reach, reach)
-    return Histogram(low=-reach, high=reach, fractions=(counts / len(values)).tolist())
+    limit = max(covered, least_limit) or 1
+    power = 10.0 ** math.floor(math.log10(limit))
+    limit = next(digit * power for digit in (1, 2, 3, 5, 10) if digit * power >= limit * 0.9999)
+    counts = values.clamp(-limit, limit).histc(bars, -limit, limit)
+    return Histogram(low=-limit, high=limit, fractions=(counts / len(values)).tolist())
 
 
 def _activation_curve(layer: Activate | PReLU, bars: int) -> ActivationCurve:
-    inputs = _histogram(layer.x.value, bars, _LEAST_REACH)
-    values, slopes = _through(layer, torch.linspace(inputs.low, inputs.high, bars * _POINTS_A_BAR))
-    mean_slope = _through(layer, _some(layer.x.value))[1].abs().mean().item()
+    inputs = _histogram(layer.x.value, bars, _LEAST_LIMIT)
+    values, slopes = _value_and_slope(
+        layer, torch.linspace(inputs.low, inputs.high, bars * _POINTS_A_BAR)
+    )
+    mean_slope = _value_and_slope(layer, _sample(layer.x.value))[1].abs().mean().item()
     return ActivationCurve(
         inputs=inputs, values=values.tolist(), slopes=slopes.tolist(), mean_slope=mean_slope
     )
 
 
-def _through(layer: Activate | PReLU, z: Tensor) -> tuple[Tensor, Tensor]:
-    """f(z) and f′(z), from the layer's own code: sending ones back yields the slope."""
+def _value_and_slope(layer: Activate | PReLU, z: Tensor) -> tuple[Tensor, Tensor]:
+    """Return f(z) and f′(z) from the layer's own code: a gradient of ones yields the slope."""
     z = z.reshape(1, 1, -1)
     x = Signal(z, torch.empty_like(z), z)
     y = Signal(torch.empty_like(z), torch.ones_like(z), z)
@@ -72,8 +75,8 @@ def _through(layer: Activate | PReLU, z: Tensor) -> tuple[Tensor, Tensor]:
     return y.value.flatten(), x.grad.flatten()
 
 
-def _some(values: Tensor) -> Tensor:
-    """Drawn at random, since an even stride could keep meeting the same unit."""
+def _sample(values: Tensor) -> Tensor:
+    """Return some of the values at random, since an even stride could keep meeting one unit."""
     if values.numel() <= _MOST_VALUES:
         return values.flatten()
     random = torch.Generator().manual_seed(0)

@@ -21,36 +21,42 @@ _VALUES_AT_ONCE = 500_000  # in each kind of signal, over all the layers
 
 
 class NotFinite(Exception):
-    pass
+    """Raised when there is nothing to draw, because the network's numbers are NaN or infinite."""
 
 
 class NetworkSnapshot:
+    """One network on the CPU, with a sample of its data. Load `network` with weights to draw."""
+
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
         model, data = settings.model, dataset.summary
         self._loss = LOSSES[loss_name(data.task, settings.train.loss)]
-        judged = _IMAGE_ROWS if data.image_shape else _SAMPLE_ROWS
-        train, validation = _some(dataset.train, _SAMPLE_ROWS), _some(dataset.validation, judged)
+        validation_rows = _IMAGE_ROWS if data.image_shape else _SAMPLE_ROWS
+        train, validation = (
+            _sample(dataset.train, _SAMPLE_ROWS),
+            _sample(dataset.validation, validation_rows),
+        )
         self.dataset = replace(dataset, train=train, validation=validation, test=None)
         cpu = torch.device("cpu")
         self.network = Network(model, data.inputs, data.outputs, 1, cpu, torch.float32)
         self._rows_at_once = max(64, _VALUES_AT_ONCE // (data.inputs + sum(model.hidden)))
 
     def weights(self, index: int) -> Tensor:
-        """[inputs, units] of a layer, counted from 0, without the biases."""
+        """Return a layer's weights without the biases, [inputs, units]. Layers count from 0."""
         return self.network.parameters[f"{index}.linear"].value[0, :-1]
 
     def inputs(self, x: Array) -> Tensor:
-        """Unscaled rows as the network reads them: [1, inputs + 1, rows]."""
+        """Map raw rows, [rows, columns], to the network's inputs, [1, inputs + 1, rows]."""
         return inputs_with_ones(x, self.dataset.preprocessing).T[None]
 
     def forward(self, x: Array, workspace: Workspace | None = None) -> ForwardBackward:
+        """Run a forward pass on raw rows, and return it with every layer's signals."""
         layers = ForwardBackward(workspace or Workspace(self.network, len(x)), self.inputs(x))
         if not layers.forward().isfinite().all():
             raise NotFinite
         return layers
 
     def in_batches(self, x: Array) -> Iterator[ForwardBackward]:
-        """Each batch's signals last only until the next is asked for."""
+        """Yield a forward pass for each batch of the rows. Each overwrites the one before."""
         workspace = None
         for start in range(0, len(x), self._rows_at_once):
             batch = x[start : start + self._rows_at_once]
@@ -59,7 +65,7 @@ class NetworkSnapshot:
             yield self.forward(batch, workspace)
 
     def outputs(self, x: Array) -> Tensor:
-        """[outputs, rows]"""
+        """Return the network's outputs for raw rows, [outputs, rows]."""
         return torch.cat([layers.output.value[0].clone() for layers in self.in_batches(x)], dim=1)
 
     def probabilities(self, outputs: Tensor) -> Tensor:
@@ -69,6 +75,6 @@ class NetworkSnapshot:
         ).T.contiguous()
 
 
-def _some(rows: Rows, most: int) -> Rows:
-    """In a random order, so that the first few are a fair sample too."""
+def _sample(rows: Rows, most: int) -> Rows:
+    """Return up to `most` rows in a random order, so that the first few are a fair sample too."""
     return rows.take(np.random.default_rng(0).choice(len(rows), min(most, len(rows)), False))

@@ -20,11 +20,12 @@ _WHITE, _BLACK, _GREEN = 231, 16, 36
 
 
 def natural_width(height: int) -> int:
-    """Of a square picture."""
+    """Return the width at which a picture of this height is square."""
     return 2 * (height - _TEXT_LINES)
 
 
 def fit_request(curve: bool, width: int, height: int) -> PictureRequest:
+    """Return the request for a curve, or else a boundary or surface, that fills this room."""
     if curve:
         return PictureRequest(subject="fit", columns=2 * width, count=min(width * height // 2, 800))
     columns = max(min(width, round(natural_width(height) * _STRETCH)), 1)
@@ -34,20 +35,21 @@ def fit_request(curve: bool, width: int, height: int) -> PictureRequest:
 
 
 def fit_view(fit: Fit, when: str, palette: Palette, width: int, height: int) -> Text:
+    """Render a boundary, surface or curve. `when` says which epoch's weights it shows."""
     if fit.shape == "curve":
         return _curve(fit, when, palette, width, height)
     pixels = _pixels(fit)
     cells, columns = palette.cells(pixels), len(pixels[0])
     for points, shapes in ((fit.train, _FILLED), (fit.validation, _HOLLOW)):
         for across, up, label in points:
-            column = int(_share(fit.across, across) * columns // 1)
-            row = int((1 - _share(fit.up, up)) * len(pixels) // 1)
+            column = int(_position(fit.across, across) * columns // 1)
+            row = int((1 - _position(fit.up, up)) * len(pixels) // 1)
             if 0 <= column < columns and 0 <= row < len(pixels):
-                hue = int(label) if fit.classes else _height(fit, label)[0]
+                hue = int(label) if fit.classes else _value_pixel(fit, label)[0]
                 shape = shapes[hue % len(shapes)]
                 cells[row // 2][column] = palette.marker(shape, hue, pixels[row][column])
     wide = max(columns, min(width, 40))
-    lines = [_key(fit, when, palette, wide), *map(line_of, cells), _ranges(fit, wide)]
+    lines = [_legend(fit, when, palette, wide), *map(line_of, cells), _ranges(fit, wide)]
     margin = " " * ((width - wide) // 2)
     above = [Text()] * ((height - len(lines)) // 2)
     return Text("\n").join(above + [Text.assemble(margin, line) for line in lines])
@@ -55,43 +57,43 @@ def fit_view(fit: Fit, when: str, palette: Palette, width: int, height: int) -> 
 
 def _pixels(fit: Fit) -> list[list[Pixel]]:
     if not fit.classes:
-        return [[_height(fit, value) for value in row] for row in fit.values]
+        return [[_value_pixel(fit, value) for value in row] for row in fit.values]
     chance = 1 / len(fit.classes)
 
-    def strength(sure: float) -> float:
-        lead = (sure - chance) / (1 - chance)
+    def strength(probability: float) -> float:
+        lead = (probability - chance) / (1 - chance)
         return _FAINTEST + lead * (_STRONGEST - _FAINTEST) if lead > 1e-6 else 0
 
     return [
-        [(winner, strength(sure)) for winner, sure in zip(*rows, strict=True)]
+        [(label, strength(probability)) for label, probability in zip(*rows, strict=True)]
         for rows in zip(fit.predicted, fit.values, strict=True)
     ]
 
 
-def _height(fit: Fit, value: float) -> Pixel:
-    return signed(2 * _share(fit.target, value) - 1, _SURFACE_STRONGEST)
+def _value_pixel(fit: Fit, value: float) -> Pixel:
+    return signed(2 * _position(fit.target, value) - 1, _SURFACE_STRONGEST)
 
 
-def _share(span: Span, value: float) -> float:
+def _position(span: Span, value: float) -> float:
     return (value - span.low) / (span.high - span.low)
 
 
-def _key(fit: Fit, when: str, palette: Palette, width: int) -> Text:
-    key = Text()
+def _legend(fit: Fit, when: str, palette: Palette, width: int) -> Text:
+    legend = Text()
     for hue, name in enumerate(fit.classes):
         region = palette.swatch((hue, _STRONGEST))[0] if palette.depth == "none" else ""
-        key.append(_FILLED[hue % len(_FILLED)] + region, palette.ink(hue))
-        key.append(f" {shortened(name, 12)}  ")
-        if key.cell_len > width:
+        legend.append(_FILLED[hue % len(_FILLED)] + region, palette.ink(hue))
+        legend.append(f" {shortened(name, 12)}  ")
+        if legend.cell_len > width:
             break
     if not fit.classes:
         ramp: list[PixelCell] = [
             palette.swatch(signed(n / 3, _SURFACE_STRONGEST)) for n in range(-3, 4)
         ]
         low, high = f" {figure(fit.target.low, 2)} ", f" {figure(fit.target.high, 2)}"
-        key = Text.assemble(shortened(fit.target.name, 12), low, line_of(ramp), high)
-    key.rstrip()
-    return heading(width, key, f"○ validation  {when}", f"○ val  {when}", when)
+        legend = Text.assemble(shortened(fit.target.name, 12), low, line_of(ramp), high)
+    legend.rstrip()
+    return heading(width, legend, f"○ validation  {when}", f"○ val  {when}", when)
 
 
 def _ranges(fit: Fit, width: int) -> Text:

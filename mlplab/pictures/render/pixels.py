@@ -34,20 +34,23 @@ _WHITE, _BLACK = ColorTriplet(255, 255, 255), ColorTriplet(0, 0, 0)
 
 @dataclass(frozen=True)
 class Palette:
+    """The colours that a terminal can show, and its background."""
+
     depth: Literal["full", "256", "16", "none"] = "full"
     background: ColorTriplet = _BLACK
 
     @property
     def dark(self) -> bool:
+        """Whether the background is dark."""
         return sum(self.background) < 384
 
     def ink(self, hue: int) -> str:
-        """The style of text in a hue."""
+        """Return the style of text in a hue."""
         number, name, _ = _HUES[hue % len(_HUES)]
         return {"none": "", "16": name}.get(self.depth, f"color({number})")
 
     def cells(self, pixels: Sequence[Sequence[Pixel]]) -> list[list[PixelCell]]:
-        """Two rows of pixels make a line."""
+        """Turn rows of pixels into lines of cells, two rows to a line."""
         stepped = [[(hue, round(strength * _STEPS)) for hue, strength in row] for row in pixels]
         return [
             [_cell(self, *pair) for pair in zip(upper, lower, strict=True)]
@@ -55,28 +58,30 @@ class Palette:
         ]
 
     def marker(self, character: str, hue: int, behind: Pixel) -> PixelCell:
-        """A data point, bright enough to show against a tint of its own hue."""
+        """Return the cell of a data point, bright enough to show on a tint of its own hue."""
         if self.depth in ("16", "none"):
             return character, f"bold {self.ink(hue)}"
         colour = blend_rgb(_rgb(hue), _WHITE if self.dark else _BLACK, 0.45 if self.dark else 0.3)
         return character, f"{colour.hex} on {_tint(self, behind[0], round(behind[1] * _STEPS))}"
 
     def swatch(self, pixel: Pixel) -> PixelCell:
+        """Return a cell filled with one pixel's colour."""
         return self.cells([[pixel], [pixel]])[0][0]
 
 
 def signed(value: float, most: float = 1) -> Pixel:
-    """From -1, cold, through the background to 1, warm."""
+    """Map a value to a pixel: blue at -1, the background at 0, and orange at 1."""
     return (WARM if value > 0 else COLD), min(abs(value), 1) * most
 
 
 def line_of(cells: Iterable[PixelCell]) -> Text:
+    """Join cells into a line, with one span for each run of the same style."""
     runs = groupby(cells, key=lambda cell: cell[1])
     return Text.assemble(*(("".join(cell[0] for cell in run), style) for style, run in runs))
 
 
 def beside(blocks: Sequence[Sequence[Text]], widths: Sequence[int], gap: int) -> list[Text]:
-    """Blocks of lines side by side, each cut or padded to its width."""
+    """Set blocks of lines side by side, each cut or padded to its width."""
     lines = []
     for parts in zip_longest(*blocks, fillvalue=Text()):
         fitted = [part.copy() for part in parts]
@@ -87,7 +92,7 @@ def beside(blocks: Sequence[Sequence[Text]], widths: Sequence[int], gap: int) ->
 
 
 def heading(width: int, left: Text, *rights: Text | str) -> Text:
-    """With the first of `rights` that fits at the far end."""
+    """Return a line with `left` at its start, and at its end the first of `rights` that fits."""
     for right in (Text(one, "dim") if isinstance(one, str) else one for one in rights):
         if (room := width - left.cell_len - right.cell_len) >= 2:
             return Text.assemble(left, " " * room, right)
@@ -95,8 +100,8 @@ def heading(width: int, left: Text, *rights: Text | str) -> Text:
 
 
 def bars(heights: Sequence[float], styles: Sequence[str], lines: int) -> list[Text]:
-    """Upright bars, of heights from 0 to 1. Only nothing at all is left blank."""
-    eighths = [max(round(height * lines * 8), height > 0) for height in heights]
+    """Draw upright bars of heights from 0 to 1. Only a height of 0 is left blank."""
+    eighths = [max(round(height * lines * 8), 1 if height > 0 else 0) for height in heights]
     return [
         line_of(
             (" ▁▂▃▄▅▆▇█"[min(max(height - 8 * line, 0), 8)], style)
@@ -127,14 +132,14 @@ def _tint(palette: Palette, hue: int, steps: int) -> str:
         return blend_rgb(palette.background, _WHITE if palette.dark else _BLACK, strength).hex
     if palette.depth == "full" or steps <= 1:
         # Never quite the background, so that a picture keeps its edges.
-        paper = blend_rgb(palette.background, ColorTriplet(128, 128, 128), 0.14)
-        return blend_rgb(paper, _rgb(hue), strength if palette.depth == "full" else 0).hex
+        base = blend_rgb(palette.background, ColorTriplet(128, 128, 128), 0.14)
+        return blend_rgb(base, _rgb(hue), strength if palette.depth == "full" else 0).hex
     # The nearest of 256 colours is often a grey. Stepping through the cube keeps the hue, but
     # for its first step, where one channel stands alone and orange turns maroon.
-    place, paper_level = _HUES[hue % len(_HUES)][0] - 16, 0 if palette.dark else 5
+    place, base_level = _HUES[hue % len(_HUES)][0] - 16, 0 if palette.dark else 5
     strength = max(strength * 0.9, 0.4)
     red, green, blue = (
-        round(paper_level + (level - paper_level) * strength)
+        round(base_level + (level - base_level) * strength)
         for level in (place // 36, place // 6 % 6, place % 6)
     )
     return f"color({16 + 36 * red + 6 * green + blue})"

@@ -19,7 +19,7 @@ _HISTOGRAM_HUE = 2
 _NAME, _VALUE, _GAP = 3, 6, 2  # columns
 _ONE_TABLE = 70  # from this width on; below it, two tables of two columns
 _MOST_LINES = 9  # for one layer
-_OUT_OF_STEP = 100  # times the output layer's gradient, either way
+_GRADIENT_RATIO = 100  # times the output layer's gradient, either way
 _SOME_STUCK = 0.5
 
 # For the Activations view.
@@ -29,15 +29,17 @@ _CHART_GAP = 3
 
 
 def health_request(layers: int, width: int, height: int) -> PictureRequest:
-    ranges = [UnitRange(index + 1, 0, 0) for index in _shown(layers, width, height)[0]]
-    return PictureRequest(subject="signals", columns=_bars(width), ranges=tuple(ranges))
+    """Return the request for the histograms of as many layers as fit this room."""
+    ranges = [UnitRange(index + 1, 0, 0) for index in _shown_layers(layers, width, height)[0]]
+    return PictureRequest(subject="signals", columns=_bar_count(width), ranges=tuple(ranges))
 
 
 def health_view(
     probes: Sequence[Probe], signals: Signals | None, palette: Palette, width: int, height: int
 ) -> Text:
-    layers, count = len(probes[0].layers), _bars(width)
-    shown, lines = _shown(layers, width, height)
+    """Render each layer's gradient and dead or saturated units over time, and its histograms."""
+    layers, count = len(probes[0].layers), _bar_count(width)
+    shown, lines = _shown_layers(layers, width, height)
     sampled = [probes[round(n * (len(probes) - 1) / max(count - 1, 1))] for n in range(count)]
     tall = lines - 1 if lines > 2 else lines
     now = dict(zip(shown, signals.layers if signals else (), strict=False))
@@ -51,23 +53,23 @@ def health_view(
     def gradient(index: int) -> list[Text]:
         sizes = [(probe.layers[index].gradient, probe.layers[-1].gradient) for probe in sampled]
         heights = [0 if math.isnan(own) else GRADIENT_BAR.share(own) + 1e-9 for own, _ in sizes]
-        in_step = (last / _OUT_OF_STEP <= own <= last * _OUT_OF_STEP for own, last in sizes)
+        balanced = (last / _GRADIENT_RATIO <= own <= last * _GRADIENT_RATIO for own, last in sizes)
         return plotted(
-            heights, [COLD if sound else WARM for sound in in_step], magnitude(sizes[-1][0])
+            heights, [COLD if sound else WARM for sound in balanced], magnitude(sizes[-1][0])
         )
 
     def stuck(index: int) -> list[Text]:
         fractions = [probe.layers[index].dead + probe.layers[index].saturated for probe in sampled]
-        hues = [WARM if share >= _SOME_STUCK else COLD for share in fractions]
-        return plotted([share + 1e-9 for share in fractions], hues, f"{fractions[-1]:.0%}")
+        hues = [WARM if part >= _SOME_STUCK else COLD for part in fractions]
+        return plotted([part + 1e-9 for part in fractions], hues, f"{fractions[-1]:.0%}")
 
     def histogram(of: str) -> HealthColumn:
         def draw(index: int) -> list[Text]:
             if index not in now:
                 return [Text()] * tall
-            spread: Histogram = getattr(now[index], of)
+            counted: Histogram = getattr(now[index], of)
             return plotted(
-                _bar_heights(spread), [_HISTOGRAM_HUE] * count, f"±{tick_label(spread.high)}"
+                _bar_heights(counted), [_HISTOGRAM_HUE] * count, f"±{tick_label(counted.high)}"
             )
 
         return draw
@@ -82,7 +84,8 @@ def health_view(
     widths = [_NAME, *[count + _VALUE] * len(columns)]
     page: list[Text] = []
     for table in [columns] if width >= _ONE_TABLE else [columns[:2], columns[2:]]:
-        page += [Text()] if 0 < 2 * len(page) < height else []
+        if 0 < 2 * len(page) < height:
+            page.append(Text())
         page += beside([[Text()], *([Text(name, "dim")] for name, _ in table)], widths, _GAP)
         for index in shown:
             name = Text("out" if index == layers - 1 else str(index + 1), "bold")
@@ -94,24 +97,25 @@ def health_view(
 
 
 def _bar_heights(histogram: Histogram) -> list[float]:
-    """Square roots, or ReLU's spike at zero would flatten all the rest."""
-    return [math.sqrt(share / max(histogram.fractions)) for share in histogram.fractions]
+    """Return square roots from 0 to 1, or ReLU's spike at zero would flatten all the rest."""
+    return [math.sqrt(part / max(histogram.fractions)) for part in histogram.fractions]
 
 
-def _bars(width: int) -> int:
-    """An odd number, so that zero has a bar of its own."""
+def _bar_count(width: int) -> int:
+    """Return an odd number of bars, so that zero has one of its own."""
     columns = 4 if width >= _ONE_TABLE else 2
     return max((width - _NAME) // columns - _GAP - _VALUE - 1, 0) | 1
 
 
-def _shown(layers: int, width: int, height: int) -> tuple[list[int], int]:
-    """Which layers, and the lines for each."""
+def _shown_layers(layers: int, width: int, height: int) -> tuple[list[int], int]:
+    """Return the indices of the layers that fit, and the lines for each."""
     room = max((height if width >= _ONE_TABLE else height // 2) - 1, 1)
     shown = evenly_spaced(layers, room)
     return shown, min(room // len(shown), _MOST_LINES)
 
 
 def activations_request(layers: int, width: int, height: int, page: int) -> PictureRequest:
+    """Return the request for the hidden layers on this page of the Activations view."""
     down = min(max(height // _LEAST_LINES, 1), layers)
     first = min(page % math.ceil(layers / down) * down, layers - down)
     ranges = tuple(UnitRange(first + n + 1, 0, 0) for n in range(down))
@@ -128,15 +132,18 @@ def activations_view(
     width: int,
     height: int,
 ) -> Text:
+    """Render each layer's activation and derivative, over a histogram of its inputs."""
     lines = []
     for unit_range, layer in zip(request.ranges, signals.layers, strict=True):
         assert layer.activation
         title = f"{unit_range.layer}/{len(names)} {names[unit_range.layer - 1]}"
-        lines += _layer(layer.activation, title, palette, width, height // len(request.ranges))
+        lines += _activation_charts(
+            layer.activation, title, palette, width, height // len(request.ranges)
+        )
     return Text("\n").join(lines)
 
 
-def _layer(
+def _activation_charts(
     activation: ActivationCurve, title: str, palette: Palette, width: int, height: int
 ) -> list[Text]:
     low, high, each = activation.inputs.low, activation.inputs.high, _chart_width(width)

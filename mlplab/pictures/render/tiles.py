@@ -1,4 +1,4 @@
-"""Many small pictures: a map of each unit, first-layer weights, and the most confident mistakes."""
+"""Small pictures: the output of each unit, first-layer weights, and misclassified images."""
 
 import math
 from collections.abc import Sequence
@@ -29,11 +29,14 @@ _MAP_STRONGEST = 0.9
 
 
 def units_request(widths: Sequence[int], width: int, height: int, page: int) -> PictureRequest:
-    """`widths` run from the inputs to the outputs. The largest maps at which all of them fit, or
-    else an equal part of each layer. Pages go down the layers, and then along them."""
+    """Return the request for one page of unit maps. `widths` run from the inputs to the outputs.
+
+    The maps are the largest at which all fit, or else an equal part of each layer is shown. Pages
+    go down the layers, and then along them.
+    """
 
     def room(size: int) -> tuple[int, int]:
-        return _room(size, size // 2 + 1, width - _GUTTER, height - 1)
+        return _tiles_that_fit(size, size // 2 + 1, width - _GUTTER, height - 1)
 
     def shows_all(size: int) -> bool:
         across, down = room(size)
@@ -56,12 +59,14 @@ def units_request(widths: Sequence[int], width: int, height: int, page: int) -> 
 
 
 def weights_request(units: int, side: int, width: int, height: int, page: int) -> PictureRequest:
+    """Return the request for one page of first-layer weights, for images `side` pixels wide."""
     size, across, down = _image_room(side, (0, 1), width, height)
     ranges = _page_ranges(1, units, across, down, page)
     return PictureRequest(subject="weights", columns=size, rows=size, ranges=tuple(ranges))
 
 
 def mistakes_request(side: int, width: int, height: int) -> PictureRequest:
+    """Return the request for as many misclassified images as fit this room."""
     size, across, down = _image_room(side, _MISTAKE_CAPTION, width, height)
     return PictureRequest(subject="mistakes", columns=size, rows=size, count=across * down)
 
@@ -70,23 +75,24 @@ def units_view(
     tiles: Tiles,
     request: PictureRequest,
     widths: Sequence[int],
-    ends: tuple[Sequence[str], Sequence[str]],
+    end_names: tuple[Sequence[str], Sequence[str]],
     when: str,
     palette: Palette,
     width: int,
     height: int,
 ) -> Text:
-    """`ends` are the names of the inputs and of the outputs."""
+    """Render the unit maps, layer by layer. `end_names` name the inputs and the outputs."""
     shown = sum(
         unit_range.units for unit_range in request.ranges if 0 < unit_range.layer < len(widths) - 1
     )
     lines = [_title("Units", shown, sum(widths[1:-1]), when, palette, width)]
     spaced = len(request.ranges) * (request.rows // 2 + 2) <= height
-    named = {0: ("in", ends[0]), len(widths) - 1: ("out", ends[1])}
+    named = {0: ("in", end_names[0]), len(widths) - 1: ("out", end_names[1])}
     for unit_range, row in zip(request.ranges, tiles.rows, strict=True):
         layer, names = named.get(unit_range.layer, (str(unit_range.layer), ()))
         gutter = [Text(layer, "bold")]
-        gutter += [Text(f"{unit_range.first + 1}+", "dim")] if 0 < unit_range.first < 999 else []
+        if 0 < unit_range.first < 999:
+            gutter.append(Text(f"{unit_range.first + 1}+", "dim"))
         blocks = [[*_image(tile, palette, request), _outgoing(tile, palette)] for tile in row]
         for place, (block, name) in enumerate(zip(blocks, names[unit_range.first :], strict=False)):
             if unit_range.layer:  # a class's probability, in the hue that it has everywhere
@@ -96,7 +102,9 @@ def units_view(
             label = plain(name.replace("\n", " "), "bold")
             block[0] = Text.assemble(label, block[0][label.cell_len :])
         maps = beside(blocks, [request.columns] * len(row), 1)
-        lines += beside([gutter, maps], [_GUTTER, width - _GUTTER], 0) + [Text()] * spaced
+        lines += beside([gutter, maps], [_GUTTER, width - _GUTTER], 0)
+        if spaced:
+            lines.append(Text())
     return Text("\n").join(lines)
 
 
@@ -109,7 +117,7 @@ def weights_view(
     palette: Palette,
     width: int,
 ) -> Text:
-    """`classes` name the units, where the first layer is also the last."""
+    """Render first-layer weights. `classes` name the units, where that layer is also the last."""
     shown = sum(unit_range.units for unit_range in request.ranges)
     lines = [_title("First layer", shown, units, when, palette, width)]
     for unit_range, row in zip(request.ranges, tiles.rows, strict=True):
@@ -129,23 +137,24 @@ def mistakes_view(
     palette: Palette,
     width: int,
 ) -> Text:
+    """Render misclassified images, each with its predicted and its actual class."""
     blocks, slot = [], max(request.columns, _MISTAKE_CAPTION[0])
     for tile in tiles.rows[0]:
         pixels = [[(GREY, value) for value in row] for row in tile.values]
-        said = Text.assemble(("✗ ", palette.ink(WARM)), classes[tile.predicted])
-        sure = Text(f"{math.floor(tile.confidence * 100)}%", "dim")
-        said.truncate(slot - sure.cell_len - 1, overflow="ellipsis")
-        truth = Text.assemble(("✓ ", palette.ink(COLD)), classes[tile.actual])
-        blocks.append([*map(line_of, palette.cells(pixels)), said + " " + sure, truth])
+        predicted = Text.assemble(("✗ ", palette.ink(WARM)), classes[tile.predicted])
+        confidence = Text(f"{math.floor(tile.confidence * 100)}%", "dim")
+        predicted.truncate(slot - confidence.cell_len - 1, overflow="ellipsis")
+        actual = Text.assemble(("✓ ", palette.ink(COLD)), classes[tile.actual])
+        blocks.append([*map(line_of, palette.cells(pixels)), predicted + " " + confidence, actual])
     title = Text("Most confident mistakes", "bold")
     lines = [heading(width, title, f"of validation rows · {when}", when)]
-    across = _room(slot, 1, width, 1)[0]
+    across = _tiles_that_fit(slot, 1, width, 1)[0]
     for first in range(0, len(blocks), across):
         lines += beside(blocks[first : first + across], [slot] * across, 1)
     return Text("\n").join(lines if blocks else [*lines, Text("None at all.", "dim")])
 
 
-def _room(columns: int, lines: int, width: int, height: int) -> tuple[int, int]:
+def _tiles_that_fit(columns: int, lines: int, width: int, height: int) -> tuple[int, int]:
     """How many tiles fit across, with a column between them, and down."""
     return max((width + 1) // (columns + 1), 1), max(height // lines, 1)
 
@@ -153,9 +162,9 @@ def _room(columns: int, lines: int, width: int, height: int) -> tuple[int, int]:
 def _image_room(
     side: int, caption: tuple[int, int], width: int, height: int
 ) -> tuple[int, int, int]:
-    """The size of an image, down to half its own for the sake of showing enough; and the room."""
+    """Return an image size, down to half of `side` to show enough, and how many fit each way."""
     rooms = {
-        size: _room(max(size, caption[0]), size // 2 + caption[1], width, height - 1)
+        size: _tiles_that_fit(max(size, caption[0]), size // 2 + caption[1], width, height - 1)
         for size in range(side, side // 2 - 1, -2)
         if size // 2 + caption[1] < height
     } or {side // 4 * 2: (1, 1)}
@@ -165,6 +174,7 @@ def _image_room(
 
 
 def _page_ranges(layer: int, units: int, across: int, down: int, page: int) -> list[UnitRange]:
+    """Return the range of a layer's units in each row of this page."""
     start = page % math.ceil(units / (across * down)) * across * down
     firsts = range(start, min(start + across * down, units), across)
     return [UnitRange(layer, first, min(across, units - first)) for first in firsts]
@@ -173,9 +183,9 @@ def _page_ranges(layer: int, units: int, across: int, down: int, page: int) -> l
 def _title(name: str, shown: int, units: int, when: str, palette: Palette, width: int) -> Text:
     count = f" {shown:,} of {units:,}" if shown < units else ""
     ramp = line_of(palette.swatch(signed(n / 2, _MAP_STRONGEST)) for n in range(-2, 3))
-    key = Text.assemble(("− ", "dim"), ramp, (f" +  {when}", "dim"))
-    full = Text.assemble(("▂▅▇ outgoing weights  " if name == "Units" else "", "dim"), key)
-    return heading(width, Text.assemble((name, "bold"), count), full, key, when)
+    legend = Text.assemble(("− ", "dim"), ramp, (f" +  {when}", "dim"))
+    full = Text.assemble(("▂▅▇ outgoing weights  " if name == "Units" else "", "dim"), legend)
+    return heading(width, Text.assemble((name, "bold"), count), full, legend, when)
 
 
 def _image(tile: Tile, palette: Palette, request: PictureRequest) -> list[Text]:
