@@ -115,7 +115,13 @@ def rate_verdict(test: RateTest) -> Text:
 
 
 def _small_print(search: Search[Any], message: str) -> Text:
-    return Text(f"{message} {_HELD_OUT}" if search.record.held_out else message, "dim")
+    """Add how a finished search judged its trials, and any notices about its devices."""
+    record = search.record
+    if record.held_out:
+        message += f" {_HELD_OUT}"
+    if record.ended and record.ended.message:
+        message += f"\n{record.ended.message}"
+    return plain(message, "dim")
 
 
 def _unfinished(search: Search[Any], doing: str, consequence: str) -> Text:

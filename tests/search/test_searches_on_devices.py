@@ -2,8 +2,9 @@
 
 import pytest
 
-from mlplab.runs.searches import RateRecord, SearchFolder, fixed_run
+from mlplab.runs.searches import RateRecord, Search, SearchFolder, fixed_run
 from mlplab.search.rates import find_rate
+from mlplab.views.searches import rate_verdict
 from tests.search.test_fixing import searched
 from tests.support.card_faults import ILLEGAL_ADDRESS, NO_KERNEL, SMALL, fail_kernels
 from tests.support.fake_card import fake_card
@@ -38,6 +39,7 @@ def test_find_lr_passes_over_a_bad_card(rate_test, error, after):
         fail_kernels(card, error, when=lambda: card.counts["launched"] >= after)
         record = rate_test("cuda")
     assert "Not training on cuda:0" in record.ended.message
+    assert record.ended.message in rate_verdict(Search(None, record)).plain
     assert record.curve == rate_test("cpu").curve
 
 
