@@ -36,8 +36,9 @@ def leaderboard(
 
 def _row(place: int, standing: Standing) -> list[Text]:
     seeds = Text(f"{standing.finished}/{len(standing.runs)}")
-    if standing.broken:
-        seeds.append(f" {standing.broken} broke", "red")
+    for status in ("diverged", "failed"):
+        if count := sum(run.status == status for run in standing.runs):
+            seeds.append(f" {count} {status}", "red")
     metric = standing.best_run.metric
     score_style = "bold" if place == 1 else ""
     return [
@@ -55,12 +56,16 @@ def verdict(ranked: Sequence[Standing]) -> str:
     scored = [standing for standing in ranked if standing.score.size and not standing.broken]
     if not scored:
         running = any(not run.ended for standing in ranked for run in standing.runs)
-        return "No scores yet." if running else "No setting trained soundly on every seed."
+        return "No scores yet." if running else "Every setting diverged, failed or has no score."
     leader, metric = scored[0], scored[0].best_run.metric
     so_far = "" if all(s.finished == len(s.runs) for s in scored) else "So far: "
     if len(scored) == 1:
         measured = _mean_and_std(leader.score, lambda value: score(value, metric))
-        only = f" Only {label(leader.changes)} has scored soundly." if len(ranked) > 1 else ""
+        only = (
+            f" Only {label(leader.changes)} has a score, and no diverged or failed seed."
+            if len(ranked) > 1
+            else ""
+        )
         seeds = counted(leader.score.size, "seed")
         return f"{so_far}Validation {metric_name(metric)} is {measured} over {seeds}.{only}"
     second = scored[1]

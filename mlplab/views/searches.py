@@ -18,7 +18,8 @@ from mlplab.views.text import STATUS_STYLES, plain
 
 _CLIMBED = 1.15  # times the lowest loss
 _HELD_OUT = (
-    "These settings watch the test set, so the trials were judged on a tenth of the training rows."
+    "These settings validate on the test set, so the trials were judged on a tenth of the"
+    " training examples."
 )
 
 
@@ -101,7 +102,8 @@ def rate_verdict(test: RateTest) -> Text:
     """Show how a learning-rate search is going, or the rate that it suggests."""
     record = test.record
     if test.status != "finished":
-        return _unfinished(test, "Racing rates" if record.trials else "Raising the rate", "")
+        doing = "Comparing learning rates" if record.trials else "Running the range test"
+        return _unfinished(test, doing, "")
     if record.rate is None:
         message = "Every rate diverged, so the rate is not what is wrong. Train, and read why."
         return Text(message, "bold red")
@@ -110,7 +112,7 @@ def rate_verdict(test: RateTest) -> Text:
     lines = [Text.assemble("Suggested learning rate: ", (f"{record.rate:g}", "bold green"), now)]
     if fault := next(trial.fault for trial in record.trials if trial.id == record.chosen):
         lines.append(plain(f"Even at this rate there is a fault. {fault}.", "yellow"))
-    how = "Rates from the curve's falling stretch were raced, and this one had the lowest loss."
+    how = "Of the rates tried from the curve's falling part, this had the lowest validation loss."
     return Text("\n").join([*lines, _small_print(test, how)])
 
 
@@ -143,5 +145,5 @@ def rate_chart(test: RateTest, width: int, height: int) -> Text:
     marks = [Mark(rate, f"{rate:g}", "green")] if rate else []
     series = [Series("train", curve, BLUE)]
     return line_chart(
-        "Loss as the rate grows", series, x, y, width, height, x_name="rate", marks=marks
+        "Range test: loss by rate", series, x, y, width, height, x_name="rate", marks=marks
     )

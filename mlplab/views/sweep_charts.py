@@ -92,7 +92,8 @@ def heat_map(sweep: Sweep, ranked: Sequence[Standing], width: int, height: int =
 
     def cell(standing: Standing | None, labelled: bool) -> Text:
         if standing is None or not standing.score.size or standing.broken:
-            words = "broke" if standing and standing.broken else "·"
+            statuses = {run.status for run in standing.runs} if standing else set()
+            words = next((one for one in ("diverged", "failed") if one in statuses), "·")
             return Text((words if labelled else "").center(size), "dim")
         # Half by rank, so that one hopeless cell does not flatten all the others.
         rank = means.index(standing.score.mean) / max(1, len(means) - 1)

@@ -42,7 +42,7 @@ def test_the_verdict_tells_a_real_gap_from_noise_and_ranks_divergence_last():
     assert "beyond seed noise" in verdict(ranked)
     assert "within seed noise" in verdict(standings([good, alike]))
     assert "One seed cannot tell" in verdict(standings([entry(0.02, 1), slow]))
-    assert "No setting trained soundly" in verdict(standings([blown]))
+    assert "Every setting diverged" in verdict(standings([blown]))
 
 
 def test_the_best_run_of_a_row_has_its_best_score():

@@ -50,7 +50,7 @@ async def test_one_key_takes_the_suggested_rate():
     async with playground("optimizer.lr=1e-7 train.epochs=6") as player:
         await player.press("ctrl+k")
         await player.sees("Suggested learning rate")
-        await player.sees("Loss as the rate grows")
+        await player.sees("Range test: loss by rate")
         rate = player.app.screen.search.record.rate
         await player.press("enter")
         await player.until(lambda: player.form.settings.optimizer.lr == rate > 1e-4)
