@@ -26,6 +26,7 @@ from mlplab.training.train import record_failures, train, unfinished
 
 
 def train_run(path: str) -> None:
+    """Train the run in this folder, in several processes if its settings ask for them."""
     folder = RunFolder(Path(path))
     with record_failures([folder]):
         if folder.header().settings.train.devices > 1:
@@ -35,6 +36,7 @@ def train_run(path: str) -> None:
 
 
 def train_sweep(id: str, cluster: str) -> None:
+    """Train a sweep's unfinished runs, on this machine or on a Dask cluster."""
     folders = unfinished(read_sweep_file(id).folders())
     with record_failures(folders):
         if cluster:
@@ -47,6 +49,7 @@ def train_sweep(id: str, cluster: str) -> None:
 
 
 def join_torchrun(path: str | None, device: str) -> None:
+    """Train as one of torchrun's processes. Only rank 0 is given the run's path."""
     train_under_torchrun(RunFolder(Path(path)) if path else None, device)
 
 
@@ -69,6 +72,7 @@ JOBS: dict[str, Callable[..., None]] = {
 
 
 def main(name: str) -> None:
+    """Run the jobs that arrive on standard input, and exit when it closes."""
     configure_process()
     start_heartbeat(name)
     torch.set_num_threads(devices.THREADS)

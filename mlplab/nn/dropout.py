@@ -32,26 +32,30 @@ class DropoutMasks:
         self.threshold = (dropped - _LEVELS // 2).to(device, torch.int16)
         self.scale = (_LEVELS / (_LEVELS - dropped)).to(device, network.dtype)
 
-    def draw(self, member: int, random: Generator) -> None:
+    def draw(self, member: int, generator: Generator) -> None:
+        """Draw one member's random bits for all the steps."""
         if not self.rates[member]:
             return  # drawing nothing keeps the member's stream as it would be alone
         bits = self.bits[member]
         if bits.is_cuda:
-            bits.random_(-(2**63), None, generator=random)
+            bits.random_(-(2**63), None, generator=generator)
         else:  # NumPy is several times quicker than torch on a CPU, and MPS cannot draw 64 bits
-            drawn = np.random.SFC64([random.initial_seed(), self.layer]).random_raw(len(bits))
+            drawn = np.random.SFC64([generator.initial_seed(), self.layer]).random_raw(len(bits))
             bits.copy_(torch.from_numpy(drawn.view(np.int64)))
 
     def apply(self) -> None:
+        """Turn the drawn bits into masks: 0 where dropped, and 1 / (1 − rate) where kept."""
         torch.ge(self.levels, self.threshold, out=self._flat).mul_(self.scale)
 
     def of_step(self, step: int) -> Tensor:
+        """Return one step's mask, [networks, units, rows]."""
         return self.values[:, step]
 
 
 def masks_by_layer(
     network: Network, models: Sequence[ModelSettings], steps: int, rows: int
 ) -> dict[int, DropoutMasks]:
+    """Return masks for each hidden layer in which any member has dropout, by its index."""
     masks = {}
     for index, layers in enumerate(zip(*(model.layers for model in models), strict=True)):
         rates = [layer.dropout for layer in layers]

@@ -20,29 +20,40 @@ from mlplab.nn.process_group import ProcessGroup
 
 
 class Signal(NamedTuple):
-    """What flows between two layers: [networks, units, rows]."""
+    """The values that flow between two layers, and their gradient: [networks, units, rows]."""
 
     value: Tensor
-    grad: Tensor  # of the loss by `value`
+    grad: Tensor  # ∂L/∂value, where L is the loss
     with_ones: Tensor  # `value` above one more unit that is always 1, to multiply the bias
 
 
 class Layer(Protocol):
-    def forward(self) -> None: ...
-    def backward(self) -> None: ...
+    """One operation of a network, connected to its input signal `x` and output signal `y`."""
+
+    def forward(self) -> None:
+        """Compute y.value from x.value."""
+
+    def backward(self) -> None:
+        """Compute x.grad, and the gradients of any parameters, from y.grad."""
 
 
 class Linear:
-    """y = Wᵀx + b. The bias is the last row of W, so one product does both, in each direction."""
+    """A fully connected layer: y = Wᵀx + b.
+
+    W is [networks, inputs + 1, outputs]. Its last row is the bias and x ends in a unit of ones, so
+    one matrix product covers both, in each direction. `product` sets up a call to make later.
+    """
 
     def __init__(self, x: Signal, y: Signal, weights: Parameter, first: bool) -> None:
-        self._sums = product(weights.value.mT, x.with_ones, out=y.value)
+        # y = Wᵀx
+        self._output = product(weights.value.mT, x.with_ones, out=y.value)
+        # ∂L/∂W = x (∂L/∂y)ᵀ, which sums over the batch
         self._weights_grad = product(x.with_ones, y.grad.mT, out=weights.grad)
-        # Nothing needs the gradient of the data.
+        # ∂L/∂x = W ∂L/∂y, without the bias row. Nothing needs the gradient of the data.
         self._x_grad = None if first else product(weights.value[:, :-1], y.grad, out=x.grad)
 
     def forward(self) -> None:
-        self._sums()
+        self._output()
 
     def backward(self) -> None:
         self._weights_grad()
@@ -52,6 +63,8 @@ class Linear:
 
 @dataclass
 class Activate:
+    """An activation function without parameters: y = f(x), and x.grad = y.grad · f′(x)."""
+
     x: Signal
     y: Signal
     function: ActivationKernels
@@ -70,7 +83,7 @@ class PReLU:
     x: Signal
     y: Signal
     slope: Parameter
-    negative: Tensor  # scratch, shaped like x
+    negative: Tensor  # working memory, shaped like x
 
     def forward(self) -> None:
         torch.clamp_max(self.x.value, 0, out=self.negative)
@@ -84,6 +97,8 @@ class PReLU:
 
 @dataclass
 class Dropout:
+    """Inverted dropout: y = x · mask, with a mask of [networks, units, rows] drawn beforehand."""
+
     x: Signal
     y: Signal
     mask: Tensor  # 0 where dropped and 1 / (1 − rate) where kept, so that the mean is unchanged
@@ -96,13 +111,19 @@ class Dropout:
 
 
 class Statistics(NamedTuple):
+    """Batch norm's running mean and variance, each [networks, units, 1]."""
+
     mean: Tensor
     variance: Tensor
 
 
 @dataclass
 class BatchNorm:
-    """y = gain · (x − mean) / √variance + shift, for each unit over the rows."""
+    """Batch normalisation: y = gain · (x − mean) / √(variance + ε) + shift.
+
+    The mean and variance are each unit's, over the rows of the batch. They, the gain and the shift
+    are [networks, units, 1].
+    """
 
     x: Signal
     y: Signal
@@ -130,23 +151,24 @@ class BatchNorm:
 
     def backward(self) -> None:
         grad = self.y.grad.to(self.product.dtype)
-        by_shift = grad.sum(2, keepdim=True)
-        by_gain = torch.mul(grad, self.centred, out=self.product).sum(2, keepdim=True)
-        self.shift.grad.copy_(by_shift)
-        self.gain.grad.copy_(by_gain.mul_(self.inverse_std))
+        shift_grad = grad.sum(2, keepdim=True)
+        gain_grad = torch.mul(grad, self.centred, out=self.product).sum(2, keepdim=True)
+        self.shift.grad.copy_(shift_grad)
+        self.gain.grad.copy_(gain_grad.mul_(self.inverse_std))
         if self.batch_rows:
             # Each row also moved the batch's mean and variance, and through them every other row.
-            grad.sub_(self._mean(by_shift))
-            grad.addcmul_(self.centred, self._mean(by_gain).mul_(self.inverse_std), value=-1)
+            grad.sub_(self._mean(shift_grad))
+            grad.addcmul_(self.centred, self._mean(gain_grad).mul_(self.inverse_std), value=-1)
         torch.mul(grad, self.scale, out=self.x.grad)
 
     def _mean(self, sums: Tensor) -> Tensor:
+        """Turn this process's sums over its rows into means over the whole batch."""
         return self.group.all_reduce(sums).div_(self.batch_rows)
 
 
 @dataclass
 class Residual:
-    """y = x + branch(x). The gradient reaches x both through the branch and around it."""
+    """A skip connection: y = x + branch(x). The gradient reaches x by both paths."""
 
     x: Signal
     y: Signal

@@ -15,17 +15,17 @@ _NARROW = 16  # columns under which a product is several times slower
 
 
 def units_by_rows(storage: Tensor, units: int, rows: int) -> Tensor:
-    """A [..., units or more, rows] view of [..., that many numbers]."""
+    """View flat storage as [..., units or more, rows], in the quicker memory order."""
     if units < _WIDE or _NARROW <= rows <= units:
         return torch.unflatten(storage, -1, (-1, rows))
     return torch.unflatten(storage, -1, (rows, -1)).mT
 
 
 def product(left: Tensor, right: Tensor, out: Tensor) -> Callable[[], object]:
-    """A call that sets out = left @ right, arranged once in the quickest way."""
+    """Return a call that sets out = left @ right, arranged once in the quickest way."""
     if not out.is_contiguous() and out.mT.is_contiguous():
         left, right, out = right.mT, left.mT, out.mT
     if out.shape[2] < _NARROW and out.shape[1] >= _WIDE and left.shape[2] >= _NARROW:
-        left, right, turned = right.mT, left.mT, out.mT
-        return lambda: turned.copy_(torch.bmm(left, right))
+        left, right, transposed = right.mT, left.mT, out.mT
+        return lambda: transposed.copy_(torch.bmm(left, right))
     return partial(torch.bmm, left, right, out=out)

@@ -49,17 +49,18 @@ class Loss(ABC):
         return targets, row_weights
 
     def _fill_one_hot(self, targets: Tensor, labels: Tensor, divisor: float = 1) -> Tensor:
-        """Label smoothing takes a share from the true class, and spreads it over all of them."""
+        """Write one-hot targets. Label smoothing moves a little from the true class to all."""
         each = self.smoothing / self.classes
         targets.fill_(each / divisor)
         return targets.scatter_(-2, labels, (1 - self.smoothing + each) / divisor)
 
 
 class CrossEntropy(Loss):
-    """−Σ target · log softmax(output), as `torch.nn.CrossEntropyLoss` smooths and weights it.
+    """Cross-entropy, −Σ target · log softmax(output), as `torch.nn.CrossEntropyLoss`.
 
-    `row_weights` is each row's share of its batch's loss, and `targets` is the one-hot target
-    times −row_weights.
+    `prepare` sets `row_weights` to each row's weight in the batch's mean, and `targets` to the
+    one-hot target times −row_weights. The gradient, (probability − target) · weight, is then one
+    multiply-add.
     """
 
     def prepare(self, labels: Tensor, targets: Tensor, row_weights: Tensor) -> None:
@@ -139,7 +140,7 @@ class SquaredError(ElementwiseLoss):
 
 
 class AbsoluteError(ElementwiseLoss):
-    """|error|, as `torch.nn.L1Loss`."""
+    """Mean absolute error, as `torch.nn.L1Loss`."""
 
     def penalty(self, errors: Tensor) -> Tensor:
         return errors.abs_()

@@ -35,7 +35,7 @@ from mlplab.settings.schema import ModelSettings
 class Network:
     """The weights and running statistics of a stack of networks that share one architecture.
 
-    It holds no signals: a `Pass` wires its layers up for one batch.
+    It holds no activations: a `ForwardBackward` connects its layers for one batch.
     """
 
     def __init__(
@@ -65,34 +65,41 @@ class Network:
         return self.parameters.named(self.parameters.values) | self.running
 
     def load(self, member: int, state: Mapping[str, Tensor]) -> None:
+        """Copy a saved state, which has no network axis, into one member of the stack."""
         for name, tensor in self.state().items():
             tensor[member] = state[name]
         self.parameters.publish_values()
 
 
 class Workspace:
-    """Working tensors for batches of one size. Passes that never overlap can share them."""
+    """The activations and gradients for batches of one size, allocated once.
+
+    Passes that never overlap can share one. `global_batch` is the batch size over all the processes
+    of `group`, and `rows` is this process's part of it.
+    """
 
     def __init__(
-        self, network: Network, whole_batch: int, group: ProcessGroup = SINGLE_PROCESS
+        self, network: Network, global_batch: int, group: ProcessGroup = SINGLE_PROCESS
     ) -> None:
-        mine = group.slice_of(whole_batch)
-        self.network, self.group, self.whole_batch = network, group, whole_batch
-        self.rows = mine.stop - mine.start
+        own_rows = group.slice_of(global_batch)
+        self.network, self.group, self.global_batch = network, group, global_batch
+        self.rows = own_rows.stop - own_rows.start
         self._signals: dict[str, Signal] = {}
         self._tensors: dict[str, Tensor] = {}
 
     def tensor(
         self, name: str, units: int, dtype: torch.dtype | None = None, ones: bool = False
     ) -> Tensor:
+        """Return the named [networks, units, rows] tensor. `ones` adds a last unit of ones."""
         if name not in self._tensors:
-            shape = (self.network.networks, (units + ones) * self.rows)
+            stored_units = units + 1 if ones else units
+            shape = (self.network.networks, stored_units * self.rows)
             storage = torch.ones(shape, dtype=dtype, device=self.network.device)
             self._tensors[name] = units_by_rows(storage, units, self.rows)
         return self._tensors[name]
 
     def signal(self, name: str, units: int, feeds_linear: bool = False, grad: str = "") -> Signal:
-        """Signals that name the same `grad` share it, each overwriting the one after it."""
+        """Return the named signal. Signals that name the same `grad` share that tensor."""
         if name not in self._signals:
             with_ones = self.tensor(name, units, self.network.dtype, ones=feeds_linear)
             gradient = self.tensor(f"{grad or name}.grad", units, self.network.dtype)
@@ -101,28 +108,35 @@ class Workspace:
 
 
 class LayerTap(NamedTuple):
-    """Where a probe looks at one layer."""
+    """The signals of one layer that the probes and pictures read."""
 
-    sums: Signal  # straight after the weights; batch norm may centre their values
+    pre_activation: Signal  # straight after the weights; batch norm may centre their values
     activation: Activate | PReLU | None  # the output layer has none
     output: Signal
 
 
 class ForwardBackward:
-    """The layers of a network, wired from one batch of inputs to one tensor of outputs."""
+    """The layers of a network, connected from one batch of inputs to one tensor of outputs.
+
+    Build it once, and then call `forward` and `backward` for whatever the inputs hold.
+    """
 
     def __init__(
         self,
-        scratch: Workspace,
+        workspace: Workspace,
         inputs: Tensor,
         outputs: Tensor | None = None,
         masks: Mapping[int, Tensor] | None = None,
         training: bool = False,
     ) -> None:
-        """`inputs` is [networks, inputs + 1, rows], ending in ones. `masks` is dropout by layer."""
-        self._scratch, self._network = scratch, scratch.network
-        # One row has no spread, so batch norm falls back on its running statistics.
-        self._batch_rows = scratch.whole_batch if training and scratch.whole_batch > 1 else 0
+        """Connect the layers.
+
+        `inputs` is [networks, inputs + 1, rows], ending in ones. `outputs`, if given, receives the
+        result. `masks` holds the dropout mask of each layer that has one, by the layer's index.
+        """
+        self._workspace, self._network = workspace, workspace.network
+        # One row has no variance, so batch norm falls back on its running statistics.
+        self._batch_rows = workspace.global_batch if training and workspace.global_batch > 1 else 0
         self.layers: list[Layer] = []
         self.taps: list[LayerTap] = []
         self._masks, self._outputs = masks or {}, outputs
@@ -132,19 +146,20 @@ class ForwardBackward:
         self.output = x
 
     def forward(self) -> Tensor:
+        """Run the layers in order, and return the outputs, [networks, outputs, rows]."""
         for layer in self.layers:
             layer.forward()
         return self.output.value
 
     def backward(self) -> None:
-        """From `output.grad`, which the objective fills, to the gradient of every weight."""
+        """Backpropagate from `output.grad`, which the loss fills, to every parameter's gradient."""
         for layer in reversed(self.layers):
             layer.backward()
         self._network.parameters.collect_grads()
 
     def _wire_layer(self, index: int, spec: LayerSpec, x: Signal) -> Signal:
         """Chain a layer's operations from the signal `x`, and return the signal at its end."""
-        scratch, units = self._scratch, spec.linear.outputs
+        workspace, units = self._workspace, spec.linear.outputs
         is_output = spec is self._network.architecture[-1]
         operations = [
             operation
@@ -153,11 +168,11 @@ class ForwardBackward:
         ]
         # The gradient goes back through a layer's operations in place, and so stays in the cache.
         signals = [
-            scratch.signal(f"{index}.{place}", units, grad=str(index))
-            for place in range(len(operations) - 1)
+            workspace.signal(f"{index}.{position}", units, grad=str(index))
+            for position in range(len(operations) - 1)
         ]
         feeds_linear = not (is_output or spec.residual)
-        end = scratch.signal(f"{index}.end", units, feeds_linear, grad=str(index))
+        end = workspace.signal(f"{index}.end", units, feeds_linear, grad=str(index))
         if is_output and self._outputs is not None:
             end = end._replace(value=self._outputs)
         signals.append(end)
@@ -168,21 +183,22 @@ class ForwardBackward:
         ]
         activation = next((one for one in layers if isinstance(one, Activate | PReLU)), None)
         if spec.residual:
-            added = scratch.signal(f"{index}.added", units, feeds_linear=True)
+            added = workspace.signal(f"{index}.added", units, feeds_linear=True)
             layers, end = [Residual(x, added, layers, branch_end=end)], added
         self.layers += layers
         self.taps.append(LayerTap(signals[0], None if is_output else activation, end))
         return end
 
     def _wire_operation(self, index: int, operation: Operation, x: Signal, y: Signal) -> Layer:
-        network, scratch = self._network, self._scratch
+        """Return the layer that computes one operation from `x` into `y`."""
+        network, workspace = self._network, self._workspace
         units = network.architecture[index].linear.outputs
         match operation:
             case LinearOp():
                 return Linear(x, y, network.parameters[operation.weights.name], first=index == 0)
             case BatchNormOp(gain, shift, mean, variance):
                 # The fewer tensors it touches, the more of a large batch stays in the cache.
-                product = scratch.tensor(f"product.{units}", units)
+                product = workspace.tensor(f"product.{units}", units)
                 in_place = x.value.dtype == product.dtype
                 return BatchNorm(
                     x,
@@ -191,14 +207,14 @@ class ForwardBackward:
                     shift=network.parameters[shift.name],
                     running=Statistics(network.running[mean.name], network.running[variance.name]),
                     batch_rows=self._batch_rows,
-                    group=scratch.group,
-                    centred=x.value if in_place else scratch.tensor(f"{index}.centred", units),
+                    group=workspace.group,
+                    centred=x.value if in_place else workspace.tensor(f"{index}.centred", units),
                     product=product,
                 )
             case ActivationOp(name, slope):
                 if slope is None:
                     return Activate(x, y, KERNELS[name])
-                negative = scratch.tensor(f"{index}.negative", units, network.dtype)
+                negative = workspace.tensor(f"{index}.negative", units, network.dtype)
                 return PReLU(x, y, network.parameters[slope.name], negative)
             case DropoutOp():
                 return Dropout(x, y, self._masks[index])

@@ -14,7 +14,7 @@ from mlplab.settings import schema
 
 
 class StepState(NamedTuple):
-    """Where one step stands. These are tensors so that a replayed CUDA graph sees them change."""
+    """One step's number and learning rates, as tensors so that a CUDA graph sees them change."""
 
     number: Tensor  # counted from 1
     rates: Tensor  # [networks, 1]
@@ -22,7 +22,11 @@ class StepState(NamedTuple):
 
 
 class Optimizer:
-    """What the rules share: clipping, and L1 and weight decay as pulls added to the gradient."""
+    """What all update rules share: gradient clipping, the L1 penalty and weight decay.
+
+    `values` and `grads` are lists of [networks, n] views that cover all the parameters. A subclass
+    gives the rule itself, in `_update`.
+    """
 
     def __init__(self, parameters: Parameters, members: Sequence[schema.OptimizerSettings]) -> None:
         self.parameters = parameters
@@ -35,11 +39,12 @@ class Optimizer:
         self.configure(members)
 
     def configure(self, members: Sequence[schema.OptimizerSettings]) -> None:
-        """Take up the settings that can change during a run."""
+        """Read the settings that can change during a run."""
         self.decay = self._column([member.weight_decay for member in members])
         self.l1 = self._column([member.l1 for member in members])
 
     def step(self, position: StepState) -> None:
+        """Update the parameters from their gradients, which it may overwrite."""
         if self.clip_norm is not None:
             self._clip(self.clip_norm)
         if self.l1 is not None:
@@ -47,38 +52,46 @@ class Optimizer:
                 grad.addcmul_(value.sign(), self.l1)  # the slope of l1 · |weight|
         if self.decay is not None:
             self._decay(self.decay, position)
-        self._move(position)
+        self._update(position)
         self.parameters.publish_values()
 
     def _clip(self, limit: Tensor) -> None:
+        """Scale down each network's gradient whose norm is over `limit`, [networks, 1]."""
         squares = sum(torch.linalg.vecdot(grad, grad) for grad in self.grads)
         factor = (limit / (squares**0.5 + 1e-6).view(-1, 1)).clamp_(max=1)
         for grad in self.grads:
             grad.mul_(factor)
 
     def _decay(self, decay: Tensor, position: StepState) -> None:
+        """Add the gradient of the L2 penalty: decay · weight."""
         for value, grad in zip(self.values, self.grads, strict=True):
             grad.addcmul_(value, decay)
 
-    def _move(self, position: StepState) -> None:
+    def _update(self, position: StepState) -> None:
+        """Apply the update rule."""
         raise NotImplementedError
 
     def _descend(self, directions: list[Tensor], position: StepState) -> None:
+        """Take a step: weight −= rate · direction."""
         for value, direction in zip(self.values, directions, strict=True):
             value.addcmul_(direction, position.rates, value=-1)
 
     def _column(self, numbers: list[float]) -> Tensor | None:
-        """One number for each network; None if it is off for all, so that the work is skipped."""
+        """Return a setting as [networks, 1], or None if it is 0 for all, to skip the work."""
         device = self.parameters.values.device
         return torch.tensor(numbers, device=device).view(-1, 1) if any(numbers) else None
 
     def _new_state(self) -> Tensor:
+        """Add a buffer with one number for each parameter, which checkpoints will save."""
         self.state.append(torch.zeros_like(self.parameters.values))
         return self.state[-1]
 
 
 class SGD(Optimizer):
-    """velocity = momentum · velocity + gradient, then weight −= rate · velocity."""
+    """Stochastic gradient descent with momentum.
+
+    velocity = momentum · velocity + gradient, then weight −= rate · velocity.
+    """
 
     def __init__(self, parameters: Parameters, members: Sequence[schema.OptimizerSettings]) -> None:
         super().__init__(parameters, members)
@@ -87,7 +100,7 @@ class SGD(Optimizer):
         if self.momentum is not None:
             self.velocities = parameters.by_network(self._new_state())
 
-    def _move(self, position: StepState) -> None:
+    def _update(self, position: StepState) -> None:
         if self.momentum is not None:
             for velocity, grad in zip(self.velocities, self.grads, strict=True):
                 torch.addcmul(grad, velocity, self.momentum, out=velocity)
@@ -106,19 +119,19 @@ class RMSprop(SGD):
         # that has none.
         self.state.reverse()
 
-    def _move(self, position: StepState) -> None:
+    def _update(self, position: StepState) -> None:
         grads = self.parameters.grads
         self.mean_square.mul_(self.ALPHA).addcmul_(grads, grads, value=1 - self.ALPHA)
         grads.div_(self.mean_square.sqrt().add_(self.EPSILON))
-        super()._move(position)
+        super()._update(position)
 
 
 class Adam(Optimizer):
-    """weight −= rate · m / (√v + ε), where m and v are running means of the gradient and of its
-    square, corrected for starting at zero.
+    """Adam: weight −= rate · m / (√v + ε).
 
-    Written as separate operations that is six passes over every weight, which costs as much as
-    the network itself. So this calls the one-pass kernel behind `torch.optim.Adam(fused=True)`.
+    m and v are running means of the gradient and of its square, corrected for starting at zero. As
+    separate operations that is six passes over every weight, which costs as much as the network
+    itself. So this calls the one-pass kernel behind `torch.optim.Adam(fused=True)`.
     """
 
     kernel = staticmethod(torch._fused_adam_)
@@ -129,22 +142,22 @@ class Adam(Optimizer):
 
     def configure(self, members: Sequence[schema.OptimizerSettings]) -> None:
         super().configure(members)
-        may_part = len(members) > 1 and members[0].schedule == "plateau"
-        self.one_rate = len({(m.lr, m.warmup) for m in members}) == 1 and not may_part
+        rates_may_differ = len(members) > 1 and members[0].schedule == "plateau"
+        self.one_rate = len({(m.lr, m.warmup) for m in members}) == 1 and not rates_may_differ
         self.kernel_decay = 0.0
         if self.one_rate and len({member.weight_decay for member in members}) == 1:
             self.kernel_decay, self.decay = members[0].weight_decay, None  # in the same pass
         if not self.one_rate:
             self.direction = torch.zeros_like(self.parameters.values)
             self.directions = self.parameters.by_network(self.direction)
-            self.uphill = torch.tensor(-1.0, device=self.direction.device)
+            self.minus_one = torch.tensor(-1.0, device=self.direction.device)
 
-    def _move(self, position: StepState) -> None:
+    def _update(self, position: StepState) -> None:
         if self.one_rate:
             self._fused(self.parameters.values, position.first_rate, position.number)
         else:
             # The kernel takes one rate. A step of −1 from zero yields the bare direction.
-            self._fused(self.direction.zero_(), self.uphill, position.number)
+            self._fused(self.direction.zero_(), self.minus_one, position.number)
             self._descend(self.directions, position)
 
     def _fused(self, values: Tensor, rate: Tensor, number: Tensor) -> None:
@@ -165,7 +178,7 @@ class Adam(Optimizer):
 
 
 class AdamW(Adam):
-    """Shrinks the weights directly, so that Adam's rescaling does not distort the decay."""
+    """Adam with decoupled weight decay: it shrinks the weights, and leaves the gradient alone."""
 
     kernel = staticmethod(torch._fused_adamw_)
 

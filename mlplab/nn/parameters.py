@@ -8,12 +8,14 @@ from torch import Tensor
 
 
 class Parameter(NamedTuple):
+    """One named parameter and its gradient, each [networks, ...]."""
+
     value: Tensor
     grad: Tensor
 
 
 class Parameters:
-    """`values` and `grads` are flat. Each named tensor is a [networks, ...] view of a stretch."""
+    """All parameters in two flat tensors, `values` and `grads`, with a view for each name."""
 
     def __init__(
         self,
@@ -37,21 +39,21 @@ class Parameters:
         return self._by_name[name]
 
     def named(self, flat: Tensor) -> dict[str, Tensor]:
-        """Views of any buffer laid out like `values`."""
+        """Return [networks, ...] views, by name, of any buffer laid out like `values`."""
         pieces = zip(self.shapes.items(), flat.split(self._sizes), strict=True)
         return {name: piece.view(self.networks, *shape) for (name, shape), piece in pieces}
 
     def by_network(self, flat: Tensor) -> list[Tensor]:
-        """[networks, n] views that cover a buffer, for arithmetic with one number a network."""
+        """Return [networks, n] views that cover a buffer, to broadcast [networks, 1] over."""
         pieces = [flat] if self.networks == 1 else flat.split(self._sizes)
         return [piece.view(self.networks, -1) for piece in pieces]
 
     def publish_values(self) -> None:
-        """Call after changing `values`, so that the layers see the change."""
+        """Copy `values` to the layers' bf16 copy, if there is one. Call it after any change."""
         if self._mixed:
             self._working.value.copy_(self.values)
 
     def collect_grads(self) -> None:
-        """Call after a backward pass, so that `grads` holds its result."""
+        """Copy the layers' bf16 gradients, if any, to `grads`. Call it after a backward pass."""
         if self._mixed:
             self.grads.copy_(self._working.grad)

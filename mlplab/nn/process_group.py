@@ -1,4 +1,4 @@
-"""The processes that share one run. Each takes a slice of every batch, and they add up."""
+"""Data parallelism: each process takes a slice of every batch, and the gradients are summed."""
 
 from typing import TypeVar
 
@@ -9,29 +9,30 @@ T = TypeVar("T")
 
 
 class ProcessGroup:
-    """A process on its own."""
+    """The processes that train one run. This base class is a group of one."""
 
     rank, world_size = 0, 1
     local_rank, local_world_size = 0, 1  # among the processes on this machine
 
     def slice_of(self, rows: int) -> slice:
+        """Return this process's slice of a batch of so many rows."""
         return slice(rows * self.rank // self.world_size, rows * (self.rank + 1) // self.world_size)
 
     def all_reduce(self, tensor: Tensor) -> Tensor:
-        """In place: the sum over the team."""
+        """Sum a tensor over the processes, in place, and return it."""
         return tensor
 
     def broadcast(self, value: T) -> T:
-        """The first process's value. Anything that depends on a clock or a file must pass here."""
+        """Return rank 0's value. Anything that depends on a clock or a file must pass here."""
         return value
 
     def all_gather(self, value: T) -> list[T]:
-        """Every process's value, in order of rank."""
+        """Return every process's value, in order of rank."""
         return [value]
 
 
 class DistributedGroup(ProcessGroup):
-    """The default process group, which must have been started."""
+    """The default group of `torch.distributed`, which must have been initialised."""
 
     def __init__(self, local_rank: int, local_world_size: int) -> None:
         self.local_rank, self.local_world_size = local_rank, local_world_size

@@ -10,7 +10,7 @@ from mlplab.runs.events import DataSummary
 
 
 class Augmentation:
-    """Changes `rows`, [networks, rows, inputs + 1], in place. `draw` holds all the randomness."""
+    """Data augmentation of `rows`, [networks, rows, inputs + 1], in place."""
 
     def __init__(
         self, kinds: Sequence[str], data: DataSummary, sample: Tensor, rows: Tensor
@@ -27,13 +27,15 @@ class Augmentation:
             self.noise = torch.zeros_like(rows)
             self.noise_size = NOISE_SHARE * sample.std(0, correction=0)  # 0 for the ones column
 
-    def draw(self, member: int, random: Generator) -> None:
+    def draw(self, member: int, generator: Generator) -> None:
+        """Draw all of one member's random numbers."""
         if self.moves is not None:
-            self.choices[member].random_(len(self.moves), generator=random)
+            self.choices[member].random_(len(self.moves), generator=generator)
         if self.noise is not None:
-            self.noise[member].normal_(generator=random)
+            self.noise[member].normal_(generator=generator)
 
     def apply(self) -> None:
+        """Move the pixels and add the noise, as last drawn."""
         if self.moves is not None:
             torch.index_select(self.moves, 0, self.choices.view(-1), out=self.sources.flatten(0, 1))
             torch.gather(self.originals.copy_(self.rows), 2, self.sources, out=self.rows)

@@ -27,14 +27,14 @@ def fit_baselines(
     inputs = _features(train.inputs[:1], data).shape[1]
     rows = max(_MOST_NEIGHBOUR_ROWS, _LINEAR_VALUES // (inputs + data.outputs))
     x, labels = _features(train.inputs[:rows], data), train.labels[:rows]
-    spread, mean = torch.std_mean(x, None if data.image_shape else 0, correction=0)
-    spread = torch.where(spread > 1e-6 * mean.abs(), spread, torch.inf)
-    x = (x - mean) / spread
+    std, mean = torch.std_mean(x, None if data.image_shape else 0, correction=0)
+    std = torch.where(std > 1e-6 * mean.abs(), std, torch.inf)
+    x = (x - mean) / std
     centre = x.mean(0)
     x -= centre
 
     def standardized(inputs: Tensor) -> Tensor:
-        return (_features(inputs, data) - mean) / spread - centre
+        return (_features(inputs, data) - mean) / std - centre
 
     classes = data.task == "classification"
     y = torch.nn.functional.one_hot(labels, data.outputs).float() if classes else labels[:, None]
@@ -44,15 +44,17 @@ def fit_baselines(
     def as_outputs(predictions: Tensor) -> Tensor:
         return predictions.clamp_min(1e-6).log() if classes else predictions
 
-    weights, bias = _fit_logistic(x, y, as_outputs(prior)) if classes else _fit_line(x, y)
+    weights, bias = _fit_logistic(x, y, as_outputs(prior)) if classes else _fit_ridge(x, y)
     affordable = _NEIGHBOUR_DISTANCES // len(validation.labels)
     searched = min(max(affordable, _FEWEST_NEIGHBOUR_ROWS), _MOST_NEIGHBOUR_ROWS)
-    lines, votes = [], []
+    linear_outputs, knn_outputs = [], []
     for piece in map(standardized, validation.inputs.split(_ROWS_AT_ONCE)):
-        lines.append(piece @ weights + bias)
-        votes.append(as_outputs(_vote(x[:searched], y[:searched], piece, prior)))
-    guesses = as_outputs(prior).expand(len(validation.labels), -1)
-    outputs = torch.stack([guesses.T, torch.cat(lines).T, torch.cat(votes).T])
+        linear_outputs.append(piece @ weights + bias)
+        knn_outputs.append(as_outputs(_predict_knn(x[:searched], y[:searched], piece, prior)))
+    constant_outputs = as_outputs(prior).expand(len(validation.labels), -1)
+    outputs = torch.stack(
+        [constant_outputs.T, torch.cat(linear_outputs).T, torch.cat(knn_outputs).T]
+    )
     if classes and not isinstance(scorer.loss, CrossEntropy):
         outputs = outputs.softmax(1)  # the other losses take probabilities
     trivial, linear, neighbours = scorer(outputs)
@@ -60,7 +62,7 @@ def fit_baselines(
 
 
 def _features(inputs: Tensor, data: DataSummary) -> Tensor:
-    """Images are halved each way: simple models do about as well, in a fraction of the time."""
+    """Return the inputs, with images pooled 2 × 2: about as good here, and much quicker."""
     x = inputs[:, :-1].float()
     if not data.image_shape:
         return x
@@ -70,14 +72,14 @@ def _features(inputs: Tensor, data: DataSummary) -> Tensor:
 
 
 def _inverse_gram(x: Tensor, scale: float, ridge: float) -> Tensor:
-    """Inverted on the CPU in doubles: columns may be nearly alike, and MPS has no doubles."""
+    """Invert scale · xᵀx + ridge, on the CPU in doubles, since columns may be collinear."""
     gram = (x.T @ x).cpu().double().nan_to_num() * scale
     gram.diagonal().add_(ridge + 1e-6 * gram.diagonal().max())
     return gram.inverse().float().to(x.device)
 
 
-def _fit_line(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """Least squares, lightly damped."""
+def _fit_ridge(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the weights and bias of a ridge regression."""
     return _inverse_gram(x, 1, ridge=1) @ (x.T @ (y - y.mean(0))), y.mean(0)
 
 
@@ -96,8 +98,8 @@ def _fit_logistic(x: Tensor, y: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
     return now[:, :-1].T, now[:, -1]
 
 
-def _vote(x: Tensor, y: Tensor, queries: Tensor, prior: Tensor) -> Tensor:
-    """The mean answer of the nearest rows, with a little of the prior so that none is certain."""
+def _predict_knn(x: Tensor, y: Tensor, queries: Tensor, prior: Tensor) -> Tensor:
+    """Predict by k-nearest neighbours, with a little of the prior so that none is certain."""
     count = min(10, max(1, len(x) // 20))
     nearest = torch.cdist(queries, x).topk(count, largest=False).indices
     return (y[nearest].sum(1) + 0.1 * prior) / (count + 0.1)

@@ -1,4 +1,4 @@
-"""Between steps: hearing what the readers ask for, and deciding how far to go next."""
+"""Between chunks of steps: obeying commands to pause, steer or stop, and serving pictures."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -14,98 +14,109 @@ from mlplab.training.member import Member
 from mlplab.training.stepper import Stepper
 from mlplab.training.throttle import TICK_SECONDS, Throttle
 
-_LISTEN_SECONDS_EACH = 0.005
+_READ_SECONDS_EACH = 0.005
 
 
 class RunControl:
-    def __init__(self, members: Sequence[Member], epochs: Stepper, easel: PictureServer) -> None:
-        self.members, self.epochs, self.group = members, epochs, epochs.stack.group
-        self.throttle, self.easel = Throttle(), easel
-        # The processes of a team work in lockstep, on shares of the cores that were cut to fit.
-        self.cores = CpuSlots(torch.get_num_threads() if self.group.world_size == 1 else 1)
+    """Reads the members' commands, and tells the `Trainer` how many steps to take next."""
+
+    def __init__(
+        self, members: Sequence[Member], stepper: Stepper, pictures: PictureServer
+    ) -> None:
+        self.members, self.stepper, self.group = members, stepper, stepper.stack.group
+        self.throttle, self.pictures = Throttle(), pictures
+        # The processes of a group work in lockstep, and their threads already fit the cores.
+        self.cpu_slots = CpuSlots(torch.get_num_threads() if self.group.world_size == 1 else 1)
         self.waited = 0.0  # seconds held back, which are no part of an epoch's time
         self._paused_at: int | None = None
-        self._next_listen = 0.0
+        self._next_read = 0.0
 
     @property
     def about_to_pause(self) -> bool:
-        return self.epochs.step >= self.throttle.pause_at
+        """Whether the run has reached the step at which it is to pause."""
+        return self.stepper.step >= self.throttle.pause_at
 
-    def allowance(self) -> float:
-        """How many steps to take now. It waits out any pause, and gives 0 if all have stopped."""
-        began, rested = time.perf_counter(), False
+    def allowed_steps(self) -> float:
+        """Return how many steps to take now, after waiting out any pause: 0 if all have stopped."""
+        began, was_held_back = time.perf_counter(), False
         while True:
-            self._hear()
+            self._handle_commands()
             if not any(member.training for member in self.members):
                 return 0
-            step = self.epochs.step
-            self._announce(step if self.about_to_pause else None)
-            self.easel.serve(step / self.epochs.steps_per_epoch, paused=self.about_to_pause)
-            if allowed := self.group.broadcast(self.throttle.allowance(step, self._total_steps())):
-                self.waited += time.perf_counter() - began if self.throttle.engaged else 0
-                if not rested:  # a run that is held back uses too little to wait for the cores
-                    self.cores.wait_for_turn()
-                return min(allowed, *(member.next_turn - step for member in self.members))
-            self.cores.give_up()
-            rested = True
+            step = self.stepper.step
+            self._record_pause(step if self.about_to_pause else None)
+            self.pictures.serve(step / self.stepper.steps_per_epoch, paused=self.about_to_pause)
+            allowed = self.group.broadcast(self.throttle.allowed_steps(step, self._total_steps()))
+            if allowed:
+                if self.throttle.engaged:
+                    self.waited += time.perf_counter() - began
+                if not was_held_back:  # such a run uses too little CPU to queue for it
+                    self.cpu_slots.acquire()
+                return min(allowed, *(member.next_change_step - step for member in self.members))
+            self.cpu_slots.release()
+            was_held_back = True
 
-    def took(self, steps: int) -> None:
-        self.throttle.spend(steps, self._total_steps())
-        self._take_turns()
+    def after_steps(self, steps: int) -> None:
+        """Count steps just taken against the pace, and apply the changes that are now due."""
+        self.throttle.record_steps(steps, self._total_steps())
+        self._apply_due_changes()
 
     @contextmanager
-    def last_call(self, epoch: int) -> Iterator[None]:
-        """Around the close of an epoch. If it is the run's last, a wish for more is either heard
-        now, or kept waiting by the lock until its sender can see that the run has ended."""
+    def final_commands(self, epoch: int) -> Iterator[None]:
+        """Read the commands once more, and hold the run's lock, while its last epoch closes.
+
+        A request for more epochs is then either read now, or waits until its sender can see that
+        the run has ended.
+        """
         first, *others = self.members
         if others or epoch < first.settings.train.epochs:
             yield
             return
         with first.folder.locked():
-            self._next_listen = 0.0
-            self._hear()
+            self._next_read = 0.0
+            self._handle_commands()
             yield
 
-    def _hear(self) -> None:
-        for member, commands in zip(
-            self.members, self.group.broadcast(self._listen()), strict=False
-        ):
-            self._obey(member, commands)
-        self._take_turns()
+    def _handle_commands(self) -> None:
+        by_member = self.group.broadcast(self._read_commands())
+        for member, commands in zip(self.members, by_member, strict=False):
+            self._apply_commands(member, commands)
+        self._apply_due_changes()
 
-    def _take_turns(self) -> None:
-        changed = [member.take_turns(self.epochs.step) for member in self.members]
+    def _apply_due_changes(self) -> None:
+        changed = [member.apply_due_changes(self.stepper.step) for member in self.members]
         if any(changed):
-            self.epochs.steer([member.settings for member in self.members])
+            self.stepper.steer([member.settings for member in self.members])
 
-    def _listen(self) -> list[list[Command]]:
-        if time.perf_counter() < self._next_listen:
+    def _read_commands(self) -> list[list[Command]]:
+        """Return each member's new commands, or an empty list if it is too soon to look again."""
+        if time.perf_counter() < self._next_read:
             return []
         # Each member's file is opened, which on NFS is a trip to the server.
-        pause = max(TICK_SECONDS / 2, min(len(self.members) * _LISTEN_SECONDS_EACH, 1))
-        self._next_listen = time.perf_counter() + pause
+        pause = max(TICK_SECONDS / 2, min(len(self.members) * _READ_SECONDS_EACH, 1))
+        self._next_read = time.perf_counter() + pause
         return [[*member.commands.read()] if member.training else [] for member in self.members]
 
-    def _obey(self, member: Member, commands: list[Command]) -> None:
+    def _apply_commands(self, member: Member, commands: list[Command]) -> None:
         for command in commands:
             if isinstance(command, Stop):
                 member.halt("stopped")
             elif len(self.members) > 1:
                 if isinstance(command, Steer | Pause):
-                    words = (
+                    message = (
                         "This run trains in step with others, so it cannot be steered or paused."
                     )
-                    member.folder.record(Notice(message=words))
+                    member.folder.record(Notice(message=message))
             elif isinstance(command, Steer):
-                member.steer(self.epochs.step, command.changes)
+                member.steer(self.stepper.step, command.changes)
             else:
-                self.throttle.obey(command, self.epochs.step)
+                self.throttle.apply(command, self.stepper.step)
 
-    def _announce(self, paused_at: int | None) -> None:
+    def _record_pause(self, paused_at: int | None) -> None:
         if paused_at != self._paused_at:
             self._paused_at = paused_at
             self.members[0].save_weights()  # so that `predict` has the weights on show
             self.members[0].folder.record(Paused(step=paused_at))
 
     def _total_steps(self) -> int:
-        return self.members[0].settings.train.epochs * self.epochs.steps_per_epoch
+        return self.members[0].settings.train.epochs * self.stepper.steps_per_epoch

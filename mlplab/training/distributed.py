@@ -26,12 +26,12 @@ from mlplab.training.train import (
 )
 
 _TIMEOUT = timedelta(minutes=5)  # for a process that is stuck; a dead one is noticed at once
-_COMPLAINT = "complaint"
+_ERROR_FILE = "connection-error"
 
 
 def train_distributed(folder: RunFolder) -> None:
     """Start `train.devices` processes on this machine, and watch over them."""
-    with record_failures([folder]), tempfile.TemporaryDirectory() as meeting_place:
+    with record_failures([folder]), tempfile.TemporaryDirectory() as rendezvous_dir:
         member = Member(folder)
         settings, size = member.settings, member.settings.train.devices
         if not began_on(member):
@@ -39,13 +39,13 @@ def train_distributed(folder: RunFolder) -> None:
         # Any download, or refusal of the data, happens once and here.
         load_dataset(settings.data, reporter([folder], [folder]))
         try:
-            start_processes(_local_process, (folder, size, meeting_place), size)
+            start_processes(_local_process, (folder, size, rendezvous_dir), size)
         except ProcessExitedException as error:
             how = f"was ended by {error.signal_name}" if error.signal_name else "failed"
-            end_unfinished([folder], _lost(f"Process {error.error_index + 1} of {size} {how}"))
-        if (complaint := Path(meeting_place, _COMPLAINT)).exists():
-            why = complaint.read_text()
-            end_unfinished([folder], _lost(f"The processes could not reach one another ({why})"))
+            end_unfinished([folder], _failed(f"Process {error.error_index + 1} of {size} {how}"))
+        if (error_file := Path(rendezvous_dir, _ERROR_FILE)).exists():
+            why = error_file.read_text()
+            end_unfinished([folder], _failed(f"The processes could not reach one another ({why})"))
 
 
 def train_under_torchrun(folder: RunFolder | None, device: str) -> None:
@@ -56,16 +56,18 @@ def train_under_torchrun(folder: RunFolder | None, device: str) -> None:
     )
     with record_failures([folder] if folder else []):
         devices.require_listed(device, local_world_size)
-        _join(device, "env://")
+        _init_process_group(device, "env://")
         try:
-            _take_part(folder, DistributedGroup(local_rank, local_world_size))
+            _train_in_group(folder, DistributedGroup(local_rank, local_world_size))
         except RuntimeError as error:
-            if not _is_lost_contact(error):
+            if not _is_connection_error(error):
                 raise
-            end_unfinished([folder] if folder else [], _lost("One of the run's processes has gone"))
+            end_unfinished(
+                [folder] if folder else [], _failed("One of the run's processes has gone")
+            )
 
 
-def _local_process(rank: int, folder: RunFolder, size: int, meeting_place: str) -> None:
+def _local_process(rank: int, folder: RunFolder, size: int, rendezvous_dir: str) -> None:
     configure_process()
     # All are on this machine, so they listen on the loopback interface alone.
     loopback = "lo0" if sys.platform == "darwin" else "lo"
@@ -73,40 +75,40 @@ def _local_process(rank: int, folder: RunFolder, size: int, meeting_place: str) 
     with record_failures([folder]):
         try:
             device = folder.header().settings.train.device
-            _join(device, Path(meeting_place, "store").as_uri(), rank, size)
-            _take_part(folder if rank == 0 else None, DistributedGroup(rank, size))
+            _init_process_group(device, Path(rendezvous_dir, "store").as_uri(), rank, size)
+            _train_in_group(folder if rank == 0 else None, DistributedGroup(rank, size))
             return
         except RuntimeError as error:
-            if not _is_lost_contact(error):
+            if not _is_connection_error(error):
                 raise
-            # If one went, its own story or its exit code says more than this.
-            Path(meeting_place, _COMPLAINT).write_text(" ".join(str(error).split()))
+            # If a process died, its own error or its exit code says more than this.
+            Path(rendezvous_dir, _ERROR_FILE).write_text(" ".join(str(error).split()))
             return
     sys.exit(1)
 
 
-def _join(device: str, address: str, rank: int = -1, size: int = -1) -> None:
-    """The processes meet over gloo to choose their devices. NCCL starts only if it is used."""
+def _init_process_group(device: str, address: str, rank: int = -1, size: int = -1) -> None:
+    """Join the group over gloo, to choose devices. NCCL starts only if it is used."""
     with_cards = device != "cpu" and cuda.cards() and torch.distributed.is_nccl_available()
     backend = "cpu:gloo,cuda:nccl" if with_cards else "gloo"
     torch.distributed.init_process_group(backend, address, _TIMEOUT, size, rank)
 
 
-def _take_part(folder: RunFolder | None, group: DistributedGroup) -> None:
-    """The others work on a throw-away copy of the first process's folder."""
+def _train_in_group(folder: RunFolder | None, group: DistributedGroup) -> None:
+    """Train as one of the group. Ranks above 0 write to a temporary copy of the folder."""
     files = group.broadcast(folder.pack() if folder else {})
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as temporary:
         if folder is None:
-            folder = RunFolder(Path(scratch))
+            folder = RunFolder(Path(temporary))
             folder.unpack(files)
         train_or_raise([folder], group=group if group.world_size > 1 else SINGLE_PROCESS)
     torch.distributed.destroy_process_group()
 
 
-def _is_lost_contact(error: RuntimeError) -> bool:
-    """NCCL's failures have a class of their own; gloo's name its source file."""
+def _is_connection_error(error: RuntimeError) -> bool:
+    """Whether a peer was lost. NCCL's errors have a class, and gloo's name its source."""
     return isinstance(error, torch.distributed.DistError) or "gloo" in str(error)
 
 
-def _lost(what: str) -> Ended:
+def _failed(what: str) -> Ended:
     return Ended(status="failed", message=f"{what}, so the run cannot go on. It can be resumed.")

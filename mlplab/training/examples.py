@@ -11,15 +11,19 @@ from mlplab.nn.inputs import inputs_with_ones
 
 
 class Examples(NamedTuple):
+    """The training, validation or test set, as tensors on the device."""
+
     inputs: Tensor  # [rows, inputs + 1], scaled, with a last column of ones for the bias
     labels: Tensor  # [rows]
     label_variance: float | None  # what R² is measured against; None for classes
 
     def head(self, rows: int) -> "Examples":
+        """Return the first so many examples."""
         return self._replace(inputs=self.inputs[:rows], labels=self.labels[:rows])
 
 
 def upload(rows: Rows, dataset: Dataset, device: torch.device, dtype: torch.dtype) -> Examples:
+    """Preprocess raw rows, and copy them to the device."""
     labels, variance = torch.from_numpy(rows.y), None
     if dataset.summary.task == "regression":
         labels = torch.from_numpy(dataset.preprocessing.target_scaling.apply(rows.y)).to(

@@ -21,6 +21,8 @@ from mlplab.storage import write_atomically
 
 
 class Member:
+    """One run of a stack: its folder, its current settings, its best weights and its status."""
+
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
         self.earlier = Run(folder, alive=True)  # what it did before, if it is being resumed
@@ -33,24 +35,27 @@ class Member:
         self.closed = False
         self._saved_epoch = 0
         self._plan = self.settings
-        self._turns = steering_changes(self._plan)
+        self._pending_changes = steering_changes(self._plan)
 
     @property
     def training(self) -> bool:
+        """Whether it has not yet finished, stopped or diverged."""
         return self.status == "running"
 
     @property
-    def next_turn(self) -> float:
-        return self._turns[0].step if self._turns else math.inf
+    def next_change_step(self) -> float:
+        """The step at which its settings next change, or infinity."""
+        return self._pending_changes[0].step if self._pending_changes else math.inf
 
     def checkpoint(self) -> Checkpoint | None:
-        """Only if the log has every epoch up to it, or the curve would have a hole."""
+        """Return its checkpoint, if that is sound and the log has every epoch up to it."""
         if not (checkpoint := read_checkpoint(self.folder)):
             return None
         logged = self.earlier.epochs.column("epoch")[: checkpoint.epoch].tolist()
         return checkpoint if logged == list(range(1, checkpoint.epoch + 1)) else None
 
     def steer(self, step: int, changes: Mapping[str, Any]) -> None:
+        """Schedule and log a change of settings from this step on, or log why it is refused."""
         try:
             steered(self.settings, changes)
             self._plan = with_change(self._plan, step, changes)
@@ -58,17 +63,19 @@ class Member:
             self.folder.record(Notice(message=f"Not changed: {error}"))
             return
         self.folder.record(Steered(step=step, changes=dict(changes)))
-        self._turns = [turn for turn in steering_changes(self._plan) if turn.step >= step]
+        self._pending_changes = [
+            change for change in steering_changes(self._plan) if change.step >= step
+        ]
 
-    def take_turns(self, step: int) -> bool:
+    def apply_due_changes(self, step: int) -> bool:
         """Adopt the changes that are due, and say whether there were any."""
         before = self.settings
-        while self.next_turn <= step:
-            self.settings = self._turns.pop(0).settings
+        while self.next_change_step <= step:
+            self.settings = self._pending_changes.pop(0).settings
         return self.settings is not before
 
     def judge(self, epoch: Epoch) -> None:
-        """Note a new best, or the end of the run."""
+        """Note a new best epoch, and finish the run at its last epoch or by early stopping."""
         train = self.settings.train
         if epoch.val_loss < self.best_loss:
             self.best_loss, self.best_epoch = epoch.val_loss, epoch.epoch
@@ -78,6 +85,7 @@ class Member:
             self.halt("finished", f"Stopped early: no better since epoch {self.best_epoch}.")
 
     def halt(self, status: Status, message: str = "") -> None:
+        """Set how the run ends, unless that is already set. `close` logs it."""
         if self.training:
             self.status, self.message = status, message
 
@@ -89,6 +97,7 @@ class Member:
             self._saved_epoch = self.best_epoch
 
     def close(self, test: Score | None = None) -> None:
+        """Save the best weights, and log the end of the run."""
         self.save_weights()
         self.closed, best = True, self.best_epoch or None
         self.folder.record(

@@ -22,14 +22,14 @@ _STEPS_BETWEEN, _ROWS_BETWEEN = 500, 30_000
 
 
 def is_probed(epoch: int, train: TrainSettings, rows: int) -> bool:
-    """Often at first, when most changes, and then seldom enough to cost next to nothing."""
+    """Whether to probe after this epoch: often at first, then seldom enough to cost little."""
     rows_between = min(_STEPS_BETWEEN * min(train.batch_size, rows), _ROWS_BETWEEN)
     interval = math.ceil(max(train.epochs / _MOST_PROBES, rows_between / rows))
     return epoch % interval == 0 or (epoch < interval and epoch.bit_count() == 1)
 
 
 class Prober:
-    """Probing changes nothing that training goes on to use."""
+    """Measures each layer's weights, gradients and activations, without affecting training."""
 
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
@@ -56,12 +56,12 @@ class Prober:
             torch.sub(values, earlier, out=self.difference)
             columns.append(_norms(self.differences))
         taps = self.layers.taps
-        columns += [_norms([tap.sums.grad for tap in taps])]
+        columns += [_norms([tap.pre_activation.grad for tap in taps])]
         columns += [_norms([tap.output.value for tap in taps])]
         columns += [_norms([t.output.value - t.output.value.mean(2, keepdim=True) for t in taps])]
         peaks = [ACTIVATIONS[layer.activation].peak_slope for layer in stack.network.hidden_layers]
-        stuck = map(_stuck, taps, [*peaks, None])
-        columns += [torch.stack(shares, 1) for shares in zip(*stuck, strict=True)]
+        per_layer = map(_dead_and_saturated, taps, [*peaks, None])
+        columns += [torch.stack(fractions, 1) for fractions in zip(*per_layer, strict=True)]
         table = torch.stack(columns, 2).tolist()  # [networks, layers, columns]
         return [
             Probe(
@@ -101,7 +101,7 @@ class Prober:
 
 
 def _norms(tensors: list[Tensor]) -> Tensor:
-    """[networks, layers]"""
+    """Return the norm of each layer's tensor for each network, [networks, layers]."""
     return torch.stack([vector_norm(t, dim=(1, 2), dtype=_precise(t)) for t in tensors], 1)
 
 
@@ -109,18 +109,23 @@ def _precise(tensor: Tensor) -> torch.dtype:
     return torch.promote_types(tensor.dtype, torch.float32)
 
 
-def _stuck(tap: LayerTap, peak: float | None) -> tuple[Tensor, Tensor]:
-    """The dead and saturated shares. Sending ones back through an activation yields its slope."""
-    none = torch.zeros(len(tap.sums.value), device=tap.sums.value.device)
+def _dead_and_saturated(tap: LayerTap, peak: float | None) -> tuple[Tensor, Tensor]:
+    """Return the dead and saturated fractions, each [networks], from the activation's slopes.
+
+    Sending a gradient of ones back through an activation yields its slope.
+    """
+    zeros = torch.zeros(len(tap.pre_activation.value), device=tap.pre_activation.value.device)
     if not isinstance(tap.activation, Activate):
-        return none, none
+        return zeros, zeros
     tap.activation.y.grad.fill_(1)
     tap.activation.backward()
     slopes = tap.activation.x.grad.abs_()
     if peak is None:
-        return slopes.amax(2).lt_(DEAD_SLOPE).mean(1, dtype=none.dtype), none
-    return none, slopes.lt_(SATURATED_SLOPE * peak).mean((1, 2), dtype=none.dtype)
+        return slopes.amax(2).lt_(DEAD_SLOPE).mean(1, dtype=zeros.dtype), zeros
+    return zeros, slopes.lt_(SATURATED_SLOPE * peak).mean((1, 2), dtype=zeros.dtype)
 
 
 def _ratio(change: float, size: float) -> float:
-    return change / size if size else math.inf if change else 0.0
+    if size:
+        return change / size
+    return math.inf if change else 0.0

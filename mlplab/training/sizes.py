@@ -9,9 +9,9 @@ from mlplab.settings.schema import Settings
 PROBE_ROWS = 256
 EVALUATION_ROWS = 2048
 
-_MAX_BLOCK_STEPS = 256
-_BLOCK_VALUES = 4_000_000  # a block's rows and masks should stay in the processor's cache
-_BLOCK_WORK = 4_000_000_000  # multiply-adds: a few hundredths of a second, so a stop is prompt
+_MAX_CHUNK_STEPS = 256
+_CHUNK_VALUES = 4_000_000  # a chunk's rows and masks should stay in the processor's cache
+_CHUNK_WORK = 4_000_000_000  # multiply-adds: a few hundredths of a second, so a stop is prompt
 _PROBE_WORK = 250_000_000  # rows × parameters: a few thousandths of a second
 _PARALLEL_WORK = 1_000_000  # below this, waking a second thread costs more than it saves
 _CALL_OVERHEAD = 2000  # a small network's calls cost about as much as this many more weights
@@ -19,34 +19,38 @@ _GPU_RUN_WORK = 30_000_000_000  # about a second of a CPU: less is over before C
 
 
 def parameter_count(settings: Settings, data: DataSummary) -> int:
+    """Return the number of trainable parameters in one network."""
     return sum(settings.model.parameter_counts(data.inputs, data.outputs))
 
 
 def batch_rows(settings: Settings, data: DataSummary) -> int:
+    """Return the batch size, which is at most the whole training set."""
     return min(settings.train.batch_size, data.train_rows)
 
 
 def chunk_steps(settings: Settings, data: DataSummary) -> int:
+    """Return how many steps a full chunk holds, bounded by memory, time and depth."""
     rows = batch_rows(settings, data)
-    by_memory = _BLOCK_VALUES // (rows * _units(settings, data))
-    by_time = _BLOCK_WORK // (3 * max(rows, 32) * parameter_count(settings, data))
-    by_depth = 4 * _MAX_BLOCK_STEPS // (len(settings.model.hidden) + 1)
-    return max(1, min(_MAX_BLOCK_STEPS, by_memory, by_time, by_depth))
+    by_memory = _CHUNK_VALUES // (rows * _units(settings, data))
+    by_time = _CHUNK_WORK // (3 * max(rows, 32) * parameter_count(settings, data))
+    by_depth = 4 * _MAX_CHUNK_STEPS // (len(settings.model.hidden) + 1)
+    return max(1, min(_MAX_CHUNK_STEPS, by_memory, by_time, by_depth))
 
 
 def probe_rows(settings: Settings, data: DataSummary) -> int:
-    """Fewer for a huge network on a small set, where a probe would be much of an epoch."""
+    """Return how many rows a probe uses: fewer for a huge network on a small set."""
     affordable = max(_PROBE_WORK // parameter_count(settings, data), data.train_rows // 16)
     return min(PROBE_ROWS, max(PROBE_ROWS // 4, affordable))
 
 
 def is_worth_threads(settings: Settings, data: DataSummary, networks: int) -> bool:
+    """Whether a step is large enough to gain from more than one thread."""
     work = networks * max(batch_rows(settings, data), 16) * parameter_count(settings, data)
     return work >= _PARALLEL_WORK
 
 
 def run_work(settings: Settings, data: DataSummary) -> int:
-    """The multiply-adds of one whole run, roughly."""
+    """Return the multiply-adds of one whole run, roughly."""
     weights = parameter_count(settings, data) + _CALL_OVERHEAD
     return 3 * weights * data.train_rows * settings.train.epochs
 
@@ -59,17 +63,18 @@ def is_worth_gpu(settings: Settings, data: DataSummary, networks: int) -> bool:
 
 
 def data_bytes(data: DataSummary) -> int:
+    """Return the memory that the data set takes on the device."""
     rows = data.train_rows + data.validation_rows + data.test_rows
     return rows * (4 * (data.inputs + 1) + 8)
 
 
 def network_bytes(settings: Settings, data: DataSummary) -> int:
-    """All that one more network adds to a stack, at its peak."""
+    """Return the peak memory that one more network adds to a stack."""
     return weight_bytes(settings, data) + batch_bytes(settings, data)
 
 
 def weight_bytes(settings: Settings, data: DataSummary) -> int:
-    """For one network, at the peak: every tensor that is as large as its weights."""
+    """Return one network's peak memory in tensors that are as large as its weights."""
     optimizer = settings.optimizer
     state = 1 + optimizer.spec.state_copies  # with the weights themselves
     if optimizer.spec.has_momentum and not optimizer.momentum:
@@ -81,16 +86,20 @@ def weight_bytes(settings: Settings, data: DataSummary) -> int:
 
 
 def batch_bytes(settings: Settings, data: DataSummary) -> int:
-    """For one network: every layer's signals and their gradients, and the rows of two blocks."""
+    """Return one network's memory for activations, their gradients, and two chunks' rows."""
     batch = batch_rows(settings, data)
     rows = 3 * batch + PROBE_ROWS + 2 * min(EVALUATION_ROWS, data.validation_rows)
-    tensors = 6 + 4 * settings.model.batch_norm + 2 * settings.model.residual
+    tensors = 6
+    if settings.model.batch_norm:
+        tensors += 4
+    if settings.model.residual:
+        tensors += 2
     signals = rows * tensors * sum(settings.model.hidden)
-    block_rows = 2 * min(chunk_steps(settings, data) * batch, data.train_rows)
+    chunk_rows = 2 * min(chunk_steps(settings, data) * batch, data.train_rows)
     copies = 5 if settings.data.augment else 2
-    scores = 4 * data.outputs * (data.validation_rows + block_rows)
+    scores = 4 * data.outputs * (data.validation_rows + chunk_rows)
     return (
-        4 * (signals + block_rows * copies * _units(settings, data) + scores) + 8 * data.train_rows
+        4 * (signals + chunk_rows * copies * _units(settings, data) + scores) + 8 * data.train_rows
     )
 
 

@@ -16,6 +16,12 @@ from mlplab.training.examples import upload
 
 
 class Stack:
+    """Networks of one shape that train together, with their loss, optimizer and training set.
+
+    `members` holds each network's settings. Every tensor of `weights` and `state` is a view whose
+    first axis is the network. A single run is a stack of one.
+    """
+
     def __init__(
         self,
         members: Sequence[Settings],
@@ -46,18 +52,24 @@ class Stack:
 
     @staticmethod
     def copy_of(member: int, views: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Return a copy of one member's part of `weights` or `state`, without the first axis."""
         return {name: view[member].clone() for name, view in views.items()}
 
     def load(self, member: int, state: Mapping[str, Tensor]) -> None:
-        """A velocity may be missing or spare: it exists if any member of a stack has momentum."""
+        """Set one member's state from a checkpoint.
+
+        A velocity may be missing or spare: it exists if any member of a stack has momentum.
+        """
         for name in self.state.keys() & state.keys():
             self.state[name][member] = state[name]
         self.network.parameters.publish_values()
 
     def snapshot(self) -> list[Tensor]:
+        """Return a copy of the whole state, for `restore`."""
         return [tensor.clone() for tensor in self.state.values()]
 
     def restore(self, snapshot: Sequence[Tensor]) -> None:
+        """Put back a state that `snapshot` copied."""
         for tensor, saved in zip(self.state.values(), snapshot, strict=True):
             tensor.copy_(saved)
         self.network.parameters.publish_values()

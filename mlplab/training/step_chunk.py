@@ -1,8 +1,8 @@
-"""Training steps, a block at a time.
+"""Training steps, a chunk at a time. `StepChunk._step` is one step.
 
 Most of a small step is the overhead of calling torch. So whatever does not depend on the weights
 (fetching rows, augmenting, dropout masks) or is not needed to update them (loss and score) is done
-once for a whole block of steps. `run` uses the same tensors every time and never reads a value
+once for a whole chunk of steps. `run` uses the same tensors every time and never reads a value
 back, which lets CUDA replay it as a graph.
 """
 
@@ -21,17 +21,24 @@ from mlplab.nn.scores import batch_metric
 from mlplab.training.augmentation import Augmentation
 from mlplab.training.stack import Stack
 
-_SPREAD_SAMPLE_ROWS = 1000
+_NOISE_SAMPLE_ROWS = 1000
 
 
 class WiredStep(NamedTuple):
+    """One step's layers, and its views into the chunk's buffers."""
+
     layers: ForwardBackward
     targets: Tensor
-    shares: Tensor
+    row_weights: Tensor
     position: StepState
 
 
 class StepChunk:
+    """The buffers and layers for `steps` consecutive training steps of `rows` examples each.
+
+    A `Stepper` builds one for each shape and reuses it: `load`, then `run`, then read `results`.
+    """
+
     def __init__(self, stack: Stack, steps: int, rows: int) -> None:
         self.stack, self.rows = stack, rows
         self.ends_epoch = False  # if so, the probes will want to see what its last step did
@@ -41,66 +48,76 @@ class StepChunk:
         def zeros(*shape: int, dtype: torch.dtype | None = None) -> Tensor:
             return torch.zeros(shape, dtype=dtype, device=device)
 
+        # The indices of the training rows that these steps use, in order.
         self.chosen = zeros(networks, steps * rows, dtype=torch.long)
         self.inputs = zeros(networks, steps * rows, train.inputs.shape[1], dtype=network.dtype)
         self.labels = zeros(steps, networks, 1, rows, dtype=train.labels.dtype)
         self.outputs = zeros(steps, networks, network.outputs, rows, dtype=network.dtype)
         self.targets = zeros(steps, networks, network.outputs, rows)
-        self.shares = zeros(steps, networks, 1, rows)
-        self.rates = zeros(steps, networks, 1)
-        self.numbers = zeros(steps, dtype=torch.float32)
-        self.results = zeros(2, steps, networks)  # each step's loss and merit
+        self.row_weights = zeros(steps, networks, 1, rows)
+        self.rates = zeros(steps, networks, 1)  # learning rates
+        self.numbers = zeros(steps, dtype=torch.float32)  # of the steps, counted from 1
+        self.results = zeros(2, steps, networks)  # each step's loss and metric
 
         models = [member.model for member in stack.members]
         self.masks = masks_by_layer(network, models, steps, rows)
-        kinds, sample = stack.members[0].data.augment, train.inputs[:_SPREAD_SAMPLE_ROWS]
+        kinds, sample = stack.members[0].data.augment, train.inputs[:_NOISE_SAMPLE_ROWS]
         self.augmentation = Augmentation(kinds, stack.data, sample, self.inputs)
 
-        # A batch too small to go round is worked whole by every process.
+        # A batch with fewer rows than there are processes is computed whole by each.
         self.group = stack.group if rows >= stack.group.world_size else SINGLE_PROCESS
-        mine = self.group.slice_of(rows)
-        scratch = Workspace(network, rows, self.group)
+        own_rows = self.group.slice_of(rows)
+        workspace = Workspace(network, rows, self.group)
         batches = self.inputs.view(networks, steps, rows, -1).permute(1, 0, 3, 2)
-        inputs, outputs, targets, shares = (
-            tensor[..., mine].unbind()
-            for tensor in (batches, self.outputs, self.targets, self.shares)
+        inputs, outputs, targets, row_weights = (
+            tensor[..., own_rows].unbind()
+            for tensor in (batches, self.outputs, self.targets, self.row_weights)
         )
+        # Each step reads its own slice of the buffers above, and all share one workspace.
         self.steps = []
         for step in range(steps):
-            masks = {layer: masks.of_step(step)[..., mine] for layer, masks in self.masks.items()}
-            layers = ForwardBackward(scratch, inputs[step], outputs[step], masks, training=True)
+            masks = {
+                layer: masks.of_step(step)[..., own_rows] for layer, masks in self.masks.items()
+            }
+            layers = ForwardBackward(workspace, inputs[step], outputs[step], masks, training=True)
             position = StepState(self.numbers[step], self.rates[step], self.rates[step, 0, 0])
-            self.steps.append(WiredStep(layers, targets[step], shares[step], position))
+            self.steps.append(WiredStep(layers, targets[step], row_weights[step], position))
 
     def load(
-        self, chosen: Tensor, steps: Array, rates: Array, streams: Sequence[Generator]
+        self, chosen: Tensor, steps: Array, rates: Array, generators: Sequence[Generator]
     ) -> None:
-        """Set all that differs from one block to the next: the rows, the rates and the dice."""
+        """Set all that differs from one chunk to the next, and draw its random numbers.
+
+        `chosen` is the indices of the training rows, [networks, steps × rows]. `steps` is the step
+        numbers from 0, [steps]. `rates` is [steps, networks]. Each member has one generator.
+        """
         self.chosen.copy_(chosen)
         self.numbers.copy_(torch.tensor(steps + 1, dtype=self.numbers.dtype))
         self.rates.copy_(torch.tensor(rates[:, :, None], dtype=self.rates.dtype))
-        for member, random in enumerate(streams):
-            self.augmentation.draw(member, random)
+        for member, generator in enumerate(generators):
+            self.augmentation.draw(member, generator)
             for masks in self.masks.values():
-                masks.draw(member, random)
+                masks.draw(member, generator)
 
     def run(self) -> None:
+        """Fetch the batches, and take all the steps."""
         self.fetch()
         self.train(slice(None))
 
     def fetch(self) -> None:
+        """Gather the loaded rows, and prepare their targets, augmentation and dropout masks."""
         train, chosen = self.stack.train, self.chosen.view(-1)
         torch.index_select(train.inputs, 0, chosen, out=self.inputs.flatten(0, 1))
         labels = train.labels.index_select(0, chosen).view(len(self.chosen), -1, 1, self.rows)
         self.labels.copy_(labels.transpose(0, 1))
-        self.stack.loss.prepare(self.labels, self.targets, self.shares)
+        self.stack.loss.prepare(self.labels, self.targets, self.row_weights)
         self.augmentation.apply()
         for masks in self.masks.values():
             masks.apply()
 
     def train(self, part: slice) -> None:
-        """Take some of the fetched steps, and measure them."""
-        outputs = self.outputs[part].zero_()  # each process of a team fills only its own slice
+        """Take some of the fetched steps, and write their losses and metrics to `results`."""
+        outputs = self.outputs[part].zero_()  # each process of a group fills only its own slice
         *earlier, last = self.steps[part]
         for step in earlier:
             self._step(step)
@@ -113,9 +130,10 @@ class StepChunk:
         self.results[:, part] = torch.stack([losses, batch_metric(outputs, labels)])
 
     def _step(self, step: WiredStep) -> None:
-        layers, targets, shares, position = step
+        """Take one step: forward pass, gradient of the loss, backward pass, update."""
+        layers, targets, row_weights, position = step
         outputs = layers.forward()
-        self.stack.loss.gradient(outputs, targets, shares, out=layers.output.grad)
+        self.stack.loss.gradient(outputs, targets, row_weights, out=layers.output.grad)
         layers.backward()
-        self.group.all_reduce(self.stack.network.parameters.grads)
+        self.group.all_reduce(self.stack.network.parameters.grads)  # a no-op for one process
         self.stack.optimizer.step(position)

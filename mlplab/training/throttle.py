@@ -9,6 +9,8 @@ TICK_SECONDS = 0.03
 
 
 class Throttle:
+    """Limits how many steps may be taken, by the commands Pause, Play and Pace."""
+
     def __init__(self) -> None:
         self.pause_at = math.inf
         self.pace_seconds = 0.0
@@ -16,9 +18,11 @@ class Throttle:
 
     @property
     def engaged(self) -> bool:
+        """Whether the run is paused, about to pause, or paced."""
         return self.pause_at < math.inf or self.pace_seconds > 0
 
-    def obey(self, command: Command, step: int) -> None:
+    def apply(self, command: Command, step: int) -> None:
+        """Apply a command that arrived at this step."""
         match command:
             case Pause():
                 # Steps asked for in quick succession add up.
@@ -29,8 +33,8 @@ class Throttle:
             case Pace():
                 self.pace_seconds, self._due = command.seconds, 0.0
 
-    def allowance(self, step: int, total_steps: int) -> float:
-        """How many steps may be taken now. If none, it has waited a little: ask again."""
+    def allowed_steps(self, step: int, total_steps: int) -> float:
+        """Return how many steps may be taken now. If 0, it has slept a little: ask again."""
         now = time.perf_counter()
         if step >= self.pause_at:
             time.sleep(TICK_SECONDS)
@@ -42,7 +46,7 @@ class Throttle:
             return 0
         return math.ceil(TICK_SECONDS * total_steps / self.pace_seconds)
 
-    def spend(self, steps: int, total_steps: int) -> None:
-        """Time lost to a pause or to slow steps is not made up later in a rush."""
+    def record_steps(self, steps: int, total_steps: int) -> None:
+        """Set when the next step is due. Lost time is not made up later in a rush."""
         begun = max(self._due, time.perf_counter() - TICK_SECONDS)
         self._due = begun + steps * self.pace_seconds / total_steps

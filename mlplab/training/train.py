@@ -1,4 +1,4 @@
-"""The engine's front door: train some runs, and see that each ends with a last word."""
+"""The entry point of training: train some runs, and see that each one's log says how it ended."""
 
 import math
 import re
@@ -20,9 +20,9 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
 from mlplab.runs.run import Run
 from mlplab.settings.schema import DataSettings
+from mlplab.storage import write_atomically
 from mlplab.training import sizes
 from mlplab.training.hardware import cuda, devices
-from mlplab.training.judging import save_preprocessing
 from mlplab.training.member import Member
 from mlplab.training.stack import Stack
 from mlplab.training.trainer import Trainer
@@ -31,7 +31,7 @@ Loader = Callable[[DataSettings, Report], Dataset]
 
 
 class AllStopped(Exception):
-    pass
+    """Every run was asked to stop before training began."""
 
 
 class CardFailed(Exception):
@@ -54,8 +54,9 @@ def train(
         try:
             train_or_raise(folders, place, load, until=until, may_move=may_move)
         except devices.NoUsableCard as error:
-            for folder in unfinished(folders) if str(error) else ():
-                folder.record(Notice(message=str(error)))
+            if str(error):
+                for folder in unfinished(folders):
+                    folder.record(Notice(message=str(error)))
             return True
     return False
 
@@ -68,13 +69,14 @@ def train_or_raise(
     until: float = math.inf,
     may_move: bool = False,
 ) -> None:
+    """Load the data, choose a device and train, as `train` does, but let errors through."""
     members = [Member(folder) for folder in folders]
     shared, kind = members[0].settings, began_on(members[0])
     if not kind and (place is None or place.cpu_fallback):
         devices.require_listed(shared.train.device, group.local_rank + 1)
     report = reporter(
         folders, folders if group.world_size == 1 else []
-    )  # a team stops in step, later
+    )  # a group stops in step, later
     report(Preparing(message="Loading the data"))
     dataset = load(shared.data, report)
     for member in members:
@@ -106,8 +108,17 @@ def train_or_raise(
             members = again + members
 
 
+def save_preprocessing(dataset: Dataset, folders: Sequence[RunFolder]) -> None:
+    """Write to each run's folder how its data was read and preprocessed."""
+    preprocessing = dataset.preprocessing.model_dump_json().encode()
+    for folder in folders:
+        write_atomically(folder.preprocessing_file, preprocessing)
+        if dataset.reading:
+            folder.record(dataset.reading)
+
+
 def began_on(member: Member) -> str:
-    """The kind of device that a run has trained on: cpu, cuda or mps. Nothing for a new run."""
+    """Return the kind of device that a run has trained on: cpu, cuda, mps, or "" if it is new."""
     started = member.earlier.started
     return started.device.partition(":")[0] if started else ""
 
@@ -115,7 +126,7 @@ def began_on(member: Member) -> str:
 def _require_same_kind(
     members: Sequence[Member], place: devices.Place, choice: devices.DeviceChoice
 ) -> None:
-    """A card that is full or failing may recover, so a run that began on one waits for it."""
+    """Refuse to move a run from CUDA to the CPU while a card exists, since it may recover."""
     moves = choice.device.type == "cpu" and place.device.type == "cuda"
     if moves and devices.listed(place.device) and any(one.earlier.epochs for one in members):
         raise InputError(
@@ -136,14 +147,14 @@ def _train_stack(
     # A diverging run overflows, which is a result to report and not a fault.
     with torch.inference_mode(), np.errstate(all="ignore"):
         stack = Stack(settings, dataset, choice.device, choice.dtype, group)
-        loop = Trainer(members, stack, dataset)
+        trainer = Trainer(members, stack, dataset)
         started = Started(
             device=str(choice.device),
             device_name=choice.name
             if group.world_size == 1
             else f"{group.world_size} × {choice.name}",
             parameters=sizes.parameter_count(settings[0], dataset.summary),
-            steps_per_epoch=loop.epochs.steps_per_epoch,
+            steps_per_epoch=trainer.stepper.steps_per_epoch,
             data=dataset.summary,
             data_checksum=dataset.checksum,
         )
@@ -156,13 +167,13 @@ def _train_stack(
                 )
             member.folder.record(*(Notice(message=notice) for notice in notices), started)
         try:
-            loop.run(until)
+            trainer.run(until)
         finally:
-            loop.pilot.cores.give_up()
+            trainer.control.cpu_slots.release()
 
 
 def reporter(folders: Sequence[RunFolder], stopping: Sequence[RunFolder]) -> Report:
-    """Tells `folders` how the data is loading, and gives up if `stopping` have all been stopped."""
+    """Return a callback that logs loading progress, and raises if `stopping` are all stopped."""
 
     def report(event: Preparing) -> None:
         if stopping and all(map(asked_to_stop, stopping)):
@@ -174,12 +185,13 @@ def reporter(folders: Sequence[RunFolder], stopping: Sequence[RunFolder]) -> Rep
 
 
 def asked_to_stop(folder: RunFolder) -> bool:
+    """Whether a run's commands include a stop."""
     return Stop() in Tail(folder.commands_file, COMMAND.validate_json).read()
 
 
 @contextmanager
 def record_failures(folders: Sequence[RunFolder]) -> Iterator[None]:
-    """Turns whatever goes wrong inside into the end of each run that has not ended."""
+    """Catch any error inside, and log it as the end of each run that has not ended."""
     try:
         yield
     except Exception as error:
@@ -187,7 +199,7 @@ def record_failures(folders: Sequence[RunFolder]) -> Iterator[None]:
 
 
 def unfinished(folders: Sequence[RunFolder]) -> list[RunFolder]:
-    """The runs that have not ended, leaving out any that are damaged or deleted."""
+    """Return the runs that have not ended, leaving out any that are damaged or deleted."""
     found = []
     for folder in folders:
         with suppress(InputError):
@@ -197,6 +209,7 @@ def unfinished(folders: Sequence[RunFolder]) -> list[RunFolder]:
 
 
 def end_unfinished(folders: Sequence[RunFolder], ended: Ended) -> None:
+    """Log `ended` for each run that has not ended."""
     for folder in folders:
         with suppress(InputError):  # its folder has been deleted
             if not Run(folder, alive=True).ended:
@@ -204,6 +217,7 @@ def end_unfinished(folders: Sequence[RunFolder], ended: Ended) -> None:
 
 
 def ended_by(error: Exception) -> Ended:
+    """Return the event that tells the user how an error ended a run."""
     if isinstance(error, AllStopped):
         return Ended(status="stopped")
     if isinstance(error, InputError):

@@ -19,9 +19,8 @@ from mlplab.storage import flush_to_disk
 from mlplab.training.baselines import fit_baselines
 from mlplab.training.control import RunControl
 from mlplab.training.epoch_metrics import EpochMetrics
-from mlplab.training.evaluation import Predictor, Scorer
+from mlplab.training.evaluation import Predictor, Scorer, validation_errors
 from mlplab.training.examples import upload
-from mlplab.training.judging import validation_errors
 from mlplab.training.member import Member
 from mlplab.training.probes import Prober, is_probed
 from mlplab.training.stack import Stack
@@ -34,14 +33,21 @@ _SAVING_SHARE = 0.005  # of the time, at most, for saving better weights between
 
 
 class Trainer:
+    """The training loop for a stack: epochs, validation, probes and checkpoints.
+
+    `members[i]` keeps the records of the run that network i of the stack belongs to.
+    """
+
     def __init__(self, members: Sequence[Member], stack: Stack, dataset: Dataset) -> None:
         self.members, self.stack, self.dataset = members, stack, dataset
         network, data = stack.network, stack.data
-        # Nothing may refer back to the loop. A cycle would keep its tensors long after the run,
+        # Nothing may refer back to the trainer. A cycle would keep its tensors long after the run,
         # and freeing one CUDA graph late, during the capture of another, ruins that capture.
-        self.epochs = Stepper(stack, lambda message: _tell(members, Notice(message=message)))
-        easel = _picture_server(members, stack, dataset)
-        self.pilot = RunControl(members, self.epochs, easel)
+        self.stepper = Stepper(
+            stack, lambda message: _record_for_all(members, Notice(message=message))
+        )
+        pictures = _picture_server(members, stack, dataset)
+        self.control = RunControl(members, self.stepper, pictures)
         self.probe = Prober(stack)
         self.validation = upload(dataset.validation, dataset, network.device, network.dtype)
         self.predict = Predictor(network, self.validation.inputs)
@@ -55,71 +61,77 @@ class Trainer:
         self.next_save = 0.0
 
     def run(self, until: float = math.inf) -> None:
-        """Members that are still training after epoch `until` are left open, to go on from it."""
+        """Train until every member has ended. Any still going after epoch `until` are left open."""
         epoch = self._resume()
         if epoch == 0:
             for member, probe in zip(self.members, self.probe(0), strict=True):
                 member.folder.record(probe)
         self._close_ended()
-        while any(self._training()) and epoch < until:
+        while any(self._active_members()) and epoch < until:
             epoch += 1
-            started, self.pilot.waited = time.perf_counter(), 0.0
-            tally = self._train(epoch)
-            with self.pilot.last_call(epoch):
-                self._close_epoch(tally, started + self.pilot.waited)
-        for index, _ in self._training():
+            started, self.control.waited = time.perf_counter(), 0.0
+            metrics = self._train_epoch(epoch)
+            with self.control.final_commands(epoch):
+                self._close_epoch(metrics, started + self.control.waited)
+        for index, _ in self._active_members():
             self._checkpoint(index, epoch, self.stack.state)
 
-    def _train(self, epoch: int) -> EpochMetrics:
-        tally = EpochMetrics(self.stack, epoch)
+    def _train_epoch(self, epoch: int) -> EpochMetrics:
+        """Take one epoch's steps, or fewer if every member stops or diverges."""
+        metrics = EpochMetrics(self.stack, epoch)
         for name, view in self.stack.state.items():
             self.epoch_start[name].copy_(view)
-        while self.epochs.step < epoch * self.epochs.steps_per_epoch:
-            if not (allowed := self.pilot.allowance()):
+        while self.stepper.step < epoch * self.stepper.steps_per_epoch:
+            if not (allowed := self.control.allowed_steps()):
                 break
-            batches = self.epochs.advance(allowed)
-            self.pilot.took(len(batches.losses))
-            tally.done.append(batches)
+            batches = self.stepper.advance(allowed)
+            self.control.after_steps(len(batches.losses))
+            metrics.results.append(batches)
             for index in np.flatnonzero(~np.isfinite(batches.losses).all(0)).tolist():
-                self._diverge(self.members[index], tally.blowup(index))
-            if time.perf_counter() >= self.next_report or self.pilot.about_to_pause:
-                self._report(tally)
-        return tally
+                self._diverge(self.members[index], metrics.blowup(index))
+            if time.perf_counter() >= self.next_report or self.control.about_to_pause:
+                self._report(metrics)
+        return metrics
 
-    def _close_epoch(self, tally: EpochMetrics, started: float) -> None:
+    def _close_epoch(self, metrics: EpochMetrics, started: float) -> None:
+        """Validate, save whatever is due, and close the runs that have ended."""
         for index, member in enumerate(self.members):
-            if member.status == "stopped" and not member.closed and tally.epoch > 1:
-                self._checkpoint(index, tally.epoch - 1, self.epoch_start)
-        if any(self._training()):
-            self._validate(tally, started)
+            if member.status == "stopped" and not member.closed and metrics.epoch > 1:
+                self._checkpoint(index, metrics.epoch - 1, self.epoch_start)
+        if any(self._active_members()):
+            self._validate(metrics, started)
         if time.perf_counter() >= self.next_save:
             self._save_weights()
-        if tally.epoch == 1 and any(m.best_epoch and not m.earlier.baselines for m in self.members):
+        if metrics.epoch == 1 and any(
+            m.best_epoch and not m.earlier.baselines for m in self.members
+        ):
             train, data = self.stack.train, self.stack.data
-            _tell(self.members, fit_baselines(train, self.validation, data, self.scorer))
+            _record_for_all(self.members, fit_baselines(train, self.validation, data, self.scorer))
         if time.perf_counter() >= self.next_checkpoint:
-            self._checkpoint_all(tally.epoch)
+            self._checkpoint_all(metrics.epoch)
         self._close_ended()
 
-    def _report(self, tally: EpochMetrics) -> None:
-        points = tally.progress()
-        for index, member in self._training():
+    def _report(self, metrics: EpochMetrics) -> None:
+        """Log the loss and score of the latest batches."""
+        points = metrics.progress()
+        for index, member in self._active_members():
             member.folder.record(points[index])
         # Points thin out as the run ages, or an hour's log would be mostly these.
         now = time.perf_counter()
         self.next_report = now + min(max(REPORT_SECONDS, (now - self.began) / 200), 0.5)
 
-    def _validate(self, tally: EpochMetrics, started: float) -> None:
-        epoch = tally.epoch
+    def _validate(self, metrics: EpochMetrics, started: float) -> None:
+        """Score the validation set, keep any new best weights, and log the epoch."""
+        epoch = metrics.epoch
         scores = self.stack.group.broadcast(self.scorer(self.predict()))
         due = is_probed(epoch, self.members[0].settings.train, self.stack.data.train_rows)
         probes = self.probe(epoch) if due else []
-        summaries = tally.summaries(scores, time.perf_counter() - started)
-        for index, member in self._training():
+        summaries = metrics.summaries(scores, time.perf_counter() - started)
+        for index, member in self._active_members():
             if not math.isfinite(scores[index].loss):
-                self._diverge(member, tally.blowup(index, scores[index].loss))
+                self._diverge(member, metrics.blowup(index, scores[index].loss))
                 continue
-            self._judge_epoch(index, summaries[index])
+            self._track_progress(index, summaries[index])
             if member.best_epoch == epoch:
                 member.best_state = self.stack.copy_of(index, self.stack.weights)
             if due or not member.training:
@@ -130,13 +142,16 @@ class Trainer:
             if not member.training:
                 self._checkpoint(index, epoch, self.stack.state)  # to train for more epochs from
 
-    def _judge_epoch(self, index: int, summary: Epoch) -> None:
+    def _track_progress(self, index: int, summary: Epoch) -> None:
+        """Update the best epoch, early stopping and the plateau schedule."""
         member = self.members[index]
         member.judge(summary)
         stalled_for = summary.epoch - member.best_epoch
-        self.epochs.halvings[index] += is_plateau(member.settings.optimizer, stalled_for)
+        if is_plateau(member.settings.optimizer, stalled_for):
+            self.stepper.halvings[index] += 1
 
     def _diverge(self, member: Member, blowup: Blowup) -> None:
+        """End a run whose loss is NaN or infinite."""
         if member.training:
             member.folder.record(blowup)
             member.halt("diverged", f"The loss became {blowup.losses[-1]} at step {blowup.step:,}.")
@@ -145,10 +160,10 @@ class Trainer:
         for member in self.members:
             if not member.training and not member.closed:
                 member.save_weights()  # before anything is logged about them
-                member.close(self._judge_best(member))
+                member.close(self._evaluate_best(member))
 
-    def _judge_best(self, member: Member) -> Score | None:
-        """The best weights' errors, and the only use of the test set: once, for their score."""
+    def _evaluate_best(self, member: Member) -> Score | None:
+        """Log the best weights' errors, and return their test score: the test set's only use."""
         if not member.best_state:
             return None
         data, device, dtype = self.stack.data, self.stack.network.device, self.stack.network.dtype
@@ -163,7 +178,7 @@ class Trainer:
         return Scorer(self.loss, test)(Predictor(network, test.inputs)())[0]
 
     def _save_weights(self) -> None:
-        """After the first epoch, and then as often as it costs next to nothing."""
+        """Save the best weights, and set a next time that keeps the cost negligible."""
         began = time.perf_counter()
         for member in self.members:
             member.save_weights()
@@ -171,7 +186,7 @@ class Trainer:
 
     def _checkpoint_all(self, epoch: int) -> None:
         began = time.perf_counter()
-        for index, member in self._training():
+        for index, member in self._active_members():
             flush_to_disk(member.folder.events_file)
             member.save_weights()
             self._checkpoint(index, epoch, self.stack.state, durable=True)
@@ -185,13 +200,15 @@ class Trainer:
         write_checkpoint(member.folder, Checkpoint(epoch, current, member.best_state), durable)
 
     def _resume(self) -> int:
-        """The epochs already done: 0 with no sound checkpoint, since the seed repeats them."""
+        """Restore the checkpoints, and return their epoch: 0 unless all are sound and agree."""
         checkpoints = [found for member in self.members if (found := member.checkpoint())]
-        whole = len(checkpoints) == len(self.members) and len({c.epoch for c in checkpoints}) == 1
-        epoch = checkpoints[0].epoch if whole else 0
+        complete = (
+            len(checkpoints) == len(self.members) and len({c.epoch for c in checkpoints}) == 1
+        )
+        epoch = checkpoints[0].epoch if complete else 0
         for index, member in enumerate(self.members):
-            if whole:
-                self._recall(index, checkpoints[index])
+            if complete:
+                self._restore(index, checkpoints[index])
                 member.save_weights()  # the file may be of an epoch that is about to be undone
             elif member.earlier.epochs:
                 member.folder.record(
@@ -200,25 +217,26 @@ class Trainer:
             if member.earlier.started:
                 member.folder.record(Rewound(epoch=epoch))
         if epoch:
-            self.epochs.step = epoch * self.epochs.steps_per_epoch
-            self.epochs.steer([member.settings for member in self.members])
+            self.stepper.step = epoch * self.stepper.steps_per_epoch
+            self.stepper.steer([member.settings for member in self.members])
         return epoch
 
-    def _recall(self, index: int, checkpoint: Checkpoint) -> None:
-        """Judge the earlier epochs again, to stand just as when the checkpoint was written."""
+    def _restore(self, index: int, checkpoint: Checkpoint) -> None:
+        """Load one member's checkpoint, and replay its logged epochs to rebuild the rest."""
         member = self.members[index]
         for summary in islice(member.earlier.epochs, checkpoint.epoch):
             member.status, member.message = "running", ""  # it went on, whatever was judged
-            member.take_turns(summary.epoch * self.epochs.steps_per_epoch)
-            self._judge_epoch(index, summary)
+            member.apply_due_changes(summary.epoch * self.stepper.steps_per_epoch)
+            self._track_progress(index, summary)
         member.best_state = checkpoint.best
         self.stack.load(index, checkpoint.current)
 
-    def _training(self) -> Iterator[tuple[int, Member]]:
+    def _active_members(self) -> Iterator[tuple[int, Member]]:
+        """Yield each member that is still training, with its index in the stack."""
         return ((index, member) for index, member in enumerate(self.members) if member.training)
 
 
-def _tell(members: Sequence[Member], event: Event) -> None:
+def _record_for_all(members: Sequence[Member], event: Event) -> None:
     for member in members:
         if not member.closed:
             member.folder.record(event)

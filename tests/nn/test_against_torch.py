@@ -84,13 +84,13 @@ def unsettled(members):
     return stack
 
 
-def oracle_steps(oracle, optimizer, stack, member, block, rates):
-    """Train the oracle on the rows and the dropout masks that the block has just used."""
+def oracle_steps(oracle, optimizer, stack, member, chunk, rates):
+    """Train the oracle on the rows and the dropout masks that the chunk has just used."""
     own, losses = stack.members[member], []
-    for step, rows in enumerate(block.chosen[member].split(block.rows)):
-        masks = {layer: masks.of_step(step)[member].T for layer, masks in block.masks.items()}
+    for step, rows in enumerate(chunk.chosen[member].split(chunk.rows)):
+        masks = {layer: masks.of_step(step)[member].T for layer, masks in chunk.masks.items()}
         outputs = oracle(stack.train.inputs[rows, :-1], masks)
-        assert_close(block.outputs[step, member].T, outputs, **CLOSE)
+        assert_close(chunk.outputs[step, member].T, outputs, **CLOSE)
         loss = torch_loss(outputs, stack.train.labels[rows], own.train, stack.data)
         optimizer.zero_grad()
         loss.backward()
@@ -113,11 +113,11 @@ def test_training_matches_step_for_step(members):
         torch_optimizer(member.optimizer, oracle.parameters())
         for member, oracle in zip(members, oracles, strict=True)
     ]
-    epochs = Stepper(stack, pytest.fail)
+    stepper = Stepper(stack, pytest.fail)
     for _ in range(2):
-        for block, done in one_epoch(epochs):
+        for chunk, done in one_epoch(stepper):
             for index, pair in enumerate(zip(oracles, optimizers, strict=True)):
-                losses = oracle_steps(*pair, stack, index, block, done.rates[:, index])
+                losses = oracle_steps(*pair, stack, index, chunk, done.rates[:, index])
                 assert done.losses[:, index] == pytest.approx(losses, rel=1e-5)
 
     predictions, state = Predictor(stack.network, stack.train.inputs)(), stack.network.state()
@@ -155,10 +155,10 @@ def test_bf16_follows_fp32_and_keeps_full_weights(task):
     for dtype in (torch.float32, torch.bfloat16):
         line = f"{EVERYTHING} {task} data.augment=[] optimizer.name=sgd optimizer.lr=0.02"
         stack = stack_of(configured(line), dtype=dtype)
-        epochs, parameters = Stepper(stack, pytest.fail), stack.network.parameters
+        stepper, parameters = Stepper(stack, pytest.fail), stack.network.parameters
         Prober(stack)(0)
         first_gradient = parameters.grads.clone()
-        losses = [np.mean(epoch_losses(epochs)) for _ in range(3)]
+        losses = [np.mean(epoch_losses(stepper)) for _ in range(3)]
         results.append((first_gradient, losses))
         assert parameters.values.dtype == torch.float32
     (exact, exact_losses), (rough, rough_losses) = results

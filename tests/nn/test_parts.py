@@ -68,22 +68,22 @@ def test_warmup_rises_to_the_rate_and_hands_over_to_the_schedule():
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.93])
 def test_dropout_meets_its_rate_keeps_the_mean_and_is_fresh_each_step(rate):
-    epochs = Stepper(
+    stepper = Stepper(
         stack_of(configured(f"model.hidden=333,333 model.dropout={rate}")), pytest.fail
     )
-    block, _ = next(one_epoch(epochs))
-    masks = block.masks[0].values[0]
+    chunk, _ = next(one_epoch(stepper))
+    masks = chunk.masks[0].values[0]
     assert (masks == 0).float().mean().item() == pytest.approx(rate, abs=0.003)
     assert masks.mean().item() == pytest.approx(1, abs=0.02)
     assert not torch.equal(masks[0], masks[1])
-    assert not torch.equal(masks, block.masks[1].values[0])
-    assert not torch.equal(masks.clone(), next(one_epoch(epochs))[0].masks[0].values[0])
+    assert not torch.equal(masks, chunk.masks[1].values[0])
+    assert not torch.equal(masks.clone(), next(one_epoch(stepper))[0].masks[0].values[0])
 
 
 def test_an_epoch_visits_every_row_once_in_a_new_order():
-    epochs = Stepper(stack_of(configured("data.train_size=1000 train.batch_size=3")), pytest.fail)
+    stepper = Stepper(stack_of(configured("data.train_size=1000 train.batch_size=3")), pytest.fail)
     first, second = (
-        [row for block, _ in one_epoch(epochs) for row in block.chosen[0].tolist()]
+        [row for chunk, _ in one_epoch(stepper) for row in chunk.chosen[0].tolist()]
         for _ in range(2)
     )
     assert sorted(first) == sorted(second) == list(range(1000))
@@ -94,7 +94,7 @@ def moved(kind, image):
     return image.flatten()[pixel_moves([kind], 28, 28)].view(-1, 28, 28)
 
 
-def test_flips_shifts_and_turns_move_pixels_as_named():
+def test_flips_shifts_and_rotations_move_pixels_as_named():
     dot = torch.zeros(28, 28)
     dot[2, 13] = 1
 
@@ -110,13 +110,13 @@ def test_flips_shifts_and_turns_move_pixels_as_named():
 def test_augmentation_changes_the_batch_and_not_the_data():
     line = "data.source=fashion-mnist data.train_size=256 data.augment=flip data.normalize=unit"
     stack = stack_of(configured(line))
-    before, epochs = stack.train.inputs.clone(), Stepper(stack, pytest.fail)
-    block, _ = next(one_epoch(epochs))
-    originals = before[block.chosen[0], :-1].view(-1, 28, 28)
-    seen = block.inputs[0, :, :-1].view(-1, 28, 28)
+    before, stepper = stack.train.inputs.clone(), Stepper(stack, pytest.fail)
+    chunk, _ = next(one_epoch(stepper))
+    originals = before[chunk.chosen[0], :-1].view(-1, 28, 28)
+    seen = chunk.inputs[0, :, :-1].view(-1, 28, 28)
     flipped = (seen == originals.flip(2)).flatten(1).all(1)
     assert (flipped | (seen == originals).flatten(1).all(1)).all()
-    assert (block.inputs[0, :, -1] == 1).all()
+    assert (chunk.inputs[0, :, -1] == 1).all()
     assert 0.35 < flipped.float().mean() < 0.65
     assert torch.equal(stack.train.inputs, before)
 

@@ -15,16 +15,16 @@ EVERYTHING = (
 )
 
 
-def one_epoch(epochs):
-    """Trains as it is iterated, yielding each block with what it measured."""
-    end = epochs.step + epochs.steps_per_epoch
-    while epochs.step < end:
-        block = epochs.chunk_at(epochs.step)[1]
-        yield block, epochs.advance()
+def one_epoch(stepper):
+    """Trains as it is iterated, yielding each chunk with what it measured."""
+    end = stepper.step + stepper.steps_per_epoch
+    while stepper.step < end:
+        chunk = stepper.chunk_at(stepper.step)[1]
+        yield chunk, stepper.advance()
 
 
-def epoch_losses(epochs):
-    return [loss for _, done in one_epoch(epochs) for loss in done.losses.ravel()]
+def epoch_losses(stepper):
+    return [loss for _, done in one_epoch(stepper) for loss in done.losses.ravel()]
 
 
 def stack_of(*members, device="cpu", dtype=None):

@@ -1,4 +1,4 @@
-"""Taking turns at the cores, through real locks."""
+"""Sharing the cores in time slices, through real locks."""
 
 import fcntl
 import os
@@ -11,8 +11,7 @@ import pytest
 from mlplab.runs.commands import Pause, Play
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
-from mlplab.training.hardware import cpu_slots as cores
-from mlplab.training.hardware import devices
+from mlplab.training.hardware import cpu_slots, devices
 from mlplab.training.hardware.cpu_slots import CpuSlots
 from tests.support.runs import configured, wait_for, wait_until
 
@@ -36,17 +35,17 @@ def held(locks, pattern="*.0"):
     return False
 
 
-def test_a_run_whose_turn_is_up_lets_a_waiting_one_go_first(locks, monkeypatch):
-    monkeypatch.setattr(cores, "_TURN_SECONDS", 0)
-    monkeypatch.setattr(cores, "_PATIENCE_SECONDS", 60)
+def test_a_run_whose_time_slice_is_up_lets_a_waiting_one_go_first(locks, monkeypatch):
+    monkeypatch.setattr(cpu_slots, "_TIME_SLICE_SECONDS", 0)
+    monkeypatch.setattr(cpu_slots, "_TIMEOUT_SECONDS", 60)
     first, second, order = CpuSlots(ALL), CpuSlots(ALL), []
 
     def take_a_turn(name, run):
-        run.wait_for_turn()
+        run.acquire()
         order.append(name)
-        run.give_up()
+        run.release()
 
-    first.wait_for_turn()
+    first.acquire()
     monkeypatch.setenv("MLPLAB_HOME", str(locks.parent / "another home"))
     with ThreadPoolExecutor() as pool:
         pool.submit(take_a_turn, "second", second)
@@ -58,13 +57,13 @@ def test_a_run_whose_turn_is_up_lets_a_waiting_one_go_first(locks, monkeypatch):
 
 
 def test_a_frozen_run_holds_up_no_other_for_ever(locks, monkeypatch):
-    monkeypatch.setattr(cores, "_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(cpu_slots, "_TIMEOUT_SECONDS", 0.05)
     frozen, other = CpuSlots(ALL), CpuSlots(ALL)
-    frozen.wait_for_turn()
-    other.wait_for_turn()
-    other.give_up()
+    frozen.acquire()
+    other.acquire()
+    other.release()
     assert held(locks)
-    frozen.give_up()
+    frozen.release()
     assert not held(locks)
 
 
@@ -78,11 +77,11 @@ def test_locks_that_others_could_reach_are_not_used(locks, tmp_path, kind):
     else:
         locks.touch()
     before = set(tmp_path.rglob("*"))
-    CpuSlots(ALL).wait_for_turn()
+    CpuSlots(ALL).acquire()
     assert set(tmp_path.rglob("*")) == before
 
 
-@pytest.mark.skipif(os.cpu_count() < 2, reason="one thread takes no turns")
+@pytest.mark.skipif(os.cpu_count() < 2, reason="one thread needs no slot")
 def test_a_run_holds_the_cores_only_while_it_trains(locks, monkeypatch, request):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     with Worker() as worker:
@@ -101,11 +100,11 @@ def test_a_run_holds_the_cores_only_while_it_trains(locks, monkeypatch, request)
         assert worker.alive
 
 
-def test_threads_processes_and_turns_follow_a_cpu_quota(monkeypatch):
+def test_threads_processes_and_slots_follow_a_cpu_quota(monkeypatch):
     monkeypatch.setattr("torch.get_num_threads", lambda: 64)
     monkeypatch.setattr("mlplab.data.memory.cpu_quota", lambda: 4)
     loaded_afresh = runpy.run_path(devices.__file__)
     assert (loaded_afresh["CORES"], loaded_afresh["THREADS"]) == (4, 4)
-    monkeypatch.setattr(cores, "_usable_cores", lambda: list(range(64)))
-    monkeypatch.setattr(cores, "cpu_quota", lambda: 4)
-    assert CpuSlots(4)._seats == 1
+    monkeypatch.setattr(cpu_slots, "_usable_cores", lambda: list(range(64)))
+    monkeypatch.setattr(cpu_slots, "cpu_quota", lambda: 4)
+    assert CpuSlots(4)._slots == 1

@@ -22,7 +22,7 @@ VARIANTS = [
 ]
 
 
-def epochs_on(device, variant="", rates=(0.01,)):
+def stepper_on(device, variant="", rates=(0.01,)):
     line = f"{EVERYTHING} data.samples=100 train.batch_size=32 {variant}"
     members = [configured(f"{line} optimizer.lr={rate}") for rate in rates]
     return Stepper(stack_of(*members, device=device), pytest.fail)
@@ -32,11 +32,11 @@ def epochs_on(device, variant="", rates=(0.01,)):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_graph_follows_new_rows_rates_and_masks(variant, rates, monkeypatch):
     with fake_card() as card, torch.inference_mode():
-        replayed = epochs_on("cuda", variant, rates)
+        replayed = stepper_on("cuda", variant, rates)
         losses = [epoch_losses(replayed) for _ in range(2)]
         assert card.counts["replays"] > 2 * card.counts["captures"] > 0
-        monkeypatch.setattr("mlplab.training.stepper.checked_replay", lambda block, _: block.run)
-        plain = epochs_on("cuda", variant, rates)
+        monkeypatch.setattr("mlplab.training.stepper.checked_replay", lambda chunk, _: chunk.run)
+        plain = stepper_on("cuda", variant, rates)
         assert losses == [epoch_losses(plain) for _ in range(2)]
 
 
@@ -55,11 +55,11 @@ def refuse(graph, stream):
 )
 def test_a_bad_replay_is_dropped_aloud_and_leaves_no_trace(part, fault, reason):
     with fake_card(), torch.inference_mode(), pytest.MonkeyPatch.context() as patch:
-        block, _ = next(one_epoch(epochs_on("cuda")))
-        before, notices = block.stack.snapshot(), []
+        chunk, _ = next(one_epoch(stepper_on("cuda")))
+        before, notices = chunk.stack.snapshot(), []
         patch.setattr(part, fault)
-        assert checked_replay(block, notices.append) == block.run
-        assert all(map(torch.equal, block.stack.snapshot(), before))
+        assert checked_replay(chunk, notices.append) == chunk.run
+        assert all(map(torch.equal, chunk.stack.snapshot(), before))
     [notice] = notices
     assert "without a CUDA graph" in notice
     assert reason in notice

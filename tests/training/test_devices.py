@@ -186,7 +186,7 @@ def test_every_run_says_that_the_driver_is_too_old(all_work_is_large, monkeypatc
     assert refusal.refused and "too old" in refusal.message
 
 
-def test_a_team_goes_to_the_cpu_together_if_one_of_its_cards_is_unusable():
+def test_a_group_goes_to_the_cpu_together_if_one_of_its_cards_is_unusable():
     class Pair(ProcessGroup):
         size, local_rank = 2, 1
 

@@ -10,8 +10,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
-from mlplab.training import control as pilot
-from mlplab.training import trainer as loop
+from mlplab.training import control, trainer
 from mlplab.training.member import Member
 from mlplab.training.stepper import Stepper
 from mlplab.training.train import train
@@ -110,8 +109,8 @@ def test_a_stopped_run_resumes_to_the_very_same_losses(paused, optimizer):
 
 
 def test_a_run_resumes_from_a_checkpoint_that_was_written_on_the_way(paused, monkeypatch):
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop, "_CHECKPOINT_SHARE", 1e9)
+    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(trainer, "_CHECKPOINT_SHARE", 1e9)
     run = paused(LINE)
     step_on(run, 7 * run.started.steps_per_epoch + 3)
     as_if_killed = RunFolder.create(run.settings, "copy")
@@ -169,16 +168,16 @@ def test_more_epochs_follow_on_and_are_replayed(extra):
 
 
 @pytest.mark.parametrize(
-    "moment", [(Stepper, "advance"), (Member, "save_weights")], ids=["steps", "end"]
+    "method", [(Stepper, "advance"), (Member, "save_weights")], ids=["steps", "end"]
 )
-def test_more_epochs_are_not_lost_when_asked_for_as_a_run_ends(monkeypatch, moment):
+def test_more_epochs_are_not_lost_when_asked_for_as_a_run_ends(monkeypatch, method):
     """During the last steps, or once the run is over in all but its last word."""
     with Worker() as worker:
         folder = RunFolder.create(
             configured("train.epochs=1 train.batch_size=9999"), "", worker.name
         )
         asker = threading.Thread(target=Run(folder).extend, args=(2, worker))
-        original = getattr(*moment)
+        original = getattr(*method)
 
         def ask_first(*args):
             if not asker.ident:
@@ -186,8 +185,8 @@ def test_more_epochs_are_not_lost_when_asked_for_as_a_run_ends(monkeypatch, mome
                 asker.join(0.3)  # it may have to wait for the end of the run
             return original(*args)
 
-        monkeypatch.setattr(*moment, ask_first)
-        monkeypatch.setattr(pilot, "TICK_SECONDS", 1000)
+        monkeypatch.setattr(*method, ask_first)
+        monkeypatch.setattr(control, "TICK_SECONDS", 1000)
         train([folder])
         asker.join()
     worker.process.wait()

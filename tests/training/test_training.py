@@ -1,4 +1,4 @@
-"""Whole runs, through the real engine and real folders."""
+"""Whole runs, through the real trainer and real folders."""
 
 import gc
 

@@ -1,8 +1,8 @@
-"""Runs that each want the same cores take turns at them.
+"""Runs that each want the same cores share them in time slices.
 
 A run's threads meet after every operation, so if another run holds up one of them, all wait: two
-runs at once can take three times as long as one after the other. Using fewer threads would cure
-that, but would change a run's rounding. Turns change nothing.
+runs at once can take three times as long as one after the other. Using fewer threads would avoid
+that, but would change a run's rounding. Time slices change nothing.
 """
 
 import fcntl
@@ -19,43 +19,48 @@ from pathlib import Path
 
 from mlplab.data.memory import cpu_quota
 
-_TURN_SECONDS = 0.2
+_TIME_SLICE_SECONDS = 0.2
 _POLL_SECONDS = 0.004
-_PATIENCE_SECONDS = 2.0  # then it goes ahead, so that a frozen process holds up no run for ever
+_TIMEOUT_SECONDS = 2.0  # then it goes ahead, so that a frozen process holds up no run for ever
 
 
 class CpuSlots:
-    """There are as many seats as this many threads fit into the cores. Each is a locked file."""
+    """A semaphore between processes, with a slot for each run of `threads` that fits the cores.
+
+    Each slot is a locked file.
+    """
 
     def __init__(self, threads: int) -> None:
-        self._seat = ExitStack()
-        self._turn_ends = 0.0
+        self._slot = ExitStack()
+        self._slice_ends = 0.0
         usable, quota = _usable_cores(), cpu_quota()
         # The folder may be shared between machines, or between jobs that have cores of their own.
-        place = repr((socket.gethostname(), usable, quota, threads))
-        self._name = blake2s(place.encode()).hexdigest()[:16]
-        self._seats = max(1, int(min(len(usable), quota)) // threads) if threads > 1 else 0
+        identity = repr((socket.gethostname(), usable, quota, threads))
+        self._name = blake2s(identity.encode()).hexdigest()[:16]
+        self._slots = max(1, int(min(len(usable), quota)) // threads) if threads > 1 else 0
 
-    def wait_for_turn(self) -> None:
-        if not self._seats or time.monotonic() < self._turn_ends:
+    def acquire(self) -> None:
+        """Keep the slot until its time slice ends, and then queue for one again."""
+        if not self._slots or time.monotonic() < self._slice_ends:
             return
-        self.give_up()
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        with suppress(OSError):  # turns only save time, so a run goes on without them
-            door = _own_folder() / self._name
-            seats = [door.with_suffix(f".{seat}") for seat in range(self._seats)]
-            # Whoever waits holds the door, so the run that has just got up cannot sit down again.
-            with _lock_any([door], deadline):
-                self._seat = _lock_any(seats, deadline)
-        self._turn_ends = time.monotonic() + _TURN_SECONDS
+        self.release()
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        with suppress(OSError):  # slots only save time, so a run goes on without them
+            queue_lock = _own_folder() / self._name
+            slots = [queue_lock.with_suffix(f".{slot}") for slot in range(self._slots)]
+            # A waiting run holds the queue lock, so one that has just released cannot jump ahead.
+            with _lock_any([queue_lock], deadline):
+                self._slot = _lock_any(slots, deadline)
+        self._slice_ends = time.monotonic() + _TIME_SLICE_SECONDS
 
-    def give_up(self) -> None:
-        self._seat.close()
-        self._turn_ends = 0.0
+    def release(self) -> None:
+        """Free the slot, if one is held."""
+        self._slot.close()
+        self._slice_ends = 0.0
 
 
 def _own_folder() -> Path:
-    """Outside the home, since runs from all of a user's homes want the same cores."""
+    """Return the user's folder of locks, which all of their mlplab homes share."""
     folder = Path(tempfile.gettempdir(), f"mlplab-cores-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()
@@ -65,7 +70,7 @@ def _own_folder() -> Path:
 
 
 def _lock_any(paths: Sequence[Path], deadline: float) -> ExitStack:
-    """Closing the result frees the lock. Past the deadline, it holds none."""
+    """Lock one of the files until the result is closed. Past the deadline, lock none."""
     while time.monotonic() < deadline:
         for path in paths:
             with suppress(BlockingIOError), ExitStack() as held:

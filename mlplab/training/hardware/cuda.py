@@ -59,7 +59,7 @@ def open_card(card: torch.device, needed_bytes: int) -> str:
 
 
 def free_bytes(card: torch.device) -> int:
-    """This opens a context on the card, so ask only about the one that this process trains on."""
+    """Return a card's free memory. This opens a context, so ask only of the card in use."""
     torch.cuda.empty_cache()
     return torch.cuda.mem_get_info(card)[0]
 

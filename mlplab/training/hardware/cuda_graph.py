@@ -1,4 +1,4 @@
-"""Replaying a block as a CUDA graph: one launch in place of thousands."""
+"""Replaying a chunk as a CUDA graph: one launch in place of thousands."""
 
 from collections.abc import Callable
 
@@ -10,6 +10,7 @@ Runner = Callable[[], None]
 
 
 def capture_cuda_graph(run: Runner) -> Runner:
+    """Record the kernels that `run` launches, and return a call that replays them."""
     # Libraries set themselves up on first use, which must happen outside the capture, and on a
     # side stream as the capture itself does.
     side = torch.cuda.Stream()
@@ -24,23 +25,23 @@ def capture_cuda_graph(run: Runner) -> Runner:
     return graph.replay
 
 
-def checked_replay(block: StepChunk, notify: Callable[[str], None]) -> Runner:
-    """A replay that matched the plain steps on the loaded block, or else the plain steps.
+def checked_replay(chunk: StepChunk, notify: Callable[[str], None]) -> Runner:
+    """Return a graph's replay if it matches the plain steps on the loaded chunk, else those.
 
     Either way the stack is left as it was found.
     """
-    stack = block.stack
+    stack = chunk.stack
     start = stack.snapshot()
 
     def outcome(run: Runner) -> list[torch.Tensor]:
         stack.restore(start)
-        block.results.zero_()
+        chunk.results.zero_()
         run()
-        return [*stack.state.values(), block.results]
+        return [*stack.state.values(), chunk.results]
 
     try:
-        expected = [tensor.clone() for tensor in outcome(block.run)]
-        replay = capture_cuda_graph(block.run)
+        expected = [tensor.clone() for tensor in outcome(chunk.run)]
+        replay = capture_cuda_graph(chunk.run)
         pairs = zip(outcome(replay), expected, strict=True)
         if all(torch.allclose(a, b, rtol=1e-4, atol=1e-6, equal_nan=True) for a, b in pairs):
             return replay
@@ -50,4 +51,4 @@ def checked_replay(block: StepChunk, notify: Callable[[str], None]) -> Runner:
     finally:
         stack.restore(start)
     notify(f"Training without a CUDA graph, which is slower: {problem}")
-    return block.run
+    return chunk.run

@@ -88,7 +88,7 @@ def require_listed(name: str, processes: int = 1) -> None:
 
 
 def cpu_threads(processes: int) -> int:
-    """Each one's share of the cores."""
+    """Return how many threads each of so many processes may use."""
     return max(1, min(THREADS, CORES // processes))
 
 
@@ -111,7 +111,7 @@ def choose_device(
         if device == CPU and not place.cpu_fallback:
             raise NoUsableCard(" ".join(notices))
     elif place.device.type == "mps":
-        _require_room(shared, data)  # an Apple GPU shares the CPU's memory
+        _require_memory(shared, data)  # an Apple GPU shares the CPU's memory
         networks = _stack_size(members, data, free_memory())
         dtype = _dtype(shared, place.device)
         if problem := check_against_cpu(place.device, members[:networks], dataset, dtype):
@@ -126,7 +126,7 @@ def choose_device(
     elif device.type == "mps":
         name = "Apple GPU (mps)"
     else:
-        _require_room(shared, data)
+        _require_memory(shared, data)
         networks = _stack_size(members, data, free_memory())
         threads = place.threads if sizes.is_worth_threads(shared, data, networks) else 1
         name = f"CPU, {threads} thread{'s' if threads > 1 else ''}"
@@ -138,7 +138,7 @@ def choose_device(
 
 
 def has_bf16(device: torch.device) -> bool:
-    """Without hardware support, bf16 products are emulated and many times slower than fp32."""
+    """Whether the device has bf16 in hardware. Emulated, it is many times slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     if device.type == "mps":
@@ -160,7 +160,7 @@ def _first_usable_card(
     failed: Mapping[torch.device, str],
     group: ProcessGroup,
 ) -> tuple[torch.device, list[str]]:
-    """Or else the CPU, with a notice for each card that was passed over."""
+    """Return the first usable card, or else the CPU, and a notice for each card passed over."""
     cards = listed(wanted)
     if group.world_size > 1 and cards:
         cards = [torch.device("cuda", cards[0].index + group.local_rank)]
@@ -173,22 +173,22 @@ def _first_usable_card(
         notices.append(f"Not training on {card}: {problem}")
     if not cards and (problem := cuda.startup_problem()):
         notices.append(f"Not training on CUDA: {problem}")
-    # The processes of a team add up their gradients, so all must use one kind of device.
+    # The processes of a group add up their gradients, so all must use one kind of device.
     everyone = group.all_gather((chosen, notices))
     notices = list(dict.fromkeys(notice for _, some in everyone for notice in some))
     return CPU if any(device == CPU for device, _ in everyone) else chosen, notices
 
 
 def _stack_size(members: Sequence[Settings], data: DataSummary, free: int) -> int:
-    """A stack takes at most half of the free memory, unless one network needs more."""
+    """Return how many networks fit in half of the free memory, and at least one."""
     each = max(sizes.network_bytes(member, data) for member in members)
     return max(1, min(len(members), (free // 2 - sizes.data_bytes(data)) // each))
 
 
-def _require_room(settings: Settings, data: DataSummary) -> None:
+def _require_memory(settings: Settings, data: DataSummary) -> None:
     """Refuse a run that cannot fit in main memory, blaming the setting behind the largest share."""
     large_batch = sizes.batch_rows(settings, data) > sizes.EVALUATION_ROWS
-    shares = [
+    parts = [
         (sizes.data_bytes(data), "data.train_size"),
         (sizes.weight_bytes(settings, data), "model.hidden"),
         (sizes.batch_bytes(settings, data), "train.batch_size" if large_batch else "model.hidden"),
@@ -197,4 +197,4 @@ def _require_room(settings: Settings, data: DataSummary) -> None:
         f"A network of {sizes.parameter_count(settings, data):,} parameters, on"
         f" {data.train_rows:,} rows in batches of {sizes.batch_rows(settings, data):,},"
     )
-    require_memory(sum(size for size, _ in shares), free_memory(), what, max(shares)[1])
+    require_memory(sum(size for size, _ in parts), free_memory(), what, max(parts)[1])

@@ -38,7 +38,7 @@ def check_against_cpu(
     dataset: Dataset,
     dtype: torch.dtype = torch.float32,
 ) -> str:
-    """What went wrong there, or nothing."""
+    """Return what failed or differed from the CPU on this device, or "" if nothing did."""
     # Weights that are zero or that overflow would hide a fault.
     members = [change(member, {"model.init": "auto"}) for member in members]
     draws: list[Tensor] = []
@@ -73,26 +73,29 @@ def _results(
     dataset: Dataset,
     draws: list[Tensor],
 ) -> Iterator[Result]:
-    """Devices differ in their random numbers, so the first to reach a block leaves its own in
-    `draws` for the other to take."""
+    """Yield the result of each part of a run on one device.
+
+    Devices differ in their random numbers, so the first to reach a chunk leaves its own in `draws`
+    for the other to take.
+    """
     stack = Stack(members, dataset, device, dtype)
-    epochs, start = Stepper(stack, notify=lambda message: None), stack.snapshot()
+    stepper, start = Stepper(stack, notify=lambda message: None), stack.snapshot()
     yield from _evaluation(stack, dataset)
     for variant in _variants(members):
-        epochs.steer(variant)
-        # The range test takes its steps one to a block.
-        for first, block in [*epochs.distinct_chunks(), (0, StepChunk(stack, 1, epochs.batch))]:
+        stepper.steer(variant)
+        # The range test takes its steps one to a chunk.
+        for first, chunk in [*stepper.distinct_chunks(), (0, StepChunk(stack, 1, stepper.batch))]:
             stack.restore(start)
-            epochs.load(block, first)
+            stepper.load(chunk, first)
             # Shuffling repeats no row, whatever the random numbers.
-            yield "shuffling", [torch.tensor([len(row.unique()) for row in block.chosen.cpu()])]
-            drawn = [block.chosen, *_augmentation_draws(block)]
+            yield "shuffling", [torch.tensor([len(row.unique()) for row in chunk.chosen.cpu()])]
+            drawn = [chunk.chosen, *_augmentation_draws(chunk)]
             if draws:
                 for tensor in drawn:
                     tensor.copy_(draws.pop(0))
             else:
                 draws += [tensor.cpu() for tensor in drawn]
-            yield from _training(block)
+            yield from _training(chunk)
 
 
 def _variants(members: Sequence[Settings]) -> list[Sequence[Settings]]:
@@ -103,24 +106,24 @@ def _variants(members: Sequence[Settings]) -> list[Sequence[Settings]]:
     return [[settings] for settings in dict.fromkeys([members[0], *steered])]
 
 
-def _augmentation_draws(block: StepChunk) -> list[Tensor]:
-    augmentation = block.augmentation
+def _augmentation_draws(chunk: StepChunk) -> list[Tensor]:
+    augmentation = chunk.augmentation
     choices = [] if augmentation.moves is None else [augmentation.choices]
     return choices if augmentation.noise is None else [*choices, augmentation.noise]
 
 
-def _training(block: StepChunk) -> Iterator[Result]:
-    """Only the last step moves the weights, so that rounding errors are not amplified."""
-    stack, parameters = block.stack, block.stack.network.parameters
-    rates = np.zeros((len(block.steps), len(stack.members)))
+def _training(chunk: StepChunk) -> Iterator[Result]:
+    """Run a chunk. Only its last step moves the weights, so rounding errors are not amplified."""
+    stack, parameters = chunk.stack, chunk.stack.network.parameters
+    rates = np.zeros((len(chunk.steps), len(stack.members)))
     rates[-1] = _RATE
-    block.load(block.chosen, np.arange(len(rates)), rates, streams=[])
-    block.ends_epoch = True
-    block.run()
-    yield "batches", [block.inputs]
-    yield "forward pass", [block.outputs]
-    yield "loss", [block.results[0]]
-    yield "score", [block.results[1].mean() + 1]  # a near tie may fall either way
+    chunk.load(chunk.chosen, np.arange(len(rates)), rates, generators=[])
+    chunk.ends_epoch = True
+    chunk.run()
+    yield "batches", [chunk.inputs]
+    yield "forward pass", [chunk.outputs]
+    yield "loss", [chunk.results[0]]
+    yield "score", [chunk.results[1].mean() + 1]  # a near tie may fall either way
     yield "gradients", list(parameters.named(parameters.grads).values())
     for state in stack.optimizer.state:
         yield "optimizer state", list(parameters.named(state).values())
