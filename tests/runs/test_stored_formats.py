@@ -7,6 +7,7 @@ import csv
 import json
 import re
 import shutil
+import tomllib
 from pathlib import Path
 
 import pandas as pd
@@ -49,6 +50,51 @@ def test_a_preset_in_format_1():
     preset = read_preset(STORED / "preset.toml")
     assert preset.settings.model.hidden == (256,)
     assert (preset.sweep.seeds, preset.sweep.over) == (8, {"model.hidden": [[128], [256], [1024]]})
+
+
+HOME = Path(__file__).with_name("format-1-home")  # a stopped run, a sweep and a saved preset
+STOPPED, SWEEP = "5857f8d0", "scb1fad62"
+
+
+@pytest.fixture
+def old_home(home):
+    shutil.copytree(HOME, home, dirs_exist_ok=True)
+
+
+def test_a_stopped_run_in_format_1_opens_and_resumes_to_the_losses_of_an_unbroken_run(old_home):
+    stopped = mlplab_json("show", STOPPED)
+    assert (stopped["status"], stopped["epochs_done"], stopped["best_epoch"]) == ("stopped", 2, 2)
+
+    resumed = mlplab_json("resume", STOPPED)
+    assert (resumed["status"], resumed["notices"]) == ("finished", [])
+    assert resumed["epochs"][:2] == stopped["epochs"]  # times and all, so they were not repeated
+    unbroken = [0.9283484, 0.8224897, 0.7521234, 0.7099017]  # as release 0.1.0 trained it
+    assert [epoch["val_loss"] for epoch in resumed["epochs"]] == pytest.approx(unbroken, rel=1e-4)
+
+
+def test_a_sweep_in_format_1_is_listed_and_ranked(old_home):
+    (listed,) = mlplab_json("sweeps")
+    assert (listed["id"], listed["status"], listed["size"]) == (SWEEP, "finished", 2)
+    sweep = mlplab_json("show", SWEEP)
+    losses = {row["set"]["optimizer.lr"]: row["val_loss"]["mean"] for row in sweep["leaderboard"]}
+    assert losses == pytest.approx({0.001: 1.0526637, 0.1: 0.6832414})
+    assert [run["epochs_done"] for run in sweep["runs"]] == [2, 2]
+
+
+def test_a_preset_saved_in_format_1_keeps_every_value(old_home):
+    stored = tomllib.loads((HOME / "presets" / "saved.toml").read_text())
+    (preset,) = (one for one in mlplab_json("presets") if one["name"] == "saved")
+    assert preset["description"] == stored["description"]
+    for section in ("data", "model", "optimizer", "train"):
+        assert stored[section].items() <= preset["settings"][section].items()
+
+
+@pytest.mark.parametrize(
+    "log", sorted(HOME.glob("runs/*/events.jsonl")), ids=lambda p: p.parent.name
+)
+def test_no_event_in_format_1_is_skipped_as_damaged(log):
+    events = [EVENT.validate_json(line) for line in log.read_text().splitlines()]
+    assert events[-1].kind == "ended"
 
 
 TABLES = Path(__file__).with_name("format-1-tables")
