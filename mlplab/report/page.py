@@ -21,8 +21,8 @@ from mlplab.views.text import printable
 
 _MOST_CLASSES = 20
 _FIT_CAPTIONS = {
-    "boundary": "Decision boundary. Paler is less sure; validation rows have black rims.",
-    "surface": "The fitted surface, under the actual values; validation rows have black rims.",
+    "boundary": "Decision boundary. Paler is less sure; validation points have black rims.",
+    "surface": "The fitted surface, under the actual values; validation points have black rims.",
     "curve": "The fitted curve, over the data.",
 }
 

@@ -72,7 +72,7 @@ def _confusion(confusion: Confusion, classes: list[str], width: int) -> Group:
         ]
         label = _name(name if named else f"{actual + 1} {name}")
         table.add_row(label, score(recall.get(actual), "accuracy"), *cells)
-    return Group(Text("Validation rows, by predicted class →", "bold"), table)
+    return Group(Text("Confusion matrix, by predicted class →", "bold"), table)
 
 
 def _worst_classes(
@@ -82,12 +82,12 @@ def _worst_classes(
     wrong = {pair: count for pair, count in counts.items() if pair[0] != pair[1]}
     taken_for = dict(sorted(wrong, key=wrong.__getitem__))  # the commonest comes last, and wins
     table = _recall_table()
-    table.add_column("Most often taken for")
+    table.add_column("Most often predicted as")
     for actual in sorted(recall, key=recall.__getitem__)[:_MOST_CLASSES]:
         other = classes[taken_for[actual]] if actual in taken_for else ""
         table.add_row(_name(classes[actual]), score(recall[actual], "accuracy"), _name(other))
     return Group(
-        Text(f"The hardest of {len(classes):,} classes, on validation rows", "bold"), table
+        Text(f"The hardest of {len(classes):,} classes, on the validation set", "bold"), table
     )
 
 

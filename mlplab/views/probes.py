@@ -21,7 +21,7 @@ _NAME, _LEAST_BAR, _CELL = 5, 8, 6  # columns
 # A heading, a shorter one, and the cell.
 _COLUMNS: tuple[tuple[str, str, Callable[[LayerProbe], str]], ...] = (
     ("gradient", "grad", lambda layer: magnitude(layer.gradient)),
-    ("spread", "sprd", lambda layer: magnitude(layer.spread)),
+    ("stddev", "std", lambda layer: magnitude(layer.spread)),
     ("dead", "dead", lambda layer: f"{layer.dead:.0%}"),
     ("saturated", "sat", lambda layer: f"{layer.saturated:.0%}"),
     ("update", "upd", lambda layer: magnitude(layer.update_ratio)),

@@ -24,7 +24,7 @@ def heading(run: Run) -> Text:
         widths = " → ".join(map(str, (data.inputs, *run.settings.model.hidden, data.outputs)))
         text += plain(
             f"\n{widths}, {started.parameters:,} parameters, on {started.device_name}"
-            f"\n{run.settings.data.source}: {data.train_rows:,} training rows,"
+            f"\n{run.settings.data.source}: {data.train_rows:,} training examples,"
             f" {data.validation_rows:,} validation, {data.test_rows:,} test"
         )
     return text
