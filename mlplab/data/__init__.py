@@ -1,1 +1,1 @@
-"""Data sets as NumPy arrays: sources, splits and scaling."""
+"""Data sets as NumPy arrays: sources, splits and preprocessing."""

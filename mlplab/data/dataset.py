@@ -74,16 +74,17 @@ def require_same_data(dataset: Dataset, checksum: int, data: DataSettings, purpo
 
 
 def load_dataset(data: DataSettings, report: Report = lambda event: None) -> Dataset:
-    random = np.random.default_rng(data.seed)
+    """Read or generate the examples, split them, and fit the preprocessing."""
+    rng = np.random.default_rng(data.seed)
     image_shape = reading = None
     headerless = 0
     if data.is_table:
         from mlplab.data.tables.source import load_table  # Arrow and pandas are slow to load
 
-        raw, columns, target, classes, reading, headerless = load_table(data, random, report)
+        raw, columns, target, classes, reading, headerless = load_table(data, rng, report)
     else:
-        source = _built_in(data, random, report)
-        raw, image_shape = split(source, data, random), source.image_shape
+        source = _built_in(data, rng, report)
+        raw, image_shape = split(source, data, rng), source.image_shape
         columns = [Column(name=f"x{place + 1}") for place in range(source.rows.x.shape[1])]
         target, classes = "y", list(source.classes)
     preprocessing = Preprocessing(
@@ -127,9 +128,9 @@ def _summarize(
     )
 
 
-def _built_in(data: DataSettings, random: Generator, report: Report) -> Source:
+def _built_in(data: DataSettings, rng: Generator, report: Report) -> Source:
     if data.source in IMAGE_SOURCES:
         return load_images(data.source, data.folder, report)
     needed = data.samples * _BYTES_PER_GENERATED_ROW * (1 + len(set(data.features)))
     require_memory(needed, free_memory(), f"A set of {data.samples:,} rows", "data.samples")
-    return generate(data.source, data.samples, data.noise, random)
+    return generate(data.source, data.samples, data.noise, rng)

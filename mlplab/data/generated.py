@@ -9,52 +9,52 @@ from mlplab.data.rows import Array, Rows, Source
 from mlplab.data.sources import SHAPES
 
 
-def generate(name: str, samples: int, noise: float, random: Generator) -> Source:
+def generate(name: str, samples: int, noise: float, rng: Generator) -> Source:
     """Noise moves the points of a classification set, and the targets of a regression set."""
-    x, y = RECIPES[name](samples, random)
+    x, y = RECIPES[name](samples, rng)
     outputs = SHAPES[name].outputs
     if outputs == 1:
-        return Source(Rows.numbered(x, y + random.normal(0, noise, y.shape)))
+        return Source(Rows.numbered(x, y + rng.normal(0, noise, y.shape)))
     classes = tuple("ABCD"[:outputs])
-    return Source(Rows.numbered(x + random.normal(0, noise, x.shape), y.astype(np.int64)), classes)
+    return Source(Rows.numbered(x + rng.normal(0, noise, x.shape), y.astype(np.int64)), classes)
 
 
-def _xor(samples: int, random: Generator) -> tuple[Array, Array]:
+def _xor(samples: int, rng: Generator) -> tuple[Array, Array]:
     quadrant = np.arange(samples) % 4
     signs = np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]])[quadrant]
     # The gap along the axes keeps a little noise from crossing the boundary.
-    return signs * random.uniform(0.1, 1, (samples, 2)), quadrant % 2
+    return signs * rng.uniform(0.1, 1, (samples, 2)), quadrant % 2
 
 
-def _circles(samples: int, random: Generator) -> tuple[Array, Array]:
+def _circles(samples: int, rng: Generator) -> tuple[Array, Array]:
     label = np.arange(samples) % 2
-    return polar(0.45 + 0.45 * label, random.uniform(0, 2 * np.pi, samples)), label
+    return polar(0.45 + 0.45 * label, rng.uniform(0, 2 * np.pi, samples)), label
 
 
-def _moons(samples: int, random: Generator) -> tuple[Array, Array]:
+def _moons(samples: int, rng: Generator) -> tuple[Array, Array]:
     label = np.arange(samples) % 2
-    arc = polar(0.65, random.uniform(0, np.pi, samples)) - [0.325, 0.16]
+    arc = polar(0.65, rng.uniform(0, np.pi, samples)) - [0.325, 0.16]
     return arc * (1 - 2 * label)[:, None], label
 
 
-def _spirals(samples: int, random: Generator) -> tuple[Array, Array]:
+def _spirals(samples: int, rng: Generator) -> tuple[Array, Array]:
     label = np.arange(samples) % 2
-    radius = np.sqrt(random.uniform(0.005, 1, samples))  # the root spaces points evenly
+    radius = np.sqrt(rng.uniform(0.005, 1, samples))  # the root spaces points evenly
     return polar(radius, 3.5 * np.pi * radius + np.pi * label), label
 
 
-def _blobs(samples: int, random: Generator) -> tuple[Array, Array]:
+def _blobs(samples: int, rng: Generator) -> tuple[Array, Array]:
     label = np.arange(samples) % 4
-    return polar(0.65, 0.4 + label * np.pi / 2) + random.normal(0, 0.16, (samples, 2)), label
+    return polar(0.65, 0.4 + label * np.pi / 2) + rng.normal(0, 0.16, (samples, 2)), label
 
 
-def _sine(samples: int, random: Generator) -> tuple[Array, Array]:
-    x = random.uniform(-1, 1, (samples, 1))
+def _sine(samples: int, rng: Generator) -> tuple[Array, Array]:
+    x = rng.uniform(-1, 1, (samples, 1))
     return x, np.sin(2 * np.pi * x[:, 0])
 
 
-def _peaks(samples: int, random: Generator) -> tuple[Array, Array]:
-    x = random.uniform(-1, 1, (samples, 2))
+def _peaks(samples: int, rng: Generator) -> tuple[Array, Array]:
+    x = rng.uniform(-1, 1, (samples, 2))
     centres = np.array([[-0.45, 0.45], [0.5, 0.4], [0.4, -0.5], [-0.45, -0.4]])
     heights = np.array([1.0, -0.7, 0.8, -1.0])
     distances = ((x[:, None] - centres) ** 2).sum(axis=2)
@@ -62,6 +62,7 @@ def _peaks(samples: int, random: Generator) -> tuple[Array, Array]:
 
 
 def polar(radius: Array | float, angle: Array) -> Array:
+    """Return points, [rows, 2], from their polar coordinates."""
     return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)
 
 

@@ -26,6 +26,8 @@ SHAPE = (28, 28)
 
 
 class ImageSet(NamedTuple):
+    """An image set's class in torchvision.datasets, and its labels with commas between."""
+
     torchvision_name: str
     classes: str
 
@@ -57,6 +59,7 @@ def load_images(name: str, folder: str, report: Report) -> Source:
 
 
 def local_copy(name: str, folder: str = "") -> list[Path] | None:
+    """Return the set's four files, in the order of `FILES`, if this machine has them."""
     if folder:
         root = typed_path(folder)
         places = [root, root / name, root / IMAGE_SETS[name].torchvision_name / "raw"]

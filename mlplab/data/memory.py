@@ -13,7 +13,7 @@ _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def free_memory() -> int:
-    """psutil reports the machine's memory. A container or a batch job may be allowed less."""
+    """Return the bytes available. A container or a batch job may have less than the machine."""
     free = int(psutil.virtual_memory().available)
     for version, group in _control_groups("memory"):
         with suppress(OSError, ValueError):  # it has no limit, or its limit is "max"
@@ -71,6 +71,7 @@ def _room_in(group: Path, version: int) -> int:
 
 
 def require_memory(needed: int, free: int, what: str, key: str) -> None:
+    """Raise if `what` needs more bytes than are free, and blame the setting `key`."""
     if needed > free:
         raise InputError(
             f"{what} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is"

@@ -29,14 +29,14 @@ def pixel_moves(kinds: Sequence[str], height: int, width: int) -> Array:
     return np.asarray(from_y * width + from_x, np.int64)
 
 
-def patches(units: int, height: int, width: int, random: Generator) -> Array:
+def patches(units: int, height: int, width: int, rng: Generator) -> Array:
     """[units, pixels]: random weights of length 1, each unit's within a few pixels of one spot.
 
     They add up to zero, so a unit answers to edges and texture there, and not to brightness.
     """
     row, column = np.divmod(np.arange(height * width), width)
-    y, x = (random.uniform(1, side - 2, (units, 1)) for side in (height, width))
+    y, x = (rng.uniform(1, side - 2, (units, 1)) for side in (height, width))
     window = np.exp(-((row - y) ** 2 + (column - x) ** 2) / (2 * 1.5**2))
-    weights = window * random.standard_normal(window.shape)
+    weights = window * rng.standard_normal(window.shape)
     weights -= window * (weights.sum(1) / window.sum(1))[:, None]
     return np.asarray(weights / np.linalg.norm(weights, axis=1, keepdims=True), np.float32)

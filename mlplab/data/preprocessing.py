@@ -13,9 +13,10 @@ _VALUES_AT_ONCE = 200_000  # so that the temporary arrays of the steps stay in t
 
 
 class Column(Record):
-    """In a raw row, a number is itself, a date is days since 1970, and a gap in either is NaN.
+    """One input column of a source, and how its cells are read.
 
-    A category is its place in `categories`, or -1 if it is not there.
+    In a raw row, a number is itself, a date is days since 1970, and a gap in either is NaN. A
+    category is its place in `categories`, or -1 if it is not there.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Column(Record):
 
     @property
     def width(self) -> int:
+        """How many values it has once it is encoded."""
         return len(self.categories) or 1
 
 

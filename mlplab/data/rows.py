@@ -1,4 +1,4 @@
-"""The shapes that data takes on its way from a source to the engine."""
+"""The containers that examples travel in, from a source to training."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class SourceShape(NamedTuple):
+    """The number of a network's inputs and outputs for a source."""
+
     inputs: int
     outputs: int
 

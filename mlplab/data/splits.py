@@ -20,9 +20,9 @@ class Splits(NamedTuple):
         return Splits(change(self.train), change(self.validation), self.test and change(self.test))
 
 
-def split(source: Source, data: DataSettings, random: Generator) -> Splits:
+def split(source: Source, data: DataSettings, rng: Generator) -> Splits:
     rows, test = source.rows, source.test
-    order = stratified(rows.y, random) if source.classes else random.permutation(len(rows))
+    order = stratified(rows.y, rng) if source.classes else rng.permutation(len(rows))
     if test is None and data.test:
         order, held = _hold_out(order, data.test, "data.test")
         test = rows.take(held)
@@ -35,16 +35,16 @@ def split(source: Source, data: DataSettings, random: Generator) -> Splits:
     return Splits(rows.take(order[: data.train_size]), validation, test)
 
 
-def stratified(labels: Array, random: Generator) -> Array:
+def stratified(labels: Array, rng: Generator) -> Array:
     """A shuffled order in which any stretch holds the classes in their overall proportions.
 
     It opens with one row of each class, so that even the rarest is trained on.
     """
-    shuffled = random.permutation(len(labels))
+    shuffled = rng.permutation(len(labels))
     by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
     counts = np.bincount(labels)
     rank = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
-    position = (rank + random.random(len(labels))) / np.repeat(counts, counts) * (rank > 0)
+    position = (rank + rng.random(len(labels))) / np.repeat(counts, counts) * (rank > 0)
     return by_class[np.argsort(position)]
 
 

@@ -10,6 +10,7 @@ from mlplab.runs.run import Run
 
 
 def metrics_csv(run: Run) -> bytes:
+    """Return a CSV file with a row for each epoch."""
     text = io.StringIO()
     writer = csv.DictWriter(text, [name for name in Epoch.model_fields if name != "kind"])
     writer.writeheader()

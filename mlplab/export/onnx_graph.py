@@ -35,10 +35,12 @@ class _Graph:
         self.outputs: list[ValueInfoProto] = []
 
     def input(self, name: str, kind: int, width: int) -> str:
+        """Declare an input of [rows, width], and return its name."""
         self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", width]))
         return name
 
     def output(self, name: str, value: str, kind: int, *shape: int) -> None:
+        """Declare the result named `value` as an output of [rows, *shape]."""
         self.nodes.append(helper.make_node("Identity", [value], [name]))
         self.outputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
 

@@ -56,6 +56,7 @@ TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npz", *COMPRESSED_SUFFI
 
 
 def names_a_table(path: object) -> bool:
+    """Whether this is a path with one of the suffixes that tables have."""
     return isinstance(path, str) and path.lower().endswith(TABLE_SUFFIXES)
 
 
@@ -94,6 +95,8 @@ def _uses_init_std(values: Values) -> bool:
 
 
 class DataSettings(Section):
+    """[data]: the examples, how they are split, and how they become inputs."""
+
     source: Choice[Literal[GeneratedSource, ImageSource]] | TablePath = setting(
         "moons",
         "What to learn: a generated set, 28×28 images, or a table of your own.",
@@ -123,7 +126,8 @@ class DataSettings(Section):
     )
     missing: ListOf[Word[str]] = setting(
         ("N/A", "#N/A", "NaN", "NULL", "?"),
-        "The cells that mean a gap, besides blank ones. Among numbers and dates, so does NA.",
+        "The cells that mean a missing value (a gap), besides blank ones. Among numbers and dates,"
+        " so does NA.",
         changes_split=True,
         applies=_for_tables,
     )
@@ -160,9 +164,9 @@ class DataSettings(Section):
     )
     normalize: Choice[Literal["auto", "standard", "unit", "symmetric", "root", "none"]] = setting(
         "auto",
-        "Input scaling: to mean 0 and spread 1 (standard, auto), 0 to 1 (unit) or -1 to 1"
+        "Input scaling: to mean 0 and variance 1 (standard, auto), 0 to 1 (unit) or -1 to 1"
         " (symmetric). root is standard after a square root that keeps the sign, which brings out"
-        " faint pixels and reins in long tails. With none, regression targets stay raw too.",
+        " faint pixels and shortens long tails. With none, regression targets stay raw too.",
     )
     validation: Annotated[Number, Field(gt=0, lt=1)] | Choice[Literal["test"]] = setting(
         0.15,
@@ -178,7 +182,7 @@ class DataSettings(Section):
         applies=lambda values: not _for_images(values),
     )
     train_size: Annotated[Whole, Field(ge=1)] | None = setting(
-        None, "Cap on the training rows. Few rows make overfitting easy to see.", log=True
+        None, "Cap on the training examples. Few examples make overfitting easy to see.", log=True
     )
     samples: Whole = setting(
         2000,
@@ -192,7 +196,7 @@ class DataSettings(Section):
     )
     noise: Number = setting(
         0.05,
-        "Spread of the noise in a generated set.",
+        "Standard deviation of the noise in a generated set.",
         usual="0 to 0.3",
         ge=0,
         le=100,
@@ -201,7 +205,7 @@ class DataSettings(Section):
     )
     seed: Seed = setting(
         0,
-        "Seeds generation and splitting only, so runs compare on the same rows.",
+        "Seeds generation and splitting only, so runs compare on the same examples.",
         changes_split=True,
     )
     features: ListOf[Choice[Literal["squares", "product", "sines"]]] = setting(
@@ -210,11 +214,12 @@ class DataSettings(Section):
         applies=_for_generated,
     )
     augment: ListOf[Choice[Literal["flip", "shift", "rotate", "noise"]]] = setting(
-        (), "Random changes to each training batch. All but noise need images."
+        (), "Augmentation: random changes to each training batch. All but noise need images."
     )
 
     @property
     def is_table(self) -> bool:
+        """Whether the source is a file of the user's own."""
         return self.source not in (*GENERATED_SOURCES, *IMAGE_SOURCES)
 
     @model_validator(mode="after")
@@ -243,6 +248,8 @@ class DataSettings(Section):
 
 
 class ModelSettings(Section):
+    """[model]: the network's layers and initial weights."""
+
     hidden: ListOf[Annotated[Whole, Field(ge=1, le=10**7)]] = setting(
         (64, 64),
         "Units in each hidden layer. With no layers, the model is linear.",
@@ -250,20 +257,25 @@ class ModelSettings(Section):
         max_length=MAX_LAYERS,
     )
     activation: Choice[ActivationName] | tuple[Choice[ActivationName], ...] = setting(
-        "relu", "What bends each layer's output: one for all layers, or one each.", usual="relu"
+        "relu",
+        "Activation function, the non-linearity after each layer: one for all layers, or one each.",
+        usual="relu",
     )
     dropout: Share | tuple[Share, ...] = setting(
         0.0,
-        "Share of units silenced at random in training: one for all layers, or one each.",
+        "Dropout rate, the share of units dropped at random in training: one for all layers, or one"
+        " each.",
         usual="0, or 0.2 to 0.5",
         steerable=True,
         stackable=True,
     )
     batch_norm: StrictBool = setting(
-        False, "Rescale each unit over the batch, before its activation."
+        False, "Batch normalisation: rescales each unit over the batch, before its activation."
     )
     residual: StrictBool = setting(
-        False, "Add a layer's input to its output, where it is as wide as the hidden layer before."
+        False,
+        "Residual (skip) connections: a layer as wide as the one before adds its input to its"
+        " output.",
     )
     output_activation: Choice[OutputActivationName] = setting(
         "linear",
@@ -273,7 +285,8 @@ class ModelSettings(Section):
     )
     init: Choice[InitializerName] = setting(
         "auto",
-        "How the first weights are drawn: auto suits the activation, torch is nn.Linear's own.",
+        "Initialisation, how the first weights are drawn: auto suits the activation, torch is"
+        " nn.Linear's own.",
         usual="kaiming for ReLU, xavier for tanh and sigmoid",
         stackable=True,
     )
@@ -337,8 +350,12 @@ class ModelSettings(Section):
 
 
 class OptimizerSettings(Section):
+    """[optimizer]: how gradients become changes to the weights."""
+
     name: Choice[OptimizerName] = setting(
-        "adam", "The rule that turns gradients into steps, as torch.optim defines it.", usual="adam"
+        "adam",
+        "The optimizer, the rule that turns gradients into steps, as torch.optim defines it.",
+        usual="adam",
     )
     lr: Number = setting(
         0.001,
@@ -359,7 +376,7 @@ class OptimizerSettings(Section):
     )
     weight_decay: Number = setting(
         0.0,
-        "Pulls every weight towards zero; 0 for none.",
+        "L2 regularisation: pulls every weight towards zero; 0 for none.",
         usual="0, or 1e-5 to 1e-3",
         log=True,
         ge=0,
@@ -369,7 +386,8 @@ class OptimizerSettings(Section):
     )
     l1: Number = setting(
         0.0,
-        "Pulls every weight towards zero with one force, so that few stay large; 0 for none.",
+        "L1 regularisation: pulls every weight towards zero with one force, so that few stay large;"
+        " 0 for none.",
         usual="0, or 1e-5 to 1e-3",
         log=True,
         ge=0,
@@ -379,7 +397,7 @@ class OptimizerSettings(Section):
     )
     clip_norm: Number = setting(
         0.0,
-        "Shortens any gradient longer than this; 0 for none.",
+        "Gradient clipping: shortens any gradient longer than this; 0 for none.",
         usual="0, or 1 to 5",
         ge=0,
         stackable=True,
@@ -418,9 +436,11 @@ class OptimizerSettings(Section):
 
 
 class TrainSettings(Section):
+    """[train]: the loss, the length of the run, and where it runs."""
+
     epochs: Whole = setting(
         30,
-        "Passes over the training rows.",
+        "Passes over the training examples.",
         usual="10 to 100",
         log=True,
         ge=1,
@@ -428,14 +448,15 @@ class TrainSettings(Section):
         steerable=True,
     )
     batch_size: Whole = setting(
-        64, "Rows behind each step.", usual="32 to 256", log=True, ge=1, le=10**9
+        64, "Examples in each step.", usual="32 to 256", log=True, ge=1, le=10**9
     )
     seed: Seed = setting(
         0, "Seeds the first weights, the shuffling, dropout and augmentation.", stackable=True
     )
     patience: Whole = setting(
         0,
-        "Stop after this many epochs with no better validation loss; 0 never stops early.",
+        "Early stopping: stop after this many epochs with no better validation loss; 0 never stops"
+        " early.",
         usual="0, or 3 to 10",
         ge=0,
         steerable=True,
@@ -483,7 +504,7 @@ class TrainSettings(Section):
 
 
 class Settings(Section):
-    """Build these with `settings.edit`, which turns mistakes into clear messages."""
+    """All that defines a run. Build it with `settings.edit`, which explains any mistake."""
 
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()

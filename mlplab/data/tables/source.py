@@ -38,7 +38,7 @@ class LoadedTable(NamedTuple):
 
 
 def load_table(
-    data: DataSettings, random: Generator, report: Report = lambda event: None
+    data: DataSettings, rng: Generator, report: Report = lambda event: None
 ) -> LoadedTable:
     """Read the table that the settings name, split its rows, and fit its columns."""
     table = read_table(Path(data.source), data, [data.target] if data.target else [])
@@ -57,12 +57,12 @@ def load_table(
         raise InputError(f"Training needs at least {MIN_ROWS} rows with a target.", "data.source")
     # Row numbers are split first, because the columns must not learn from the other rows.
     numbered = Rows(target.labelled, target.values[target.labelled], target.labelled)
-    numbers = split(Source(numbered, tuple(target.classes)), data, random)
+    numbers = split(Source(numbered, tuple(target.classes)), data, rng)
     if not target.classes:
         low, high = float(numbers.train.y.min()), float(numbers.train.y.max())
         centre = float(np.median(numbers.train.y))
         reader.require_scalable(target_name, target.values, centre, high - low or 1.0)
-    telling = numbers.train.take(random.permutation(len(numbers.train))[:_TELLING_ROWS])
+    telling = numbers.train.take(rng.permutation(len(numbers.train))[:_TELLING_ROWS])
 
     inputs = [name for name in table.columns if name != target_name]
 
