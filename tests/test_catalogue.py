@@ -67,7 +67,7 @@ def test_every_back_end_agrees(choice, tmp_path):
     class_weights = (
         [1 / torch.tensor(run.started.data.class_shares)] if "class_weights" in choice else []
     )
-    loss, _ = script["evaluate"](module.layers, x, y, *class_weights)
+    loss = script["criterion"](module.layers(x), y, *class_weights).item()
     assert loss == pytest.approx(run.best.val_loss, rel=1e-4)
 
 

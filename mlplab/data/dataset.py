@@ -13,8 +13,8 @@ from mlplab.data.images import load_images
 from mlplab.data.memory import free_memory, require_memory
 from mlplab.data.preprocessing import Column, Preprocessing, TargetScaling, encode
 from mlplab.data.rows import Array, Report, Rows, Source
-from mlplab.data.splits import Splits, split
-from mlplab.data.steps import ExtraFeatures, FillGaps
+from mlplab.data.splits import Fold, Splits, split
+from mlplab.data.steps import ExtraFeatures, FillGaps, GapFlags
 from mlplab.errors import InputError
 from mlplab.runs.events import DataSummary, TableReading
 from mlplab.settings.schema import IMAGE_SOURCES, DataSettings
@@ -30,6 +30,7 @@ class Dataset:
     train: Rows
     validation: Rows
     test: Rows | None
+    folds: list[Fold]  # one for each network of a run
     summary: DataSummary
     preprocessing: Preprocessing
     reading: TableReading | None
@@ -56,7 +57,7 @@ class Dataset:
             x = encode(self.preprocessing.columns, rows.x)
             x = x if self.summary.image_shape else np.asfortranarray(x)
             for step in self.preprocessing.steps:
-                if isinstance(step, FillGaps | ExtraFeatures):
+                if isinstance(step, GapFlags | FillGaps | ExtraFeatures):
                     x = step.apply(x)
             for values in (x, rows.y):
                 checksum = zlib.crc32(values.ravel(order="K").data, checksum)
@@ -98,7 +99,7 @@ def load_dataset(data: DataSettings, report: Report = lambda event: None) -> Dat
         headerless_columns=headerless,
     )
     summary = _summarize(raw, preprocessing, image_shape)
-    return Dataset(raw.train, raw.validation, raw.test, summary, preprocessing, reading)
+    return Dataset(raw.train, raw.validation, raw.test, raw.folds, summary, preprocessing, reading)
 
 
 def _summarize(
@@ -117,7 +118,8 @@ def _summarize(
         classes=classes,
         class_shares=[count / len(train) for count in counts],
         image_shape=image_shape,
-        train_rows=len(train),
+        folds=len(splits.folds),
+        train_rows=min(len(fold.train) for fold in splits.folds),
         validation_rows=len(splits.validation),
         test_rows=len(splits.test) if splits.test else 0,
         input_rms=np.sqrt(np.square(sample).mean()),

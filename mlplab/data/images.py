@@ -55,7 +55,7 @@ def load_images(name: str, folder: str, report: Report) -> Source:
     classes = tuple(IMAGE_SETS[name].classes.split(","))
     train = _read_rows(files[0], files[1], len(classes), first=0)
     test = _read_rows(files[2], files[3], len(classes), first=len(train))
-    return Source(train, classes, test, SHAPE)
+    return Source(train, classes, test, image_shape=SHAPE)
 
 
 def local_copy(name: str, folder: str = "") -> list[Path] | None:

@@ -6,9 +6,10 @@ from typing import Literal
 import numpy as np
 
 from mlplab.data.rows import Array
-from mlplab.data.steps import Step
+from mlplab.data.steps import StoredStep
 from mlplab.runs.events import Record
 
+_FARTHEST = 10  # standard deviations under the mean logarithm
 _VALUES_AT_ONCE = 200_000  # so that the temporary arrays of the steps stay in the cache
 
 
@@ -26,7 +27,14 @@ class Column(Record):
     format: str = ""  # the decimal mark or the date format that training saw
     unit: str = ""  # other units are converted to this one
     first_year: int = 1969  # a two-digit year is in the hundred years from this one
-    extent: float = 0.0  # of the training rows, from the lowest number to the highest; 0 if unknown
+    low: float = 0.0  # the range of the training rows; both are 0 if it is unknown
+    high: float = 0.0
+    gap_codes: list[float] = []  # noqa: RUF012 (pydantic copies it); numbers that mean a gap
+
+    @property
+    def extent(self) -> float:
+        """The length of its range."""
+        return self.high - self.low
 
     @property
     def width(self) -> int:
@@ -50,25 +58,29 @@ def encode(columns: list[Column], raw: Array) -> Array:
 
 
 class TargetScaling(Record):
-    """The network of a regression learns (target − offset) / spread."""
+    """The network of a regression learns (target − offset) / spread, of the logarithm if `log`."""
 
     offset: float = 0.0
     spread: float = 1.0
+    log: bool = False
 
     def apply(self, targets: Array) -> Array:
         """Map targets in their own units to what the network should output."""
+        if self.log:  # a held-out target may be 0 or less, though no training target is
+            targets = np.log(np.maximum(targets, np.exp(self.offset - _FARTHEST * self.spread)))
         return ((targets - self.offset) / self.spread).astype(np.float32)
 
     def undo(self, outputs: Array) -> Array:
         """Map the network's outputs to the target's own units."""
-        return outputs.astype(np.float64) * self.spread + self.offset
+        values = outputs.astype(np.float64) * self.spread + self.offset
+        return np.exp(values) if self.log else values
 
 
 class Preprocessing(Record):
     """All that lies between a file's values and the network, in both directions."""
 
     columns: list[Column]
-    steps: list[Step]
+    steps: list[StoredStep]
     target: str
     classes: list[str]  # none for regression
     target_scaling: TargetScaling

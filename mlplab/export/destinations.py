@@ -69,6 +69,8 @@ def _data_files() -> Iterator[tuple[Path, str]]:
             data = RunFolder.of(id).header().settings.data
             if data.is_table or data.source in IMAGE_SOURCES:
                 readers[data.source, data.folder] = id
+            if data.is_table and data.test_file:
+                readers[data.test_file, ""] = id
     for (source, folder), id in readers.items():
         if source in IMAGE_SOURCES:
             with suppress(OSError):  # a folder that this user cannot enter

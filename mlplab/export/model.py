@@ -23,11 +23,11 @@ _ROWS_AT_ONCE = 2048
 
 @dataclass(frozen=True)
 class TrainedModel:
-    """A network that predicts in NumPy, from raw values to the target's own units."""
+    """A network, or the average of several, that predicts in NumPy from raw values."""
 
     settings: Settings
     preprocessing: Preprocessing
-    state: inference.State
+    states: list[inference.State]  # the parameters of each fold's network
 
     @classmethod
     def load(cls, folder: RunFolder) -> "TrainedModel":
@@ -43,11 +43,15 @@ class TrainedModel:
             state = safetensors.numpy.load_file(folder.weights_file)
         except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError):
             raise InputError(f"Run {folder.id} is damaged: cannot read its model.") from None
-        return cls(folder.header().settings, preprocessing, state)
+        settings = folder.header().settings
+        if settings.data.folds == 1:
+            return cls(settings, preprocessing, [state])
+        folds = range(settings.data.folds)  # the first axis of each stored tensor
+        return cls(settings, preprocessing, [{n: t[k] for n, t in state.items()} for k in folds])
 
     @cached_property
     def architecture(self) -> Architecture:
-        """The operations that `state` holds the parameters of."""
+        """The operations that `states` hold the parameters of."""
         outputs = len(self.preprocessing.classes) or 1
         return self.settings.model.architecture(self.preprocessing.width, outputs)
 
@@ -61,13 +65,22 @@ class TrainedModel:
         """The loss that it was trained on, which decides what its outputs mean."""
         return LOSSES[loss_name(self.task, self.settings.train.loss)]
 
-    def predict(self, raw: Array) -> Array:
-        """Map raw rows to probabilities, [rows, classes], or to values, [rows, 1]."""
+    def predict(self, raw: Array, fold: int | None = None) -> Array:
+        """Map raw rows to probabilities, [rows, classes], or to values, [rows, 1].
+
+        With `fold`, only that fold's network is used, as it must be for its validation rows.
+        """
+        states = self.states if fold is None else [self.states[fold]]
         pieces = []
         for start in range(0, len(raw), _ROWS_AT_ONCE):
             inputs = self.preprocessing.inputs(raw[start : start + _ROWS_AT_ONCE])
-            pieces.append(inference.forward(self.architecture, self.state, inputs))
-        outputs = np.concatenate(pieces)
-        if self.preprocessing.classes:
-            return inference.probabilities(outputs, self.loss)
-        return self.preprocessing.target_scaling.undo(outputs)
+            outputs = [inference.forward(self.architecture, state, inputs) for state in states]
+            if self.preprocessing.classes:
+                outputs = [inference.probabilities(each, self.loss) for each in outputs]
+            pieces.append(np.mean(outputs, axis=0))
+        averaged = np.concatenate(pieces)
+        return (
+            averaged
+            if self.preprocessing.classes
+            else self.preprocessing.target_scaling.undo(averaged)
+        )

@@ -7,12 +7,24 @@ import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from mlplab.data.preprocessing import Column, Preprocessing
-from mlplab.data.steps import AnyStep, ExtraFeatures, FillGaps, Scale, SignedRoot
+from mlplab.data.steps import (
+    AnyStep,
+    Bins,
+    Cycles,
+    ExtraFeatures,
+    FillGaps,
+    GapCodes,
+    GapFlags,
+    Scale,
+    SignedRoot,
+    SoftClip,
+)
 from mlplab.export.model import TrainedModel
 from mlplab.model.activations import ACTIVATIONS
 from mlplab.model.architecture import (
     BATCH_NORM_EPSILON,
     ActivationOp,
+    Architecture,
     BatchNormOp,
     DropoutOp,
     LinearOp,
@@ -63,22 +75,23 @@ def onnx_file(model: TrainedModel) -> bytes:
     numbers = [column for column in preprocessing.columns if not column.categories]
     categories = [column for column in preprocessing.columns if column.categories]
     x = _network_inputs(graph, preprocessing, numbers, categories)
-    for layer in model.architecture:
-        y = x
-        for operation in layer.operations:
-            y = _apply(graph, operation, model.state, y)
-        x = graph("Add", x, y) if layer.residual else y
+    outputs = [_forward(graph, model.architecture, state, x) for state in model.states]
 
     if classes := preprocessing.classes:
-        label = graph("Gather", np.array(classes, object), graph("ArgMax", x, axis=1, keepdims=0))
-        probabilities = _probabilities(graph, x, model.loss)
-        graph.output("prediction", label, TensorProto.STRING)
+        probabilities = graph("Mean", *(_probabilities(graph, one, model.loss) for one in outputs))
+        chosen = graph("ArgMax", probabilities, axis=1, keepdims=0)
+        graph.output(
+            "prediction", graph("Gather", np.array(classes, object), chosen), TensorProto.STRING
+        )
         graph.output("probabilities", probabilities, TensorProto.FLOAT, len(classes))
     else:
         scaling = preprocessing.target_scaling
-        x = graph("Cast", graph("Squeeze", x, [1]), to=TensorProto.DOUBLE)
+        x = graph("Cast", graph("Squeeze", graph("Mean", *outputs), [1]), to=TensorProto.DOUBLE)
         value = graph("Add", graph("Mul", x, scaling.spread), scaling.offset)
-        graph.output("prediction", value, TensorProto.DOUBLE)
+        graph.output(
+            "prediction", graph("Exp", value) if scaling.log else value, TensorProto.DOUBLE
+        )
+
     proto = helper.make_model(
         helper.make_graph(graph.nodes, "mlp", graph.inputs, graph.outputs, graph.constants),
         producer_name="mlplab",
@@ -115,12 +128,34 @@ def _network_inputs(
     order = np.argsort(np.argsort(is_category, kind="stable"))
     x = graph("Gather", graph("Concat", *parts, axis=1), order, axis=1)
     for step in preprocessing.steps:
-        x = _preprocess(graph, step, x)
+        x = _preprocess(graph, step, x, len(order))
     return graph("Cast", x, to=TensorProto.FLOAT)
 
 
-def _preprocess(graph: _Graph, step: AnyStep, x: str) -> str:
+def _preprocess(graph: _Graph, step: AnyStep, x: str, encoded_width: int) -> str:
+    def columns(places: list[int]) -> str:
+        return graph("Gather", x, places, axis=1)
+
     match step:
+        case GapCodes():
+            for place, code in zip(step.coded, step.codes, strict=True):
+                codes = np.where(np.arange(encoded_width) == place, code, np.nan)
+                x = graph("Where", graph("Equal", x, codes), np.nan, x)
+            return x
+        case GapFlags():
+            flags = graph("Cast", graph("IsNaN", columns(step.flagged)), to=TensorProto.DOUBLE)
+            return graph("Concat", x, flags, axis=1)
+        case Cycles():
+            angles = graph("Mul", graph("Div", columns(step.cyclic), step.period), 2 * np.pi)
+            # Older ONNX Runtimes have Sin for doubles, but not Cos.
+            cosines = graph("Sin", graph("Add", angles, np.pi / 2))
+            return graph("Concat", x, graph("Sin", angles), cosines, axis=1)
+        case Bins():
+            ramps = graph("Div", graph("Sub", columns(step.binned), step.bin_start), step.bin_width)
+            return graph("Concat", x, graph("Clip", ramps, 0.0, 1.0), axis=1)
+        case SoftClip():
+            ratio = graph("Div", x, step.limit)
+            return graph("Div", x, graph("Sqrt", graph("Add", graph("Mul", ratio, ratio), 1.0)))
         case FillGaps():
             return graph("Where", graph("IsNaN", x), step.fill, x)
         case ExtraFeatures():
@@ -142,6 +177,15 @@ def _with_features(graph: _Graph, x: str, features: tuple[str, ...]) -> str:
     if "sines" in features:
         parts.append(graph("Sin", graph("Mul", x, 2 * np.pi)))
     return graph("Concat", *parts, axis=1)
+
+
+def _forward(graph: _Graph, architecture: Architecture, state: State, x: str) -> str:
+    for layer in architecture:
+        y = x
+        for operation in layer.operations:
+            y = _apply(graph, operation, state, y)
+        x = graph("Add", x, y) if layer.residual else y
+    return x
 
 
 def _apply(graph: _Graph, operation: Operation, state: State, x: str) -> str:

@@ -34,5 +34,6 @@ def predict_file(folder: RunFolder, path: Path, given: DataSettings) -> Predicti
         return Predictions(
             predicted.argmax(1), predicted.round(_DIGITS), preprocessing.classes, notes
         )
-    size = math.floor(math.log10(preprocessing.target_scaling.spread))
+    scaling = preprocessing.target_scaling
+    size = math.floor(math.log10((predicted.min() or 1) if scaling.log else scaling.spread))
     return Predictions(predicted[:, 0].round(_DIGITS - size), np.empty((len(raw), 0)), [], notes)

@@ -18,6 +18,7 @@ from mlplab.data.pixels import NOISE_SHARE, patches, pixel_moves
 from mlplab.data.rows import Array
 from mlplab.export import torch_module
 from mlplab.export.model import TrainedModel
+from mlplab.model.architecture import INITIAL_INPUT_SCALE
 from mlplab.model.tasks import TASKS
 from mlplab.settings.schema import IMAGE_SOURCES, PLATEAU_EPOCHS
 from mlplab.settings.steering import settings_at
@@ -42,6 +43,8 @@ def script_files(model: TrainedModel, dataset: Dataset | None, path: Path) -> di
         "initialization": torch_module.initialization_source(model.architecture),
         "preprocessing": torch_module.preprocessing_source(model),
         "buffers": torch_module.buffers(model),
+        "log_target": preprocessing.target_scaling.log,
+        "initial_input_scale": INITIAL_INPUT_SCALE,
         "noise_share": NOISE_SHARE,
         "plateau_epochs": PLATEAU_EPOCHS,
         "table": None,
@@ -74,6 +77,9 @@ def _arrays(model: TrainedModel, dataset: Dataset) -> dict[str, Array]:
     named = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
     sets = {name: rows for name, rows in named.items() if rows}
     arrays = torch_module.buffers(model) | {name: rows.numbers for name, rows in sets.items()}
+    for number, fold in enumerate(dataset.folds if len(dataset.folds) > 1 else []):
+        arrays[f"train_{number}"] = fold.train
+        arrays[f"validation_{number}"] = np.arange(fold.validation.start, fold.validation.stop)
     if image_shape:
         if set(settings.data.augment) - {"noise"}:
             arrays["moves"] = pixel_moves(settings.data.augment, *image_shape)

@@ -8,6 +8,7 @@ import pandas as pd
 from mlplab.data.dataset import Dataset
 from mlplab.data.preprocessing import Column, encode
 from mlplab.data.rows import Array
+from mlplab.data.steps import GapCodes
 from mlplab.data.tables.cells import GAPS
 from mlplab.export.model import TrainedModel
 
@@ -55,6 +56,8 @@ def _reads_alike(reader: str, table: ScriptTable, path: str, dataset: Dataset) -
     try:
         cells = script["read_table"](path, table.separator)
         x, targets = script["encode"](cells, table.columns), cells[preprocessing.target]
+        for step in preprocessing.steps:
+            x = step.apply(x) if isinstance(step, GapCodes) else x  # mlplab's rows have none left
         if preprocessing.classes:
             y = np.argmax(script["one_hot"](targets, preprocessing.classes), 0)
         else:

@@ -1,7 +1,8 @@
 """The model as a `torch.nn` module: source code for the script, and weights that fit it.
 
 Each layer is a `nn.Sequential` of its operations, or the module itself if it has only one. So the
-weights of operation j of layer i are named `layers.i.j.weight`, or `layers.i.weight`.
+weights of operation j of layer i are named `layers.i.j.weight`, or `layers.i.weight`. With folds,
+`networks.k` stands in place of `layers`.
 """
 
 from collections.abc import Iterator
@@ -11,7 +12,18 @@ import numpy as np
 import safetensors.numpy
 
 from mlplab.data.rows import Array
-from mlplab.data.steps import AnyStep, ExtraFeatures, FillGaps, Scale, SignedRoot
+from mlplab.data.steps import (
+    AnyStep,
+    Bins,
+    Cycles,
+    ExtraFeatures,
+    FillGaps,
+    GapCodes,
+    GapFlags,
+    Scale,
+    SignedRoot,
+    SoftClip,
+)
 from mlplab.export.model import TrainedModel
 from mlplab.model.activations import ACTIVATIONS
 from mlplab.model.architecture import (
@@ -23,7 +35,7 @@ from mlplab.model.architecture import (
     LinearOp,
     Operation,
 )
-from mlplab.model.inference import State, weights_and_bias
+from mlplab.model.inference import State
 
 
 def layer_source(layer: LayerSpec) -> str:
@@ -38,9 +50,7 @@ def initialization_source(architecture: Architecture) -> Iterator[str]:
     """Yield the statements that draw the initial weights, where nn.Linear's own will not do."""
     for index, layer in enumerate(architecture):
         linear = layer.linear
-        module = (
-            f"self.layers[{index}]" if len(layer.operations) == 1 else f"self.layers[{index}][0]"
-        )
+        module = f"layers[{index}]" if len(layer.operations) == 1 else f"layers[{index}][0]"
         if linear.initializer.call:
             yield linear.initializer.call.format(weight=f"{module}.weight", scale=linear.init_scale)
         if linear.init_divisor > 1:
@@ -62,17 +72,19 @@ def buffers(model: TrainedModel) -> dict[str, Array]:
     if not model.preprocessing.classes:
         scaling = model.preprocessing.target_scaling
         constants |= {"target_offset": [scaling.offset], "target_spread": [scaling.spread]}
-    return {name: np.array(values) for name, values in constants.items()}
+    return {name: np.atleast_1d(values) for name, values in constants.items()}
 
 
 def safetensors_file(model: TrainedModel) -> bytes:
     """Return the content of a file that the module's `load_state_dict` accepts."""
     tensors = buffers(model)
-    for index, layer in enumerate(model.architecture):
-        for place, operation in enumerate(_operations(layer)):
-            module = f"layers.{index}" if len(layer.operations) == 1 else f"layers.{index}.{place}"
-            for name, values in _state_dict(operation, model.state).items():
-                tensors[f"{module}.{name}"] = np.ascontiguousarray(values)
+    for fold, state in enumerate(model.states):
+        network = "layers" if len(model.states) == 1 else f"networks.{fold}"
+        for index, layer in enumerate(model.architecture):
+            for place, operation in enumerate(_operations(layer)):
+                module = f"{network}.{index}" + (f".{place}" if len(layer.operations) > 1 else "")
+                for name, values in _state_dict(operation, state).items():
+                    tensors[f"{module}.{name}"] = np.ascontiguousarray(values)
     return safetensors.numpy.save(tensors, {"preprocessing": model.preprocessing.model_dump_json()})
 
 
@@ -86,6 +98,25 @@ def _steps(model: TrainedModel) -> list[AnyStep]:
 
 def _step_source(step: AnyStep) -> list[str]:
     match step:
+        case GapCodes():
+            return [
+                "for column, code in zip(self.coded, self.codes):  # codes that mean a gap",
+                "    x[x[:, column] == code, column] = torch.nan",
+            ]
+        case GapFlags():
+            return ["x = torch.cat([x, x[:, self.flagged].isnan()], 1)  # a flag for each gap"]
+        case Cycles():
+            return [
+                "angles = x[:, self.cyclic] / self.period * (2 * torch.pi)  # cycles of the dates",
+                "x = torch.cat([x, angles.sin(), angles.cos()], 1)",
+            ]
+        case Bins():
+            return [
+                "ramps = (x[:, self.binned] - self.bin_start) / self.bin_width  # quantile bins",
+                "x = torch.cat([x, ramps.clamp(0, 1)], 1)",
+            ]
+        case SoftClip():
+            return ["x = x / (1 + (x / self.limit).square()).sqrt()  # a soft clip"]
         case FillGaps():
             return ["x = x.where(~x.isnan(), self.fill)"]
         case ExtraFeatures():
@@ -105,7 +136,8 @@ def _operations(layer: LayerSpec) -> list[Operation]:
 def _module_source(operation: Operation) -> str:
     match operation:
         case LinearOp():
-            return f"nn.Linear({operation.inputs}, {operation.outputs})"
+            kind = "ScaledLinear" if operation.input_scale else "nn.Linear"
+            return f"{kind}({operation.inputs}, {operation.outputs})"
         case BatchNormOp():
             return f"nn.BatchNorm1d({operation.gain.shape[0]})"
         case ActivationOp():
@@ -119,8 +151,11 @@ def _module_source(operation: Operation) -> str:
 def _state_dict(operation: Operation, state: State) -> dict[str, Array]:
     match operation:
         case LinearOp():
-            weights, bias = weights_and_bias(operation, state)
-            return {"weight": weights.T, "bias": bias}
+            both = state[operation.weights.name]
+            tensors = {"weight": both[:-1].T, "bias": both[-1]}
+            if operation.input_scale:
+                tensors["scale"] = state[operation.input_scale.name].ravel()
+            return tensors
         case BatchNormOp():
             names = ("weight", "bias", "running_mean", "running_var")
             return {

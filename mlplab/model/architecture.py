@@ -13,6 +13,7 @@ from mlplab.model.activations import ACTIVATIONS
 from mlplab.model.initializers import INITIALIZERS, InitializerSpec
 
 BATCH_NORM_EPSILON, BATCH_NORM_MOMENTUM = 1e-5, 0.1  # the defaults of torch.nn.BatchNorm1d
+INITIAL_INPUT_SCALE = 0.5  # under 1, so that an input has to earn a large part
 
 
 class HiddenLayer(NamedTuple):
@@ -40,6 +41,7 @@ class LinearOp(NamedTuple):
     initializer: InitializerSpec
     init_scale: float  # as `InitializerSpec.scale` defines it
     init_divisor: int  # the initial weights are divided by this
+    input_scale: TensorSpec | None = None  # [inputs, 1]: a learnt factor on each input, if any
 
     @property
     def inputs(self) -> int:
@@ -110,6 +112,7 @@ def describe(
     hidden: Sequence[HiddenLayer],
     outputs: int,
     *,
+    input_scale: bool,
     batch_norm: bool,
     output_activation: str,
     init: str,
@@ -122,8 +125,11 @@ def describe(
         weights = TensorSpec(f"{index}.linear", (inputs + 1, units), initial=None)
         # Residual branches add up, so `auto` starts each one small.
         divisor = branches if init == "auto" else 1
+        scale = None
+        if input_scale and index == 0:
+            scale = TensorSpec("0.input_scale", (inputs, 1), INITIAL_INPUT_SCALE)
         return LinearOp(
-            weights, initializer, initializer.scale(max(inputs, 1), units, init_std), divisor
+            weights, initializer, initializer.scale(max(inputs, 1), units, init_std), divisor, scale
         )
 
     residuals = sum(layer.residual for layer in hidden)

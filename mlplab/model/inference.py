@@ -44,8 +44,10 @@ def probabilities(outputs: Array, loss: LossSpec) -> Array:
 
 
 def weights_and_bias(operation: LinearOp, state: State) -> tuple[Array, Array]:
-    """Return a linear operation's weights, [inputs, outputs], and its bias, [outputs]."""
+    """Return the weights, [inputs, outputs], with any input scale in them, and the bias."""
     both = state[operation.weights.name]
+    if operation.input_scale:
+        return both[:-1] * state[operation.input_scale.name], both[-1]
     return both[:-1], both[-1]
 
 

@@ -12,6 +12,7 @@ class OptimizerSpec(NamedTuple):
     torch_name: str  # its class in torch.optim
     state_copies: int  # buffers as large as the weights that it keeps, at most
     has_momentum: bool = False  # whether `optimizer.momentum` applies
+    has_beta2: bool = False  # whether `optimizer.beta2` applies
     # Whether it divides each step by the recent size of the gradient. Its steps are then about as
     # long as the learning rate, however large or small the gradient is.
     adaptive: bool = False
@@ -21,7 +22,9 @@ class OptimizerSpec(NamedTuple):
 
 OPTIMIZERS = {
     "sgd": OptimizerSpec("SGD", state_copies=1, has_momentum=True),
-    "adam": OptimizerSpec("Adam", state_copies=2, adaptive=True),
-    "adamw": OptimizerSpec("AdamW", state_copies=2, adaptive=True, decoupled_decay=True),
+    "adam": OptimizerSpec("Adam", state_copies=2, has_beta2=True, adaptive=True),
+    "adamw": OptimizerSpec(
+        "AdamW", state_copies=2, has_beta2=True, adaptive=True, decoupled_decay=True
+    ),
     "rmsprop": OptimizerSpec("RMSprop", state_copies=2, has_momentum=True, adaptive=True),
 }

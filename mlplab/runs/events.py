@@ -36,8 +36,9 @@ class DataSummary(Record):
     classes: list[str]
     class_shares: list[float]
     image_shape: tuple[int, int] | None
-    train_rows: Positive
-    validation_rows: Positive
+    folds: Positive = 1
+    train_rows: Positive  # in each epoch of each network
+    validation_rows: Positive  # over all the folds
     test_rows: Count
     input_rms: float
     input_max: float  # the largest magnitude

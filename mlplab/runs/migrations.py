@@ -18,7 +18,7 @@ def migrate_header(header: dict[str, Any]) -> dict[str, Any]:
     if header["format"] == 1:
         data = header["settings"]["data"]
         if names_a_table(data["source"]):
-            data["rules"] = "release-0.1"
+            data |= {"rules": "release-0.1", "split": "random"}
     return header
 
 

@@ -156,7 +156,7 @@ def anchored(values: dict[str, Any], base: Path) -> dict[str, Any]:
     return values | {
         key: str((base / typed_path(path)).absolute())
         for key, path in values.items()
-        if (key == "data.folder" and path and isinstance(path, str))
+        if (key in ("data.folder", "data.test_file") and path and isinstance(path, str))
         or (key == "data.source" and names_a_table(path))
     }
 

@@ -90,6 +90,11 @@ def _has_momentum(values: Values) -> bool:
     return name in OPTIMIZERS and OPTIMIZERS[name].has_momentum
 
 
+def _has_beta2(values: Values) -> bool:
+    name = values["optimizer.name"]
+    return name in OPTIMIZERS and OPTIMIZERS[name].has_beta2
+
+
 def _uses_init_std(values: Values) -> bool:
     return values["model.init"] in INITIALIZERS and INITIALIZERS[values["model.init"]].uses_init_std
 
@@ -131,6 +136,21 @@ class DataSettings(Section):
         changes_split=True,
         applies=_for_tables,
     )
+    gap_codes: StrictBool = setting(
+        False,
+        "Read a code such as -999 as a missing value, where it lies far from a column's numbers.",
+        applies=_for_tables,
+    )
+    gap_flags: StrictBool = setting(
+        False,
+        "Missing-value indicators: a column with gaps gets a second input, which is 1 in a gap.",
+        applies=_for_tables,
+    )
+    date_parts: ListOf[Choice[Literal["season", "weekday", "hour"]]] = setting(
+        (),
+        "Cycles to take from each date, as a sine and a cosine, where the dates cover them.",
+        applies=_for_tables,
+    )
     decimal: Choice[Literal["auto", "point", "comma"]] = setting(
         "auto",
         "What comes before a fraction, where a table's 1,234 could mean either.",
@@ -162,24 +182,65 @@ class DataSettings(Section):
         "A folder that already holds the image set's four files, to use with no network.",
         applies=_for_images,
     )
-    normalize: Choice[Literal["auto", "standard", "unit", "symmetric", "root", "none"]] = setting(
+    normalize: Choice[
+        Literal["auto", "standard", "robust", "unit", "symmetric", "root", "none"]
+    ] = setting(
         "auto",
         "Input scaling: to mean 0 and variance 1 (standard, auto), 0 to 1 (unit) or -1 to 1"
-        " (symmetric). root is standard after a square root that keeps the sign, which brings out"
-        " faint pixels and shortens long tails. With none, regression targets stay raw too.",
+        " (symmetric). robust centres on the median, and is not thrown by outliers. root is"
+        " standard after a square root that keeps the sign, which brings out faint pixels. With"
+        " none, regression targets stay raw too.",
+    )
+    bins: Whole = setting(
+        0,
+        "Piecewise-linear encoding: each number also becomes this many inputs, each rising from 0"
+        " to 1 across one quantile bin. Sharp steps are then easy to learn; 0 for none.",
+        usual="0, or 8 to 32",
+        applies=lambda values: not _for_images(values),
+        ge=0,
+        le=256,
+    )
+    target_scale: Choice[Literal["linear", "log", "auto"]] = setting(
+        "linear",
+        "Whether a regression learns the target or its logarithm. auto takes the logarithm of a"
+        " positive target that spans three powers of ten. Scores stay in the target's own units.",
+        applies=_for_tables,
+    )
+    split: Choice[Literal["auto", "random", "group", "time"]] = setting(
+        "auto",
+        "How rows are held out: at random, by whole groups such as patients, or the latest in time."
+        " auto chooses from the evidence in the table.",
+        changes_split=True,
+        applies=_for_tables,
+    )
+    split_by: Name = setting(
+        "", "The column that holds the group or the time.", changes_split=True, applies=_for_tables
+    )
+    folds: Whole = setting(
+        1,
+        "Cross-validation: this many networks train at once, each validated on a different fold of"
+        " the examples. The model is their average.",
+        usual="1, 5 or 10",
+        changes_split=True,
+        ge=1,
+        le=50,
     )
     validation: Annotated[Number, Field(gt=0, lt=1)] | Choice[Literal["test"]] = setting(
         0.15,
         "Share of the training data held out to judge each epoch; or test, to watch the test set.",
         usual="0.1 to 0.2",
         changes_split=True,
+        applies=lambda values: values["data.folds"] == 1 or values["data.split"] == "time",
     )
     test: Share = setting(
         0.1,
         "Share held out for one final score, where the source has no test set; 0 for none.",
         usual="0.1 to 0.2",
         changes_split=True,
-        applies=lambda values: not _for_images(values),
+        applies=lambda values: not (_for_images(values) or values["data.test_file"]),
+    )
+    test_file: str = setting(
+        "", "A labelled table to use as the test set.", changes_split=True, applies=_for_tables
     )
     train_size: Annotated[Whole, Field(ge=1)] | None = setting(
         None, "Cap on the training examples. Few examples make overfitting easy to see.", log=True
@@ -230,9 +291,17 @@ class DataSettings(Section):
             raise InputError(
                 "data.features: a product needs two inputs, and sine has one.", "data.features"
             )
+        if self.folds > 1 and self.validation == "test":
+            raise InputError(
+                'data.folds validates on the folds, so data.validation cannot be "test".'
+                " Set data.folds to 1 to watch the test set.",
+                "data.validation",
+            )
         if self.source in IMAGE_SOURCES:
+            if self.bins:
+                raise InputError("data.bins is for tables and generated sets.", "data.bins")
             return self
-        if self.validation == "test" and self.test == 0:
+        if self.validation == "test" and self.test == 0 and not (self.is_table and self.test_file):
             raise InputError(
                 'data.validation is "test", but data.test is 0, so there is no test set.'
                 " Give either one a share, such as 0.2.",
@@ -276,6 +345,10 @@ class ModelSettings(Section):
         False,
         "Residual (skip) connections: a layer as wide as the one before adds its input to its"
         " output.",
+    )
+    input_scale: StrictBool = setting(
+        False,
+        "A learnt factor on each input. With optimizer.input_l1, it switches off useless inputs.",
     )
     output_activation: Choice[OutputActivationName] = setting(
         "linear",
@@ -338,6 +411,7 @@ class ModelSettings(Section):
             inputs,
             self.layers,
             outputs,
+            input_scale=self.input_scale,
             batch_norm=self.batch_norm,
             output_activation=self.output_activation,
             init=self.init,
@@ -374,6 +448,12 @@ class OptimizerSettings(Section):
         stackable=True,
         applies=_has_momentum,
     )
+    beta2: Share = setting(
+        0.999,
+        "Adam's β₂: how long it remembers the size of past gradients. Short runs prefer less.",
+        usual="0.95 to 0.999",
+        applies=_has_beta2,
+    )
     weight_decay: Number = setting(
         0.0,
         "L2 regularisation: pulls every weight towards zero; 0 for none.",
@@ -394,6 +474,16 @@ class OptimizerSettings(Section):
         le=1e6,
         steerable=True,
         stackable=True,
+    )
+    input_l1: Number = setting(
+        0.0,
+        "L1 regularisation of the factors of model.input_scale alone; 0 for none.",
+        usual="0, or 1e-4 to 1e-2",
+        log=True,
+        stackable=True,
+        applies=lambda values: bool(values["model.input_scale"]),
+        ge=0,
+        le=1e6,
     )
     clip_norm: Number = setting(
         0.0,

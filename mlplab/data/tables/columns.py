@@ -65,7 +65,7 @@ class Numbers:
         low, high = (np.datetime64(int(end), "D") if dates else f"{end:.6g}" for end in ends)
         gaps = int(np.isnan(self.values).sum())
         filled = [f"{counted(gaps, 'gap')} filled with the median"] if gaps else []
-        fitted = {"fill": float(np.median(seen)), "extent": float(ends[1]) - float(ends[0])}
+        fitted = {"fill": float(np.median(seen)), "low": float(ends[0]), "high": float(ends[1])}
         column = self.column.model_copy(update=fitted)
         return (
             column,

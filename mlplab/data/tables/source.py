@@ -1,6 +1,7 @@
 """A table as a source: its rows split, and its columns fitted on the training rows alone."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,7 +57,9 @@ def load_table(
     if len(target.labelled) < MIN_ROWS:
         raise InputError(f"Training needs at least {MIN_ROWS} rows with a target.", "data.source")
     # Row numbers are split first, because the columns must not learn from the other rows.
-    numbered = Rows(target.labelled, target.values[target.labelled], target.labelled)
+    numbered = Rows(
+        target.labelled, target.values[target.labelled], target.labelled, target.labelled
+    )
     numbers = split(Source(numbered, tuple(target.classes)), data, rng)
     if not target.classes:
         low, high = float(numbers.train.y.min()), float(numbers.train.y.max())
@@ -100,7 +103,7 @@ def load_table(
         separator=table.separator,
         encoding=table.encoding,
     )
-    splits = numbers.map(lambda rows: Rows(_gather(values, rows.numbers), rows.y, rows.numbers))
+    splits = numbers.map(lambda rows: replace(rows, x=_gather(values, rows.numbers)))
     # Counted up to the last that has a value, since a trailing separator adds an empty one.
     headerless = int([*table.columns][-1].removeprefix("column")) if table.headerless_columns else 0
     return LoadedTable(splits, columns, target_name, target.classes, reading, headerless)
