@@ -12,12 +12,15 @@ from mlplab.storage import write_atomically
 
 
 class Checkpoint(NamedTuple):
+    """The tensors that a resume needs, as they were at the end of an epoch."""
+
     epoch: int
     current: dict[str, Tensor]  # weights, running statistics and optimizer state
     best: dict[str, Tensor]
 
 
 def write_checkpoint(folder: RunFolder, checkpoint: Checkpoint, durable: bool) -> None:
+    """Replace the run's checkpoint, with a checksum. `durable` waits for the disk."""
     tensors = {f"current/{name}": tensor for name, tensor in checkpoint.current.items()}
     tensors |= {f"best/{name}": tensor for name, tensor in checkpoint.best.items()}
     tensors = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
@@ -27,7 +30,7 @@ def write_checkpoint(folder: RunFolder, checkpoint: Checkpoint, durable: bool) -
 
 
 def read_checkpoint(folder: RunFolder) -> Checkpoint | None:
-    """None if there is none, or if it is damaged."""
+    """Return the run's checkpoint, or None if it is missing or damaged."""
     try:
         tensors = safetensors.torch.load(folder.checkpoint_file.read_bytes())
         if tensors.pop("checksum").tolist() != [_checksum(tensors)]:
