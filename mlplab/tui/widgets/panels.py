@@ -34,6 +34,7 @@ _HELP = {
     " it ends, a run keeps the weights of its best validation epoch.",
 }
 _LABELS = {
+    "model.output_activation": "output",
     "optimizer.lr": "learning rate",
     "optimizer.name": "method",
     "optimizer.l1": "L1 decay",
