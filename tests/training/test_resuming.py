@@ -195,7 +195,7 @@ def test_more_epochs_are_not_lost_when_asked_for_as_a_run_ends(monkeypatch, meth
     assert curve(run) == pytest.approx(curve(train_stack([run.settings])[0]), rel=1e-6)
 
 
-def test_wishes_for_more_epochs_add_up_before_the_worker_hears_them():
+def test_requests_for_more_epochs_add_up_before_the_worker_reads_them():
     with Worker() as worker:
         run = Run(RunFolder.create(configured("train.epochs=1"), "", worker.name))
         run.extend(2, worker).extend(2, worker)
