@@ -86,7 +86,8 @@ def test_a_units_map_and_its_outgoing_weights():
     (tiles,) = drawn(run, "units", ranges=[UnitRange(1, 2, 3)], best=True).content.rows
     across, down = middles(fit.across.low, fit.across.high, 8), middles(fit.up.high, fit.up.low, 6)
     x = model.preprocessing.inputs(np.array([[x, y] for y in down for x in across]))
-    (weights, bias), onward = model.linear(0), model.linear(1)[0]
+    first, second = (model.states[0][f"{n}.linear"] for n in (0, 1))  # biases in the last row
+    weights, bias, onward = first[:-1], first[-1], second[:-1]
     for unit, tile in zip((2, 3, 4), tiles, strict=True):
         values = np.tanh(x @ weights + bias)[:, unit]
         np.testing.assert_allclose(np.ravel(tile.values), values / abs(values).max(), atol=1e-5)
@@ -112,7 +113,7 @@ def test_each_activation_comes_with_its_derivative():
 
 
 @pytest.mark.fashion
-def test_the_worst_images_are_the_surest_wrong_answers():
+def test_the_misclassified_images_are_the_most_confident_ones():
     run = trained("data.source=fashion-mnist data.train_size=500 model.hidden=[] train.epochs=1")
     (tiles,) = drawn(run, "mistakes", columns=28, rows=28, count=5, best=True).content.rows
     rows, model = load_dataset(run.settings.data).validation, TrainedModel.load(run.folder)
@@ -124,7 +125,7 @@ def test_the_worst_images_are_the_surest_wrong_answers():
     np.testing.assert_allclose(np.ravel(tiles[0].values), rows.x[worst[0]] / 255, atol=0.01)
 
     ((tile,),) = drawn(run, "weights", columns=28, rows=28, ranges=[(1, 3, 1)]).content.rows
-    assert (np.sign(np.ravel(tile.values)) == np.sign(model.linear(0)[0][:, 3])).all()
+    assert (np.sign(np.ravel(tile.values)) == np.sign(model.states[0]["0.linear"][:-1, 3])).all()
 
 
 def test_an_ended_run_shows_its_last_weights_or_its_best():
