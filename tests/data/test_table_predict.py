@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from mlplab.data.dataset import load_dataset
-from mlplab.data.tables.matching import read_new_rows
+from mlplab.data.tables.matching import read_labelled_rows, read_new_rows
 from mlplab.errors import InputError
 from mlplab.settings.schema import DataSettings
 from tests.support.tables import predictions, saved, settings_for, trained_on
@@ -116,3 +116,27 @@ def test_a_prediction_for_every_row_and_the_same_from_a_workbook(tmp_path):
     book.to_excel(tmp_path / "new.xlsx", index=False)
     from_book, _ = predictions(run.id, tmp_path / "new.xlsx")
     assert from_book.prediction[0] == pytest.approx(written.prediction[1], abs=1e-5)
+
+
+def test_only_inputs_far_outside_the_training_range_are_named(read):
+    assert read("a,b\n1.3,p\n-1.3,q\n", PLAIN)[1] == ""
+    _, notes = read("a,b\n0,p\n40,p\n-70,q\n,q\n", PLAIN)
+    assert '"a": far outside the training range' in notes
+    assert "in 2 rows, as far as -70." in notes
+
+
+def test_labelled_rows_have_the_classes_of_training(tmp_path):
+    data = settings_for(saved(PLAIN, tmp_path / "t.csv"), "b").data
+    preprocessing = load_dataset(data).preprocessing
+
+    def read(text):
+        (tmp_path / "new.csv").write_text(text)
+        return read_labelled_rows(tmp_path / "new.csv", preprocessing, data, DataSettings())
+
+    raw, y, notes = read("B,y,a\nq,0,1\n,0,0\nq,1,0\n")
+    assert (raw.tolist(), y.tolist()) == ([[1, 0], [0, 1]], [1, 1])
+    assert notes == ['Left out 1 row with no "B".']
+    with pytest.raises(InputError, match='never saw: "r"'):
+        read("a,y,b\n1,0,p\n1,0,r\n")
+    with pytest.raises(InputError, match='lacks the target column "b"'):
+        read("a,y\n1,0\n")

@@ -61,8 +61,7 @@ class Numbers:
         if not len(seen) or seen.min() == seen.max():
             raise Unused("the same in every training row")
         ends = [seen.min(), seen.max()]
-        dates = self.column.kind == "date"
-        low, high = (np.datetime64(int(end), "D") if dates else f"{end:.6g}" for end in ends)
+        low, high = (written(self.column, end) for end in ends)
         gaps = int(np.isnan(self.values).sum())
         filled = [f"{counted(gaps, 'gap')} filled with the median"] if gaps else []
         fitted = {"fill": float(np.median(seen)), "low": float(ends[0]), "high": float(ends[1])}
@@ -95,6 +94,11 @@ class Categories:
             self.levels.places_in(seen),
             "; ".join(remarks + spelling_remarks(self.levels)),
         )
+
+
+def written(column: Column, value: float) -> str:
+    """Return a raw value of this column as people write it: a date, or a number."""
+    return str(np.datetime64(int(value), "D")) if column.kind == "date" else f"{value:.6g}"
 
 
 def spelling_remarks(levels: Levels) -> list[str]:
