@@ -14,7 +14,7 @@ from mlplab.data.memory import free_memory, require_memory
 from mlplab.data.preprocessing import Column, Preprocessing, TargetScaling, encode
 from mlplab.data.rows import Array, Report, Rows, Source
 from mlplab.data.splits import Fold, Splits, split
-from mlplab.data.steps import ExtraFeatures, FillGaps, GapFlags
+from mlplab.data.steps import Bins, ExtraFeatures, FillGaps, GapFlags
 from mlplab.errors import InputError
 from mlplab.runs.events import DataSummary, TableReading
 from mlplab.settings.schema import IMAGE_SOURCES, DataSettings
@@ -114,6 +114,7 @@ def _summarize(
     return DataSummary(
         task="classification" if classes else "regression",
         inputs=preprocessing.width,
+        bin_inputs=sum(len(step.binned) for step in preprocessing.steps if isinstance(step, Bins)),
         outputs=len(classes) or 1,
         classes=classes,
         class_shares=[count / len(train) for count in counts],

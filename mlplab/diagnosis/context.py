@@ -8,8 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from mlplab.model.architecture import HiddenLayer
-from mlplab.model.losses import LOSSES, LossSpec
-from mlplab.model.tasks import loss_name
+from mlplab.model.losses import LossSpec
 from mlplab.runs.events import Baselines, DataSummary, Epoch, Probe
 from mlplab.runs.run import Run
 from mlplab.settings.edit import change
@@ -38,7 +37,7 @@ class RunContext:
         self.run, self.data, self.settings = run, data, _in_force(run.settings)
         self.layers: list[HiddenLayer] = self.settings.model.layers
         self.widths = [*run.settings.model.hidden, data.outputs]
-        self.loss = LOSSES[loss_name(data.task, run.settings.train.loss)]
+        self.loss = run.settings.train.loss_spec(data.task)
         self.first_probe = run.probes[0]
         self.probed_epochs = [probe.epoch for probe in run.probes]
         self.baselines: Baselines | None = run.baselines

@@ -12,8 +12,8 @@ from mlplab.data.rows import Array
 from mlplab.errors import InputError
 from mlplab.model import inference
 from mlplab.model.architecture import Architecture
-from mlplab.model.losses import LOSSES, LossSpec
-from mlplab.model.tasks import TaskName, loss_name
+from mlplab.model.losses import LossSpec
+from mlplab.model.tasks import TaskName
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.migrations import migrate_preprocessing
 from mlplab.settings.schema import Settings
@@ -63,7 +63,7 @@ class TrainedModel:
     @property
     def loss(self) -> LossSpec:
         """The loss that it was trained on, which decides what its outputs mean."""
-        return LOSSES[loss_name(self.task, self.settings.train.loss)]
+        return self.settings.train.loss_spec(self.task)
 
     def predict(self, raw: Array, fold: int | None = None) -> Array:
         """Map raw rows to probabilities, [rows, classes], or to values, [rows, 1].
@@ -75,12 +75,8 @@ class TrainedModel:
         for start in range(0, len(raw), _ROWS_AT_ONCE):
             inputs = self.preprocessing.inputs(raw[start : start + _ROWS_AT_ONCE])
             outputs = [inference.forward(self.architecture, state, inputs) for state in states]
-            if self.preprocessing.classes:
-                outputs = [inference.probabilities(each, self.loss) for each in outputs]
-            pieces.append(np.mean(outputs, axis=0))
+            pieces.append(inference.average(outputs, self.loss))
         averaged = np.concatenate(pieces)
-        return (
-            averaged
-            if self.preprocessing.classes
-            else self.preprocessing.target_scaling.undo(averaged)
-        )
+        if self.preprocessing.classes:
+            return inference.probabilities(averaged, self.loss)
+        return self.preprocessing.target_scaling.undo(averaged)

@@ -13,6 +13,7 @@ from mlplab.model.activations import ACTIVATIONS
 from mlplab.model.initializers import INITIALIZERS, InitializerSpec
 
 BATCH_NORM_EPSILON, BATCH_NORM_MOMENTUM = 1e-5, 0.1  # the defaults of torch.nn.BatchNorm1d
+INPUT_SCALE = "0.input_scale"  # the name of the learnt factors on the inputs
 INITIAL_INPUT_SCALE = 0.5  # under 1, so that an input has to earn a large part
 
 
@@ -127,7 +128,7 @@ def describe(
         divisor = branches if init == "auto" else 1
         scale = None
         if input_scale and index == 0:
-            scale = TensorSpec("0.input_scale", (inputs, 1), INITIAL_INPUT_SCALE)
+            scale = TensorSpec(INPUT_SCALE, (inputs, 1), INITIAL_INPUT_SCALE)
         return LinearOp(
             weights, initializer, initializer.scale(max(inputs, 1), units, init_std), divisor, scale
         )

@@ -1,6 +1,6 @@
 """A trained network's forward pass in NumPy, which loads quickly and runs on any machine."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, assert_never
 
 import numpy as np
@@ -41,6 +41,17 @@ def probabilities(outputs: Array, loss: LossSpec) -> Array:
     largest = outputs.max(1, keepdims=True)
     kept = np.where(largest > 0, np.maximum(outputs, 0), outputs == largest)
     return np.asarray(kept / kept.sum(1, keepdims=True))
+
+
+def average(outputs: Sequence[Array], loss: LossSpec) -> Array:
+    """Map the outputs of several networks, each [examples, outputs], to those of their ensemble.
+
+    An ensemble averages probabilities, or for regression the outputs themselves.
+    """
+    if len(outputs) == 1 or outputs[0].shape[1] == 1:
+        return np.asarray(np.mean(outputs, axis=0))
+    mean = np.mean([probabilities(each, loss) for each in outputs], axis=0)
+    return np.asarray(np.log(np.maximum(mean, 1e-30)) if loss.takes_logits else mean)
 
 
 def weights_and_bias(operation: LinearOp, state: State) -> tuple[Array, Array]:

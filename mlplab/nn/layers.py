@@ -61,6 +61,35 @@ class Linear:
             self._x_grad()
 
 
+class ScaledLinear:
+    """A first layer with a learnt factor on each input: y = Wᵀ(s · x) + b.
+
+    s is [networks, inputs, 1]. It scales the rows of W, which is the same, because scaling x would
+    need the gradient of the data: one more matrix product. `scaled` is a buffer shaped like W.
+    """
+
+    def __init__(
+        self, x: Signal, y: Signal, weights: Parameter, scale: Parameter, scaled: Tensor
+    ) -> None:
+        self._linear = Linear(x, y, Parameter(scaled, weights.grad), first=True)
+        self._scale = scale
+        self._weights, self._bias = weights.value[:, :-1], weights.value[:, -1]
+        self._scaled, self._scaled_bias = scaled[:, :-1], scaled[:, -1]
+        self._grad = weights.grad[:, :-1]
+
+    def forward(self) -> None:
+        torch.mul(self._weights, self._scale.value, out=self._scaled)
+        self._scaled_bias.copy_(self._bias)
+        self._linear.forward()
+
+    def backward(self) -> None:
+        self._linear.backward()  # which leaves G, the gradient of s · W, in the place of ∂L/∂W
+        # ∂L/∂s = Σ W · G over the units, and ∂L/∂W = s · G
+        products = torch.mul(self._weights, self._grad, out=self._scaled)
+        torch.sum(products, 2, keepdim=True, out=self._scale.grad)
+        self._grad.mul_(self._scale.value)
+
+
 @dataclass
 class Activate:
     """An activation function without parameters: y = f(x), and x.grad = y.grad · f′(x)."""

@@ -1,6 +1,7 @@
 """A stack of networks of one shape: their weights, and their layers wired up for a batch."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple, assert_never
 
 import torch
@@ -23,6 +24,7 @@ from mlplab.nn.layers import (
     Linear,
     PReLU,
     Residual,
+    ScaledLinear,
     Signal,
     Statistics,
 )
@@ -60,14 +62,19 @@ class Network:
             if not tensor.trainable
         }
 
+    @cached_property
+    def scaled_weights(self) -> Tensor:
+        """A buffer like the first layer's weights, which all passes of a `ScaledLinear` share."""
+        return torch.zeros_like(self.parameters[self.architecture[0].linear.weights.name].value)
+
     def state(self) -> dict[str, Tensor]:
         """Return views of all that a prediction depends on, by name, each [networks, ...]."""
         return self.parameters.named(self.parameters.values) | self.running
 
-    def load(self, member: int, state: Mapping[str, Tensor]) -> None:
-        """Copy a saved state, which has no network axis, into one member of the stack."""
+    def load(self, state: Mapping[str, Tensor]) -> None:
+        """Copy in one run's saved weights. They have an axis of networks only if it has folds."""
         for name, tensor in self.state().items():
-            tensor[member] = state[name]
+            tensor.copy_(state[name])
         self.parameters.publish_values()
 
 
@@ -194,8 +201,11 @@ class ForwardBackward:
         network, workspace = self._network, self._workspace
         units = network.architecture[index].linear.outputs
         match operation:
-            case LinearOp():
-                return Linear(x, y, network.parameters[operation.weights.name], first=index == 0)
+            case LinearOp(weights=weights, input_scale=input_scale):
+                if input_scale is None:
+                    return Linear(x, y, network.parameters[weights.name], first=index == 0)
+                scale, scaled = network.parameters[input_scale.name], network.scaled_weights
+                return ScaledLinear(x, y, network.parameters[weights.name], scale, scaled)
             case BatchNormOp(gain, shift, mean, variance):
                 # The fewer tensors it touches, the more of a large batch stays in the cache.
                 product = workspace.tensor(f"product.{units}", units)

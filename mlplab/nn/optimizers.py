@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from mlplab.model.architecture import INPUT_SCALE
 from mlplab.nn.parameters import Parameters
 from mlplab.settings import schema
 
@@ -36,6 +37,11 @@ class Optimizer:
         self.clip_norm = self._column([member.clip_norm for member in members])
         if self.clip_norm is not None:
             self.clip_norm.masked_fill_(self.clip_norm == 0, torch.inf)
+        self.input_l1 = None
+        if INPUT_SCALE in parameters.shapes:
+            self.input_l1 = self._column([member.input_l1 for member in members])
+            self.scale = parameters.named(parameters.values)[INPUT_SCALE].squeeze(2)
+            self.scale_grad = parameters.named(parameters.grads)[INPUT_SCALE].squeeze(2)
         self.configure(members)
 
     def configure(self, members: Sequence[schema.OptimizerSettings]) -> None:
@@ -50,6 +56,8 @@ class Optimizer:
         if self.l1 is not None:
             for value, grad in zip(self.values, self.grads, strict=True):
                 grad.addcmul_(value.sign(), self.l1)  # the slope of l1 · |weight|
+        if self.input_l1 is not None:
+            self.scale_grad.addcmul_(self.scale.sign(), self.input_l1)
         if self.decay is not None:
             self._decay(self.decay, position)
         self._update(position)
@@ -138,6 +146,7 @@ class Adam(Optimizer):
 
     def __init__(self, parameters: Parameters, members: Sequence[schema.OptimizerSettings]) -> None:
         super().__init__(parameters, members)
+        self.beta2 = members[0].beta2
         self.moments = [self._new_state()], [self._new_state()]
 
     def configure(self, members: Sequence[schema.OptimizerSettings]) -> None:
@@ -169,7 +178,7 @@ class Adam(Optimizer):
             [number],
             lr=rate,
             beta1=0.9,
-            beta2=0.999,
+            beta2=self.beta2,
             weight_decay=self.kernel_decay,
             eps=1e-8,
             amsgrad=False,

@@ -32,6 +32,7 @@ class DataSummary(Record):
 
     task: TaskName
     inputs: Positive
+    bin_inputs: Count = 0  # how many of the inputs, the last ones, come from `data.bins`
     outputs: Positive
     classes: list[str]
     class_shares: list[float]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -23,7 +24,7 @@ def losses_by_rate(
     settings: Settings, dataset: Dataset, device: torch.device
 ) -> Iterator[tuple[float, float]]:
     """Yield each rate and its mean training loss, until that diverges. Needs `inference_mode`."""
-    data = dataset.summary
+    data, dataset = dataset.summary, replace(dataset, folds=dataset.folds[:1])
     rows = sizes.batch_rows(settings, data)
     chunk = StepChunk(Stack([settings], dataset, device, torch.float32), 1, rows)
     rng = torch.Generator(device).manual_seed(settings.train.seed)

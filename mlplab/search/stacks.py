@@ -53,11 +53,14 @@ class Group(NamedTuple):
 
         Only the process that opens a card knows its free memory, and it splits further if need be.
         """
-        most = _MOST_ON_GPU
+        most = max(1, _MOST_ON_GPU // self.data.folds)
         if not on_gpu:
             room = min(room - sizes.data_bytes(self.data), _CPU_STACK_BYTES)
-            by_cache = _CPU_STACK_PARAMETERS // sizes.parameter_count(self.settings, self.data)
-            most = max(1, min(_MOST_ON_CPU, by_cache, int(room // self.bytes_each)))
+            parameters = self.data.folds * sizes.parameter_count(self.settings, self.data)
+            by_cache = _CPU_STACK_PARAMETERS // parameters
+            most = max(
+                1, min(_MOST_ON_CPU // self.data.folds, by_cache, int(room // self.bytes_each))
+            )
         runs = len(self.folders)
         count = min(runs, max(at_least, math.ceil(runs / most)))
         return [

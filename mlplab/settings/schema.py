@@ -9,8 +9,9 @@ from mlplab.errors import InputError
 from mlplab.model.activations import ACTIVATIONS, ALIASES
 from mlplab.model.architecture import Architecture, HiddenLayer, describe
 from mlplab.model.initializers import INITIALIZERS
-from mlplab.model.losses import LOSSES
+from mlplab.model.losses import LOSSES, LossSpec
 from mlplab.model.optimizers import OPTIMIZERS, OptimizerSpec
+from mlplab.model.tasks import TaskName, loss_name
 from mlplab.settings.fields import (
     Choice,
     ListOf,
@@ -591,6 +592,10 @@ class TrainSettings(Section):
         max_length=200,
         applies=lambda values: bool(values["train.changes"]),
     )
+
+    def loss_spec(self, task: TaskName) -> LossSpec:
+        """Return the record of the loss that `loss` means for this task."""
+        return LOSSES[loss_name(task, self.loss)]
 
 
 class Settings(Section):

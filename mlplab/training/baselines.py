@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from mlplab.data.dataset import Dataset
 from mlplab.nn.losses import CrossEntropy
 from mlplab.runs.events import Baselines, DataSummary
 from mlplab.training.evaluation import Scorer
@@ -18,15 +19,29 @@ _ROWS_AT_ONCE = 1024
 
 
 def fit_baselines(
-    train: Examples, validation: Examples, data: DataSummary, scorer: Scorer
+    train: Examples, validation: Examples, dataset: Dataset, scorer: Scorer
 ) -> Baselines:
-    """Fit the simple models, and score each on all the validation rows, as the network is.
+    """Fit the simple models for each fold, and score them on the same rows as the network."""
+    data = dataset.summary
+    inputs = _features(train.inputs[:1], data).shape[1]
+    rows = max(_MOST_NEIGHBOUR_ROWS, _LINEAR_VALUES // data.folds // (inputs + data.outputs))
+    by_fold = []
+    for fold in dataset.folds:
+        sample = torch.from_numpy(fold.train[:rows]).to(train.inputs.device)
+        x, labels = _features(train.inputs[sample], data), train.labels[sample]
+        by_fold.append(_baseline_outputs(x, labels, validation.inputs[fold.validation], data))
+    outputs = torch.cat(by_fold, dim=2)
+    if data.classes and not isinstance(scorer.loss, CrossEntropy):
+        outputs = outputs.softmax(1)  # the other losses take probabilities
+    trivial, linear, neighbours = scorer(outputs)
+    return Baselines(trivial=trivial, linear=linear, neighbours=neighbours)
+
+
+def _baseline_outputs(x: Tensor, labels: Tensor, queries: Tensor, data: DataSummary) -> Tensor:
+    """Return the outputs of the constant, linear and k-NN models for `queries`, [3, outputs, rows].
 
     They standardise the inputs for themselves, so a badly scaled run is still judged fairly.
     """
-    inputs = _features(train.inputs[:1], data).shape[1]
-    rows = max(_MOST_NEIGHBOUR_ROWS, _LINEAR_VALUES // (inputs + data.outputs))
-    x, labels = _features(train.inputs[:rows], data), train.labels[:rows]
     std, mean = torch.std_mean(x, None if data.image_shape else 0, correction=0)
     std = torch.where(std > 1e-6 * mean.abs(), std, torch.inf)
     x = (x - mean) / std
@@ -45,25 +60,22 @@ def fit_baselines(
         return predictions.clamp_min(1e-6).log() if classes else predictions
 
     weights, bias = _fit_logistic(x, y, as_outputs(prior)) if classes else _fit_ridge(x, y)
-    affordable = _NEIGHBOUR_DISTANCES // len(validation.labels)
+    affordable = _NEIGHBOUR_DISTANCES // data.validation_rows
     searched = min(max(affordable, _FEWEST_NEIGHBOUR_ROWS), _MOST_NEIGHBOUR_ROWS)
     linear_outputs, knn_outputs = [], []
-    for piece in map(standardized, validation.inputs.split(_ROWS_AT_ONCE)):
+    for piece in map(standardized, queries.split(_ROWS_AT_ONCE)):
         linear_outputs.append(piece @ weights + bias)
         knn_outputs.append(as_outputs(_predict_knn(x[:searched], y[:searched], piece, prior)))
-    constant_outputs = as_outputs(prior).expand(len(validation.labels), -1)
-    outputs = torch.stack(
-        [constant_outputs.T, torch.cat(linear_outputs).T, torch.cat(knn_outputs).T]
-    )
-    if classes and not isinstance(scorer.loss, CrossEntropy):
-        outputs = outputs.softmax(1)  # the other losses take probabilities
-    trivial, linear, neighbours = scorer(outputs)
-    return Baselines(trivial=trivial, linear=linear, neighbours=neighbours)
+    constant_outputs = as_outputs(prior).expand(len(queries), -1)
+    return torch.stack([constant_outputs.T, torch.cat(linear_outputs).T, torch.cat(knn_outputs).T])
 
 
 def _features(inputs: Tensor, data: DataSummary) -> Tensor:
-    """Return the inputs, with images pooled 2 × 2: about as good here, and much quicker."""
-    x = inputs[:, :-1].float()
+    """Return the inputs without their bins, with which a linear model would be linear no more.
+
+    Images are pooled 2 × 2, which is about as good here, and much quicker.
+    """
+    x = inputs[:, : data.inputs - data.bin_inputs].float()
     if not data.image_shape:
         return x
     x = x.reshape(-1, *data.image_shape)

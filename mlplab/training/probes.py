@@ -34,7 +34,7 @@ class Prober:
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
         network, parameters = stack.network, stack.network.parameters
-        inputs, labels, _ = stack.train.head(probe_rows(stack.members[0], stack.data))
+        inputs, labels, *_ = stack.train.head(probe_rows(stack.members[0], stack.data))
         self.rows = len(labels)
         self.labels = labels.expand(network.networks, 1, -1)
         self.targets, self.row_weights = stack.loss.prepared(self.labels)
@@ -49,6 +49,7 @@ class Prober:
         self.first_sizes = _norms(self.weights).tolist()
 
     def __call__(self, epoch: int) -> list[Probe]:
+        """Return a probe for each run of the stack, of its first fold's network."""
         stack, values = self.stack, self.stack.network.parameters.values
         loss = self._forward_and_backward()
         columns = [_norms(self.weights), _norms(self.grads)]
@@ -70,6 +71,7 @@ class Prober:
                 layers=[self._layer(epoch, member, *row) for row in enumerate(table[member])],
             )
             for member, loss in enumerate(loss.tolist())
+            if member % stack.folds == 0
         ]
 
     def _forward_and_backward(self) -> Tensor:

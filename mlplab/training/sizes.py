@@ -31,8 +31,8 @@ def batch_rows(settings: Settings, data: DataSummary) -> int:
 def chunk_steps(settings: Settings, data: DataSummary) -> int:
     """Return how many steps a full chunk holds, bounded by memory, time and depth."""
     rows = batch_rows(settings, data)
-    by_memory = _CHUNK_VALUES // (rows * _units(settings, data))
-    by_time = _CHUNK_WORK // (3 * max(rows, 32) * parameter_count(settings, data))
+    by_memory = _CHUNK_VALUES // (data.folds * rows * _units(settings, data))
+    by_time = _CHUNK_WORK // (3 * data.folds * max(rows, 32) * parameter_count(settings, data))
     by_depth = 4 * _MAX_CHUNK_STEPS // (len(settings.model.hidden) + 1)
     return max(1, min(_MAX_CHUNK_STEPS, by_memory, by_time, by_depth))
 
@@ -43,23 +43,23 @@ def probe_rows(settings: Settings, data: DataSummary) -> int:
     return min(PROBE_ROWS, max(PROBE_ROWS // 4, affordable))
 
 
-def is_worth_threads(settings: Settings, data: DataSummary, networks: int) -> bool:
+def is_worth_threads(settings: Settings, data: DataSummary, runs: int) -> bool:
     """Whether a step is large enough to gain from more than one thread."""
-    work = networks * max(batch_rows(settings, data), 16) * parameter_count(settings, data)
+    work = runs * data.folds * max(batch_rows(settings, data), 16) * parameter_count(settings, data)
     return work >= _PARALLEL_WORK
 
 
 def run_work(settings: Settings, data: DataSummary) -> int:
     """Return the multiply-adds of one whole run, roughly."""
     weights = parameter_count(settings, data) + _CALL_OVERHEAD
-    return 3 * weights * data.train_rows * settings.train.epochs
+    return 3 * data.folds * weights * data.train_rows * settings.train.epochs
 
 
-def is_worth_gpu(settings: Settings, data: DataSummary, networks: int) -> bool:
+def is_worth_gpu(settings: Settings, data: DataSummary, runs: int) -> bool:
     """Whether a step outweighs launching its kernels, and the runs outweigh starting CUDA."""
     weights = parameter_count(settings, data) + _CALL_OVERHEAD
-    step_work = networks * max(batch_rows(settings, data), 16) * weights
-    return step_work >= _PARALLEL_WORK and networks * run_work(settings, data) >= _GPU_RUN_WORK
+    step_work = runs * data.folds * max(batch_rows(settings, data), 16) * weights
+    return step_work >= _PARALLEL_WORK and runs * run_work(settings, data) >= _GPU_RUN_WORK
 
 
 def data_bytes(data: DataSummary) -> int:
@@ -69,12 +69,12 @@ def data_bytes(data: DataSummary) -> int:
 
 
 def network_bytes(settings: Settings, data: DataSummary) -> int:
-    """Return the peak memory that one more network adds to a stack."""
+    """Return the peak memory that one more run adds to a stack."""
     return weight_bytes(settings, data) + batch_bytes(settings, data)
 
 
 def weight_bytes(settings: Settings, data: DataSummary) -> int:
-    """Return one network's peak memory in tensors that are as large as its weights."""
+    """Return one run's peak memory in tensors that are as large as its weights."""
     optimizer = settings.optimizer
     state = 1 + optimizer.spec.state_copies  # with the weights themselves
     if optimizer.spec.has_momentum and not optimizer.momentum:
@@ -82,13 +82,13 @@ def weight_bytes(settings: Settings, data: DataSummary) -> int:
     # The state is held as it is and as the epoch began, and twice more while a CUDA graph is
     # checked or a checkpoint is written. Beside it are the gradient, the best weights, three
     # copies for the probes, Adam's direction, the bf16 copies and three temporaries.
-    return 4 * (4 * state + 10) * parameter_count(settings, data)
+    return 4 * (4 * state + 10) * data.folds * parameter_count(settings, data)
 
 
 def batch_bytes(settings: Settings, data: DataSummary) -> int:
-    """Return one network's memory for activations, their gradients, and two chunks' rows."""
+    """Return one run's memory for activations, their gradients, and two chunks' rows."""
     batch = batch_rows(settings, data)
-    rows = 3 * batch + PROBE_ROWS + 2 * min(EVALUATION_ROWS, data.validation_rows)
+    rows = 3 * batch + PROBE_ROWS + 2 * min(EVALUATION_ROWS, data.validation_rows // data.folds)
     tensors = 6
     if settings.model.batch_norm:
         tensors += 4
@@ -98,9 +98,8 @@ def batch_bytes(settings: Settings, data: DataSummary) -> int:
     chunk_rows = 2 * min(chunk_steps(settings, data) * batch, data.train_rows)
     copies = 5 if settings.data.augment else 2
     scores = 4 * data.outputs * (data.validation_rows + chunk_rows)
-    return (
-        4 * (signals + chunk_rows * copies * _units(settings, data) + scores) + 8 * data.train_rows
-    )
+    values = signals + chunk_rows * copies * _units(settings, data) + scores
+    return data.folds * (4 * values + 8 * data.train_rows)
 
 
 def _units(settings: Settings, data: DataSummary) -> int:

@@ -18,8 +18,9 @@ from mlplab.training.examples import upload
 class Stack:
     """Networks of one shape that train together, with their loss, optimizer and training set.
 
-    `members` holds each network's settings. Every tensor of `weights` and `state` is a view whose
-    first axis is the network. A single run is a stack of one.
+    `members` holds the settings of each run. A run has a network for each of its folds, side by
+    side, so a single run without cross-validation is a stack of one. Every tensor of `weights` and
+    `state` is a view whose first axis is the network.
     """
 
     def __init__(
@@ -33,13 +34,19 @@ class Stack:
         shared, data = members[0], dataset.summary
         self.members, self.data, self.group = members, data, group
         self.train = upload(dataset.train, dataset, device, dtype)
-        self.network = Network(shared.model, data.inputs, data.outputs, len(members), device, dtype)
-        for index, member in enumerate(members):
-            initialize(self.network, index, member, data)
+        self.folds = len(dataset.folds)
+        # For each fold, the places in `train` that its networks learn from.
+        self.fold_rows = [torch.from_numpy(fold.train).to(device) for fold in dataset.folds]
+        networks = self.network_settings
+        self.network = Network(
+            shared.model, data.inputs, data.outputs, len(networks), device, dtype
+        )
+        for index, settings in enumerate(networks):
+            initialize(self.network, index, settings, data)
         parameters = self.network.parameters
         self.loss = loss_for(data, shared.train, device)
         self.optimizer = OPTIMIZER_CLASSES[shared.optimizer.name](
-            parameters, [member.optimizer for member in members]
+            parameters, [settings.optimizer for settings in networks]
         )
         self.before_last_step = parameters.values.clone()  # for the probes' update ratio
         self.weights = self.network.state()
@@ -50,10 +57,25 @@ class Stack:
             for name, view in parameters.named(flat).items()
         }
 
-    @staticmethod
-    def copy_of(member: int, views: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Return a copy of one member's part of `weights` or `state`, without the first axis."""
-        return {name: view[member].clone() for name, view in views.items()}
+    @property
+    def network_settings(self) -> list[Settings]:
+        """The settings of each network. A run's folds differ only in their seeds."""
+
+        def of_fold(member: Settings, fold: int) -> Settings:
+            seed = member.train.seed + fold * 2**32  # beyond the seeds that other runs can have
+            return member.model_copy(
+                update={"train": member.train.model_copy(update={"seed": seed})}
+            )
+
+        return [of_fold(member, fold) for member in self.members for fold in range(self.folds)]
+
+    def networks_of(self, member: int) -> int | slice:
+        """Return a run's index on the axis of networks. Only with folds is that axis kept."""
+        return slice(member * self.folds, (member + 1) * self.folds) if self.folds > 1 else member
+
+    def copy_of(self, member: int, views: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Return a copy of one run's part of `weights` or `state`, as its files hold it."""
+        return {name: view[self.networks_of(member)].clone() for name, view in views.items()}
 
     def load(self, member: int, state: Mapping[str, Tensor]) -> None:
         """Set one member's state from a checkpoint.
@@ -61,7 +83,7 @@ class Stack:
         A velocity may be missing or spare: it exists if any member of a stack has momentum.
         """
         for name in self.state.keys() & state.keys():
-            self.state[name][member] = state[name]
+            self.state[name][self.networks_of(member)] = state[name]
         self.network.parameters.publish_values()
 
     def snapshot(self) -> list[Tensor]:

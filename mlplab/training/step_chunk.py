@@ -59,7 +59,7 @@ class StepChunk:
         self.numbers = zeros(steps, dtype=torch.float32)  # of the steps, counted from 1
         self.results = zeros(2, steps, networks)  # each step's loss and metric
 
-        models = [member.model for member in stack.members]
+        models = [settings.model for settings in stack.network_settings]
         self.masks = masks_by_layer(network, models, steps, rows)
         kinds, sample = stack.members[0].data.augment, train.inputs[:_NOISE_SAMPLE_ROWS]
         self.augmentation = Augmentation(kinds, stack.data, sample, self.inputs)
@@ -89,7 +89,7 @@ class StepChunk:
         """Set all that differs from one chunk to the next, and draw its random numbers.
 
         `chosen` is the indices of the training rows, [networks, steps × rows]. `steps` is the step
-        numbers from 0, [steps]. `rates` is [steps, networks]. Each member has one generator.
+        numbers from 0, [steps]. `rates` is [steps, networks]. Each network has one generator.
         """
         self.chosen.copy_(chosen)
         self.numbers.copy_(torch.tensor(steps + 1, dtype=self.numbers.dtype))
@@ -127,7 +127,8 @@ class StepChunk:
         self.group.all_reduce(outputs)
         labels = self.labels[part]
         losses = self.stack.loss.value(outputs, labels, self.targets[part])
-        self.results[:, part] = torch.stack([losses, batch_metric(outputs, labels)])
+        metrics = batch_metric(outputs, labels, self.stack.train.log_spread)
+        self.results[:, part] = torch.stack([losses, metrics])
 
     def _step(self, step: WiredStep) -> None:
         """Take one step: forward pass, gradient of the loss, backward pass, update."""

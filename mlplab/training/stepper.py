@@ -8,7 +8,7 @@ import math
 import struct
 from collections.abc import Callable, Sequence
 from hashlib import blake2s
-from itertools import accumulate
+from itertools import accumulate, cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +28,9 @@ class StepResults(NamedTuple):
 
     first_step: int  # counted from 0 over the whole run
     rows: int  # in each batch
-    losses: Array  # [steps, networks]
-    metrics: Array  # [steps, networks]: accuracy, or mean squared error
-    rates: Array  # [steps, networks]
+    losses: Array  # [steps, members], each the mean over its folds
+    metrics: Array  # likewise: accuracy, or mean squared error
+    rates: Array  # [steps, members]
 
 
 class Stepper:
@@ -46,15 +46,16 @@ class Stepper:
         self.step = 0  # how many are done
         self.halvings = [0] * len(stack.members)  # of each rate, by the plateau schedule
         device = stack.network.device
-        self._generators = [torch.Generator(device) for _ in stack.members]
-        self._orders = torch.empty(len(stack.members), stack.data.train_rows, device=device).long()
+        self._seeds = [settings.train.seed for settings in stack.network_settings]
+        self._generators = [torch.Generator(device) for _ in self._seeds]
+        self._orders = torch.empty(len(self._seeds), stack.data.train_rows, device=device).long()
         self._shuffled_for = -1
         self._build_chunks()
 
     def steer(self, members: Sequence[Settings]) -> None:
         """Continue with changed settings, one for each member."""
         self.stack.members = members
-        self.stack.optimizer.configure([member.optimizer for member in members])
+        self.stack.optimizer.configure([one.optimizer for one in self.stack.network_settings])
         self._build_chunks()
 
     def advance(self, most: float = math.inf) -> StepResults:
@@ -70,7 +71,8 @@ class Stepper:
                 self.load(chunk, first)
                 chunk.fetch()
             chunk.train(part)
-        losses, metrics = chunk.results[:, part].cpu().numpy().astype(np.float64)
+        results = chunk.results[:, part].cpu().numpy().astype(np.float64)
+        losses, metrics = results.reshape(*results.shape[:2], -1, self.stack.folds).mean(3)
         self.step = first + part.stop
         return StepResults(first + part.start, chunk.rows, losses, metrics, self._rates[part])
 
@@ -110,8 +112,8 @@ class Stepper:
         epoch, within = divmod(first, self.steps_per_epoch)
         if self._shuffled_for != epoch:
             self._shuffled_for = epoch
-            for generator, order in zip(self._seeded(b"order", epoch), self._orders, strict=True):
-                torch.randperm(len(order), generator=generator, device=order.device, out=order)
+            self._shuffle(epoch)
+
         steps = np.arange(first, first + len(chunk.steps))
         rates = [
             learning_rates(member.optimizer, member.train.epochs, self.steps_per_epoch, steps)
@@ -120,14 +122,24 @@ class Stepper:
         self._rates = np.stack(rates, axis=1) * np.power(0.5, self.halvings)
         chosen = self._orders.narrow(1, within * self.batch, len(steps) * chunk.rows)
         # The label is hashed into the seed, so changing it would change every run's numbers.
-        chunk.load(chosen, steps, self._rates, self._seeded(b"block", first))
+        generators = self._seeded(b"block", first)
+        chunk.load(chosen, steps, self._rates.repeat(self.stack.folds, axis=1), generators)
         chunk.ends_epoch = within + len(steps) == self.steps_per_epoch
         self._loaded = first
 
+    def _shuffle(self, epoch: int) -> None:
+        """Draw each network's order of rows. Larger folds are cut to the smallest one's size."""
+        generators = self._seeded(b"order", epoch)
+        for generator, order, rows in zip(
+            generators, self._orders, cycle(self.stack.fold_rows), strict=False
+        ):
+            shuffled = torch.randperm(len(rows), generator=generator, device=rows.device)
+            torch.index_select(rows, 0, shuffled[: len(order)], out=order)
+
     def _seeded(self, purpose: bytes, number: int) -> list[torch.Generator]:
-        """Return each member's generator, seeded from its seed, a purpose and a number."""
-        for member, generator in zip(self.stack.members, self._generators, strict=True):
-            digest = blake2s(purpose + struct.pack("<QQ", member.train.seed, number)).digest()
+        """Return each network's generator, seeded from its seed, a purpose and a number."""
+        for seed, generator in zip(self._seeds, self._generators, strict=True):
+            digest = blake2s(purpose + struct.pack("<QQ", seed, number)).digest()
             generator.manual_seed(int.from_bytes(digest[:7], "little"))
         return self._generators
 

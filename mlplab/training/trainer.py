@@ -19,7 +19,12 @@ from mlplab.storage import flush_to_disk
 from mlplab.training.baselines import fit_baselines
 from mlplab.training.control import RunControl
 from mlplab.training.epoch_metrics import EpochMetrics
-from mlplab.training.evaluation import Predictor, Scorer, validation_errors
+from mlplab.training.evaluation import (
+    Scorer,
+    averaged_outputs,
+    validation_errors,
+    validation_predictor,
+)
 from mlplab.training.examples import upload
 from mlplab.training.member import Member
 from mlplab.training.probes import Prober, is_probed
@@ -35,7 +40,7 @@ _SAVING_SHARE = 0.005  # of the time, at most, for saving better weights between
 class Trainer:
     """The training loop for a stack: epochs, validation, probes and checkpoints.
 
-    `members[i]` keeps the records of the run that network i of the stack belongs to.
+    `members[i]` keeps the records of the run that `stack.members[i]` are the settings of.
     """
 
     def __init__(self, members: Sequence[Member], stack: Stack, dataset: Dataset) -> None:
@@ -50,7 +55,7 @@ class Trainer:
         self.control = RunControl(members, self.stepper, pictures)
         self.probe = Prober(stack)
         self.validation = upload(dataset.validation, dataset, network.device, network.dtype)
-        self.predict = Predictor(network, self.validation.inputs)
+        self.predict = validation_predictor(network, self.validation.inputs, dataset)
         train = members[0].settings.train
         self.loss = loss_for(data, train, network.device, smoothed=False)
         self.scorer = Scorer(self.loss, self.validation)
@@ -105,8 +110,8 @@ class Trainer:
         if metrics.epoch == 1 and any(
             m.best_epoch and not m.earlier.baselines for m in self.members
         ):
-            train, data = self.stack.train, self.stack.data
-            _record_for_all(self.members, fit_baselines(train, self.validation, data, self.scorer))
+            baselines = fit_baselines(self.stack.train, self.validation, self.dataset, self.scorer)
+            _record_for_all(self.members, baselines)
         if time.perf_counter() >= self.next_checkpoint:
             self._checkpoint_all(metrics.epoch)
         self._close_ended()
@@ -167,15 +172,16 @@ class Trainer:
         if not member.best_state:
             return None
         data, device, dtype = self.stack.data, self.stack.network.device, self.stack.network.dtype
-        network = Network(member.settings.model, data.inputs, data.outputs, 1, device, dtype)
-        network.load(0, member.best_state)
-        member.folder.record(
-            validation_errors(Predictor(network, self.validation.inputs)()[0], self.dataset)
-        )
+        model, folds = member.settings.model, self.stack.folds
+        network = Network(model, data.inputs, data.outputs, folds, device, dtype)
+        network.load(member.best_state)
+        outputs = validation_predictor(network, self.validation.inputs, self.dataset)()
+        member.folder.record(validation_errors(outputs[0], self.dataset))
         if self.dataset.test is None:
             return None
         test = upload(self.dataset.test, self.dataset, device, dtype)
-        return Scorer(self.loss, test)(Predictor(network, test.inputs)())[0]
+        outputs = averaged_outputs(network, test.inputs, member.settings.train.loss_spec(data.task))
+        return Scorer(self.loss, test)(outputs)[0]
 
     def _save_weights(self) -> None:
         """Save the best weights, and set a next time that keeps the cost negligible."""
@@ -248,7 +254,7 @@ def _picture_server(members: Sequence[Member], stack: Stack, dataset: Dataset) -
     def weights_of(index: int) -> dict[str, Tensor] | None:
         if not members[index].training:  # its weights in the stack go on changing
             return None
-        return {name: view[index] for name, view in stack.weights.items()}
+        return {name: view[stack.networks_of(index)] for name, view in stack.weights.items()}
 
     folders = [member.folder for member in members] if stack.group.rank == 0 else []
     return PictureServer(folders, stack.members[0], dataset, weights_of)

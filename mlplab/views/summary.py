@@ -22,10 +22,14 @@ def heading(run: Run) -> Text:
     if started := run.started:
         data = started.data
         widths = " → ".join(map(str, (data.inputs, *run.settings.model.hidden, data.outputs)))
+        size = f"{started.parameters:,} parameters"
+        rows = f"{data.train_rows:,} training examples, {data.validation_rows:,} validation"
+        if data.folds > 1:
+            size = f"the average of {data.folds} networks of {size}"
+            rows = f"{rows} in {data.folds} folds"
         text += plain(
-            f"\n{widths}, {started.parameters:,} parameters, on {started.device_name}"
-            f"\n{run.settings.data.source}: {data.train_rows:,} training examples,"
-            f" {data.validation_rows:,} validation, {data.test_rows:,} test"
+            f"\n{widths}, {size}, on {started.device_name}"
+            f"\n{run.settings.data.source}: {rows}, {data.test_rows:,} test"
         )
     return text
 

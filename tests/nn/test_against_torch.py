@@ -49,6 +49,8 @@ def stacks(draw):
         "data.features": one_of([], ["squares", "product", "sines"]),
         "model.hidden": hidden,
         "model.activation": [one_of(*HIDDEN_ACTIVATIONS) for _ in hidden],
+        "model.input_scale": one_of(False, True),
+        "optimizer.beta2": one_of(0.999, 0.9),
         "model.batch_norm": one_of(False, True),
         "model.residual": one_of(False, True),
         "optimizer.name": one_of(*OPTIMIZERS),
@@ -69,6 +71,7 @@ def stacks(draw):
             "optimizer.momentum": one_of(0.0, 0.9),
             "optimizer.weight_decay": one_of(0.0, 0.1),
             "optimizer.l1": one_of(0.0, 0.02),
+            "optimizer.input_l1": one_of(0.0, 0.05),
             "optimizer.clip_norm": one_of(0.0, 0.2),
         }
         members.append(change(configured("data.samples=60"), shared | own))
@@ -79,7 +82,7 @@ def unsettled(members):
     """Gains of 1 would hide a missing factor, and Adam turns a shift of 0 into amplified noise."""
     stack, random = stack_of(*members), torch.Generator().manual_seed(0)
     for name, tensor in stack.network.state().items():
-        if name.endswith(("gain", "shift")):
+        if name.endswith(("gain", "shift", "scale")):
             tensor.uniform_(0.3, 1.5, generator=random)
     return stack
 
@@ -97,6 +100,8 @@ def oracle_steps(oracle, optimizer, stack, member, chunk, rates):
         if own.optimizer.clip_norm:
             torch.nn.utils.clip_grad_norm_(oracle.parameters(), own.optimizer.clip_norm)
         (own.optimizer.l1 * sum(weights.abs().sum() for weights in oracle.parameters())).backward()
+        if oracle.scale is not None:
+            (own.optimizer.input_l1 * oracle.scale.abs().sum()).backward()
         optimizer.param_groups[0]["lr"] = rates[step]
         optimizer.step()
         losses.append(loss.item())

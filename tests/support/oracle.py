@@ -40,12 +40,14 @@ class Oracle(nn.Module):
         for layer in self.hidden:
             self.norms.append(nn.BatchNorm1d(layer.width) if model.batch_norm else nn.Identity())
             self.activations.append(torch_activation(layer.activation))
+        self.scale = nn.Parameter(state["0.input_scale"][:, 0]) if model.input_scale else None
         self.output_activation = torch_activation(model.output_activation)
         for index, norm in enumerate(self.norms if model.batch_norm else []):
             norm.weight.data = state[f"{index}.gain"][:, 0]
             norm.bias.data = state[f"{index}.shift"][:, 0]
 
     def forward(self, x, masks=None):
+        x = x if self.scale is None else x * self.scale
         for index, layer in enumerate(self.hidden):
             self.norms[index].train(self.training and len(x) > 1)
             y = self.activations[index](self.norms[index](self.linears[index](x)))
@@ -55,7 +57,7 @@ class Oracle(nn.Module):
         return self.output_activation(self.linears[-1](x))
 
     def in_engine_layout(self, pick=lambda parameter: parameter.detach()):
-        named = {}
+        named = {} if self.scale is None else {"0.input_scale": pick(self.scale)[:, None]}
         for index, linear in enumerate(self.linears):
             named[f"{index}.linear"] = torch.cat([pick(linear.weight).T, pick(linear.bias)[None]])
         for index, (norm, activation) in enumerate(zip(self.norms, self.activations, strict=True)):
@@ -70,6 +72,8 @@ class Oracle(nn.Module):
 def torch_optimizer(settings, parameters, **options):
     if settings.spec.has_momentum:
         options["momentum"] = settings.momentum
+    if settings.spec.has_beta2:
+        options["betas"] = 0.9, settings.beta2
     kind = getattr(torch.optim, settings.spec.torch_name)
     return kind(parameters, lr=settings.lr, weight_decay=settings.weight_decay, **options)
 

@@ -94,7 +94,7 @@ def test_early_stopping_and_the_test_score_use_the_best_epoch():
     assert run.epochs[-1].val_loss > 1.05 * run.best.val_loss
 
     network, dataset = stack_of(run.settings).network, load_dataset(run.settings.data)
-    network.load(0, safetensors.torch.load_file(run.folder.weights_file))
+    network.load(safetensors.torch.load_file(run.folder.weights_file))
     oracle = Oracle(network, 0).eval()
     reported = [
         (run.best.val_loss, run.best.val_score),

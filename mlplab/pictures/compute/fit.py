@@ -16,7 +16,7 @@ def draw_fit(snapshot: NetworkSnapshot, request: PictureRequest) -> Fit:
     """Compute the decision boundary, surface or curve, with a sample of the data points."""
     dataset, spans = snapshot.dataset, _input_spans(snapshot.dataset)
     classes, one_input = dataset.summary.classes, len(spans) == 1
-    outputs = snapshot.outputs(grid(dataset, request)).view(
+    outputs = snapshot.averaged_outputs(grid(dataset, request)).view(
         dataset.summary.outputs, -1, request.columns
     )
     target = _span(dataset.preprocessing.target, dataset.train.y)

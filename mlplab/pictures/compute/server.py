@@ -80,7 +80,7 @@ class PictureServer:
         self, weights: Mapping[str, Tensor], epoch: float, request: PictureRequest
     ) -> tuple[NetworkSnapshot, float]:
         self._snapshot = self._snapshot or NetworkSnapshot(self._settings, self._dataset)
-        self._snapshot.network.load(0, weights)
+        self._snapshot.load(weights)
         return self._snapshot, epoch
 
 
@@ -123,10 +123,10 @@ def _saved_snapshot(folder: RunFolder, request: PictureRequest) -> tuple[Network
     snapshot = _snapshot_for(run.settings, run.started.data_checksum)
     last = None if request.best else read_checkpoint(folder)
     if last and last.epoch >= run.best.epoch:
-        snapshot.network.load(0, last.current)
+        snapshot.load(last.current)
         return snapshot, last.epoch
     try:
-        snapshot.network.load(0, safetensors.torch.load_file(folder.weights_file))
+        snapshot.load(safetensors.torch.load_file(folder.weights_file))
     except safetensors.SafetensorError:
         raise InputError(f"Run {run.id} is damaged: cannot read its weights.") from None
     return snapshot, run.best.epoch

@@ -1,6 +1,6 @@
 """A copy of one network on the CPU, with some of its data. Nothing here can touch training."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +10,6 @@ from torch import Tensor
 from mlplab.data.dataset import Dataset
 from mlplab.data.rows import Array, Rows
 from mlplab.model import inference
-from mlplab.model.losses import LOSSES
-from mlplab.model.tasks import loss_name
 from mlplab.nn.inputs import inputs_with_ones
 from mlplab.nn.network import ForwardBackward, Network, Workspace
 from mlplab.settings.schema import Settings
@@ -25,20 +23,43 @@ class NotFinite(Exception):
 
 
 class NetworkSnapshot:
-    """One network on the CPU, with a sample of its data. Load `network` with weights to draw."""
+    """A run's model on the CPU, with a sample of its data. `load` gives it the weights to draw.
+
+    With folds, what is drawn of a network's inside, and of its mistakes, is of the first fold.
+    """
 
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
-        model, data = settings.model, dataset.summary
-        self._loss = LOSSES[loss_name(data.task, settings.train.loss)]
+        model, data, fold = settings.model, dataset.summary, dataset.folds[0]
+        self._loss = settings.train.loss_spec(data.task)
         validation_rows = _IMAGE_ROWS if data.image_shape else _SAMPLE_ROWS
-        train, validation = (
-            _sample(dataset.train, _SAMPLE_ROWS),
-            _sample(dataset.validation, validation_rows),
-        )
+        train = _sample(dataset.train, fold.train, _SAMPLE_ROWS)
+        validation = _sample(dataset.validation, np.arange(fold.validation.stop), validation_rows)
         self.dataset = replace(dataset, train=train, validation=validation, test=None)
         cpu = torch.device("cpu")
         self.network = Network(model, data.inputs, data.outputs, 1, cpu, torch.float32)
+        self._states: list[inference.State] = []
         self._rows_at_once = max(64, _VALUES_AT_ONCE // (data.inputs + sum(model.hidden)))
+
+    def load(self, state: Mapping[str, Tensor]) -> None:
+        """Take a run's weights, as its files hold them."""
+        if (folds := self.dataset.summary.folds) > 1:
+            arrays = {name: tensor.cpu().numpy() for name, tensor in state.items()}
+            self._states = [
+                {name: array[k] for name, array in arrays.items()} for k in range(folds)
+            ]
+            state = {name: tensor[0] for name, tensor in state.items()}
+        self.network.load(state)
+
+    def averaged_outputs(self, x: Array) -> Tensor:
+        """Return the whole model's outputs for raw rows, [outputs, rows]."""
+        if not self._states:
+            return self.outputs(x)
+        inputs, architecture = self.dataset.preprocessing.inputs(x), self.network.architecture
+        each = [inference.forward(architecture, state, inputs) for state in self._states]
+        averaged = torch.from_numpy(inference.average(each, self._loss))
+        if not averaged.isfinite().all():
+            raise NotFinite
+        return averaged.T.contiguous()
 
     def weights(self, index: int) -> Tensor:
         """Return a layer's weights without the biases, [inputs, units]. Layers count from 0."""
@@ -75,6 +96,6 @@ class NetworkSnapshot:
         ).T.contiguous()
 
 
-def _sample(rows: Rows, most: int) -> Rows:
+def _sample(rows: Rows, among: Array, most: int) -> Rows:
     """Return up to `most` rows in a random order, so that the first few are a fair sample too."""
-    return rows.take(np.random.default_rng(0).choice(len(rows), min(most, len(rows)), False))
+    return rows.take(np.random.default_rng(0).choice(among, min(most, len(among)), False))

@@ -16,7 +16,7 @@ from mlplab.nn.network import Network
 from mlplab.settings.edit import change
 from mlplab.settings.schema import Settings
 from mlplab.training.baselines import fit_baselines
-from mlplab.training.evaluation import Predictor, Scorer
+from mlplab.training.evaluation import Predictor, Scorer, validation_predictor
 from mlplab.training.examples import upload
 from mlplab.training.probes import Prober
 from mlplab.training.stack import Stack
@@ -115,7 +115,7 @@ def _augmentation_draws(chunk: StepChunk) -> list[Tensor]:
 def _training(chunk: StepChunk) -> Iterator[Result]:
     """Run a chunk. Only its last step moves the weights, so rounding errors are not amplified."""
     stack, parameters = chunk.stack, chunk.stack.network.parameters
-    rates = np.zeros((len(chunk.steps), len(stack.members)))
+    rates = np.zeros((len(chunk.steps), stack.network.networks))
     rates[-1] = _RATE
     chunk.load(chunk.chosen, np.arange(len(rates)), rates, generators=[])
     chunk.ends_epoch = True
@@ -144,20 +144,24 @@ def _evaluation(stack: Stack, dataset: Dataset) -> Iterator[Result]:
     yield "probes", [torch.tensor([[layer.dead, layer.saturated] for layer in layers]) + 1]
 
     # The best weights are scored in a network of their own.
-    best = Network(shared.model, data.inputs, data.outputs, 1, device, dtype)
-    best.load(0, stack.copy_of(len(stack.members) - 1, stack.weights))
+    best = Network(shared.model, data.inputs, data.outputs, stack.folds, device, dtype)
+    best.load(stack.copy_of(len(stack.members) - 1, stack.weights))
     loss = loss_for(data, shared.train, device, smoothed=False)
     validation = upload(dataset.validation, dataset, device, dtype)
-    scored = [(network, validation), (best, validation)]
+    scored = [
+        (validation_predictor(one, validation.inputs, dataset), validation)
+        for one in (network, best)
+    ]
     if dataset.test is not None:
-        scored.append((best, upload(dataset.test, dataset, device, dtype)))
-    for model, examples in scored:
-        outputs = Predictor(model, examples.inputs)()
+        test = upload(dataset.test, dataset, device, dtype)
+        scored.append((Predictor(best, test.inputs), test))
+    for predict, examples in scored:
+        outputs = predict()
         yield "predictions", [outputs, outputs[0].float()]
         for score in Scorer(loss, examples)(outputs):
             yield "validation scores", [torch.tensor([score.loss, score.score])]
 
     scorer = Scorer(loss, validation)
-    baselines = fit_baselines(stack.train, validation, data, scorer)
+    baselines = fit_baselines(stack.train, validation, dataset, scorer)
     # Not the nearest neighbours: devices may choose differently among equally near rows.
     yield "baselines", [torch.tensor([baselines.trivial.loss, baselines.linear.loss])]
