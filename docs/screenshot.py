@@ -52,10 +52,10 @@ async def screenshot(preset: str) -> str:
     app = PlaygroundApp(find_preset(preset))
     async with app.run_test(size=SIZE) as pilot:
         await pilot.press("f5")
-        while app.trainer.running:
+        while app.session.running:
             await pilot.pause(0.2)
         await pilot.pause()
-        run = app.trainer.watched.run
+        run = app.session.watched.run
         if run is None or not run.epochs:
             sys.exit(f"{preset} did not train. `mlplab run {preset}` says why.")
         return portable(app.export_screenshot(simplify=True))

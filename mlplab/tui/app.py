@@ -15,17 +15,22 @@ from textual.screen import Screen
 
 from mlplab.runs.index import summaries
 from mlplab.settings.presets import Preset
-from mlplab.tui.actions import ACTIONS, EVERYWHERE, actions_of, bindings
-from mlplab.tui.input_queue import InputQueue, is_from_terminal
-from mlplab.tui.screens.playground import Playground
-from mlplab.tui.screens.question import Question
+from mlplab.tui.common.actions import ACTIONS, EVERYWHERE, actions_of, bindings
+from mlplab.tui.common.input_queue import InputQueue, is_from_terminal
+from mlplab.tui.common.question import Question
+from mlplab.tui.playground.screen import Playground
+from mlplab.tui.session import Session, Watched
 from mlplab.tui.themes import dress, remember
-from mlplab.tui.trainer import Trainer, Watched
 
 
 class PlaygroundApp(App[None]):
     TITLE = "mlplab"
-    CSS_PATH = ["playground.tcss", "dialogs.tcss", "sweep.tcss", "history.tcss"]
+    CSS_PATH = [
+        "playground/playground.tcss",
+        "common/common.tcss",
+        "sweeps/sweeps.tcss",
+        "history/history.tcss",
+    ]
     BINDINGS = bindings(EVERYWHERE[:1], priority=True)  # so that F1 works in dialogs too
     # Textual's selection of text raises when a widget goes from under the pointer, as a toast does.
     # The terminal's own selection, with shift held, works everywhere.
@@ -35,8 +40,8 @@ class PlaygroundApp(App[None]):
         # Without this, Textual answers NO_COLOR with shades of grey.
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.animation_level = "none"  # every frame of an animation would cross the network
-        self.trainer = Trainer()
-        self.playground = Playground(preset, self.trainer)
+        self.session = Session()
+        self.playground = Playground(preset, self.session)
         self.input_queue = InputQueue(self, super().on_event)
         dress(self)
 
@@ -63,7 +68,7 @@ class PlaygroundApp(App[None]):
                 handle(number, self.call_later, self._step_aside, number == signal.SIGTSTP)
 
     def on_unmount(self) -> None:
-        self.trainer.release()
+        self.session.release()
 
     def _step_aside(self, stop: bool) -> None:
         """Give up the terminal and take it anew, since a shell changes its modes and its screen."""
@@ -84,7 +89,7 @@ class PlaygroundApp(App[None]):
                 yield SystemCommand(one.title, one.help, partial(self._run_at_home, one.action))
 
     async def action_help(self) -> None:
-        from mlplab.tui.screens.help import Help
+        from mlplab.tui.lessons.help import Help
 
         if isinstance(self.screen, Help):
             self.pop_screen()
@@ -103,18 +108,18 @@ class PlaygroundApp(App[None]):
         await self.playground.run_action(action)
 
     async def action_quit(self) -> None:
-        run = self.trainer.running
+        run = self.session.running
         if run is None or self.screen.id == "quit":
             self.exit()
             return
 
         def stop_and_quit() -> None:
-            self.trainer.stop()
-            self.trainer.watched = Watched()
+            self.session.stop()
+            self.session.watched = Watched()
             self.exit()
 
         def let_go_and_quit() -> None:
-            self.trainer.unpause()
+            self.session.unpause()
             run.paused_at = None
             self.exit()
 
@@ -135,14 +140,14 @@ def play(preset: Preset) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     app = PlaygroundApp(preset)
     app.run()
-    if run := app.trainer.running:
+    if run := app.session.running:
         state = "still training" if run.paused_at is None else "paused"
         print(
             f"Run {run.id} is {state}. `mlplab` picks it up again,"
             f" and `mlplab stop {run.id}` stops it.",
             file=sys.stderr,
         )
-    busy = {worker.name for worker in app.trainer.handed_over if worker.alive}
+    busy = {worker.name for worker in app.session.handed_over if worker.alive}
     if busy and any(one.status == "running" and one.worker in busy for one in summaries()):
         print("A batch of runs is still training. `mlplab` picks it up again.", file=sys.stderr)
     if app.return_code:

@@ -24,11 +24,11 @@ from mlplab.runs.run import Run
 from mlplab.settings.presets import Preset, find_preset
 from mlplab.settings.sweep_plan import Plan
 from mlplab.storage import home
-from mlplab.tui.actions import ACTIONS, EVERYWHERE
 from mlplab.tui.app import PlaygroundApp
-from mlplab.tui.screens import table
-from mlplab.tui.screens.history import History
-from mlplab.tui.screens.report import WriteReport
+from mlplab.tui.common.actions import ACTIONS, EVERYWHERE
+from mlplab.tui.history.report import WriteReport
+from mlplab.tui.history.screen import History
+from mlplab.tui.tables import file_picker as table
 from tests.support.playground import Player, clicks, key_event, mouse_event
 from tests.support.runs import configured, trained, wait_until
 
@@ -129,7 +129,7 @@ class Monkey:
         await asyncio.to_thread(self.stop_everything)
         playground.load(self.preset)
         if self.state == "training":
-            await player.until(lambda: not player.trainer.running)
+            await player.until(lambda: not player.session.running)
             await player.press("f5")
             await player.until(lambda: not player.run or player.run.started or player.run.ended)
         elif self.state == "sweeping":

@@ -32,11 +32,11 @@ def clicks(x, y, times=1):
 class Player:
     def __init__(self, pilot):
         self.pilot, self.app = pilot, pilot.app
-        self.form, self.trainer = self.app.playground.form, self.app.trainer
+        self.form, self.session = self.app.playground.form, self.app.session
 
     @property
     def run(self):
-        return self.trainer.watched.run
+        return self.session.watched.run
 
     @property
     def text(self):
@@ -82,13 +82,13 @@ async def playground(preset="", size=(80, 24), paced=False):
     if isinstance(preset, str):
         preset = Preset("test", "", configured(preset))
     app = PlaygroundApp(preset)
-    app.trainer.set_paced(paced)
+    app.session.set_paced(paced)
     async with app.run_test(size=size, notifications=True) as pilot:
         player = Player(pilot)
-        await player.until(lambda: app.trainer.worker)
+        await player.until(lambda: app.session.worker)
         try:
             yield player
         finally:
-            for worker in filter(None, (app.trainer.worker, *app.trainer.handed_over)):
+            for worker in filter(None, (app.session.worker, *app.session.handed_over)):
                 worker.process.kill()
                 worker.process.wait()

@@ -19,7 +19,7 @@ from mlplab.settings.presets import find_preset
 from mlplab.training import sizes
 from mlplab.training.hardware import cuda, devices
 from mlplab.training.train import ended_by, train
-from mlplab.tui.trainer import Trainer
+from mlplab.tui.session import Session
 from tests.support.card_faults import (
     BUSY,
     CUBLAS,
@@ -256,11 +256,11 @@ def test_a_worker_takes_no_job_after_a_fatal_cuda_error(monkeypatch, error, reus
 
 
 def test_the_playground_replaces_a_worker_that_has_exited():
-    trainer = Trainer()
-    first = trainer.warm()
+    session = Session()
+    first = session.warm()
     first.process.kill()
     first.process.wait()
-    second = trainer.warm()
+    second = session.warm()
     assert second is not first and second.alive
     second.process.kill()
     second.process.wait()

@@ -7,8 +7,8 @@ from textual.events import Paste
 
 from mlplab.runs.folder import RunFolder
 from mlplab.sweeps.store import sweep_ids
-from mlplab.tui import input_queue
-from mlplab.tui.screens.question import Question
+from mlplab.tui.common import input_queue
+from mlplab.tui.common.question import Question
 from tests.support.playground import clicks, playground
 from tests.support.runs import configured, run_folders
 from tests.support.terminal import Terminal

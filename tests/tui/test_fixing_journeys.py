@@ -11,7 +11,7 @@ async def test_a_remedy_is_applied_with_one_key_and_a_fix_is_measured():
         await player.press("f5")
         await player.until(lambda: player.run and player.run.ended)
         await player.sees("exploding gradients")  # the mark on the chart
-        faulty, remedies = player.run, player.trainer.watched.findings[0].remedies
+        faulty, remedies = player.run, player.session.watched.findings[0].remedies
 
         await player.press("ctrl+e")
         await player.until(lambda: player.run.id != faulty.id and player.run.ended)
@@ -31,7 +31,7 @@ async def test_a_remedy_is_applied_with_one_key_and_a_fix_is_measured():
         await player.press("enter")
         await player.until(lambda: player.run.name == "broken-exploding fixed")
         assert player.form.settings == player.run.settings
-        assert player.trainer.watched.remedied.id == faulty.id
+        assert player.session.watched.remedied.id == faulty.id
 
 
 async def test_a_small_terminal_shows_the_first_remedy_and_then_what_it_gained():

@@ -4,8 +4,8 @@ from collections import Counter
 
 from textual.widgets import Input
 
-from mlplab.tui.actions import ACTIONS, EVERYWHERE, bindings
-from mlplab.tui.widgets.view_area import VIEWS
+from mlplab.tui.common.actions import ACTIONS, EVERYWHERE, bindings
+from mlplab.tui.results.view_area import VIEWS
 from tests.support.playground import playground
 
 

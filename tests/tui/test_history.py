@@ -5,7 +5,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.labels import Label, read_label, write_label
 from mlplab.runs.run import Run
 from mlplab.settings.presets import find_preset
-from mlplab.tui.widgets.curves import Curves
+from mlplab.tui.common.curves import Curves
 from tests.support.playground import playground
 from tests.support.runs import configured, curve, run_folders, train_stack, trained
 

@@ -76,12 +76,12 @@ async def test_a_refused_resume_changes_nothing():
 async def test_a_worker_that_fails_a_run_or_exits_is_replaced(monkeypatch):
     async with playground("train.epochs=1") as player:
         # As after a fatal CUDA error: the run has failed, and the worker has yet to exit.
-        failing = player.trainer.worker
+        failing = player.session.worker
         monkeypatch.setattr(failing, "submit", lambda job, **arguments: None)
         await player.press("f5")
         RunFolder.of(player.run.id).record(Ended(status="failed", message="CUDA error"))
         await player.sees("CUDA error")
-        idle = player.trainer.worker
+        idle = player.session.worker
         assert idle is not failing
         failing.process.kill()
 

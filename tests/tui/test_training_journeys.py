@@ -12,7 +12,7 @@ async def test_a_fault_is_found_and_shown_at_every_size():
     async with playground(find_preset("broken-vanishing")) as player:
         await player.press("f5")
         await player.sees("Finished")
-        finding = player.trainer.watched.findings[0]
+        finding = player.session.watched.findings[0]
         assert finding.code == "vanishing_gradients"
         await player.sees(finding.title[:20])
         await player.press("f3")
@@ -33,7 +33,7 @@ async def test_a_fault_is_found_and_shown_at_every_size():
         player.app.playground.load(find_preset("broken-nan"))
         await player.press("f5")
         await player.sees("Diverged")
-        await player.sees(player.trainer.watched.findings[0].title[:20])
+        await player.sees(player.session.watched.findings[0].title[:20])
 
 
 async def test_stopping_restarting_and_a_worker_that_dies():
@@ -50,7 +50,7 @@ async def test_stopping_restarting_and_a_worker_that_dies():
         assert player.run.settings.model.hidden == (8, 64)
         assert Run(first.folder).status == "stopped"
 
-        player.trainer.worker.process.kill()
+        player.session.worker.process.kill()
         await player.sees("Interrupted")
         await player.press("f5")
         await player.sees(" left")
@@ -63,8 +63,8 @@ async def test_stopping_restarting_and_a_worker_that_dies():
         await player.press("ctrl+q")
         await player.sees("still training")
         last = Run(player.run.folder)
-        worker = player.trainer.worker
-        player.trainer.worker = None  # so that it is left to end by itself
+        worker = player.session.worker
+        player.session.worker = None  # so that it is left to end by itself
         await player.press("down", "enter")
     worker.close()
     wait_for(last, lambda run: run.ended)
@@ -72,10 +72,10 @@ async def test_stopping_restarting_and_a_worker_that_dies():
 
 
 async def test_a_long_run_is_not_stopped_without_asking(monkeypatch):
-    monkeypatch.setattr("mlplab.tui.screens.training._PRECIOUS_SECONDS", 0)
+    monkeypatch.setattr("mlplab.tui.playground.training._PRECIOUS_SECONDS", 0)
     async with playground(ENDLESS) as player:
         await player.press("f5")
-        first, worker = player.run, player.trainer.worker
+        first, worker = player.run, player.session.worker
         try:
             await player.press("8", "f5")
             await player.sees("Train both")

@@ -1,0 +1,1 @@
+"""The form that edits the settings, with undo, and saving it as a preset."""

@@ -1,0 +1,127 @@
+"""One section of the settings as a panel, which folds to a summary when room is short."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from textual.app import ComposeResult
+from textual.containers import HorizontalGroup, VerticalScroll
+from textual.widgets import Label, Static
+
+from mlplab.settings.keys import Key, keys
+from mlplab.settings.schema import TRAITS, Settings
+from mlplab.tui.form.fields import Field, field_for
+from mlplab.tui.form.layers import LAYER_KEYS, LayerTable
+from mlplab.views.text import plain
+
+_TITLES = {"model": "Network", "train": "Training"}
+_MOVING = (
+    "↑ ↓ move from field to field, and PgUp PgDn from panel to panel. ← → step through choices."
+)
+_HELP = {
+    "model": "Each row is a hidden layer. It takes weighted sums of the layer before, bends them"
+    " with its activation, and in training silences a share of them (dropout). More units draw"
+    " finer detail, and more layers build on the shapes before them. With no activation, any"
+    " number of layers is still one straight line.",
+    "data": "What the network learns from. The rows are split three ways: it trains on one part,"
+    " each epoch is judged on the validation part, and the test part is scored once, at the end,"
+    " so that no choice of yours can have been fitted to it.",
+    "optimizer": "After each batch, the optimizer steps along the gradient to lower the loss. The"
+    " learning rate is the size of that step, and the first thing to tune: too high and the loss"
+    " swings or blows up, too low and it crawls.",
+    "train": "An epoch is one pass over the training rows, a batch at a time. The seed decides the"
+    " first weights and the order of the rows, so the same settings give the same run. Whenever"
+    " it ends, a run keeps the weights of its best validation epoch.",
+}
+_LABELS = {
+    "model.output_activation": "output",
+    "optimizer.lr": "learning rate",
+    "optimizer.name": "method",
+    "optimizer.l1": "L1 decay",
+    "data.features": "extra inputs",
+}
+
+_SUMMARIES: dict[str, Callable[[Settings], str]] = {
+    "model": lambda s: (
+        ", ".join(f"{layer.width} {layer.activation}" for layer in s.model.layers)
+        or "no hidden layers"
+    ),
+    "data": lambda s: f"{Path(s.data.source).name}, scaling {s.data.normalize}",
+    "optimizer": lambda s: f"{s.optimizer.name} at {s.optimizer.lr:g}, {s.optimizer.schedule}",
+    "train": lambda s: (
+        f"{s.train.epochs:,} epochs, "
+        + ("with steering" if s.train.changes else f"batches of {s.train.batch_size:,}")
+    ),
+}
+
+
+class FieldRow(HorizontalGroup):
+    """Empty until it is first shown, since each mounted widget delays the first frame."""
+
+    def __init__(self, key: Key, value: Any) -> None:
+        super().__init__()
+        self.field = field_for(key, value)
+
+    def show(self, shown: bool) -> None:
+        self.display = shown
+        if shown and not self.children:
+            name = self.field.key.name
+            label = _LABELS.get(name, name.partition(".")[2].replace("_", " "))
+            self.mount(Label(label), self.field)
+
+    def on_click(self) -> None:
+        self.field.focus()
+
+
+class Panel(VerticalScroll, can_focus=False):
+    def __init__(self, section: str, settings: Settings, table: LayerTable | None = None) -> None:
+        super().__init__(id=section)
+        self.section, self.table = section, table
+        self.heading = _TITLES.get(section, section.title())
+        self.HELP = f"{_HELP[section]}\n\n{_MOVING}"  # type: ignore[misc]
+        self.subtitle()
+        self.summary = Static(classes="summary")
+        self.rows = {
+            name: FieldRow(keys()[name], value)
+            for name, value in settings.flat().items()
+            if name.startswith(f"{section}.") and name not in LAYER_KEYS
+        }
+
+    @property
+    def grid(self) -> list[list[Field]]:
+        """The fields on show, line by line."""
+        layers = [row.fields for row in self.table.rows] if self.table else []
+        return layers + [[row.field] for row in self.rows.values() if row.display]
+
+    @property
+    def line_count(self) -> int:
+        fields = sum(row.display for row in self.rows.values())
+        return fields + (self.table.line_count if self.table else 0)
+
+    def subtitle(self, *words: str) -> None:
+        title = f" {' · '.join([self.heading, *words])} "
+        if self.border_title != title:  # setting it repaints the whole panel
+            self.border_title = title
+
+    def fold(self, folded: bool) -> None:
+        """The fields stay, out of sight under the summary, so that the focus can reach them."""
+        self.summary.display = folded
+        self.styles.overflow_y = "hidden" if folded else "auto"
+        if folded:
+            self.scroll_y = self.scroll_target_y = 0
+
+    def compose(self) -> ComposeResult:
+        yield self.summary
+        if self.table:
+            yield self.table
+        yield from self.rows.values()
+
+    def show(self, values: Mapping[str, Any], valid: Settings, at_fault: str | None) -> None:
+        for name, row in self.rows.items():
+            applies = TRAITS[name].applies(values)
+            row.show(applies or name == at_fault or row.field.has_focus)
+        self.summary.update(plain(_SUMMARIES[self.section](valid)), layout=False)
+
+    def on_click(self) -> None:
+        if self.summary.display:
+            self.grid[0][0].focus()

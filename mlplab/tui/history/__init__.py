@@ -1,0 +1,1 @@
+"""Past runs: listing, naming, comparing and reporting on them."""

@@ -1,0 +1,66 @@
+"""The table of runs."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+from textual import events
+from textual.message import Message
+
+from mlplab.runs.index import Summary
+from mlplab.tui.common.rows import Rows
+from mlplab.views.run_list import Layout, SortOrder, column_at, head_line, layout, run_line
+
+
+class RunTable(Rows):
+    HELP = (
+        "Every run, with its validation figures at its best epoch. In the filter, each word must"
+        " appear in a run's line or note, and KEY=VALUE, such as lr=0.01, must be one of its"
+        " settings. Click a heading to sort by it."
+    )
+
+    class HeadingClicked(Message):
+        def __init__(self, title: str) -> None:
+            super().__init__()
+            self.title = title
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.runs: Sequence[Summary] = ()
+        self.order = SortOrder()
+        self.picked: list[str] = []  # ids
+        self.when_empty = ""
+        self.notes = False  # whether any run has one
+
+    @property
+    def count(self) -> int:
+        return len(self.runs)
+
+    @property
+    def columns(self) -> Layout:
+        return layout(self.size.width, self.notes)
+
+    @property
+    def current(self) -> Summary | None:
+        return self.runs[self.cursor] if self.runs else None
+
+    def fill(self, runs: Sequence[Summary], stay: bool) -> None:
+        """With `stay`, the cursor keeps to its run, or to its line if that run has gone."""
+        id, self.runs = self.current and self.current.id, runs
+        places = (place for place, run in enumerate(runs) if run.id == id)
+        self.go_to(next(places, self.cursor) if stay else 0)
+
+    def draw(self, width: int, height: int) -> Text:
+        columns = self.columns
+        lines = [head_line(columns, self.order)]
+        for run in self.runs[self.in_sight(height)]:
+            pick = self.picked.index(run.id) if run.id in self.picked else None
+            lines.append(run_line(columns, run, pick, current=run is self.current))
+        return Text("\n").join(lines if self.runs else [*lines, Text(f"  {self.when_empty}")])
+
+    async def on_click(self, event: events.Click) -> None:
+        if (offset := event.get_content_offset(self)) is None:
+            return
+        if offset.y == 0:
+            self.post_message(self.HeadingClicked(column_at(self.columns, offset.x)))
+        elif event.chain == 2 and offset.y <= self.count:
+            await self.screen.run_action("load")

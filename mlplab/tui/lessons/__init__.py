@@ -1,0 +1,1 @@
+"""Teaching material: the course of presets, and the help."""

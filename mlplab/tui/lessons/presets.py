@@ -1,0 +1,102 @@
+"""The preset browser, in the order of a course."""
+
+from collections.abc import Callable
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.widgets import Static
+from textual.widgets.option_list import Option
+
+from mlplab.errors import InputError
+from mlplab.settings.edit import differences, format_value
+from mlplab.settings.presets import Preset, course
+from mlplab.settings.schema import Settings
+from mlplab.settings.sweep_plan import plan_table
+from mlplab.tui.common.picker import Picker
+from mlplab.tui.playground.screen import Playground
+from mlplab.views.lessons import OWN_CHAPTER, lesson_parts
+from mlplab.views.text import plain
+
+
+def show(playground: Playground) -> None:
+    playground.app.push_screen(PresetBrowser(playground.preset, playground.load))
+
+
+class PresetBrowser(Picker):
+    KEYS = "↑↓ · enter load · esc close"
+    HELP = (
+        "The presets make a short course, from the top down. Load one with Enter, train it with"
+        " F5, watch for what it says, then try its suggestion. Typing narrows the list by name."
+        " Your own presets come first: ctrl+s in the playground saves one."
+    )
+
+    def __init__(self, current: Preset, load: Callable[[Preset], None]) -> None:
+        self.presets, self.load = course(), load
+        super().__init__("Presets", list(self.presets), current.name, self._load)
+        self.about = Static()
+
+    def contents(self) -> ComposeResult:
+        with Horizontal():
+            with Vertical(id="names"):
+                yield from super().contents()
+            yield VerticalScroll(self.about, id="about", can_focus=False)
+
+    def entries(self, names: list[str]) -> list[Option]:
+        """Under their chapters, unless a search has changed the order."""
+        if names != self.names:
+            return super().entries(names)
+        options, last = [], None
+        for name in names:
+            preset = self.presets[name]
+            chapter = (isinstance(preset, Preset) and preset.lesson.chapter) or OWN_CHAPTER
+            if chapter != last:
+                options.append(Option(plain(chapter), disabled=True))
+            options.append(Option(plain(f"  {name}"), name))
+            last = chapter
+        return options
+
+    def choose(self, name: str | None) -> None:
+        if name and isinstance(self.presets[name], Preset):
+            super().choose(name)
+
+    def on_mount(self) -> None:
+        self._describe()
+
+    def on_input_changed(self) -> None:  # type: ignore[override]
+        self.call_later(self._describe)
+
+    def on_option_list_option_highlighted(self) -> None:
+        self._describe()
+        if self.options.highlighted == 1:
+            self.options.scroll_home(animate=False)  # to show the first chapter's name too
+
+    def _load(self, name: str) -> None:
+        if isinstance(preset := self.presets[name], Preset):
+            self.load(preset)
+
+    def _describe(self) -> None:
+        preset = self.presets.get(self.highlighted or "")
+        if preset is None:
+            self.about.update(Text("No preset has that name.", "dim"))
+        elif isinstance(preset, InputError):
+            self.about.update(Text.assemble(plain(str(preset), "red")))
+        else:
+            self.about.update(_about(preset))
+
+
+def _about(preset: Preset) -> Group:
+    shown = {"data.source", "model.hidden", *differences(Settings(), preset.settings)}
+    values = {key: value for key, value in preset.settings.flat().items() if key in shown}
+    if preset.sweep:
+        values |= {
+            f"sweep {key}": value for key, value in plan_table(preset.sweep).items() if value
+        }
+    settings = Table.grid(padding=(0, 2))
+    for key, value in values.items():
+        settings.add_row(Text(key, "dim"), plain(format_value(value)))
+    return Group(
+        Text("\n\n").join([plain(preset.name, "bold"), *lesson_parts(preset)]), "", settings
+    )

@@ -1,0 +1,1 @@
+"""The main screen. It opens the other features, which never import it."""

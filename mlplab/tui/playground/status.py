@@ -1,0 +1,69 @@
+"""The top line: the preset, and how far the run is, how fast, and on what."""
+
+from rich.text import Text
+
+from mlplab.formatting import duration, short_count
+from mlplab.runs.run import Run
+from mlplab.tui.common.actions import key_for
+from mlplab.tui.common.run_view import Drawing
+from mlplab.tui.session import paced_seconds
+from mlplab.views.progress import preparation, seconds_left, seconds_per_epoch
+from mlplab.views.summary import effort, pause_place
+from mlplab.views.text import STATUS_STYLES, bar, plain
+
+_ROOMY = 110
+
+
+class Status(Drawing):
+    preset, edited = "", False
+
+    def name_preset(self, name: str, edited: bool) -> None:
+        self.preset, self.edited = name, edited
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> Text:
+        run, roomy = self.watched.run, width >= _ROOMY
+        parts = _state(run, width // 10, self.watched.paced) + _speed(run, roomy) if run else []
+        parts = parts or [_invitation()]
+        right = Text("  " + " " * roomy).join(parts)
+        name = plain(self.preset.replace("\n", " "), "bold")
+        edited = Text((" (edited)" if roomy else "*") * self.edited, "dim")
+        name.truncate(max(width - right.cell_len - edited.cell_len - 2, 8), overflow="ellipsis")
+        left = Text.assemble(name, edited)
+        if left.cell_len + right.cell_len + 10 <= width:
+            left = Text.assemble(("mlplab  ", "bold blue"), left)
+        return Text.assemble(left, " " * max(width - left.cell_len - right.cell_len, 1), right)
+
+
+def _invitation() -> Text:
+    return Text.assemble("Press ", (key_for("train"), "bold blue"), " to train")
+
+
+def _state(run: Run, bar_width: int, paced: bool) -> list[Text]:
+    if run.ended:
+        status = Text(run.status.capitalize(), f"bold {STATUS_STYLES[run.status]}")
+        return [status, Text(effort(run))] if run.epochs else [status]
+    if not run.started:
+        received, size, words = preparation(run)
+        return [*([bar(received / size, bar_width)] if size else []), plain(words, "cyan")]
+    done, total = run.epochs_done, run.planned_epochs
+    if place := pause_place(run):
+        return [Text.assemble(("Paused ", "bold yellow"), place)]
+    # Padded, so that the line does not shift as the numbers change.
+    epoch = str(min(int(done) + 1, total)).rjust(len(str(total)))
+    parts = [bar(done / total, bar_width), Text(f"epoch {epoch}/{total}")]
+    if (left := seconds_left(run)) is not None:
+        held_back = paced and left < paced_seconds(total) * (1 - done / total)
+        parts.append(Text(f"{'paced':>11}" if held_back else f"{duration(left):>6} left"))
+    return parts
+
+
+def _speed(run: Run, roomy: bool) -> list[Text]:
+    if not run.started:
+        return []
+    parts = [run.started.device_name if roomy else run.started.device]
+    if pace := seconds_per_epoch(run):
+        parts.insert(0, f"{short_count(run.started.data.train_rows / pace):>6} rows/s")
+    if roomy:
+        parts.append(f"run {run.id}")
+    return [plain(part, "dim") for part in parts]

@@ -1,0 +1,160 @@
+"""The half of the playground that starts a run from the form, steers it and keeps up with it."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+from textual.screen import Screen
+from textual.timer import Timer
+
+from mlplab.data.sources import SourceShape
+from mlplab.errors import InputError
+from mlplab.formatting import duration
+from mlplab.runs.commands import Command, Pause
+from mlplab.settings.presets import Preset
+from mlplab.settings.schema import Settings
+from mlplab.tui.common.actions import playground_keys
+from mlplab.tui.common.key_bar import KeyBar
+from mlplab.tui.common.question import Question
+from mlplab.tui.common.run_view import RunView
+from mlplab.tui.common.toasts import problems_shown
+from mlplab.tui.controls import Controls
+from mlplab.tui.form.form import Form
+from mlplab.tui.form.undo import Draft, Undo
+from mlplab.tui.playground.steer import SteerPanel
+from mlplab.tui.session import Session
+
+_EAGER_SECONDS = 0.02  # between looks at a run that has no curve yet
+_FRAME_SECONDS = 0.25
+_ANSWER_SECONDS = 0.05  # in which a worker acts on a command
+_DRAWING_SHARE = 0.08  # of one core, at most: the rest is the worker's
+_PRECIOUS_SECONDS = 60  # a run that has trained for longer is not stopped without asking
+
+
+class TrainingScreen(Screen[None]):
+    form: Form
+    steer_panel: SteerPanel
+
+    def __init__(self, preset: Preset, session: Session) -> None:
+        super().__init__()
+        self.preset, self.session, self.controls = preset, session, Controls(session)
+        self.undo = Undo(Draft(preset, preset.settings))
+        self._next_poll: Timer | None = None
+
+    def forget(self, id: str) -> None:
+        self.session.forget(id)
+        self._show()
+
+    def action_train(self) -> None:
+        settings, run = self.form.checked(), self.session.running
+        if settings is None:
+            self.remove_class("-no-form")
+        elif run is None or run is self.session.stopping:
+            self._train(settings)
+        elif run.settings == settings and self.session.steerable:
+            if run.started:  # before that, a second F5 is only impatience
+                self.action_steer("pause")
+        elif self.session.watched.sweep_id:  # cut short, it would be ranked on a poor score
+            self._train(settings, self.session.unpause)
+        elif self.session.trains_here and run.seconds < _PRECIOUS_SECONDS:
+            self._train(settings, self.session.stop)
+        else:
+            train = partial(self._train, settings)
+            answers = {
+                "Stop it, and train the new settings": partial(train, self.session.stop),
+                "Train both": partial(train, self.session.unpause),
+                "Cancel": None,
+            }
+            words = f"{run.name} has been training for {duration(run.seconds)}."
+            self.app.push_screen(Question("Train", words, answers))
+
+    def action_stop(self) -> None:
+        with problems_shown(self):
+            self.session.stop()
+
+    def action_steer(self, verb: str) -> None:
+        run = self.session.running
+        with problems_shown(self):
+            if verb != "speed":
+                self.controls.require_steerable()
+            if verb == "speed":
+                self.session.set_paced(not self.session.watched.paced)
+            elif verb == "more":
+                self.controls.more_epochs(self.steer_panel.take())
+            elif run and verb == "pause":
+                self.controls.pause_or_play(run)
+            elif run:
+                self.controls.step(run, whole_epoch=verb == "epoch")
+            elif settings := self.form.checked():
+                self._train(settings, first=() if verb == "pause" else (Pause(),))
+        self._show()
+        self._poll_in(_ANSWER_SECONDS)
+
+    def on_steer_panel_turned(self) -> None:
+        if self.session.running:
+            with problems_shown(self):
+                self.controls.steer(self.steer_panel.take())
+            self._poll_in(_ANSWER_SECONDS)
+
+    def on_screen_resume(self) -> None:
+        if self.session.handed_over:
+            self._warm()
+
+    def _warm(self) -> None:
+        with problems_shown(self):
+            self.session.preload(self.form.settings.data)
+
+    def _train(
+        self,
+        settings: Settings,
+        make_way: Callable[[], None] = lambda: None,
+        first: tuple[Command, ...] = (),
+    ) -> None:
+        self.undo.seal()
+        with problems_shown(self):
+            make_way()
+            self.session.start(settings, self.preset.name, *first)
+            self._show()
+            self._poll()
+
+    def _poll(self) -> None:
+        """Runs for as long as a run does, so that an idle playground has no timer at all."""
+        if self._next_poll:
+            self._next_poll.stop()
+        began = time.thread_time()
+        try:
+            if self.session.poll():
+                self._show()
+        except InputError as refusal:
+            self._show()
+            self.remove_class("-no-form")
+            self.form.refuse(refusal)
+        if run := self.session.running:
+            under_way = run.progress or run.paused_at == 0 or (run.preparing and run.preparing.done)
+            pause = _FRAME_SECONDS if under_way else _EAGER_SECONDS
+            if run.epochs:
+                pause = max(pause, (time.thread_time() - began) / _DRAWING_SHARE)
+            self._poll_in(pause)
+        else:
+            self._warm()
+
+    def _poll_in(self, seconds: float) -> None:
+        if self._next_poll:
+            self._next_poll.stop()
+        self._next_poll = self.set_timer(seconds, self._poll)
+
+    def _show(self) -> None:
+        for view in self.walk_children(RunView):
+            view.show(self.session.watched)
+        if run := self.session.watched.run:
+            self.form.keep_up_with(run.settings)
+            if data := run.started and run.started.data:
+                self.form.learn_shape(run.settings.data, SourceShape(data.inputs, data.outputs))
+        self._offer_keys()
+
+    def _offer_keys(self) -> None:
+        run, f5 = self.session.running, "Train"
+        if run and run.started and self.session.steerable and run.settings == self.form.settings:
+            f5 = "Pause" if run.paused_at is None else "Go on"
+        watched = self.session.watched
+        self.query_one(KeyBar).offer(playground_keys(bool(run), f5, watched.paced, watched.faulty))

@@ -1,0 +1,1 @@
+"""The views of a run: the tabs, the pictures and the diagnosis."""

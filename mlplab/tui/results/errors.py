@@ -1,0 +1,22 @@
+"""The confusion matrix, or predicted against actual."""
+
+from rich.text import Text
+
+from mlplab.tui.common.run_view import Drawing
+from mlplab.views.mistakes import mistakes_view
+
+
+class Errors(Drawing):
+    HELP = (
+        "Where the best weights go wrong on the validation rows, once the run has ended. For"
+        " classes it is a confusion matrix, whose diagonal holds the right answers. For"
+        " regression it is predicted against actual, where a perfect fit is a straight line."
+    )
+
+    def draw(self, width: int, height: int) -> Text:
+        console = self.app.console
+        view = mistakes_view(self.watched.run, width, height)
+        lines = console.render_lines(view, console.options.update_width(width))
+        return Text("\n").join(
+            Text.assemble(*((part.text, part.style or "") for part in line)) for line in lines
+        )

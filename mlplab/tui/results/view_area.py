@@ -1,0 +1,130 @@
+"""The large panel, with a tab for each view of the run."""
+
+from collections.abc import Callable
+
+from textual.app import ComposeResult
+from textual.content import Content
+
+from mlplab.pictures.render.fit import natural_width
+from mlplab.settings.schema import DataSettings
+from mlplab.tui.common.actions import key_for
+from mlplab.tui.common.curves import Curves
+from mlplab.tui.common.run_view import RunView
+from mlplab.tui.results import pictures
+from mlplab.tui.results.errors import Errors
+from mlplab.tui.results.picture import PictureView
+from mlplab.tui.results.probes import Layers
+from mlplab.tui.session import Watched
+
+VIEWS: dict[str, Callable[[], RunView]] = {
+    "Boundary": pictures.FitView,
+    "Curves": Curves,
+    "Units": pictures.Units,
+    "Weights": pictures.Weights,
+    "Mistakes": pictures.WorstImages,
+    "Health": pictures.Health,
+    "Activations": pictures.Activations,
+    "Layers": Layers,
+    "Errors": Errors,
+}
+_FIT, _CURVES = "Boundary", "Curves"
+_SIDE_BY_SIDE = 72  # from this width on, the fit is shown beside the curves
+_GAP = 2
+
+
+class ViewArea(RunView):
+    def __init__(self) -> None:
+        super().__init__()
+        self.views = {name: make() for name, make in VIEWS.items()}
+        self.current, self._chosen = _CURVES, ""
+        self._laid_out: object = None
+        for name, view in self.views.items():
+            view.display, view.border_title = name == self.current, name  # its title in the help
+
+    def compose(self) -> ComposeResult:
+        yield from self.views.values()
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """Of the views that apply to the run."""
+        titles = {name: view.tab_title(name) for name, view in self.views.items()}
+        names = sorted(titles, key=lambda name: name != _CURVES) if self._is_wide else titles
+        return {name: title for name in names if (title := titles[name])}
+
+    def show(self, watched: Watched) -> None:
+        self.call_later(self.redraw)  # the views, on which the tabs depend, hear of it after this
+
+    def sketch(self, data: DataSettings) -> None:
+        fit = self.query_one(pictures.FitView)
+        fit.sketch = data
+        self.redraw()
+        fit.redraw()
+
+    def step(self) -> None:
+        names = list(self.titles)
+        self.action_select(names[(names.index(self.current) + 1) % len(names)])
+
+    def action_select(self, chosen: str) -> None:
+        self._chosen = chosen
+        self.redraw()
+
+    def action_turn_page(self) -> None:
+        if isinstance(view := self.views[self.current], PictureView):
+            view.turn_page()
+
+    def action_best(self) -> None:
+        for view in self.query(PictureView):
+            view.best = not view.best
+            view.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
+        fit, titles = self.query_one(pictures.FitView), self.titles
+        usual = _FIT if fit.is_generated and not self._is_wide else _CURVES
+        self.current = self._chosen if self._chosen in titles else usual
+        if self._laid_out == (layout := (self.current, titles, self.size)):
+            return
+        self._laid_out = layout
+        paired = self.current == _CURVES and _FIT in titles and self._is_wide
+        for name, view in self.views.items():
+            view.display = name == self.current or (paired and view is fit)
+        width, height = self.size
+        fit.styles.width = min(max(natural_width(height), 36), width // 2) if paired else None
+        fit.styles.margin = (0, _GAP if paired else 0, 0, 0)
+        pictured = _FIT in titles or isinstance(self.views[self.current], PictureView)
+        self.screen.set_class(pictured, "-pictured")
+        self.border_title = self._tabs(titles)
+        self.call_after_refresh(self._offer_pages)
+
+    @property
+    def _is_wide(self) -> bool:
+        return self.size.width >= _SIDE_BY_SIDE
+
+    def _offer_pages(self) -> None:
+        view = self.views[self.current]
+        more = isinstance(view, PictureView) and view.has_pages
+        key = key_for("view('turn_page')")
+        self.border_subtitle = f"[@click=turn_page]{key} more[/]" if more else ""
+
+    def _tabs(self, titles: dict[str, str]) -> Content:
+        """As many as fit, with the current one and its successor among them."""
+        names, room = list(titles), self.size.width - 2
+        here = names.index(self.current)
+
+        def length(first: int, end: int) -> int:
+            arrows = (first > 0) + (end < len(names))
+            return sum(len(titles[name]) + 2 for name in names[first:end]) + arrows
+
+        first, end = 0, len(names)
+        while length(first, end) > room and end - first > 1:
+            first, end = (first, end - 1) if end > here + 2 or first == here else (first + 1, end)
+        tabs = [f"[@click=select('{names[first - 1]}')]‹[/]"] if first else []
+        for name in names[first:end]:
+            style = (
+                "b reverse $text-primary" if name == self.current else f"@click=select('{name}')"
+            )
+            tabs.append(f"[{style}] {titles[name]} [/]")
+        tabs += [f"[@click=select('{name}')]›[/]" for name in names[end:][:1]]
+        return Content.from_markup("".join(tabs))

@@ -1,1 +1,0 @@
-"""The playground screen, and the dialogs that open over it."""

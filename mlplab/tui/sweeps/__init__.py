@@ -1,0 +1,1 @@
+"""Planning a sweep, and following it on a leaderboard."""

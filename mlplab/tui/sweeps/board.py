@@ -1,0 +1,145 @@
+"""A sweep as it trains: the leaderboard, the verdict, the curves and the heat map."""
+
+import asyncio
+import time
+
+from textual import work
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.screen import Screen
+from textual.widgets import Static
+
+from mlplab import api
+from mlplab.runs.run import Run
+from mlplab.runs.workers import Worker
+from mlplab.sweeps.ranking import standings
+from mlplab.sweeps.store import Sweep
+from mlplab.tui.common.actions import Action, bindings
+from mlplab.tui.common.input_queue import READING, WRITING
+from mlplab.tui.common.key_bar import KeyBar
+from mlplab.tui.common.toasts import problems_shown
+from mlplab.tui.playground.screen import Playground
+from mlplab.tui.sweeps.standings import Bands, Heading, Heat, Leaderboard, Ranking, SweepView
+from mlplab.views.leaderboard import verdict
+from mlplab.views.text import plain
+
+_FRAME_SECONDS = 0.3
+_READING_SHARE = 0.1  # of the time, at most: the cores are for training
+_ACTIONS = (
+    Action("enter", "build", "Open in the builder", "Load the highlighted row", "Open"),
+    Action("f6", "stop", "Stop", "Stop every run, keeping the best weights so far", "Stop"),
+    Action("f5", "resume", "Resume", "Train the runs that did not finish", "Resume"),
+    Action("f3", "next_view", "Next view", "Switch between the curves and the heat map", "View"),
+    Action("f10", "plan", "Plan", "Plan another sweep, or open an earlier one", "Plan"),
+    Action("escape", "dismiss", "Back", "Go back to the playground; the sweep carries on", "Back"),
+)
+
+
+class SweepBoard(Screen[None]):
+    BINDINGS = bindings(_ACTIONS)
+    HORIZONTAL_BREAKPOINTS = Playground.HORIZONTAL_BREAKPOINTS
+
+    def __init__(self, playground: Playground, sweep: Sweep) -> None:
+        super().__init__()
+        self.playground, self.sweep = playground, sweep
+        self.leaderboard, self.verdict, self.keys = Leaderboard(), Static(id="verdict"), KeyBar()
+        self.set_class(len(sweep.axes) > 1, "-two-axes")
+
+    def compose(self) -> ComposeResult:
+        yield Heading()
+        yield self.leaderboard
+        yield self.verdict
+        with Container(id="charts"):
+            yield Bands()
+            yield Heat()
+        yield self.keys
+
+    def on_mount(self) -> None:
+        self._offer_keys()
+        self._load()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._offer_keys)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        status = self.sweep.status
+        return {
+            "stop": status == "running",
+            "resume": status in ("stopped", "interrupted", "failed"),
+            "next_view": self.has_class("-two-axes") and self.size.width < 110,
+        }.get(action, True)
+
+    def action_build(self) -> None:
+        if standing := self.leaderboard.highlighted:
+            with problems_shown(self):
+                run = Run(standing.best_run.folder)  # the sweep's own is read in another thread
+                self.dismiss()
+                self.playground.follow(run)
+
+    def action_stop(self) -> None:
+        self._stop()
+
+    def action_resume(self) -> None:
+        self._resume()
+
+    def action_next_view(self) -> None:
+        self.toggle_class("-heat")
+
+    def action_plan(self) -> None:
+        self.dismiss()
+        self.playground.action_open("sweep")
+
+    def on_rows_moved(self) -> None:
+        self.query_one(Bands).compare(self.leaderboard.cursor)
+
+    @work(group=READING)
+    async def _load(self) -> None:
+        await asyncio.to_thread(self.sweep.refresh)
+        await self._rank()
+        self._follow()
+
+    @work(group=WRITING)
+    async def _stop(self) -> None:
+        with problems_shown(self):
+            await asyncio.to_thread(api.stop, self.sweep)
+
+    @work(group=WRITING)
+    async def _resume(self) -> None:
+        def resume(worker: Worker) -> Sweep:
+            with worker:
+                return api.resume_sweep(self.sweep, worker)
+
+        self.workers.cancel_group(self, "follow")
+        with problems_shown(self):
+            self.sweep = await asyncio.to_thread(resume, self.playground.session.hand_over())
+        self._load()
+
+    @work(group="follow", exclusive=True)
+    async def _follow(self) -> None:
+        spent = 0.0
+        while self.sweep.status == "running":
+            await asyncio.sleep(min(max(_FRAME_SECONDS, spent / _READING_SHARE), 3))
+            began = time.monotonic()
+            if await asyncio.to_thread(self.sweep.refresh):
+                await self._rank()
+            spent = time.monotonic() - began
+
+    async def _rank(self) -> None:
+        """Ranking a thousand runs takes too long for the thread that draws."""
+        ranking, words = await asyncio.to_thread(_ranked, self.sweep)
+        for view in self.walk_children(SweepView):
+            view.rank(ranking)
+            await asyncio.sleep(0.005)  # a key can get in between the views
+        if plain(words) != self.verdict.content:
+            self.verdict.update(plain(words))
+        self._offer_keys()
+
+    def _offer_keys(self) -> None:
+        possible = [one for one in _ACTIONS if self.check_action(one.action, ())]
+        self.keys.offer(possible)
+
+
+def _ranked(sweep: Sweep) -> tuple[Ranking, str]:
+    ranked = standings(sweep.entries)
+    failures = (run.ended.message for run in sweep.runs if run.ended and run.status == "failed")
+    return Ranking(sweep, ranked), f"{verdict(ranked)} {next(failures, '')}"

@@ -1,0 +1,129 @@
+"""The parts of the sweep screen."""
+
+from typing import NamedTuple
+
+from rich.text import Text
+from textual.timer import Timer
+
+from mlplab.sweeps.ranking import Standing
+from mlplab.sweeps.store import Sweep
+from mlplab.tui.common.rows import Rows
+from mlplab.tui.common.run_view import Drawing
+from mlplab.views.leaderboard import leaderboard, sweep_heading
+from mlplab.views.sweep_charts import band_chart, heat_map, seed_strips
+from mlplab.views.text import bar, plain
+
+_CURVES = 4
+_LINGER_SECONDS = 0.1  # on a row before its curve is drawn, so that a held key scrolls freely
+_STRIP_WIDTH = 22  # the least in which the seeds' scores are worth drawing
+
+
+class Ranking(NamedTuple):
+    sweep: Sweep
+    standings: list[Standing]  # best first
+
+
+class SweepView(Drawing):
+    ranking: Ranking | None = None
+
+    def rank(self, ranking: Ranking) -> None:
+        self.ranking = ranking
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> Text:
+        return self.picture(*self.ranking, width, height) if self.ranking else Text()
+
+    def picture(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
+        raise NotImplementedError
+
+
+class Heading(SweepView):
+    def picture(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
+        heading, progress = sweep_heading(sweep), Text()
+        if sweep.status == "running":
+            progress = Text.assemble(
+                bar(sweep.fraction_done, width // 10), f" {sweep.fraction_done:4.0%}"
+            )
+        heading.truncate(width - progress.cell_len - 1, overflow="ellipsis", pad=True)
+        return Text.assemble(heading, " ", progress)
+
+
+class Leaderboard(Rows, SweepView):
+    BORDER_TITLE = "Leaderboard"
+    HELP = (
+        "Each row is one choice of values, ranked by its mean score on validation data, every run"
+        " at its best epoch. ± is one standard deviation over the seeds: rows that are closer than"
+        " that may differ by luck alone, which the sentence under the table tests. The curves show"
+        " the leaders and the highlighted row, each in a band of one standard deviation. The heat"
+        " map has the first two settings, and lighter is better. ↑ and ↓ choose a row, and Enter"
+        " opens its best run in the builder."
+    )
+
+    @property
+    def count(self) -> int:
+        return len(self.ranking.standings) if self.ranking else 0
+
+    @property
+    def highlighted(self) -> Standing | None:
+        return self.ranking.standings[self.cursor] if self.ranking and self.count else None
+
+    def rank(self, ranking: Ranking) -> None:
+        self.styles.height = len(ranking.standings) + 3  # with the heading and the border
+        super().rank(ranking)
+
+    def picture(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
+        shown = self.in_sight(height)
+        place = f"{self.cursor + 1:,} of {len(ranked):,}" if len(ranked) >= height else ""
+        if (self.border_subtitle or "") != place:
+            self.border_subtitle = place
+        names, rows = leaderboard(sweep, ranked[shown], shown.start + 1)
+        lines = _aligned([[plain(name, "dim") for name in names], *rows], width)
+        if (spare := width - lines[0].cell_len - 4) >= _STRIP_WIDTH:
+            strips = zip(lines, seed_strips(ranked[shown], spare), strict=True)
+            lines = [Text.assemble(line, "   ", strip) for line, strip in strips]
+        if rows:
+            line = self.cursor - shown.start + 1
+            lines[line] = Text(lines[line].plain, "bold reverse")
+            lines[line].truncate(width, pad=True)
+        return Text("\n").join(lines)
+
+
+class Bands(SweepView):
+    """The leaders' curves, the last of which gives way to the highlighted row's."""
+
+    _last = _CURVES - 1
+    _lingering: Timer | None = None
+
+    def compare(self, row: int) -> None:
+        if self._last != (last := max(row, _CURVES - 1)):
+            self._last = last
+            if self._lingering:
+                self._lingering.stop()
+            self._lingering = self.set_timer(_LINGER_SECONDS, self.redraw)
+
+    def picture(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
+        indices = [*range(_CURVES - 1), self._last]
+        places = [(index + 1, ranked[index]) for index in indices if index < len(ranked)]
+        return band_chart(places, width, height)
+
+
+class Heat(SweepView):
+    def picture(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
+        return heat_map(sweep, ranked, width, height)
+
+
+def _aligned(rows: list[list[Text]], width: int) -> list[Text]:
+    """Where room is short the training loss goes first, then the validation loss."""
+    sizes = {n: max(row[n].cell_len for row in rows) for n in range(len(rows[0]))}
+    for spare in (len(sizes) - 2, len(sizes) - 3):
+        if sum(sizes.values()) + 2 * len(sizes) > width:
+            del sizes[spare]
+    while sum(sizes.values()) + 2 * len(sizes) > width and max(sizes.values()) > 1:
+        sizes[max(sizes, key=lambda column: sizes[column])] -= 1
+    gap = " " * min(max((width - sum(sizes.values())) // len(sizes), 2), 3)
+    lines = []
+    for row in rows:
+        for column, size in sizes.items():
+            row[column].truncate(size, overflow="ellipsis", pad=True)
+        lines.append(Text.assemble(" ", Text(gap).join(row[column] for column in sizes)))
+    return lines

@@ -1,0 +1,1 @@
+"""Dialogs that search for better settings, such as fix and find-lr."""

@@ -1,0 +1,85 @@
+"""What the dialogs for a fix and for a rate test share: following a search, and its trials."""
+
+from collections.abc import Callable
+from typing import Generic
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from mlplab.errors import InputError
+from mlplab.runs.searches import R, Search
+from mlplab.runs.workers import Worker
+from mlplab.tui.common.dialog import Dialog
+from mlplab.tui.common.toasts import trouble
+from mlplab.tui.playground.screen import Playground
+from mlplab.views.searches import trial_table
+from mlplab.views.text import plain, simple_table
+
+_FRAME_SECONDS = 0.25
+
+
+class SearchDialog(Dialog, Generic[R]):
+    BINDINGS = [
+        Binding("enter", "take", "Take it", tooltip="Put the result in the form"),
+        Binding("escape", "leave", "Close", tooltip="Stop the search, if it is under way"),
+    ]
+    KEYS = "esc stop"
+    TAKE = ""  # what enter does, once there is a result
+
+    def __init__(
+        self, heading: str, playground: Playground, start: Callable[[Worker], Search[R]]
+    ) -> None:
+        super().__init__(heading)
+        self.playground, self.start = playground, start
+        self.search: Search[R] | None = None
+        self._verdict, self._details = Static(classes="words"), Static()
+
+    def verdict(self, search: Search[R]) -> Text:
+        raise NotImplementedError
+
+    def take(self, search: Search[R]) -> None:
+        raise NotImplementedError
+
+    def above_trials(self, search: Search[R]) -> list[RenderableType]:
+        return []
+
+    def contents(self) -> ComposeResult:
+        yield VerticalScroll(self._verdict, self._details)
+
+    def on_mount(self) -> None:
+        try:
+            with self.playground.session.hand_over() as worker:
+                self.search = self.start(worker)
+        except (InputError, OSError) as error:
+            self._verdict.update(plain(trouble(error), "red"))
+        else:
+            self.call_after_refresh(self._poll, self.search)
+
+    def action_take(self) -> None:
+        if self.search and self.search.record.ended and self.search.record.chosen:
+            self.dismiss()
+            self.take(self.search)
+
+    def action_leave(self) -> None:
+        if self.search and not self.search.record.ended:
+            self.search.stop()
+        self.dismiss()
+
+    def _poll(self, search: Search[R]) -> None:
+        try:
+            over = search.refresh()
+        except InputError as error:  # its run was deleted from another terminal
+            self._verdict.update(plain(str(error), "red"))
+            return
+        self._verdict.update(self.verdict(search))
+        table = [simple_table(*trial_table(search))] if search.record.trials else []
+        self._details.update(Group(*self.above_trials(search), *table))
+        if over:
+            keys = f"enter {self.TAKE} · " * bool(search.record.chosen) + "↑↓ scroll · esc close"
+            self.query_one("#box").border_subtitle = keys
+        else:
+            self.set_timer(_FRAME_SECONDS, lambda: self._poll(search))

@@ -1,1 +1,0 @@
-"""The parts of the playground: the form on one side, views of the run on the other."""
