@@ -48,7 +48,7 @@ class Watched:
         return any(finding.severity != "info" for finding in self.findings)
 
 
-class Trainer:
+class Session:
     def __init__(self) -> None:
         self.watched = Watched()
         self.worker: workers.Worker | None = None
