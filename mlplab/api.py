@@ -27,6 +27,7 @@ from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
 from mlplab.settings.keys import keys
 from mlplab.settings.presets import Preset, anchored, anchored_plan, find_preset
+from mlplab.settings.recipe import TableSize, recipe
 from mlplab.settings.schema import TRAITS, Settings
 from mlplab.settings.sweep_plan import Plan, trials
 from mlplab.sweeps.store import Sweep, find_sweep, names_a_sweep, sweep_training
@@ -41,9 +42,15 @@ def find(reference: str) -> Run | Sweep:
 
 
 def choose_preset(
-    name_or_path: str, changes: Mapping[str, Any], target: str | None = None
+    name_or_path: str,
+    changes: Mapping[str, Any],
+    target: str | None = None,
+    swept: Collection[str] = (),
 ) -> Preset:
-    """Return a preset, or a table's recipe, with changes by dotted key and a target column."""
+    """Return a preset, or a table's recipe, with changes by dotted key and a target column.
+
+    `swept` are the keys that a sweep is about to vary.
+    """
     preset, changes = find_preset(name_or_path), anchored(dict(changes), Path())
     if target is not None:
         if not (preset.settings.data.is_table or "data.source" in changes):
@@ -54,6 +61,12 @@ def choose_preset(
                 " A run predicts one column.",
                 "data.target",
             )
+    if preset.path is None:
+        from mlplab.data.tables.size import table_size  # Arrow is slow to load
+
+        chosen = [*changes, *swept]
+        typical = change(preset.settings, recipe(TableSize(), chosen) | changes, name_or_path)
+        changes = recipe(table_size(typical.data), chosen) | changes
     return replace(preset, settings=change(preset.settings, changes, name_or_path))
 
 

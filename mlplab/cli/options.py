@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,7 +53,10 @@ def refuse_repeated_options(command: click.Command, args: Sequence[str]) -> None
 
 
 def chosen_preset(
-    name_or_path: str, assignments: Sequence[str], target: str | None = None
+    name_or_path: str,
+    assignments: Sequence[str],
+    target: str | None = None,
+    swept: Collection[str] = (),
 ) -> Preset:
     """Return the preset with --set and --target applied."""
     # Not at the top, because the lists of runs share these options and do without pydantic.
@@ -62,7 +65,7 @@ def chosen_preset(
     from mlplab.settings.keys import keys
 
     changes = parse_assignments(assignments)
-    preset = api.choose_preset(name_or_path, changes, target)
+    preset = api.choose_preset(name_or_path, changes, target, swept)
     for key in api.ineffective_keys(preset.settings, changes):
         click.echo(f"Note: {key} has no effect with these settings. {keys()[key].help}", err=True)
     return preset

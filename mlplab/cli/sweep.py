@@ -56,7 +56,7 @@ def sweep(
     detach: bool,
 ) -> None:
     """Train many variations of PRESET at once, and rank them."""
-    chosen = chosen_preset(preset, assignments, target)
+    chosen = chosen_preset(preset, assignments, target, swept=parse_axes(axes))
     pinned = set(parse_assignments(assignments))
     if target is not None:
         pinned.add("data.target")

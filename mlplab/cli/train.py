@@ -31,12 +31,11 @@ def run(
     preset: str, target: str | None, assignments: tuple[str, ...], as_json: bool, detach: bool
 ) -> None:
     """Train PRESET, a name, a file or a table. Ctrl-C stops, and keeps the best weights."""
-    chosen = chosen_preset(preset, assignments, target)
-    if chosen.sweep:
-        click.echo(
-            f"Training one run. For the whole sweep: mlplab sweep {printable(preset)}", err=True
-        )
-    with Worker() as worker:
+    with Worker() as worker:  # first, so that torch loads while a table is measured
+        chosen = chosen_preset(preset, assignments, target)
+        if chosen.sweep:
+            hint = f"Training one run. For the whole sweep: mlplab sweep {printable(preset)}"
+            click.echo(hint, err=True)
         started = _start(chosen, worker)
     follow(started, quiet=as_json or detach, until_started=detach, stop_on_interrupt=True)
     raise_if_refused(started, preset)

@@ -49,6 +49,11 @@ class Optimizer:
         self.decay = self._column([member.weight_decay for member in members])
         self.l1 = self._column([member.l1 for member in members])
 
+    def set_input_l1(self, networks: int | slice, strength: float) -> None:
+        """Change some networks' penalty on the input scale: in place, for a CUDA graph to see."""
+        if self.input_l1 is not None:
+            self.input_l1[networks] = strength
+
     def step(self, position: StepState) -> None:
         """Update the parameters from their gradients, which it may overwrite."""
         if self.clip_norm is not None:

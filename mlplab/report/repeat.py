@@ -7,15 +7,21 @@ from typing import Any
 
 from mlplab.runs.run import Run
 from mlplab.settings.edit import change, differences, format_value, parse_value
-from mlplab.settings.presets import BUILT_IN, TABLE_RECIPE, preset_paths, read_preset
+from mlplab.settings.presets import BUILT_IN, preset_paths, read_preset
+from mlplab.settings.recipe import RECIPE, TableSize, recipe
 from mlplab.settings.schema import Settings
 
 
 def repeat_command(run: Run) -> str:
     """Return a `mlplab run` command with all the settings of this run."""
     start, base = _starting_point(run)
-    changes = differences(base, run.settings)
-    options = [f"--set {shlex.quote(_assignment(key, new))}" for key, (_, new) in changes.items()]
+    keys = set(differences(base, run.settings))
+    if run.settings.data.is_table:  # the rest of the recipe depends on the table, so spell it out
+        keys |= (recipe(TableSize()).keys() - RECIPE.keys()) | {"optimizer.weight_decay"}
+    values = run.settings.flat().items()
+    options = [
+        f"--set {shlex.quote(_assignment(key, value))}" for key, value in values if key in keys
+    ]
     return " \\\n  ".join([f"mlplab run {shlex.quote(start)}", *options])
 
 
@@ -23,7 +29,7 @@ def _starting_point(run: Run) -> tuple[str, Settings]:
     """The run's table, or the preset that it is named after, or else the one most like it."""
     source = run.settings.data.source
     if run.settings.data.is_table:
-        return source, change(Settings(), TABLE_RECIPE | {"data.source": source})
+        return source, change(Settings(), RECIPE | {"data.source": source})
     visible: dict[str, Path] = preset_paths()
     bases = {
         path.stem if visible[path.stem] == path else str(path): preset.settings

@@ -9,6 +9,7 @@ from typing import Any
 
 from mlplab.errors import InputError, did_you_mean
 from mlplab.settings.edit import change
+from mlplab.settings.recipe import TableSize, recipe
 from mlplab.settings.schema import (
     GENERATED_SOURCES,
     IMAGE_SOURCES,
@@ -20,15 +21,6 @@ from mlplab.settings.sweep_plan import Plan, plan_table, read_plan
 from mlplab.storage import home, private_folder, typed_path, write_atomically
 
 MAX_PRESET_BYTES = 1_000_000
-TABLE_RECIPE: dict[str, Any] = {
-    "model.hidden": [128, 128],
-    "model.dropout": 0.1,
-    "model.init": "torch",
-    "optimizer.lr": 0.01,
-    "optimizer.schedule": "cosine",
-    "train.epochs": 60,
-}
-
 _LESSON_KEYS = ("chapter", "order", "watch", "try")
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the presets inside the package; a checkout has them beside it.
@@ -117,10 +109,10 @@ def _preset_file(path: Path) -> Preset:
 
 
 def table_preset(path: Path) -> Preset:
-    """Return settings that suit most tables. The target is still to be named."""
+    """Return the recipe for a table of a typical size. `api.choose_preset` sizes it to this one."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.", "data.source")
-    values = TABLE_RECIPE | {"data.source": str(path.absolute())}
+    values = recipe(TableSize()) | {"data.source": str(path.absolute())}
     return Preset(path.stem, f"A network for {path.name}.", change(Settings(), values))
 
 

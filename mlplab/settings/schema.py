@@ -478,7 +478,9 @@ class OptimizerSettings(Section):
     )
     input_l1: Number = setting(
         0.0,
-        "L1 regularisation of the factors of model.input_scale alone; 0 for none.",
+        "L1 regularisation of the factors of model.input_scale alone; 0 for none. In a regression"
+        " it is multiplied by the last validation loss, up to 1, so a clean target is hardly held"
+        " back.",
         usual="0, or 1e-4 to 1e-2",
         log=True,
         stackable=True,

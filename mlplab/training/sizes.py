@@ -28,6 +28,16 @@ def batch_rows(settings: Settings, data: DataSummary) -> int:
     return min(settings.train.batch_size, data.train_rows)
 
 
+def epoch_rows(settings: Settings, data: DataSummary) -> int:
+    """Return how many rows a network sees in an epoch.
+
+    Folds differ in size, so an epoch of theirs is a random sample in any case. It is whole batches,
+    which spares it a short and noisy last one.
+    """
+    left_over = data.train_rows % batch_rows(settings, data) if data.folds > 1 else 0
+    return data.train_rows - left_over
+
+
 def chunk_steps(settings: Settings, data: DataSummary) -> int:
     """Return how many steps a full chunk holds, bounded by memory, time and depth."""
     rows = batch_rows(settings, data)

@@ -18,7 +18,7 @@ from mlplab.data.rows import Array
 from mlplab.nn.schedules import learning_rates
 from mlplab.settings.schema import Settings
 from mlplab.training.hardware.cuda_graph import Runner, checked_replay
-from mlplab.training.sizes import batch_rows, chunk_steps
+from mlplab.training.sizes import batch_rows, chunk_steps, epoch_rows
 from mlplab.training.stack import Stack
 from mlplab.training.step_chunk import StepChunk
 
@@ -42,13 +42,14 @@ class Stepper:
     def __init__(self, stack: Stack, notify: Callable[[str], None]) -> None:
         self.stack, self.notify = stack, notify
         self.batch = batch_rows(stack.members[0], stack.data)
-        self.steps_per_epoch = math.ceil(stack.data.train_rows / self.batch)
+        self.rows = epoch_rows(stack.members[0], stack.data)
+        self.steps_per_epoch = math.ceil(self.rows / self.batch)
         self.step = 0  # how many are done
         self.halvings = [0] * len(stack.members)  # of each rate, by the plateau schedule
         device = stack.network.device
         self._seeds = [settings.train.seed for settings in stack.network_settings]
         self._generators = [torch.Generator(device) for _ in self._seeds]
-        self._orders = torch.empty(len(self._seeds), stack.data.train_rows, device=device).long()
+        self._orders = torch.empty(len(self._seeds), self.rows, device=device).long()
         self._shuffled_for = -1
         self._build_chunks()
 
@@ -92,7 +93,7 @@ class Stepper:
         """Cut an epoch into chunks. Left-over batches and a short last one get their own."""
         stack = self.stack
         self._full_size = chunk_steps(stack.members[0], stack.data)
-        self._whole_batches, last_rows = divmod(stack.data.train_rows, self.batch)
+        self._whole_batches, last_rows = divmod(self.rows, self.batch)
         full_chunks, last_steps = divmod(self._whole_batches, self._full_size)
         shapes = [(self._full_size, self.batch)] * full_chunks
         if last_steps:
@@ -128,7 +129,7 @@ class Stepper:
         self._loaded = first
 
     def _shuffle(self, epoch: int) -> None:
-        """Draw each network's order of rows. Larger folds are cut to the smallest one's size."""
+        """Draw each network's order of rows. All are cut to one length."""
         generators = self._seeded(b"order", epoch)
         for generator, order, rows in zip(
             generators, self._orders, cycle(self.stack.fold_rows), strict=False

@@ -148,12 +148,15 @@ class Trainer:
                 self._checkpoint(index, epoch, self.stack.state)  # to train for more epochs from
 
     def _track_progress(self, index: int, summary: Epoch) -> None:
-        """Update the best epoch, early stopping and the plateau schedule."""
+        """Update the best epoch, early stopping, and the settings that follow the validation loss."""
         member = self.members[index]
         member.judge(summary)
         stalled_for = summary.epoch - member.best_epoch
         if is_plateau(member.settings.optimizer, stalled_for):
             self.stepper.halvings[index] += 1
+        if self.stack.data.task == "regression":  # the noisier the target, the stronger the penalty
+            strength = member.settings.optimizer.input_l1 * min(summary.val_loss, 1)
+            self.stack.optimizer.set_input_l1(self.stack.networks_of(index), strength)
 
     def _diverge(self, member: Member, blowup: Blowup) -> None:
         """End a run whose loss is NaN or infinite."""

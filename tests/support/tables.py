@@ -7,7 +7,7 @@ import pandas as pd
 
 from mlplab.data.dataset import load_dataset
 from mlplab.settings.edit import change
-from mlplab.settings.presets import table_preset
+from mlplab.settings.schema import Settings
 from tests.support.commands import mlplab
 from tests.support.runs import configured, train_stack
 
@@ -39,7 +39,10 @@ def saved(table, path, **options):
 
 
 def settings_for(path, target, assignments=""):
-    return configured(assignments, change(table_preset(path).settings, {"data.target": target}))
+    """One plain network, with none of the recipe's preprocessing."""
+    table = {"data.source": str(path), "data.target": target}
+    plain = "model.hidden=128,128 model.dropout=0.1 model.init=torch optimizer.lr=0.01"
+    return configured(f"{plain} optimizer.schedule=cosine {assignments}", change(Settings(), table))
 
 
 def loaded(path, target="price", assignments=""):

@@ -5,15 +5,18 @@ Data settings come in as JSON, and a `Preview` goes out.
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from mlplab.errors import InputError
 from mlplab.runs.events import Record, TableReading
+from mlplab.settings.recipe import recipe
 from mlplab.settings.schema import DataSettings
 
 
 class Preview(Record):
     names: list[str] = []  # noqa: RUF012 (pydantic copies it); to choose a target from
     reading: TableReading | None = None  # once there is a target
+    recipe: dict[str, Any] = {}  # noqa: RUF012 (likewise); changes by dotted key, given a target
     problem: str = ""
     key: str | None = None  # the setting that settles the problem
 
@@ -22,11 +25,13 @@ def preview(data: DataSettings) -> Preview:
     import numpy as np  # the playground imports this module for `Preview` alone
 
     from mlplab.data.tables.files import read_table
+    from mlplab.data.tables.size import table_size
     from mlplab.data.tables.source import load_table
 
     try:
         if data.target or data.source.lower().endswith(".npz"):
-            return Preview(reading=load_table(data, np.random.default_rng(data.seed)).reading)
+            reading = load_table(data, np.random.default_rng(data.seed)).reading
+            return Preview(reading=reading, recipe=recipe(table_size(data)))
         return Preview(names=list(read_table(Path(data.source), data).columns))
     except InputError as error:
         return Preview(problem=str(error), key=error.key)

@@ -1,0 +1,80 @@
+"""The recipe: the settings for a table that comes with no preset, sized to the table.
+
+docs/own-data.md lists it, and docs/performance.md has what it scores, and on which tables its
+constants were chosen.
+"""
+
+import math
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+# What every table gets, whatever its size.
+RECIPE: dict[str, Any] = {
+    "data.normalize": "robust",
+    "data.gap_codes": True,
+    "data.gap_flags": True,
+    "data.date_parts": ["season", "weekday", "hour"],
+    "data.target_scale": "auto",
+    "model.residual": True,
+    "model.input_scale": True,
+    "model.init": "torch",
+    "optimizer.name": "adamw",
+    "optimizer.beta2": 0.95,
+    "optimizer.weight_decay": 0.2,
+    "optimizer.schedule": "cosine",
+    "optimizer.warmup": 0.05,
+}
+
+_MOST_BIN_INPUTS = 1000  # the first layer's work grows with them
+_MOST_BIN_VALUES = 50_000_000  # over all the rows: 200 MB, and a second or so to work out
+
+
+class TableSize(NamedTuple):
+    """What the recipe depends on."""
+
+    rows: int = 2000
+    columns: int = 10  # that may become inputs
+    numbers: int = 10  # how many of those hold numbers
+    classifies: bool = False
+
+
+def recipe(size: TableSize, chosen: Collection[str] = ()) -> dict[str, Any]:
+    """Return the recipe as changes by dotted key, to suit the keys that the user has `chosen`."""
+    rows = max(size.rows, 1)
+    folds = 10 if rows < 5000 else 5 if rows < 200_000 else 1
+    if rows < 30 or "data.validation" in chosen:
+        folds = 1
+    batch_size = 128 if rows < 30_000 else 256 if rows < 200_000 else 512
+    steps = 34 * math.sqrt(rows)
+    if size.classifies:  # labels say less than numbers do, so they are memorised sooner
+        batch_size = min(batch_size, max(16, rows // 10))
+        steps = min(steps, max(100, rows / 3.3 if rows >= 2200 else rows / 6.6))
+
+    epochs = min(150, math.ceil(steps / max(1, 0.8 * rows // batch_size)))
+
+    sized = {
+        "data.folds": folds,
+        "data.bins": _bins(size),
+        "model.hidden": [64 if rows < 4400 else 96 if rows < 200_000 else 192] * 3,
+        "model.dropout": 0.2 if size.classifies else 0.05,
+        "optimizer.lr": _rounded(min(0.03, max(0.008, 0.6 / max(size.columns, 1)))),
+        "optimizer.input_l1": _rounded(6 / rows),
+        "train.batch_size": batch_size,
+        "train.epochs": epochs,
+        "train.patience": max(5, epochs // 5),
+    }
+    if "optimizer.name" in chosen:  # any optimizer but AdamW would be crippled by so much decay
+        sized["optimizer.weight_decay"] = 0.0
+    return RECIPE | sized
+
+
+def _bins(size: TableSize) -> int:
+    numbers = max(size.numbers, 1)
+    wanted = 48 if size.rows >= 4400 else 24
+    affordable = min(_MOST_BIN_INPUTS // numbers, _MOST_BIN_VALUES // (numbers * size.rows + 1))
+    # With few rows for each column, bins only give the network more to memorise with.
+    return min(wanted, affordable) if affordable >= 4 and size.rows >= 11 * numbers else 0
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")
