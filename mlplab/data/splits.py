@@ -61,8 +61,10 @@ class _Order(NamedTuple):
         return cut
 
 
-def split(source: Source, data: DataSettings, rng: Generator) -> Splits:
-    """Split a source as the settings say."""
+def split(
+    source: Source, data: DataSettings, rng: Generator, folds_keep_groups: bool = True
+) -> Splits:
+    """Split a source as the settings say. Without `folds_keep_groups`, only the test set does."""
     rows, test, by_time = source.rows, source.test, source.times is not None
     order = _sorted_by(source.times) if source.times is not None else _shuffled(source, rng)
     if by_time:
@@ -73,16 +75,22 @@ def split(source: Source, data: DataSettings, rng: Generator) -> Splits:
         end = order.hold_out(end, data.test, "data.test")
         test = rows.take(order.places[end:])
 
+    fold_order = order if folds_keep_groups else order._replace(cuts=np.arange(1, len(rows)))
+
     # The folds are validated on the stretches between these bounds.
     if data.validation == "test":
         bounds = [end, end]
     elif data.folds > 1 and not by_time:
         capped = data.train_size and data.train_size < end
         end = (order.nearest_cut(data.train_size or 0, end) or end) if capped else end
-        bounds = _fold_bounds(order, 0, end, data.folds)
+        bounds = _fold_bounds(fold_order, 0, end, data.folds)
     else:
         start = order.hold_out(end, data.validation, "data.validation")
-        bounds = _fold_bounds(order, start, end, data.folds)
+        # Each fold needs a time of its own, as long as half are left for all to train on.
+        cuts = order.cuts[order.cuts < end]
+        if 1 < data.folds <= (len(cuts) + 1) / 2:
+            start = min(start, int(cuts[-data.folds]))
+        bounds = _fold_bounds(fold_order, start, end, data.folds)
 
     if by_time:  # each network trains only on what came before its fold
         earliest = max(0, bounds[0] - (data.train_size or end))

@@ -101,6 +101,7 @@ class TableReading(Record):
     rows: int
     columns: list[ColumnReading]
     notes: list[str]  # rows that were skipped, and what was assumed
+    split: str = ""  # how the rows were split, and why
     separator: str = ""  # these two are for text files
     encoding: str = ""
 

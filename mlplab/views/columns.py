@@ -27,6 +27,8 @@ def reading_view(reading: TableReading) -> Group:
         notes.insert(0, Text(f"And {more:,} more columns, which --json lists."))
     rows = f"{reading.rows:,} rows. The range of an input is that of the training rows."
     notes.append(Text(rows, "dim"))
+    if reading.split:
+        notes.append(plain(reading.split))
     if any(column.role == "left out" for column in columns):
         notes.append(
             Text("data.keep brings back an id or a text; data.ignore leaves out more.", "dim")

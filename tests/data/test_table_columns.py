@@ -122,7 +122,7 @@ def test_short_words_for_yes_and_no_merge_whatever_their_case(load):
 def test_an_iso_date_is_read_among_dates_of_another_form(load):
     days = houses().sold
     mixed = [*days[:3].dt.strftime("%Y-%m-%d"), *days[3:].dt.strftime("%d.%m.%Y")]
-    assert (load(sold=mixed).train.x == load().train.x).all()
+    np.testing.assert_array_equal(load(sold=mixed).train.x, load().train.x)
 
 
 def test_numbers_with_leading_zeros_point_to_categories(load):

@@ -140,3 +140,10 @@ def test_labelled_rows_have_the_classes_of_training(tmp_path):
         read("a,y,b\n1,0,p\n1,0,r\n")
     with pytest.raises(InputError, match='lacks the target column "b"'):
         read("a,y\n1,0\n")
+
+
+def test_a_code_that_training_found_is_a_gap(read):
+    table = PLAIN.assign(a=PLAIN.a.mask(PLAIN.index % 9 == 0, -999))
+    raw, notes = read("a,b\n-999,p\n", table, assignments="data.gap_codes=true")
+    assert np.isnan(raw[0, 0])
+    assert "range" not in notes

@@ -20,8 +20,8 @@ def read(tmp_path):
         table = pd.DataFrame({name: cells, "x": np.sin(range(len(cells)))})
         path = saved(table.assign(y=table.index + 0.5), tmp_path / "t.csv")
         loaded = load_table(settings_for(path, "y", assignments).data, np.random.default_rng(0))
-        raw = np.concatenate([rows.x[:, 0] for rows in loaded.splits])
-        return loaded, raw[np.argsort(np.concatenate([rows.y for rows in loaded.splits]))]
+        raw = np.concatenate([rows.x[:, 0] for rows in loaded.splits[:3]])
+        return loaded, raw[np.argsort(np.concatenate([rows.y for rows in loaded.splits[:3]]))]
 
     return column
 

@@ -1,7 +1,7 @@
 """An input column once it is read: whether it is worth using, and what training shows of it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -48,6 +48,20 @@ class Numbers:
         return cls(column, values, remarks, unread)
 
     @property
+    def is_date(self) -> bool:
+        """Whether the values are days since 1970."""
+        return self.column.kind == "date"
+
+    def with_gap_codes(self, found: list[float], listed: list[float]) -> "Numbers":
+        """Return it with gaps for the codes `found` in it. Those `listed` are gaps already."""
+        column = self.column.model_copy(update={"gap_codes": sorted({*found, *listed})})
+        if not found:
+            return replace(self, column=column)
+        values = np.where(np.isin(self.values, found), np.nan, self.values)
+        remark = f"{' and '.join(f'{code:.12g}' for code in found)} read as a gap"
+        return replace(self, column=column, values=values, remarks=[*self.remarks, remark])
+
+    @property
     def strays(self) -> list[str]:
         """A remark that names the cells which could not be read, if there were any."""
         count = counted(sum(self.unread.values()), "cell")
@@ -75,10 +89,18 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Categories:
+    """A column of categories."""
+
     name: str
     levels: Levels
 
+    @property
+    def values(self) -> Array:
+        """Each row's place among all the column's levels."""
+        return self.levels.codes
+
     def fit(self, training: Array) -> tuple[Column, Array, str]:
+        """The column's encoding, its raw values, and words on how it was read."""
         counts = np.bincount(self.levels.codes[training], minlength=len(self.levels.names))
         seen = [name for name, count in zip(self.levels.names, counts, strict=True) if count]
         if len(seen) < 2:

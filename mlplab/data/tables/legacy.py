@@ -60,6 +60,9 @@ class _LegacyReader(ColumnReader):
     def cells(self, name: str) -> Cells:
         return self.table.columns[name]
 
+    def without_gap_codes(self, read: Numbers) -> Numbers:
+        return read
+
     def holds_numbers(self, cells: Cells) -> bool:
         return numbers.holds_numbers(cells, _parse_numbers)
 

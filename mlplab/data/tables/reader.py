@@ -20,6 +20,7 @@ from mlplab.data.tables.columns import (
     reject_row_index,
     reject_text,
 )
+from mlplab.data.tables.gap_codes import find_gap_codes
 from mlplab.data.tables.words import Levels
 from mlplab.errors import InputError
 from mlplab.settings.schema import DataSettings
@@ -35,6 +36,7 @@ class ColumnReader:
 
     def __init__(self, table: Table, data: DataSettings, trained: Sequence[Column] = ()) -> None:
         self.table, self.data = table, data
+        self.listed_codes = [float(word) for word in data.missing if numbers.is_plain(word)]
         marks = {table.find(c.name) or "": c.format for c in trained if c.kind == "number"}
         self.marks = numbers.DecimalMarks(table, data.decimal, self.holds_numbers, marks)
 
@@ -48,7 +50,7 @@ class ColumnReader:
                     reject_row_index(name, read.values)
                 if not kept and self.is_id(name, read.values[~np.isnan(read.values)]):
                     raise Unused("an id")
-                return read
+                return self.without_gap_codes(read)
             kept = True
         elif not as_categories and (form := dates.date_format(name, cells, self.data.dates)):
             return self.dates(name, cells, form)
@@ -70,15 +72,21 @@ class ColumnReader:
     def cells(self, name: str) -> Cells:
         """A column, with null in place of the cells that `data.missing` names."""
         cells = self.table.columns[name]
-        if codes := [float(word) for word in self.data.missing if numbers.is_plain(word)]:
+        if self.listed_codes:
             mark = self.marks.of(name) if self.holds_numbers(cells) else "point"
             values, _ = numbers.parse_numbers(cells, mark)
-            cells = pc.if_else(np.isin(values, codes), None, cells)
+            cells = pc.if_else(np.isin(values, self.listed_codes), None, cells)
         if not is_text(cells):
             return pc.if_else(pc.is_nan(cells), None, cells)
         if numbers.cast_numbers(cells) is not None:  # it has no words
             return cells
         return _without(cells, self.data.missing)
+
+    def without_gap_codes(self, read: Numbers) -> Numbers:
+        """The numbers, with codes such as -999 made gaps, and recorded in their column."""
+        found = find_gap_codes(read.column.name, read.values) if self.data.gap_codes else []
+        listed = [code for code in self.listed_codes if np.isfinite(code)]
+        return read.with_gap_codes(found, listed) if found or listed else read
 
     def holds_numbers(self, cells: Cells) -> bool:
         """Whether nearly all the cells are numbers."""

@@ -1,22 +1,25 @@
 """A table as a source: its rows split, and its columns fitted on the training rows alone."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.random import Generator
 
 from mlplab.data.memory import free_memory
-from mlplab.data.preprocessing import Column
-from mlplab.data.rows import Array, Report, Rows, Source
-from mlplab.data.splits import Splits, split
+from mlplab.data.preprocessing import Column, Preprocessing, TargetScaling
+from mlplab.data.rows import Array, Report, Rows
+from mlplab.data.splits import Splits
 from mlplab.data.tables.cells import Table, quoted
-from mlplab.data.tables.columns import Unused
+from mlplab.data.tables.columns import Categories, Numbers, Unused
 from mlplab.data.tables.files import read_table
+from mlplab.data.tables.held_out_file import HeldOutFile
 from mlplab.data.tables.legacy import column_reader
+from mlplab.data.tables.splitting import plan_split, split_by_plan
 from mlplab.data.tables.target import read_target, told_by
 from mlplab.errors import InputError, did_you_mean
 from mlplab.formatting import counted
@@ -28,8 +31,18 @@ _TELLING_ROWS = 5000  # enough to see whether one column gives the target away
 _COLUMNS_PER_REPORT = 500
 _BYTES_PER_INPUT = 14  # encoded in doubles, then scaled in floats
 
+_Result = TypeVar("_Result")
+
+
+class _FittedColumn(NamedTuple):
+    column: Column
+    raw: Array  # [the table's rows]
+    reading: ColumnReading
+
 
 class LoadedTable(NamedTuple):
+    """A table that is read and split, with its columns fitted."""
+
     splits: Splits  # of raw rows, with one value for each of `columns`
     columns: list[Column]
     target: str
@@ -56,57 +69,123 @@ def load_table(
         )
     if len(target.labelled) < MIN_ROWS:
         raise InputError(f"Training needs at least {MIN_ROWS} rows with a target.", "data.source")
+    names = [name for name in table.columns if name != target_name]
+    left_out = dict.fromkeys(ignored, "named in data.ignore")
+
+    def read_input(name: str) -> Numbers | Categories:
+        return reader.read_input(name, name in kept or len(names) == 1, name in as_categories)
+
+    size = sum(cells.nbytes for cells in table.columns.values())
+
+    def report_progress(columns_read: int) -> None:
+        message = f"Reading {len(names):,} columns"
+        report(Preparing(message=message, done=size * columns_read // len(names), total=size))
+
+    inputs = _map_columns(read_input, names, left_out, report_progress)
+
+    # Counted up to the last that has a value, since a trailing separator adds an empty one.
+    headerless = int([*table.columns][-1].removeprefix("column")) if table.headerless_columns else 0
+    test_file = None
+    if data.test_file:
+        layout = Preprocessing(
+            columns=[Column(name=name, kind="category") for name in inputs],
+            steps=[],
+            target=target_name,
+            classes=target.classes,
+            target_scaling=TargetScaling(),
+            separator=table.separator,
+            encoding=table.encoding,
+            headerless_columns=headerless,
+        )
+        test_file = HeldOutFile(layout, len(table), data)
+
     # Row numbers are split first, because the columns must not learn from the other rows.
-    numbered = Rows(
-        target.labelled, target.values[target.labelled], target.labelled, target.labelled
+    candidates = _split_candidates(table, target_name, as_categories, data)
+    plan = plan_split(table, inputs, target, candidates, data)
+    numbers, plan = split_by_plan(
+        plan, target, test_file.numbered if test_file else None, data, rng
     )
-    numbers = split(Source(numbered, tuple(target.classes)), data, rng)
+    if plan.kind == "group" and plan.column not in kept and len(inputs) > 1:
+        left_out.setdefault(plan.column, "the group that rows are split by; new ones have new ids")
     if not target.classes:
         low, high = float(numbers.train.y.min()), float(numbers.train.y.max())
         centre = float(np.median(numbers.train.y))
         reader.require_scalable(target_name, target.values, centre, high - low or 1.0)
     telling = numbers.train.take(rng.permutation(len(numbers.train))[:_TELLING_ROWS])
 
-    inputs = [name for name in table.columns if name != target_name]
-
-    def fit(name: str) -> tuple[ColumnReading, tuple[Column, Array] | None]:
-        try:
-            if name in ignored:
-                raise Unused("named in data.ignore")
-            keep = name in kept or len(inputs) == 1
-            read = reader.read_input(name, keep, name in as_categories)
-            column, raw, detail = read.fit(numbers.train.x)
-        except Unused as reason:
-            return ColumnReading(name=name, role="left out", detail=str(reason)), None
+    def fit(name: str) -> _FittedColumn:
+        column, raw, detail = inputs.pop(name).fit(numbers.train.x)
         if column.kind == "number":
             reader.require_scalable(name, raw, column.fill, column.extent)
         tells = told_by(raw[telling.x], telling.y, len(target.classes))
-        return ColumnReading(name=name, role=column.kind, detail=detail, tells=tells), (column, raw)
+        reading = ColumnReading(name=name, role=column.kind, detail=detail, tells=tells)
+        return _FittedColumn(column, raw, reading)
 
+    fitted = _map_columns(fit, names, left_out)
     readings = [ColumnReading(name=target_name, role="target", detail=target.detail)]
-    fitted: list[tuple[ColumnReading, tuple[Column, Array] | None]] = []
-    size = sum(cells.nbytes for cells in table.columns.values())
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow and NumPy let go of the GIL
-        for start in range(0, len(inputs), _COLUMNS_PER_REPORT):
-            if start:
-                message = f"Reading {len(inputs):,} columns"
-                report(Preparing(message=message, done=size * start // len(inputs), total=size))
-            fitted += pool.map(fit, inputs[start : start + _COLUMNS_PER_REPORT])
-    readings += [reading for reading, _ in fitted]
-    columns = [used[0] for _, used in fitted if used]
-    values = [used[1] for _, used in fitted if used]
-    _require_inputs(columns, readings, len(numbered))
+    readings += [
+        fitted[name].reading
+        if name in fitted
+        else ColumnReading(name=name, role="left out", detail=left_out[name])
+        for name in names
+    ]
+    columns = [one.column for one in fitted.values()]
+    values = [one.raw for one in fitted.values()]
+    _require_inputs(columns, readings, len(target.labelled))
+
+    test_rows, test_notes = test_file.read(columns, values) if test_file else (None, [])
+
+    def with_inputs(rows: Rows) -> Rows:
+        if test_file and test_rows and rows is test_file.numbered:
+            return test_rows
+        return replace(rows, x=_gather(values, rows.numbers))
+
     reading = TableReading(
         rows=len(table),
         columns=readings,
-        notes=table.notes,
+        notes=table.notes + test_notes,
+        split=plan.description,
         separator=table.separator,
         encoding=table.encoding,
     )
-    splits = numbers.map(lambda rows: replace(rows, x=_gather(values, rows.numbers)))
-    # Counted up to the last that has a value, since a trailing separator adds an empty one.
-    headerless = int([*table.columns][-1].removeprefix("column")) if table.headerless_columns else 0
+    splits = numbers.map(with_inputs)
     return LoadedTable(splits, columns, target_name, target.classes, reading, headerless)
+
+
+def _map_columns(
+    function: Callable[[str], _Result],
+    names: list[str],
+    left_out: dict[str, str],
+    report_progress: Callable[[int], None] = lambda done: None,
+) -> dict[str, _Result]:
+    """Apply a function to the columns not yet `left_out`, which gains those that raise Unused."""
+
+    def attempt(name: str) -> _Result | None:
+        try:
+            return None if name in left_out else function(name)
+        except Unused as reason:
+            left_out[name] = str(reason)
+            return None
+
+    results: list[_Result | None] = []
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow and NumPy let go of the GIL
+        for start in range(0, len(names), _COLUMNS_PER_REPORT):
+            if start:
+                report_progress(start)
+            results += pool.map(attempt, names[start : start + _COLUMNS_PER_REPORT])
+    pairs = zip(names, results, strict=True)
+    return {name: result for name, result in pairs if result is not None}
+
+
+def _split_candidates(
+    table: Table, target: str, as_categories: set[str], data: DataSettings
+) -> list[str]:
+    """The columns that may hold the group or the time. What the user calls a category is one."""
+    if not data.split_by:
+        return [name for name in table.columns if name != target and name not in as_categories]
+    if (name := _column(table, data.split_by, "data.split_by")) == target:
+        raise InputError("data.split_by cannot be the target.", "data.split_by")
+    return [name]
 
 
 def _column(table: Table, wanted: str, key: str) -> str:
