@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 import termios
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from textual import events
@@ -16,21 +17,16 @@ from textual.screen import Screen
 from mlplab.runs.index import summaries
 from mlplab.settings.presets import Preset
 from mlplab.tui.common.actions import ACTIONS, EVERYWHERE, actions_of, bindings
+from mlplab.tui.common.dialog import Question, ask
 from mlplab.tui.common.input_queue import InputQueue, is_from_terminal
-from mlplab.tui.common.question import Question
 from mlplab.tui.playground.screen import Playground
 from mlplab.tui.session import Session, Watched
-from mlplab.tui.themes import dress, remember
+from mlplab.tui.themes import apply_themes, save_theme
 
 
 class PlaygroundApp(App[None]):
     TITLE = "mlplab"
-    CSS_PATH = [
-        "playground/playground.tcss",
-        "common/common.tcss",
-        "sweeps/sweeps.tcss",
-        "history/history.tcss",
-    ]
+    CSS_PATH = [*sorted(Path(__file__).parent.glob("*/*.tcss"))]  # each feature has its own
     BINDINGS = bindings(EVERYWHERE[:1], priority=True)  # so that F1 works in dialogs too
     # Textual's selection of text raises when a widget goes from under the pointer, as a toast does.
     # The terminal's own selection, with shift held, works everywhere.
@@ -43,7 +39,7 @@ class PlaygroundApp(App[None]):
         self.session = Session()
         self.playground = Playground(preset, self.session)
         self.input_queue = InputQueue(self, super().on_event)
-        dress(self)
+        apply_themes(self)
 
     def get_default_screen(self) -> Playground:
         return self.playground
@@ -57,7 +53,7 @@ class PlaygroundApp(App[None]):
 
     def on_mount(self) -> None:
         self.screen_change_signal.subscribe(self, self.input_queue.screen_changed, immediate=True)
-        self.watch(self, "theme", remember, init=False)
+        self.watch(self, "theme", save_theme, init=False)
         if not self.is_headless:
             handle = asyncio.get_running_loop().add_signal_handler
             for number in (signal.SIGTERM, signal.SIGINT):
@@ -65,12 +61,12 @@ class PlaygroundApp(App[None]):
             # Textual's own answer to SIGCONT, which `timeout` and job schedulers send unasked, is
             # a second reader of keys. With two, it hangs when it quits.
             for number in (signal.SIGTSTP, signal.SIGCONT):
-                handle(number, self.call_later, self._step_aside, number == signal.SIGTSTP)
+                handle(number, self.call_later, self._suspend, number == signal.SIGTSTP)
 
     def on_unmount(self) -> None:
         self.session.release()
 
-    def _step_aside(self, stop: bool) -> None:
+    def _suspend(self, stop: bool) -> None:
         """Give up the terminal and take it anew, since a shell changes its modes and its screen."""
         with self.suspend():
             if stop:
@@ -86,7 +82,9 @@ class PlaygroundApp(App[None]):
                 yield SystemCommand(one.title, words, partial(self._run_on, screen, one.action))
         for one in ACTIONS:
             if one.title not in own:
-                yield SystemCommand(one.title, one.help, partial(self._run_at_home, one.action))
+                yield SystemCommand(
+                    one.title, one.help, partial(self._run_in_playground, one.action)
+                )
 
     async def action_help(self) -> None:
         from mlplab.tui.lessons.help import Help
@@ -102,10 +100,10 @@ class PlaygroundApp(App[None]):
         owner = next((one.node for one in active if one.binding.action == action), screen)
         await self.run_action(action, owner)
 
-    async def _run_at_home(self, action: str) -> None:
+    async def _run_in_playground(self, action: str) -> None:
         while self.screen is not self.playground:
-            await self.pop_screen()
-        await self.playground.run_action(action)
+            await self.screen.action_dismiss()
+        self.playground.call_later(self.playground.run_action, action)  # after their results
 
     async def action_quit(self) -> None:
         run = self.session.running
@@ -124,7 +122,7 @@ class PlaygroundApp(App[None]):
             self.exit()
 
         paused = run.paused_at is not None
-        answers = {
+        answers: dict[str, Callable[[], None] | None] = {
             "Quit, and let it carry on": let_go_and_quit,
             **({"Quit, and leave it paused": self.exit} if paused else {}),
             "Stop it and quit": stop_and_quit,
@@ -132,7 +130,7 @@ class PlaygroundApp(App[None]):
         }
         state = "paused" if paused else "still training"
         words = f"{run.name} is {state}. Unless you stop it, you can pick it up next time."
-        self.push_screen(Question("Quit", words, answers, id="quit"))
+        ask(self.screen, Question("Quit", words, answers, id="quit"), lambda leave: leave())
 
 
 def play(preset: Preset) -> None:
@@ -147,7 +145,7 @@ def play(preset: Preset) -> None:
             f" and `mlplab stop {run.id}` stops it.",
             file=sys.stderr,
         )
-    busy = {worker.name for worker in app.session.handed_over if worker.alive}
+    busy = {worker.name for worker in app.session.job_workers if worker.alive}
     if busy and any(one.status == "running" and one.worker in busy for one in summaries()):
         print("A batch of runs is still training. `mlplab` picks it up again.", file=sys.stderr)
     if app.return_code:

@@ -3,18 +3,19 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from mlplab import api
 from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding
 from mlplab.errors import InputError
 from mlplab.runs import workers
-from mlplab.runs.commands import Command, Pace
+from mlplab.runs.commands import Command, Pace, Pause, Play, Steer
 from mlplab.runs.events import Preparing, Progress
 from mlplab.runs.run import Run
 from mlplab.settings.schema import IMAGE_SOURCES, DataSettings, Settings
 from mlplab.settings.steering import settings_at
-from mlplab.sweeps.store import read_sweep_file, sweep_ids
+from mlplab.sweeps.store import sweep_training
 
 # A paced run lasts this long, unless it has few epochs or is slower by itself.
 _PACE_SECONDS, _PACE_EPOCH_SECONDS = 8.0, 0.25
@@ -22,15 +23,6 @@ _PACE_SECONDS, _PACE_EPOCH_SECONDS = 8.0, 0.25
 
 def paced_seconds(epochs: int) -> float:
     return min(_PACE_SECONDS, epochs * _PACE_EPOCH_SECONDS)
-
-
-def sweep_id_of(run: Run) -> str | None:
-    """Return the id of the sweep that a run is part of, if there is one."""
-    for id in sweep_ids():
-        with suppress(InputError):
-            if any(run.id in trial.runs for trial in read_sweep_file(id).trials):
-                return id
-    return None
 
 
 @dataclass(frozen=True)
@@ -41,7 +33,7 @@ class Watched:
     findings: tuple[Finding, ...] = ()
     paced: bool = True  # whether quick runs are slowed down to be watched
     remedied: Run | None = None  # the run that this one was meant to put right
-    sweep_id: str | None = None  # of the sweep that the run is part of
+    sweep_id: str | None = None  # of the sweep that trains the run along with others
 
     @property
     def faulty(self) -> bool:
@@ -53,11 +45,13 @@ class Session:
         self.watched = Watched()
         self.worker: workers.Worker | None = None
         self.stopping: Run | None = None  # the latest run that was asked to stop
-        self.handed_over: list[workers.Worker] = []
-        self._before = Watched()  # comes back if the run after it is refused
-        self._begun: Run | None = None  # the latest that began here; only it goes if refused
+        self.job_workers: list[workers.Worker] = []
+        self._previous = Watched()  # comes back if the run after it is refused
+        self._started_here: Run | None = None  # the latest that began here; only it goes if refused
         self._preloaded: set[str] = set()
         self._remedied: dict[Settings, Run] = {}
+        # Where the steps asked for will leave a run. Keys can come faster than the run answers.
+        self._step_target: tuple[Run, int] | None = None
 
     @property
     def running(self) -> Run | None:
@@ -73,7 +67,7 @@ class Session:
     @property
     def steerable(self) -> Run | None:
         """The running run, unless a sweep is training it: those train together, as planned."""
-        return None if self.watched.sweep_id and not self.trains_here else self.running
+        return None if self.watched.sweep_id else self.running
 
     def warm(self) -> workers.Worker:
         """A live worker: the one there is, or a new one in place of a dead one."""
@@ -88,21 +82,21 @@ class Session:
             self._preloaded.add(data.source)
             worker.submit("preload_images", source=data.source, folder=data.folder)
 
-    def hand_over(self) -> workers.Worker:
+    def take_worker(self) -> workers.Worker:
         """A worker for a long job, which the caller closes: the warm one, unless that is busy."""
         if self.running:
             worker = workers.Worker()
         else:
             worker, self.worker = self.warm(), None
             self._preloaded.clear()
-        self.handed_over = [*(other for other in self.handed_over if other.alive), worker]
+        self.job_workers = [*(other for other in self.job_workers if other.alive), worker]
         return worker
 
     def start(self, settings: Settings, name: str, *first: Command) -> None:
-        self._before = Watched() if self.running else self.watched
+        self._previous = Watched() if self.running else self.watched
         pace = self.pace(settings_at(settings, math.inf).train.epochs)
-        self._begun = api.start_run(settings, name, self.warm(), [pace, *first])
-        self.watch(self._begun)
+        self._started_here = api.start_run(settings, name, self.warm(), [pace, *first])
+        self.watch(self._started_here)
 
     def resume(self, run: Run) -> Run:
         """Resume a run from the history, and return the run to follow."""
@@ -123,6 +117,51 @@ class Session:
         if run := self.steerable:
             with suppress(FileNotFoundError):  # deleted from another terminal
                 run.folder.send(*commands)
+
+    def require_steerable(self) -> None:
+        """Raise if the run on show is one that a sweep is training."""
+        if self.running and not self.steerable:
+            sweep = self.watched.sweep_id
+            raise InputError(f"Sweep {sweep} is training this run, so it cannot be steered.")
+
+    def pause_or_play(self, run: Run) -> None:
+        if self._pause_step(run) is None:
+            self.send(Pause())
+        else:
+            self._step_target = None
+            self.send(self.pace(run.planned_epochs), Play())
+
+    def step(self, run: Run, whole_epoch: bool) -> None:
+        """A run that is not paused yet only pauses."""
+        place = self._pause_step(run)
+        if place is None or run.started is None:
+            self.send(Pause())
+            return
+        per_epoch = run.started.steps_per_epoch
+        steps = per_epoch - place % per_epoch if whole_epoch else 1
+        self._step_target = run, place + steps
+        self.send(Pause(steps=steps))
+
+    def steer(self, changes: dict[str, Any]) -> None:
+        if changes:
+            self.send(Steer(changes=changes))
+
+    def more_epochs(self, changes: dict[str, Any]) -> None:
+        """As many again as the run began with, with these changes from the first of them."""
+        run = self.watched.run
+        if run is None:
+            raise InputError("There is no run to train further. Train first.")
+        more = run.settings.train.epochs
+        first = [self.pace(run.planned_epochs + more)]
+        steering = [Steer(changes=changes)] if changes else []
+        self.watch(api.extend_run(run, more, self.warm(), [*first, *steering]))
+
+    def _pause_step(self, run: Run) -> int | None:
+        if self._step_target and self._step_target[0] is run:
+            if run.paused_at is None or run.paused_at < self._step_target[1]:
+                return self._step_target[1]
+            self._step_target = None
+        return run.paused_at
 
     def unpause(self) -> None:
         """Leave the run to finish unwatched, at full speed and with the worker to itself."""
@@ -147,7 +186,7 @@ class Session:
         remedied, sweep_id = self.watched.remedied, self.watched.sweep_id
         if run is not self.watched.run:  # not at every change, since steering alters its settings
             remedied = self._remedied.get(run.settings)
-            sweep_id = None if run is self._begun else sweep_id_of(run)
+            sweep_id = None if run is self._started_here else sweep_training(run)
         if remedied:
             remedied.refresh()
         findings = tuple(diagnose(run))
@@ -164,11 +203,11 @@ class Session:
         if run is None:
             return False
         news = run.refresh()
-        if run is self._begun and not run.started:
+        if run is self._started_here and not run.started:
             try:
                 api.raise_if_refused(run)
             except InputError:
-                self.watched = replace(self._before, paced=self.watched.paced)
+                self.watched = replace(self._previous, paced=self.watched.paced)
                 raise
         if news and run.status == "failed":
             self.release()  # its worker may be about to exit, as after a fatal CUDA error

@@ -49,23 +49,23 @@ TERMINAL = replace(
 )
 
 
-def dress(app: App[None]) -> None:
+def apply_themes(app: App[None]) -> None:
     for theme in (DARK, LIGHT, TERMINAL):
         app.register_theme(theme)
     app.ansi_theme_dark, app.ansi_theme_light = _named_colours(DARK), _named_colours(LIGHT)
     # With few colours, shades of grey collapse into one, and the terminal's own read better.
     few_colours = app.no_color or app.console.color_system == "standard"
-    chosen = os.environ.get("TEXTUAL_THEME") or ("" if few_colours else _remembered())
+    chosen = os.environ.get("TEXTUAL_THEME") or ("" if few_colours else _saved_theme())
     default = TERMINAL.name if few_colours else DARK.name
     app.theme = chosen if chosen in app.available_themes else default
 
 
-def remember(theme: str) -> None:
+def save_theme(theme: str) -> None:
     with suppress(OSError):  # it still holds for this sitting
         write_atomically(private_folder("playground") / "theme", theme.encode())
 
 
-def _remembered() -> str:
+def _saved_theme() -> str:
     try:
         return (home() / "playground" / "theme").read_text(errors="replace").strip()
     except OSError:

@@ -28,7 +28,7 @@ from mlplab.tui.app import PlaygroundApp
 from mlplab.tui.common.actions import ACTIONS, EVERYWHERE
 from mlplab.tui.history.report import WriteReport
 from mlplab.tui.history.screen import History
-from mlplab.tui.tables import file_picker as table
+from mlplab.tui.tables.file_picker import FilePicker
 from tests.support.playground import Player, clicks, key_event, mouse_event
 from tests.support.runs import configured, trained, wait_until
 
@@ -72,7 +72,7 @@ class Monkey:
 
     def confined(self):
         """Record every worker and every deletion, and keep to the current folder's files."""
-        open_path = table._open
+        open_path = FilePicker._open
         start, delete, write = workers.Worker.__init__, History._delete, WriteReport._write
 
         def start_and_record(worker):
@@ -90,12 +90,12 @@ class Monkey:
         def write_here(dialog, path):
             return write(dialog, Path.cwd() / path.name.replace("..", "up"))
 
-        def open_here(playground, path):
+        def open_here(picker, path):
             inside = path.resolve().is_relative_to(Path.cwd())
-            open_path(playground, path if inside else Path.cwd())
+            open_path(picker, path if inside else Path.cwd())
 
         stack = ExitStack()
-        stack.enter_context(mock.patch.object(table, "_open", open_here))
+        stack.enter_context(mock.patch.object(FilePicker, "_open", open_here))
         stack.enter_context(mock.patch.object(workers.Worker, "__init__", start_and_record))
         stack.enter_context(mock.patch.object(History, "_delete", delete_and_record))
         stack.enter_context(mock.patch.object(WriteReport, "_write", write_here))

@@ -89,6 +89,6 @@ async def playground(preset="", size=(80, 24), paced=False):
         try:
             yield player
         finally:
-            for worker in filter(None, (app.session.worker, *app.session.handed_over)):
+            for worker in filter(None, (app.session.worker, *app.session.job_workers)):
                 worker.process.kill()
                 worker.process.wait()

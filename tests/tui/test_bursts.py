@@ -8,7 +8,7 @@ from textual.events import Paste
 from mlplab.runs.folder import RunFolder
 from mlplab.sweeps.store import sweep_ids
 from mlplab.tui.common import input_queue
-from mlplab.tui.common.question import Question
+from mlplab.tui.common.dialog import Question
 from tests.support.playground import clicks, playground
 from tests.support.runs import configured, run_folders
 from tests.support.terminal import Terminal
@@ -49,7 +49,7 @@ async def test_a_dialog_is_answered_once_and_the_next_key_goes_to_what_was_behin
         assert player.form.settings.model.hidden[0] == 7
 
         answered = []
-        player.app.push_screen(Question("Sure?", "", {"Yes": lambda: answered.append("yes")}))
+        player.app.push_screen(Question("Sure?", "", {"Yes": "yes"}), answered.append)
         await player.press("enter", "enter")
         assert (screens(player), answered) == ([], ["yes"])
 
@@ -80,8 +80,8 @@ async def test_a_table_and_its_target_can_be_typed_ahead(tmp_path, monkeypatch):
         "a,b,c\n" + "".join(f"{n},{n % 2},{n % 5}\n" for n in range(50))
     )
     async with playground() as player:
-        await player.press("ctrl+o", "enter", "b", "enter")
-        assert (screens(player), player.form.settings.data.target) == (["Columns"], "b")
+        await player.press("ctrl+o", "enter", "b", "enter", "escape")
+        assert (screens(player), player.form.settings.data.target) == ([], "b")
 
 
 async def test_a_read_that_never_ends_does_not_lock_the_keyboard(monkeypatch):

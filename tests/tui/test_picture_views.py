@@ -6,7 +6,7 @@ import pytest
 
 from mlplab.pictures.protocol import Blank, requests_folder
 from mlplab.pictures.render.pixels import COLD, WARM, Palette
-from mlplab.tui.results.picture import PictureView
+from mlplab.tui.results.picture_view import PictureView
 from mlplab.tui.results.view_area import ViewArea
 from tests.support.playground import playground
 from tests.support.runs import trained

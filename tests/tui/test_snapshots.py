@@ -14,7 +14,7 @@ import pytest
 
 from mlplab.runs import workers
 from mlplab.settings.presets import find_preset
-from mlplab.tui.results.picture import PictureView
+from mlplab.tui.results.picture_view import PictureView
 from mlplab.tui.results.view_area import ViewArea
 from tests.support.made_up import PictureWorker, store_fix, store_run, store_sweep
 from tests.support.playground import playground

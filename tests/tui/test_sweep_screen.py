@@ -31,8 +31,8 @@ async def test_a_plan_is_checked_as_it_is_typed_and_saved_with_the_preset():
 
         await player.press("ctrl+s")
         await player.sees("Description")
-        await player.press("enter")
-        await player.until(lambda: player.app.playground.preset.path)
+        await player.press("enter", "escape")
+        assert player.app.playground.preset.path
         assert find_preset("test").sweep == Plan({"optimizer.lr": Range(1e-4, 0.1)}, 5, 200)
 
 

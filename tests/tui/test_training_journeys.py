@@ -72,7 +72,7 @@ async def test_stopping_restarting_and_a_worker_that_dies():
 
 
 async def test_a_long_run_is_not_stopped_without_asking(monkeypatch):
-    monkeypatch.setattr("mlplab.tui.playground.training._PRECIOUS_SECONDS", 0)
+    monkeypatch.setattr("mlplab.tui.playground.training._LONG_RUN_SECONDS", 0)
     async with playground(ENDLESS) as player:
         await player.press("f5")
         first, worker = player.run, player.session.worker

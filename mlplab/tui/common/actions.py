@@ -36,7 +36,6 @@ EVERYWHERE = (
     Action("", "app.change_theme", "Theme", "Choose light, dark or the terminal's own colours"),
 )
 
-# `open('x')` calls `show(playground)` in screens/x.py, which is loaded only then.
 ACTIONS = (
     # The run
     Action("f5", "train", "Train", "Train the form; again to pause or go on", "Train"),
@@ -53,22 +52,20 @@ ACTIONS = (
     Action("f7", "diagnosis", "Diagnosis", "Read the findings in full, or go back", "Diagnosis"),
     Action("f8", "hide_form", "Hide the form", "Give the charts the room, or go back", "Wide"),
     Action("ctrl+f", "charts", "Explore the curves", "Read values, zoom and smooth", "Explore"),
-    Action("ctrl+l", "view('turn_page')", "Other units", "Page through a picture that has more"),
+    Action("ctrl+l", "view('next_page')", "Other units", "Page through a picture that has more"),
     Action("", "view('best')", "Best or last weights", "Choose which an ended run's pictures show"),
     # Doing better
-    Action(
-        "ctrl+e", "open('remedy')", "Apply the remedy", "Make the first change, and train", "Remedy"
-    ),
-    Action("ctrl+x", "open('fix')", "Fix", "Measure the remedies, and keep the best", "Fix"),
-    Action("ctrl+k", "open('rate')", "Find the learning rate", "Run the range test", "Rate"),
-    Action("f10", "open('sweep')", "Sweep", "Try many values and seeds at once", "Sweep"),
-    Action("f12", "open('history')", "History", "Find, compare and reload past runs", "Runs"),
-    Action("", "open('report')", "Report", "Write the run up as an HTML page"),
+    Action("ctrl+e", "remedy", "Apply the remedy", "Make the first change, and train", "Remedy"),
+    Action("ctrl+x", "fix", "Fix", "Measure the remedies, and keep the best", "Fix"),
+    Action("ctrl+k", "find_lr", "Find the learning rate", "Run the range test", "Rate"),
+    Action("f10", "sweep", "Sweep", "Try many values and seeds at once", "Sweep"),
+    Action("f12", "history", "History", "Find, compare and reload past runs", "Runs"),
+    Action("", "report", "Report", "Write the run up as an HTML page"),
     # The form
-    Action("f2", "open('presets')", "Presets", "Browse the course, and load a preset", "Presets"),
-    Action("ctrl+s", "open('save')", "Save as preset", "Keep the form under a name", "Save"),
-    Action("ctrl+o", "open('table')", "Open a table", "Train on a file of your own", "Table"),
-    Action("ctrl+t", "open('columns')", "Columns", "See how the table's columns are read"),
+    Action("f2", "presets", "Presets", "Browse the course, and load a preset", "Presets"),
+    Action("ctrl+s", "save", "Save as preset", "Keep the form under a name", "Save"),
+    Action("ctrl+o", "table", "Open a table", "Train on a file of your own", "Table"),
+    Action("ctrl+t", "columns", "Columns", "See how the table's columns are read"),
     Action("ctrl+z", "undo", "Undo", "Take back the last change to the form", "Undo"),
     Action("ctrl+y", "redo", "Redo", "Make that change again"),
     Action("ctrl+n", "layers('add')", "Add layer", "Add a copy of the current layer after it"),

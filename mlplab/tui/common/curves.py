@@ -5,8 +5,9 @@ from itertools import zip_longest
 
 from rich.text import Text
 from textual.binding import Binding
+from textual.message import Message
 
-from mlplab.tui.common.explorable import Explorable
+from mlplab.tui.common.run_view import Drawing
 from mlplab.tui.session import Watched
 from mlplab.views.chart import AXIS_LINES
 from mlplab.views.curves import ChartOptions, Overlay, loss_chart, score_chart
@@ -17,8 +18,34 @@ _GAP = 3
 _SIDE_BY_SIDE = 3.5  # columns for each line
 
 
-class Curves(Explorable):
-    BINDINGS = [Binding("escape", "screen.form", show=False)]
+class Curves(Drawing, can_focus=True):
+    HELP = (
+        "← → read the values at an epoch (shift for longer steps) · + − zoom · s smooth (~)"
+        " · l log scale · 0 reset · esc back\n\n"
+        "The loss is what training lowers. Both curves should fall together. If validation turns"
+        " up while training falls, the network is memorising; if both stay high, it is not"
+        " learning. If you see boxes in place of curves, start with MLPLAB_NO_BRAILLE=1."
+    )
+    BINDINGS = [
+        Binding("left", "move(-0.01)", "Earlier", tooltip="Move the cursor that reads values"),
+        Binding("right", "move(0.01)", "Later", tooltip="Move the cursor that reads values"),
+        Binding("shift+left,pageup", "move(-0.1)", show=False),
+        Binding("shift+right,pagedown", "move(0.1)", show=False),
+        Binding("home", "move(-1e9)", show=False),
+        Binding("end", "move(1e9)", show=False),
+        Binding("+,=", "zoom(2)", "Zoom in", tooltip="Around the cursor, or the newest epochs"),
+        Binding("-", "zoom(0.5)", "Zoom out", tooltip="Show more epochs"),
+        Binding("s", "smooth", "Smooth", tooltip="A moving mean: light, medium, strong, off"),
+        Binding("l", "log", "Log scale", tooltip="Switch the loss between linear and log"),
+        Binding("0", "reset", "Reset", tooltip="No cursor, zoom or smoothing"),
+        Binding("escape", "screen.form", show=False),
+    ]
+
+    class Changed(Message):
+        pass
+
+    viewport = Viewport()
+    log_scale = False
 
     def show(self, watched: Watched) -> None:
         before, after = self.watched.run, watched.run
@@ -27,17 +54,17 @@ class Curves(Explorable):
         super().show(watched)
 
     def epochs(self) -> int:
-        runs = (self.watched.run, *(other.run for other in self.look().overlays))
+        runs = (self.watched.run, *(other.run for other in self.chart_options().overlays))
         return max((len(run.epochs) for run in runs if run), default=0)
 
-    def look(self) -> ChartOptions:
+    def chart_options(self) -> ChartOptions:
         """Marks and overlays for the watched run are added here."""
         run, before = self.watched.run, self.watched.remedied
         marks = finding_marks(self.watched.findings, run.epochs_reached) if run else []
         return ChartOptions(self.log_scale, marks, [Overlay(before, "before")] if before else [])
 
     def draw(self, width: int, height: int) -> Text:
-        run, look = self.watched.run, replace(self.look(), viewport=self.viewport)
+        run, look = self.watched.run, replace(self.chart_options(), viewport=self.viewport)
         if width >= max(_SIDE_BY_SIDE * height, 70):
             half = (width - _GAP) // 2
             loss = loss_chart(run, half, height, look).split("\n")
@@ -49,3 +76,25 @@ class Curves(Explorable):
         upper = (height - AXIS_LINES + 1) // 2
         loss = loss_chart(run, width, upper + AXIS_LINES, look).split("\n")
         return Text("\n").join([*loss[:upper], score_chart(run, width, height - upper, look)])
+
+    def action_move(self, share: float) -> None:
+        if self.epochs():
+            self._use(self.viewport.moved(share, self.epochs()))
+
+    def action_zoom(self, factor: float) -> None:
+        self._use(self.viewport.zoomed(factor, self.epochs()))
+
+    def action_smooth(self) -> None:
+        self._use(self.viewport.smoother())
+
+    def action_log(self) -> None:
+        self.log_scale = not self.log_scale
+        self.redraw()
+
+    def action_reset(self) -> None:
+        self._use(Viewport())
+
+    def _use(self, viewport: Viewport) -> None:
+        self.viewport = viewport
+        self.redraw()
+        self.post_message(self.Changed())

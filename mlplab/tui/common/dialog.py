@@ -1,15 +1,34 @@
-"""What all dialogs share: a titled box over the playground, which Escape closes."""
+"""What all dialogs share. A dialog takes values, and returns its result by `dismiss`."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.containers import Vertical
-from textual.screen import ModalScreen
+from textual.screen import ModalScreen, Screen
+from textual.widget import Widget
+from textual.widgets import OptionList, Static
 
 from mlplab.views.text import plain
 
+T = TypeVar("T")
 
-class Dialog(ModalScreen[None]):
+
+def ask(widget: Widget, screen: Screen[T], on_result: Callable[[T], object]) -> None:
+    """Open a dialog or a screen, and pass its result on. Closing it with none calls nothing."""
+
+    def on_dismiss(result: T | None) -> None:
+        if result is not None:
+            on_result(result)
+
+    widget.app.push_screen(screen, on_dismiss)
+
+
+class Dialog(ModalScreen[T]):
+    """A titled box over the screen behind it. Escape closes it with no result."""
+
     BINDINGS = [Binding("escape", "dismiss", "Close")]
     KEYS = "enter choose · esc close"
 
@@ -23,9 +42,10 @@ class Dialog(ModalScreen[None]):
             yield from self.contents()
 
     def contents(self) -> ComposeResult:
+        """Yield the widgets inside the box."""
         raise NotImplementedError
 
-    def dismiss(self, result: None = None) -> AwaitComplete:
+    def dismiss(self, result: T | None = None) -> AwaitComplete:
         """Close this dialog if it is still open, with whatever is over it, such as the help.
 
         Textual's own closes the top screen, which by the end of a slow job may be another one.
@@ -35,3 +55,20 @@ class Dialog(ModalScreen[None]):
         while self.app.screen is not self:
             self.app.pop_screen()
         return super().dismiss(result)
+
+
+class Question(Dialog[T]):
+    """A question with a few answers. It returns the value that `answers` gives the chosen one."""
+
+    def __init__(
+        self, heading: str, words: str, answers: Mapping[str, T | None], id: str | None = None
+    ) -> None:
+        super().__init__(heading, id)
+        self.words, self.answers = words, answers
+
+    def contents(self) -> ComposeResult:
+        yield Static(plain(self.words), classes="words")
+        yield OptionList(*map(plain, self.answers), compact=True)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(list(self.answers.values())[event.option_index])

@@ -18,7 +18,7 @@ class KeyBar(Widget):
         super().__init__()
         self.actions = actions
 
-    def offer(self, actions: Sequence[Action]) -> None:
+    def set_actions(self, actions: Sequence[Action]) -> None:
         if actions != self.actions:
             self.actions = actions
             self.refresh()

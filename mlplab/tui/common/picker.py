@@ -1,6 +1,6 @@
 """A dialog with a list that narrows as the user types."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -8,11 +8,11 @@ from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
 from mlplab.tui.common.dialog import Dialog
-from mlplab.tui.common.line import Line
+from mlplab.tui.common.line_input import LineInput
 from mlplab.views.text import plain
 
 
-class Picker(Dialog):
+class Picker(Dialog[str]):
     BINDINGS = [
         Binding("up", "list('cursor_up')"),
         Binding("down", "list('cursor_down')"),
@@ -21,12 +21,10 @@ class Picker(Dialog):
     ]
     KEYS = "↑↓ · enter choose · esc close"
 
-    def __init__(
-        self, heading: str, names: Sequence[str], current: str, take: Callable[[str], object]
-    ) -> None:
+    def __init__(self, heading: str, names: Sequence[str], current: str = "") -> None:
         super().__init__(heading)
-        self.names, self.take = list(dict.fromkeys(names)), take
-        self.search = Line(placeholder="type to search")
+        self.names = list(dict.fromkeys(names))
+        self.search = LineInput(placeholder="type to search")
         self.options = OptionList(*self.entries(self.names), compact=True)
         self.options.can_focus = False
         self.options.action_first()
@@ -50,14 +48,16 @@ class Picker(Dialog):
 
     def choose(self, name: str | None) -> None:
         """With no name left in the list, what was typed is taken: not every value is listed."""
-        self.dismiss()
-        self.take(name or self.search.value.strip())
+        self.dismiss(name or self.search.value.strip())
 
     async def action_list(self, move: str) -> None:
         await self.options.run_action(move)
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        typed = event.value.strip().lower()
+        self.narrow(event.value.strip().lower())
+
+    def narrow(self, typed: str) -> None:
+        """List the names that contain `typed`, led by those that begin with it."""
         matches = [name for name in self.names if typed in name.lower()]
         matches.sort(key=lambda name: not name.lower().startswith(typed))
         self.options.set_options(self.entries(matches))

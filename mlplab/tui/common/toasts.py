@@ -11,19 +11,19 @@ from mlplab.formatting import describe_os_error
 from mlplab.views.text import printable
 
 
-def tell(widget: Widget, words: str, severity: SeverityLevel = "information") -> None:
+def toast(widget: Widget, words: str, severity: SeverityLevel = "information") -> None:
     """For words that may hold a user's text."""
     widget.app.notify(printable(words), severity=severity, markup=False)
 
 
-def trouble(error: InputError | OSError) -> str:
+def error_message(error: InputError | OSError) -> str:
     return describe_os_error(error) if isinstance(error, OSError) else str(error)
 
 
 @contextmanager
-def problems_shown(widget: Widget) -> Iterator[None]:
+def errors_shown(widget: Widget) -> Iterator[None]:
     try:
         yield
     except (InputError, OSError) as error:
         widget.app.clear_notifications()  # or a held key would pile them up
-        tell(widget, trouble(error), "error")
+        toast(widget, error_message(error), "error")

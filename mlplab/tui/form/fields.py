@@ -11,7 +11,8 @@ from textual.widgets import Input
 
 from mlplab.settings.edit import format_value, parse_value
 from mlplab.settings.keys import Key
-from mlplab.tui.common.line import Line
+from mlplab.tui.common.dialog import ask
+from mlplab.tui.common.line_input import LineInput
 from mlplab.tui.common.picker import Picker
 from mlplab.views.text import plain
 
@@ -22,7 +23,7 @@ class Edited(Message):
     """The user changed a field."""
 
 
-class TextField(Line):
+class TextField(LineInput):
     def __init__(self, key: Key, value: Any) -> None:
         super().__init__(placeholder="none" if key.default in (None, "", []) else "")
         self.key = key
@@ -83,7 +84,7 @@ class ChoiceField(Widget, can_focus=True):
 
     def action_list(self) -> None:
         if self.key.choices:
-            self.app.push_screen(Picker(self.key.name, self.key.choices, self._word, self._choose))
+            ask(self, Picker(self.key.name, self.key.choices, self._word), self._choose)
         else:
             self.action_step(1)
 

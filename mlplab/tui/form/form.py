@@ -49,9 +49,7 @@ class Form(Vertical):
         self._last_focused: Field | None = None
         self._at_fault: Field | None = None
         self._run_settings: Settings | None = None  # of the run on show, as last seen
-        self._shapes_seen: dict[
-            DataSettings, SourceShape
-        ] = {}  # a table's is known once it has been read
+        self._shapes_seen: dict[DataSettings, SourceShape] = {}  # of data that a run has read
 
     @property
     def edited(self) -> bool:
@@ -77,7 +75,7 @@ class Form(Vertical):
         self._read()
         self.call_after_refresh(self._keep_focus)
 
-    def keep_up_with(self, run: Settings) -> None:
+    def copy_steering(self, run: Settings) -> None:
         """Take on a run's steering, so that F5 repeats it, unless the form has moved on."""
         before, self._run_settings = self._run_settings, run
         newly_steered = before and differences(before, run).keys() == {_CHANGES}
@@ -85,7 +83,7 @@ class Form(Vertical):
             self._rows[_CHANGES].field.put(list(run.train.changes))
             self._read()
 
-    def learn_shape(self, data: DataSettings, shape: SourceShape) -> None:
+    def set_table_shape(self, data: DataSettings, shape: SourceShape) -> None:
         if data.is_table and self._shapes_seen.get(data) != shape:
             self._shapes_seen[data] = shape
             self._show_sizes(self._values())
@@ -214,4 +212,4 @@ class Form(Vertical):
         gap = int(spare >= len(self.panels) - 1)
         for panel, height in heights.items():
             panel.styles.height = height
-            panel.styles.margin = (0, 0, gap * (panel is not self.panels[-1]), 0)
+            panel.styles.margin = (0, 0, 0 if panel is self.panels[-1] else gap, 0)

@@ -127,7 +127,7 @@ class LayerTable(VerticalGroup):
             row.describe(index + 1, size)
             for field in row.fields:
                 field.context = f"Layer {index + 1}: {widths[index]} → {widths[index + 1]}."
-        heading = self._line("    units  activation  drop", f"{'shape ' * roomy}params")
+        heading = self._line("    units  activation  drop", "shape params" if roomy else "params")
         heading.stylize("dim")
         self._top.update(heading + "\n" + self._line(f"in  {widths[0]}", ""), layout=False)
         self._bottom.update(self._line(f"out {widths[-1]}", sizes[-1]), layout=False)
@@ -148,13 +148,13 @@ class LayerTable(VerticalGroup):
         mounted = self.mount(row, after=self.rows[place - 1] if self.rows else self._top)
         self.rows.insert(place, row)
         await mounted
-        self._settle_on(row)
+        self._focus_row(row)
 
     async def action_remove(self) -> None:
         if self.rows:
             place = self._place
             row = self.rows.pop(place)
-            self._settle_on(self.rows[min(place, len(self.rows) - 1)] if self.rows else None)
+            self._focus_row(self.rows[min(place, len(self.rows) - 1)] if self.rows else None)
             await row.remove()
 
     def action_up(self) -> None:
@@ -172,9 +172,9 @@ class LayerTable(VerticalGroup):
             moved, displaced = self.rows[here].get(), self.rows[there].get()
             self.rows[here].put(displaced)
             self.rows[there].put(moved)
-            self._settle_on(self.rows[there])
+            self._focus_row(self.rows[there])
 
-    def _settle_on(self, row: LayerRow | None) -> None:
+    def _focus_row(self, row: LayerRow | None) -> None:
         self.current = row
         if row:
             self.screen.set_focus(row.fields[0])

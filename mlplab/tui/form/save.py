@@ -1,7 +1,6 @@
 """Saving the form as a preset."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 
 from textual.app import ComposeResult
@@ -11,33 +10,26 @@ from textual.widgets import Label, Static
 from mlplab.errors import InputError
 from mlplab.settings.presets import BUILT_IN, Lesson, Preset, save_preset
 from mlplab.settings.schema import Settings
-from mlplab.tui.common.dialog import Dialog
-from mlplab.tui.common.line import Line
-from mlplab.tui.common.question import Question
-from mlplab.tui.common.toasts import tell, trouble
-from mlplab.tui.playground.screen import Playground
+from mlplab.tui.common.dialog import Dialog, Question, ask
+from mlplab.tui.common.line_input import LineInput
+from mlplab.tui.common.toasts import error_message, toast
 from mlplab.views.text import plain
 
 
-def show(playground: Playground) -> None:
-    if settings := playground.form.checked():
-        playground.app.push_screen(SavePreset(playground.preset, settings, playground.load))
-
-
-class SavePreset(Dialog):
+class SavePreset(Dialog[Preset]):
     BINDINGS = [Binding("up,down", "app.focus_next")]
     KEYS = "enter save · esc close"
 
-    def __init__(self, origin: Preset, settings: Settings, saved: Callable[[Preset], None]) -> None:
+    def __init__(self, origin: Preset, settings: Settings) -> None:
         super().__init__("Save as preset")
-        self.origin, self.saved = replace(origin, settings=settings), saved
+        self.origin = replace(origin, settings=settings)
         # Under its own name, a copy of a built-in preset would hide the original.
         built_in = (BUILT_IN / f"{origin.name[:60]}.toml").is_file()
         if built_in:  # its lesson need not be true of the copy
             self.origin = replace(self.origin, lesson=Lesson())
         name = " ".join(re.findall(r"\w[\w.-]*", origin.name))[:57]  # it will name a file
-        self.name_line = Line(f"my-{name}" if built_in else name)
-        self.description = Line("" if built_in else origin.description, "what to look for")
+        self.name_line = LineInput(f"my-{name}" if built_in else name)
+        self.description = LineInput("" if built_in else origin.description, "what to look for")
         self.problem = Static(classes="problem")
 
     def contents(self) -> ComposeResult:
@@ -56,12 +48,11 @@ class SavePreset(Dialog):
         try:
             path = save_preset(preset, overwrite)
         except FileExistsError:
-            answers = {"Choose another name": None, "Replace it": lambda: self._save(True)}
+            answers = {"Choose another name": None, "Replace it": True}
             words = f"You already have a preset named {preset.name}."
-            self.app.push_screen(Question(self.heading, words, answers))
+            ask(self, Question(self.heading, words, answers), self._save)
         except (InputError, OSError) as error:
-            self.problem.update(plain(trouble(error)))
+            self.problem.update(plain(error_message(error)))
         else:
-            self.dismiss()
-            self.saved(replace(preset, path=path))
-            tell(self, f"Saved as {path}")
+            self.dismiss(replace(preset, path=path))
+            toast(self, f"Saved as {path}")

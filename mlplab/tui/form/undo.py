@@ -33,7 +33,7 @@ class Undo:
             self._future.clear()
         self.present = draft
 
-    def seal(self) -> None:
+    def end_step(self) -> None:
         """The next change is a step of its own."""
         self._edit = None
 
@@ -46,7 +46,7 @@ class Undo:
     def _move(self, source: deque[Draft], destination: deque[Draft]) -> Draft | None:
         if not source:
             return None
-        self.seal()
+        self.end_step()
         destination.append(self.present)
         self.present = source.pop()
         return self.present

@@ -32,7 +32,7 @@ _OF_THE_CHARTS = (
 )
 
 
-class Overlaid(Curves):
+class OverlaidCurves(Curves):
     BINDINGS = [Binding("escape", "screen.dismiss", show=False)]
     rows: SetName = "val"
 
@@ -40,12 +40,12 @@ class Overlaid(Curves):
         super().__init__()
         self.runs = runs
 
-    def look(self) -> ChartOptions:
+    def chart_options(self) -> ChartOptions:
         return ChartOptions(log=self.log_scale, overlays=overlays(self.runs, self.rows))
 
 
 class Compare(Screen[None]):
-    AUTO_FOCUS = "Overlaid"
+    AUTO_FOCUS = "OverlaidCurves"
     BINDINGS = [
         *bindings(_ACTIONS),
         Binding("up", "scroll_table(-1)", show=False),
@@ -54,7 +54,7 @@ class Compare(Screen[None]):
 
     def __init__(self, runs: Sequence[Run]) -> None:
         super().__init__()
-        self.runs, self.charts, self.table = runs, Overlaid(runs), Static()
+        self.runs, self.charts, self.table = runs, OverlaidCurves(runs), Static()
 
     def compose(self) -> ComposeResult:
         yield Container(self.charts, id="charts")
@@ -71,7 +71,7 @@ class Compare(Screen[None]):
     def on_resize(self) -> None:
         self._describe()
 
-    def on_explorable_changed(self) -> None:
+    def on_curves_changed(self) -> None:
         self._describe()
 
     async def action_charts(self, action: str) -> None:

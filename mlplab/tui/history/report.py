@@ -13,27 +13,19 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.storage import typed_path
 from mlplab.tui.common.dialog import Dialog
-from mlplab.tui.common.line import Line
-from mlplab.tui.common.toasts import tell, trouble
-from mlplab.tui.playground.screen import Playground
+from mlplab.tui.common.line_input import LineInput
+from mlplab.tui.common.toasts import error_message, toast
 from mlplab.views.text import plain
 
 
-def show(playground: Playground) -> None:
-    if run := playground.session.watched.run:
-        playground.app.push_screen(WriteReport([run.id]))
-    else:
-        playground.notify("Train first, or pick runs in the history.")
-
-
-class WriteReport(Dialog):
+class WriteReport(Dialog[None]):
     HELP = "One HTML page with the settings, curves and findings, and the command that repeats it."
     KEYS = "enter write · esc close"
 
     def __init__(self, ids: Sequence[str]) -> None:
         super().__init__(f"Report on {counted(len(ids), 'run')}")
         self.ids = ids
-        self.path, self.problem = Line(f"report-{ids[0]}.html"), Static(classes="problem")
+        self.path, self.problem = LineInput(f"report-{ids[0]}.html"), Static(classes="problem")
 
     def contents(self) -> ComposeResult:
         yield from (Label("File"), self.path, self.problem)
@@ -47,11 +39,11 @@ class WriteReport(Dialog):
         try:
             remarks = await asyncio.to_thread(_write, self.ids, path)
         except (InputError, OSError) as error:
-            self.problem.update(plain(trouble(error)))
+            self.problem.update(plain(error_message(error)))
             self.path.disabled = False
             self.path.focus()
         else:
-            tell(self, " ".join([f"Wrote {path}.", *remarks]))
+            toast(self, " ".join([f"Wrote {path}.", *remarks]))
             self.dismiss()
 
 

@@ -7,11 +7,11 @@ from textual import events
 from textual.message import Message
 
 from mlplab.runs.index import Summary
-from mlplab.tui.common.rows import Rows
+from mlplab.tui.common.cursor_table import CursorTable
 from mlplab.views.run_list import Layout, SortOrder, column_at, head_line, layout, run_line
 
 
-class RunTable(Rows):
+class RunTable(CursorTable):
     HELP = (
         "Every run, with its validation figures at its best epoch. In the filter, each word must"
         " appear in a run's line or note, and KEY=VALUE, such as lr=0.01, must be one of its"
@@ -52,7 +52,7 @@ class RunTable(Rows):
     def draw(self, width: int, height: int) -> Text:
         columns = self.columns
         lines = [head_line(columns, self.order)]
-        for run in self.runs[self.in_sight(height)]:
+        for run in self.runs[self.visible_rows(height)]:
             pick = self.picked.index(run.id) if run.id in self.picked else None
             lines.append(run_line(columns, run, pick, current=run is self.current))
         return Text("\n").join(lines if self.runs else [*lines, Text(f"  {self.when_empty}")])

@@ -19,23 +19,22 @@ from mlplab.runs.labels import Label, write_label
 from mlplab.runs.run import Run
 from mlplab.tui.common.actions import Action, bindings
 from mlplab.tui.common.curves import Curves
+from mlplab.tui.common.dialog import Question, ask
 from mlplab.tui.common.input_queue import READING
 from mlplab.tui.common.key_bar import KeyBar
-from mlplab.tui.common.line import Line
-from mlplab.tui.common.question import Question
-from mlplab.tui.common.toasts import problems_shown
+from mlplab.tui.common.line_input import LineInput
+from mlplab.tui.common.toasts import errors_shown
 from mlplab.tui.history.compare import Compare
-from mlplab.tui.history.label import LabelRun
+from mlplab.tui.history.label import LabelDialog
 from mlplab.tui.history.report import WriteReport
 from mlplab.tui.history.run_table import RunTable
-from mlplab.tui.playground.screen import Playground
-from mlplab.tui.session import Watched
+from mlplab.tui.session import Session, Watched
 from mlplab.views.comparison import check_count
 from mlplab.views.run_list import about, matching
 from mlplab.views.text import plain
 
 _REFRESH_SECONDS = 2.0  # while any run is training
-_LINGER_SECONDS = 0.08  # on a line before its run is read, so that a held key scrolls freely
+_DEBOUNCE_SECONDS = 0.08  # on a line before its run is read, so that a held key scrolls freely
 _ACTIONS = (
     Action("enter", "load", "Load", "Show the run, with its settings in the form", "Load"),
     Action("space", "pick", "Pick", "Add the run to those to compare, or take it out", "Pick"),
@@ -52,19 +51,15 @@ _ACTIONS = (
 )
 
 
-def show(playground: Playground) -> None:
-    playground.app.push_screen(History(playground))
-
-
-class History(Screen[None]):
+class History(Screen[Run]):
     AUTO_FOCUS = "RunTable"
     BINDINGS = [*bindings(_ACTIONS), Binding("down", "table", show=False)]
 
-    def __init__(self, playground: Playground) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self.playground = playground
+        self.session = session
         self.runs: list[Summary] | None = None  # until they have been read
-        self.filter = Line(placeholder="/ filters by words, or by settings such as lr=0.01")
+        self.filter = LineInput(placeholder="/ filters by words, or by settings such as lr=0.01")
         self.table, self.about, self.preview = RunTable(), Static(id="about-run"), Curves()
         self.preview.can_focus = False
         self._previewed: Summary | None = None
@@ -92,7 +87,7 @@ class History(Screen[None]):
     def on_run_table_heading_clicked(self, event: RunTable.HeadingClicked) -> None:
         self._sort(event.title)
 
-    def on_rows_moved(self) -> None:
+    def on_cursor_table_moved(self) -> None:
         if (run := self.table.current) != self._previewed:
             self._previewed = run
             self.query_one("#preview").border_title = plain(f"Run {run.id}" if run else "")
@@ -122,7 +117,7 @@ class History(Screen[None]):
     def action_pick(self) -> None:
         if not (run := self.table.current):
             return
-        with problems_shown(self):
+        with errors_shown(self):
             if run.id in self.table.picked:
                 self.table.picked.remove(run.id)
             else:
@@ -137,7 +132,7 @@ class History(Screen[None]):
         self._fill(stay=True)
 
     def action_compare(self) -> None:
-        with problems_shown(self):
+        with errors_shown(self):
             if len(self.table.picked) < 2:
                 raise InputError("Pick two runs or more with the space bar first.")
             self.app.clear_notifications()  # they would cover the legend
@@ -149,39 +144,35 @@ class History(Screen[None]):
 
     def action_load(self) -> None:
         if summary := self.table.current:
-            with problems_shown(self):
-                self._hand_over(Run(RunFolder.of(summary.id)))
+            with errors_shown(self):
+                self.dismiss(Run(RunFolder.of(summary.id)))
 
     def action_resume(self) -> None:
         if not (summary := self.table.current):
             return
-        with problems_shown(self):
-            self._hand_over(self.playground.session.resume(Run(RunFolder.of(summary.id))))
+        with errors_shown(self):
+            self.dismiss(self.session.resume(Run(RunFolder.of(summary.id))))
 
     def action_label(self) -> None:
         def save(id: str, label: Label) -> None:
-            with problems_shown(self):
+            with errors_shown(self):
                 write_label(RunFolder.of(id).path, label)
             self._reload()
 
         if run := self.table.current:
-            self.app.push_screen(LabelRun(run, partial(save, run.id)))
+            ask(self, LabelDialog(run), partial(save, run.id))
 
     def action_delete(self) -> None:
         if run := self.table.current:
             words = f"Delete {run.name} (run {run.id}) for good, with its weights?"
-            answers = {"Keep it": None, "Delete it": partial(self._delete, run.id)}
-            self.app.push_screen(Question("Delete", words, answers))
+            answers = {"Keep it": None, "Delete it": run.id}
+            ask(self, Question("Delete", words, answers), self._delete)
 
     def _delete(self, id: str) -> None:
-        with problems_shown(self):
+        with errors_shown(self):
             api.delete(RunFolder.of(id))
-            self.playground.forget(id)
+            self.session.forget(id)
         self._reload()
-
-    def _hand_over(self, run: Run) -> None:
-        self.dismiss()
-        self.playground.follow(run)
 
     def _sort(self, title: str) -> None:
         self.table.order = self.table.order.by(title)
@@ -200,7 +191,7 @@ class History(Screen[None]):
             await self._read()
 
     async def _read(self) -> None:
-        with problems_shown(self):
+        with errors_shown(self):
             self.runs = await asyncio.to_thread(summaries)
         ids = {run.id for run in self.runs or ()}
         self.table.picked = [id for id in self.table.picked if id in ids]
@@ -208,7 +199,7 @@ class History(Screen[None]):
 
     @work(group="preview", exclusive=True)
     async def _preview(self, summary: Summary | None) -> None:
-        await asyncio.sleep(_LINGER_SECONDS)
+        await asyncio.sleep(_DEBOUNCE_SECONDS)
         try:
             run = await asyncio.to_thread(Run, RunFolder.of(summary.id)) if summary else None
         except (InputError, OSError):
@@ -229,7 +220,9 @@ class History(Screen[None]):
     def _count(self) -> None:
         shown, picked, total = len(self.table.runs), len(self.table.picked), len(self.runs or ())
         count = f"{total:,}" if shown == total else f"{shown:,} of {total:,}"
-        title = f"History · {count} run{'s' * (total != 1)}" + f" · {picked} picked" * bool(picked)
+        title = f"History · {count} {'run' if total == 1 else 'runs'}"
+        if picked:
+            title += f" · {picked} picked"
         self.query_one("#runs").border_title = title
 
     def _fit(self) -> None:

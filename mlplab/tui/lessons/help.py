@@ -23,10 +23,10 @@ from mlplab.tui.common.run_view import RunView
 from mlplab.views.text import plain
 
 
-class Help(Dialog):
+class Help(Dialog[None]):
     BINDINGS = [
-        Binding("left", "turn(-1)", priority=True),
-        Binding("right,tab", "turn(1)", priority=True),
+        Binding("left", "step(-1)", priority=True),
+        Binding("right,tab", "step(1)", priority=True),
     ]
     KEYS = "←→ other panels · ↑↓ scroll · ^ is ctrl · esc close"
 
@@ -43,10 +43,10 @@ class Help(Dialog):
             if one.keys:
                 keys.add_row(one.key_label, one.title, one.help)
         self.topic.display = bool(self.topics)
-        self.action_turn(0)
+        self.action_step(0)
         yield VerticalScroll(self.topic, Static(keys))
 
-    def action_turn(self, by: int) -> None:
+    def action_step(self, by: int) -> None:
         if self.topics:
             self.topics.rotate(-by)
             (title, words), *others = self.topics
@@ -57,9 +57,9 @@ class Help(Dialog):
 
 def _topics(screen: Screen[Any]) -> dict[str, str]:
     focused = screen.focused.ancestors_with_self if screen.focused else []
-    in_sight = [widget for widget in screen.walk_children(Widget) if widget.region.area]
-    in_sight.sort(key=lambda widget: not isinstance(widget, RunView))  # results before the form
-    explained = (w for w in (*focused, *in_sight, screen) if isinstance(w, Widget) and w.HELP)
+    visible = [widget for widget in screen.walk_children(Widget) if widget.region.area]
+    visible.sort(key=lambda widget: not isinstance(widget, RunView))  # results before the form
+    explained = (w for w in (*focused, *visible, screen) if isinstance(w, Widget) and w.HELP)
     topics: dict[str, str] = {}
     for widget in explained:
         topics.setdefault(_title(widget), str(widget.HELP))

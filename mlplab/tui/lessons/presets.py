@@ -1,6 +1,6 @@
 """The preset browser, in the order of a course."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
 from rich.console import Group
 from rich.table import Table
@@ -12,17 +12,12 @@ from textual.widgets.option_list import Option
 
 from mlplab.errors import InputError
 from mlplab.settings.edit import differences, format_value
-from mlplab.settings.presets import Preset, course
+from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
 from mlplab.settings.sweep_plan import plan_table
 from mlplab.tui.common.picker import Picker
-from mlplab.tui.playground.screen import Playground
 from mlplab.views.lessons import OWN_CHAPTER, lesson_parts
 from mlplab.views.text import plain
-
-
-def show(playground: Playground) -> None:
-    playground.app.push_screen(PresetBrowser(playground.preset, playground.load))
 
 
 class PresetBrowser(Picker):
@@ -33,9 +28,9 @@ class PresetBrowser(Picker):
         " Your own presets come first: ctrl+s in the playground saves one."
     )
 
-    def __init__(self, current: Preset, load: Callable[[Preset], None]) -> None:
-        self.presets, self.load = course(), load
-        super().__init__("Presets", list(self.presets), current.name, self._load)
+    def __init__(self, presets: Mapping[str, Preset | InputError], current: str) -> None:
+        self.presets = presets
+        super().__init__("Presets", list(presets), current)
         self.about = Static()
 
     def contents(self) -> ComposeResult:
@@ -72,10 +67,6 @@ class PresetBrowser(Picker):
         self._describe()
         if self.options.highlighted == 1:
             self.options.scroll_home(animate=False)  # to show the first chapter's name too
-
-    def _load(self, name: str) -> None:
-        if isinstance(preset := self.presets[name], Preset):
-            self.load(preset)
 
     def _describe(self) -> None:
         preset = self.presets.get(self.highlighted or "")

@@ -1,73 +1,77 @@
-"""The main screen: the form beside the views, and moving between them."""
+"""The main screen: the form beside the views, and the actions that open each other feature.
 
+A feature is imported by the action that opens it, so that the first frame does not wait for it.
+"""
+
+import asyncio
 import gc
-from functools import partial
-from importlib import import_module
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from textual.app import ComposeResult
 from textual.containers import Container, Horizontal, Vertical
 from textual.reactive import Reactive
 from textual.widget import Widget
 
+from mlplab import api
+from mlplab.diagnosis.diagnose import root_fault
+from mlplab.diagnosis.findings import all_remedies
 from mlplab.runs.run import Run
 from mlplab.settings.edit import change
-from mlplab.settings.presets import Preset
+from mlplab.settings.presets import Preset, course, table_preset
 from mlplab.settings.schema import Settings
-from mlplab.tui.common.actions import bindings, playground_keys
+from mlplab.sweeps.store import Sweep
+from mlplab.tui.common import WIDTH_CLASSES
+from mlplab.tui.common.actions import bindings, key_for, playground_keys
 from mlplab.tui.common.curves import Curves
+from mlplab.tui.common.dialog import Question, ask
+from mlplab.tui.common.input_queue import READING
 from mlplab.tui.common.key_bar import KeyBar
+from mlplab.tui.common.toasts import errors_shown
 from mlplab.tui.form.form import Form
 from mlplab.tui.form.hint import Hint
 from mlplab.tui.form.undo import Draft
-from mlplab.tui.playground.status import Status
+from mlplab.tui.playground.pick_up import newest_running, pick_up_question
+from mlplab.tui.playground.status import StatusLine
 from mlplab.tui.playground.steer import SteerPanel
 from mlplab.tui.playground.training import TrainingScreen
 from mlplab.tui.results.diagnosis import Diagnosis
-from mlplab.tui.results.probes import Layers
+from mlplab.tui.results.probes import LayerProbes
 from mlplab.tui.results.view_area import ViewArea
 
-_MODULES = {
-    "remedy": "playground.remedy",
-    "fix": "tuning.fix",
-    "rate": "tuning.find_lr",
-    "sweep": "sweeps.planner",
-    "history": "history.screen",
-    "report": "history.report",
-    "presets": "lessons.presets",
-    "save": "form.save",
-    "table": "tables.file_picker",
-    "columns": "tables.columns",
-    "pick_up": "playground.pick_up",
-}
+if TYPE_CHECKING:
+    from mlplab.tui.sweeps.planner import PlannerResult
+    from mlplab.tui.tables.columns import ColumnsResult
 
 
 class Playground(TrainingScreen):
     BINDINGS = bindings()
     AUTO_FOCUS = "Form TextField"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (160, "-wide")]
+    HORIZONTAL_BREAKPOINTS = WIDTH_CLASSES
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
 
     # Textual's own sends the whole screen again whenever the focus moves.
     focused: Reactive[Widget | None] = Reactive(None, repaint=False)
 
     def compose(self) -> ComposeResult:
-        self.form, self.steer_panel = Form(self.preset.settings), SteerPanel()
-        yield Status()
+        self.form, self.steer_panel = Form(self.preset.settings), SteerPanel(self.session)
+        yield StatusLine()
         with Horizontal(id="body"):
             yield self.form
             yield self.steer_panel
             with Vertical(id="results"):
-                yield ViewArea()
+                yield ViewArea(self.session)
                 with Container(id="health"):
                     yield Diagnosis()
-                    yield Layers(id="probes")
+                    yield LayerProbes(id="probes")
         yield Hint()
         yield KeyBar(playground_keys(training=False, f5="Train", paced=True))
 
     def on_mount(self) -> None:
         self.query_one("#probes").border_title = "Layers"
         self._describe_preset()
-        self.call_after_refresh(self._settle_in)
+        self.call_after_refresh(self._after_first_frame)
 
     def load(self, preset: Preset) -> None:
         # Another preset's results, left on show, would pass for this one's.
@@ -94,6 +98,8 @@ class Playground(TrainingScreen):
         if not any(curves.region.area for curves in self.query(Curves)):
             self.query_one(ViewArea).action_select("Curves")
 
+    # Moving around
+
     def action_steer_panel(self) -> None:
         if self.has_class("-steering"):
             self.action_form()
@@ -107,9 +113,6 @@ class Playground(TrainingScreen):
 
     def action_redo(self) -> None:
         self._restore(self.undo.forward(), "redo")
-
-    def action_open(self, name: str, *arguments: object) -> None:
-        import_module(f"mlplab.tui.{_MODULES[name]}").show(self, *arguments)
 
     def action_next_view(self) -> None:
         self.query_one(ViewArea).step()
@@ -153,11 +156,11 @@ class Playground(TrainingScreen):
 
     def on_form_changed(self) -> None:
         self.query_one(ViewArea).sketch(self.form.settings.data)
-        self.query_one(Status).name_preset(self.preset.name, self.form.edited)
+        self.query_one(StatusLine).show_preset(self.preset.name, self.form.edited)
         self.query_one(Hint).explain(self.focused, self.form.error)
         if not self.form.error:
             self.undo.record(Draft(self.preset, self.form.settings), self.focused)
-        self._offer_keys()
+        self._update_key_bar()
         if self.session.worker:
             self._warm()
 
@@ -173,14 +176,14 @@ class Playground(TrainingScreen):
     def _describe_preset(self) -> None:
         self.query_one(Diagnosis).introduce(self.preset)
 
-    def _settle_in(self) -> None:
+    def _after_first_frame(self) -> None:
         """What can wait until the first frame is up."""
         self._warm()
-        self.run_worker(partial(import_module, "plotext"), thread=True)
+        self.run_worker(_load_plotext, thread=True)
         gc.freeze()  # what is loaded by now stays, and going through it all would delay a key
-        self.action_open("pick_up")
+        self.run_worker(self._ask_to_pick_up(), group=READING)
         if self.preset.settings.data.is_table:
-            self.action_open("columns")
+            self.action_columns()
 
     def _restore(self, draft: Draft | None, verb: str) -> None:
         if draft is None:
@@ -189,3 +192,178 @@ class Playground(TrainingScreen):
         if (draft.preset.name, draft.preset.settings) != (self.preset.name, self.preset.settings):
             self.load(draft.preset)
         self.form.put(draft.settings)
+
+    # Presets and tables
+
+    def action_presets(self) -> None:
+        """Browse the course, and load the chosen preset."""
+        from mlplab.tui.lessons.presets import PresetBrowser
+
+        presets = course()
+
+        def load(name: str) -> None:
+            if isinstance(preset := presets[name], Preset):
+                self.load(preset)
+
+        ask(self, PresetBrowser(presets, self.preset.name), load)
+
+    def action_save(self) -> None:
+        """Save the form as a preset."""
+        from mlplab.tui.form.save import SavePreset
+
+        if settings := self.form.checked():
+            ask(self, SavePreset(self.preset, settings), self.load)
+
+    def action_table(self) -> None:
+        """Choose a table file, then how its columns are read."""
+        from mlplab.tui.tables.file_picker import FilePicker
+
+        def open_table(path: str) -> None:
+            with errors_shown(self):
+                self.load(table_preset(Path(path)))
+                self.action_columns()
+
+        folder = Path(self.form.settings.data.source).parent
+        with errors_shown(self):
+            ask(self, FilePicker(folder if folder.is_dir() else Path()), open_table)
+
+    def action_columns(self) -> None:
+        """Show how the form's table is read."""
+        from mlplab.tui.tables.columns import ColumnsDialog
+
+        if self.form.settings.data.is_table:
+            ask(self, ColumnsDialog(self.form.settings.data), self._apply_columns)
+        else:
+            self.notify(f"This is for tables of your own. {key_for('table')} opens one.")
+
+    def _apply_columns(self, result: "ColumnsResult") -> None:
+        with errors_shown(self):
+            self.form.put(change(self.form.settings, result.changes))
+            if result.train:
+                self.action_train()
+            elif result.error:
+                self.form.refuse(result.error)
+
+    # Better settings
+
+    def action_remedy(self, number: int = 1) -> None:
+        """Apply a remedy to the form and train again, with the old run in view to compare."""
+        run, remedies = self.session.watched.run, all_remedies(self.session.watched.findings)
+        if run is None or number > len(remedies):
+            self.notify("The diagnosis offers no such remedy." if run else "Train first.")
+            return
+        remedy = remedies[number - 1]
+
+        def apply_to(settings: Settings) -> None:
+            with errors_shown(self):
+                after = change(settings, remedy.changes)
+                self.action_form()
+                if settings == run.settings and self.preset.name != run.name:
+                    self.load(Preset(run.name, "", run.settings))
+                self.form.put(after)
+                self.compare(run, after)
+                self.action_train()
+
+        if self.form.settings == run.settings:
+            apply_to(run.settings)
+            return
+        answers = {
+            "Apply it to the run's settings": run.settings,
+            "Apply it on top of the form": self.form.settings,
+            "Cancel": None,
+        }
+        words = f"{remedy.title}. The form has changed since this run."
+        ask(self, Question("Remedy", words, answers), apply_to)
+
+    def action_fix(self) -> None:
+        """Measure the remedies for the run on show, and follow the fixed run."""
+        from mlplab.tui.tuning.fix import FixDialog
+
+        run = self.session.watched.run
+        if run is None:
+            self.notify("Train first.")
+            return
+
+        def show_fixed(fixed: Run) -> None:
+            self.compare(run, fixed.settings)
+            self.follow(fixed)
+
+        with errors_shown(self):
+            api.require_fixable(run)
+            if fault := root_fault(run):
+                ask(self, FixDialog(f"Fix · {fault.title}", self.session, run), show_fixed)
+            else:
+                self.notify("Nothing to fix: the diagnosis has found no fault.")
+
+    def action_find_lr(self) -> None:
+        """Run the learning-rate range test, and put its rate in the form."""
+        from mlplab.tui.tuning.find_lr import FindLrDialog
+
+        def set_rate(rate: float) -> None:
+            self.form.put(change(self.form.settings, {"optimizer.lr": rate}))
+
+        if settings := self.form.checked():
+            ask(self, FindLrDialog(self.session, settings), set_rate)
+
+    def action_sweep(self) -> None:
+        """Plan a sweep over the form's settings."""
+        from mlplab.tui.sweeps.planner import SweepPlanner
+
+        if settings := self.form.checked():
+            # Steering would override the values that are being compared.
+            unsteered = change(settings, {"train.changes": self.preset.settings.train.changes})
+            ask(self, SweepPlanner(self.session, self.preset, unsteered), self._after_planner)
+
+    def _after_planner(self, result: "PlannerResult") -> None:
+        if result.saved:
+            self.load(result.saved)
+        if result.plan:
+            self.preset = replace(self.preset, sweep=result.plan)
+        if result.sweep:
+            self._open_board(result.sweep)
+
+    def _open_board(self, sweep: Sweep) -> None:
+        from mlplab.tui.sweeps.board import SweepBoard
+
+        def after_board(result: Run | Literal["plan"]) -> None:
+            if isinstance(result, Run):
+                self.follow(result)
+            else:
+                self.action_sweep()
+
+        ask(self, SweepBoard(self.session, sweep), after_board)
+
+    # Other runs
+
+    def action_history(self) -> None:
+        """List the past runs, and follow the chosen one."""
+        from mlplab.tui.history.screen import History
+
+        ask(self, History(self.session), self.follow)
+
+    def action_report(self) -> None:
+        """Write the run on show up as an HTML page."""
+        from mlplab.tui.history.report import WriteReport
+
+        if run := self.session.watched.run:
+            self.app.push_screen(WriteReport([run.id]))
+        else:
+            self.notify("Train first, or pick runs in the history.")
+
+    async def _ask_to_pick_up(self) -> None:
+        """Ask whether to follow what an earlier playground left training."""
+
+        def pick_up(found: Run | Sweep) -> None:
+            if isinstance(found, Sweep):
+                self._open_board(found)
+            else:
+                self.follow(found)
+
+        found = await asyncio.to_thread(newest_running)
+        if found and not self.session.watched.run:
+            ask(self, pick_up_question(found), pick_up)
+
+
+def _load_plotext() -> None:
+    """Import the chart library ahead of the first curve, which would otherwise wait for it."""
+    import plotext  # noqa: F401

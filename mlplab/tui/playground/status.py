@@ -14,20 +14,20 @@ from mlplab.views.text import STATUS_STYLES, bar, plain
 _ROOMY = 110
 
 
-class Status(Drawing):
+class StatusLine(Drawing):
     preset, edited = "", False
 
-    def name_preset(self, name: str, edited: bool) -> None:
+    def show_preset(self, name: str, edited: bool) -> None:
         self.preset, self.edited = name, edited
         self.redraw()
 
     def draw(self, width: int, height: int) -> Text:
         run, roomy = self.watched.run, width >= _ROOMY
         parts = _state(run, width // 10, self.watched.paced) + _speed(run, roomy) if run else []
-        parts = parts or [_invitation()]
-        right = Text("  " + " " * roomy).join(parts)
+        parts = parts or [_train_prompt()]
+        right = Text("   " if roomy else "  ").join(parts)
         name = plain(self.preset.replace("\n", " "), "bold")
-        edited = Text((" (edited)" if roomy else "*") * self.edited, "dim")
+        edited = Text(" (edited)" if roomy else "*", "dim") if self.edited else Text()
         name.truncate(max(width - right.cell_len - edited.cell_len - 2, 8), overflow="ellipsis")
         left = Text.assemble(name, edited)
         if left.cell_len + right.cell_len + 10 <= width:
@@ -35,7 +35,7 @@ class Status(Drawing):
         return Text.assemble(left, " " * max(width - left.cell_len - right.cell_len, 1), right)
 
 
-def _invitation() -> Text:
+def _train_prompt() -> Text:
     return Text.assemble("Press ", (key_for("train"), "bold blue"), " to train")
 
 

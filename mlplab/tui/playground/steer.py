@@ -1,7 +1,7 @@
 """The panel that steers a run. It takes the form's place, so that the charts stay in sight."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from rich.text import Text
 from textual import events
@@ -13,32 +13,30 @@ from mlplab.formatting import number
 from mlplab.runs.run import Run
 from mlplab.settings.edit import format_value, parse_value, planned_changes, steered
 from mlplab.sweeps.store import short_key
+from mlplab.tui.common.dialog import ask
 from mlplab.tui.common.picker import Picker
 from mlplab.tui.common.run_view import Drawing
-from mlplab.tui.common.toasts import problems_shown
-from mlplab.tui.session import Watched
+from mlplab.tui.common.toasts import errors_shown
+from mlplab.tui.session import Session, Watched
 from mlplab.views.text import plain
 
-if TYPE_CHECKING:
-    from mlplab.tui.app import PlaygroundApp
-
-_SETTLE_SECONDS = 0.3  # so that several presses of an arrow make one change
+_DEBOUNCE_SECONDS = 0.3  # so that several presses of an arrow make one change
 _RATES = [float(f"{digit}e{power}") for power in range(-6, 2) for digit in (1, 2, 5)]
-_DIALS: dict[str, tuple[str, list[float]]] = {
+_STEERABLE: dict[str, tuple[str, list[float]]] = {
     "optimizer.lr": ("learning rate", _RATES),
     "model.dropout": ("dropout", [tenths / 10 for tenths in range(10)]),
     "optimizer.weight_decay": ("weight decay", [0.0, *_RATES[:-5]]),
 }
 _BUTTONS = {"space": "pause", "b": "batch", "e": "epoch", "m": "more", "f": "speed"}
-_FIRST_BUTTON = len(_DIALS) + 1  # its line
+_FIRST_BUTTON = len(_STEERABLE) + 1  # its line
 
 
 class SteerPanel(Drawing, can_focus=True):
     BINDINGS = [
         Binding("up", "move(-1)"),
         Binding("down", "move(1)"),
-        Binding("left", "turn(-1)"),
-        Binding("right", "turn(1)"),
+        Binding("left", "step(-1)"),
+        Binding("right", "step(1)"),
         Binding("enter", "list"),
         Binding("escape", "screen.form"),
         *(Binding(key, f"screen.steer('{verb}')") for key, verb in _BUTTONS.items()),
@@ -52,17 +50,18 @@ class SteerPanel(Drawing, can_focus=True):
         " wait until you ask for more epochs."
     )
 
-    class Turned(Message):
-        """There are changes to `take`."""
+    class Changed(Message):
+        """There are changes to `pop_changes`."""
 
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
+        self.session = session
         self._wanted: dict[str, Any] = {}  # shown until the run reports them
         self._unsent: dict[str, Any] = {}
-        self._key = next(iter(_DIALS))
-        self._settling: Timer | None = None
+        self._key = next(iter(_STEERABLE))
+        self._debounce: Timer | None = None
 
-    def take(self) -> dict[str, Any]:
+    def pop_changes(self) -> dict[str, Any]:
         changes, self._unsent = self._unsent, {}
         return changes
 
@@ -77,28 +76,28 @@ class SteerPanel(Drawing, can_focus=True):
         super().show(watched)
 
     def action_move(self, by: int) -> None:
-        names = list(_DIALS)
+        names = list(_STEERABLE)
         self._key = names[(names.index(self._key) + by) % len(names)]
         self.redraw()
 
-    def action_turn(self, by: int) -> None:
+    def action_step(self, by: int) -> None:
         if run := self.watched.run:
-            value, ladder = self._values(run)[self._key], _DIALS[self._key][1]
+            value, values = self._values(run)[self._key], _STEERABLE[self._key][1]
             level = max(value, default=0) if isinstance(value, list) else value
-            beyond = (rung for rung in ladder[::by] if (rung - level) * by > 0)
-            if (rung := next(beyond, None)) is not None:
-                self._choose(run, str(rung))
+            beyond = (choice for choice in values[::by] if (choice - level) * by > 0)
+            if (choice := next(beyond, None)) is not None:
+                self._choose(run, str(choice))
 
     def action_list(self) -> None:
         if run := self.watched.run:
-            rungs = [f"{rung:g}" for rung in _DIALS[self._key][1]]
+            choices = [f"{choice:g}" for choice in _STEERABLE[self._key][1]]
             current = _shown(self._values(run)[self._key])
-            self.app.push_screen(Picker(self._key, rungs, current, partial(self._choose, run)))
+            ask(self, Picker(self._key, choices, current), partial(self._choose, run))
 
     async def on_click(self, event: events.Click) -> None:
         line = offset.y if (offset := event.get_content_offset(self)) else -1
-        if line in range(len(_DIALS)):
-            self._key = list(_DIALS)[line]
+        if line in range(len(_STEERABLE)):
+            self._key = list(_STEERABLE)[line]
             self.action_list()
         elif line - _FIRST_BUTTON in range(len(_BUTTONS)):
             verb = list(_BUTTONS.values())[line - _FIRST_BUTTON]
@@ -108,13 +107,13 @@ class SteerPanel(Drawing, can_focus=True):
         run = self.watched.run
         values = self._values(run) if run else {}
         lines = []
-        for key, (label, _) in _DIALS.items():
+        for key, (label, _) in _STEERABLE.items():
             value = f"◂ {_shown(values[key])} ▸" if run else "–"
             on = key == self._key
             name = (f"{label:<15}", "bold" if on else "dim")
-            lines.append(Text.assemble(name, (f" {value} ", "reverse" * on)))
+            lines.append(Text.assemble(name, (f" {value} ", "reverse" if on else "")))
         lines.append(Text())
-        for key, words in zip((*_BUTTONS, "esc"), self._offers(run), strict=True):
+        for key, words in zip((*_BUTTONS, "esc"), self._key_descriptions(run), strict=True):
             lines.append(Text.assemble((f"{key:<7}", "bold blue"), words))
         room = max(height - len(lines) - 2, 0)
         made = self._changes(run) if run else []
@@ -127,7 +126,7 @@ class SteerPanel(Drawing, can_focus=True):
             lines += [Text(), *_latest_epochs(run, room)]
         return Text("\n").join(lines)
 
-    def _offers(self, run: Run | None) -> list[str]:
+    def _key_descriptions(self, run: Run | None) -> list[str]:
         if run is None or run.ended:
             flow = ["train", "start paused, then a batch", "start paused, then an epoch"]
         else:
@@ -151,16 +150,16 @@ class SteerPanel(Drawing, can_focus=True):
 
     def _choose(self, run: Run, text: str) -> None:
         change = {self._key: parse_value(self._key, text)}
-        with problems_shown(self):
-            cast("PlaygroundApp", self.app).playground.controls.require_steerable()
+        with errors_shown(self):
+            self.session.require_steerable()
             steered(run.settings, change)
             self._wanted |= change
             self._unsent |= change
             self.redraw()
-            if self._settling:
-                self._settling.stop()
-            turned = partial(self.post_message, self.Turned())
-            self._settling = self.set_timer(_SETTLE_SECONDS, turned)
+            if self._debounce:
+                self._debounce.stop()
+            changed = partial(self.post_message, self.Changed())
+            self._debounce = self.set_timer(_DEBOUNCE_SECONDS, changed)
 
 
 def _latest_epochs(run: Run, count: int) -> list[Text]:

@@ -14,11 +14,10 @@ from mlplab.runs.commands import Command, Pause
 from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
 from mlplab.tui.common.actions import playground_keys
+from mlplab.tui.common.dialog import Question, ask
 from mlplab.tui.common.key_bar import KeyBar
-from mlplab.tui.common.question import Question
 from mlplab.tui.common.run_view import RunView
-from mlplab.tui.common.toasts import problems_shown
-from mlplab.tui.controls import Controls
+from mlplab.tui.common.toasts import errors_shown
 from mlplab.tui.form.form import Form
 from mlplab.tui.form.undo import Draft, Undo
 from mlplab.tui.playground.steer import SteerPanel
@@ -28,7 +27,7 @@ _EAGER_SECONDS = 0.02  # between looks at a run that has no curve yet
 _FRAME_SECONDS = 0.25
 _ANSWER_SECONDS = 0.05  # in which a worker acts on a command
 _DRAWING_SHARE = 0.08  # of one core, at most: the rest is the worker's
-_PRECIOUS_SECONDS = 60  # a run that has trained for longer is not stopped without asking
+_LONG_RUN_SECONDS = 60  # a run that has trained for longer is not stopped without asking
 
 
 class TrainingScreen(Screen[None]):
@@ -37,7 +36,7 @@ class TrainingScreen(Screen[None]):
 
     def __init__(self, preset: Preset, session: Session) -> None:
         super().__init__()
-        self.preset, self.session, self.controls = preset, session, Controls(session)
+        self.preset, self.session = preset, session
         self.undo = Undo(Draft(preset, preset.settings))
         self._next_poll: Timer | None = None
 
@@ -56,63 +55,65 @@ class TrainingScreen(Screen[None]):
                 self.action_steer("pause")
         elif self.session.watched.sweep_id:  # cut short, it would be ranked on a poor score
             self._train(settings, self.session.unpause)
-        elif self.session.trains_here and run.seconds < _PRECIOUS_SECONDS:
+        elif self.session.trains_here and run.seconds < _LONG_RUN_SECONDS:
             self._train(settings, self.session.stop)
         else:
             train = partial(self._train, settings)
             answers = {
-                "Stop it, and train the new settings": partial(train, self.session.stop),
-                "Train both": partial(train, self.session.unpause),
+                "Stop it, and train the new settings": self.session.stop,
+                "Train both": self.session.unpause,
                 "Cancel": None,
             }
             words = f"{run.name} has been training for {duration(run.seconds)}."
-            self.app.push_screen(Question("Train", words, answers))
+            ask(self, Question("Train", words, answers), train)
 
     def action_stop(self) -> None:
-        with problems_shown(self):
+        with errors_shown(self):
             self.session.stop()
 
     def action_steer(self, verb: str) -> None:
         run = self.session.running
-        with problems_shown(self):
+        with errors_shown(self):
             if verb != "speed":
-                self.controls.require_steerable()
+                self.session.require_steerable()
             if verb == "speed":
                 self.session.set_paced(not self.session.watched.paced)
             elif verb == "more":
-                self.controls.more_epochs(self.steer_panel.take())
+                self.session.more_epochs(self.steer_panel.pop_changes())
             elif run and verb == "pause":
-                self.controls.pause_or_play(run)
+                self.session.pause_or_play(run)
             elif run:
-                self.controls.step(run, whole_epoch=verb == "epoch")
+                self.session.step(run, whole_epoch=verb == "epoch")
             elif settings := self.form.checked():
                 self._train(settings, first=() if verb == "pause" else (Pause(),))
         self._show()
         self._poll_in(_ANSWER_SECONDS)
 
-    def on_steer_panel_turned(self) -> None:
+    def on_steer_panel_changed(self) -> None:
         if self.session.running:
-            with problems_shown(self):
-                self.controls.steer(self.steer_panel.take())
+            with errors_shown(self):
+                self.session.steer(self.steer_panel.pop_changes())
             self._poll_in(_ANSWER_SECONDS)
 
     def on_screen_resume(self) -> None:
-        if self.session.handed_over:
+        if self.steer_panel.watched.run is not self.session.watched.run:  # as after a deletion
+            self._show()
+        if self.session.job_workers:
             self._warm()
 
     def _warm(self) -> None:
-        with problems_shown(self):
+        with errors_shown(self):
             self.session.preload(self.form.settings.data)
 
     def _train(
         self,
         settings: Settings,
-        make_way: Callable[[], None] = lambda: None,
+        end_previous: Callable[[], None] = lambda: None,
         first: tuple[Command, ...] = (),
     ) -> None:
-        self.undo.seal()
-        with problems_shown(self):
-            make_way()
+        self.undo.end_step()
+        with errors_shown(self):
+            end_previous()
             self.session.start(settings, self.preset.name, *first)
             self._show()
             self._poll()
@@ -147,14 +148,16 @@ class TrainingScreen(Screen[None]):
         for view in self.walk_children(RunView):
             view.show(self.session.watched)
         if run := self.session.watched.run:
-            self.form.keep_up_with(run.settings)
+            self.form.copy_steering(run.settings)
             if data := run.started and run.started.data:
-                self.form.learn_shape(run.settings.data, SourceShape(data.inputs, data.outputs))
-        self._offer_keys()
+                self.form.set_table_shape(run.settings.data, SourceShape(data.inputs, data.outputs))
+        self._update_key_bar()
 
-    def _offer_keys(self) -> None:
+    def _update_key_bar(self) -> None:
         run, f5 = self.session.running, "Train"
         if run and run.started and self.session.steerable and run.settings == self.form.settings:
             f5 = "Pause" if run.paused_at is None else "Go on"
         watched = self.session.watched
-        self.query_one(KeyBar).offer(playground_keys(bool(run), f5, watched.paced, watched.faulty))
+        self.query_one(KeyBar).set_actions(
+            playground_keys(bool(run), f5, watched.paced, watched.faulty)
+        )

@@ -22,7 +22,7 @@ from mlplab.views.searches import difference, gain
 from mlplab.views.summary import scores
 from mlplab.views.text import STATUS_STYLES, plain
 
-Line = tuple[Text, Text]  # a mark, and the words that hang from it
+MarkedLine = tuple[Text, Text]  # a mark, and the words that hang from it
 
 _MARKS = {"info": "i", "warning": "!", "error": "✗"}
 _CRAMPED = 6  # lines. With fewer, what to do must come before why
@@ -35,9 +35,9 @@ _WATCHED_FOR = (
 class _Body(Drawing):
     """As tall as its lines are once wrapped."""
 
-    _lines: Sequence[Line] = ()
+    _lines: Sequence[MarkedLine] = ()
 
-    def write(self, lines: Sequence[Line]) -> None:
+    def write(self, lines: Sequence[MarkedLine]) -> None:
         if lines != self._lines:
             self._lines = lines
             self.redraw()
@@ -58,7 +58,7 @@ class _Body(Drawing):
 class Diagnosis(VerticalScroll, RunView):
     BINDINGS = [
         Binding("escape", "screen.form"),
-        *(Binding(str(n), f"screen.open('remedy', {n})") for n in range(1, 10)),
+        *(Binding(str(n), f"screen.remedy({n})") for n in range(1, 10)),
     ]
     HELP = (
         "↑ and ↓ scroll the findings, and a number applies that remedy. Escape goes back.\n\n"
@@ -75,7 +75,7 @@ class Diagnosis(VerticalScroll, RunView):
         yield self._body
 
     def on_mount(self) -> None:
-        self.watch(self, "show_vertical_scrollbar", self._offer_more)
+        self.watch(self, "show_vertical_scrollbar", self._update_scroll_hint)
 
     def on_resize(self) -> None:
         self.redraw()
@@ -89,16 +89,16 @@ class Diagnosis(VerticalScroll, RunView):
         faults = [finding.severity for finding in findings if finding.severity != "info"]
         self.set_class("error" in faults, "-error")
         self.set_class(bool(faults), "-warning")
-        count = f" · {counted(len(faults), 'problem')}" * bool(faults)
+        count = f" · {counted(len(faults), 'problem')}" if faults else ""
         if self.border_title != f"Diagnosis{count}":  # setting it repaints the whole panel
             self.border_title = f"Diagnosis{count}"
         cramped = self.size.height < _CRAMPED
-        told = partial(_finding, numbers=itertools.count(1), cramped=cramped)
+        lines_of = partial(_finding, numbers=itertools.count(1), cramped=cramped)
         blocks = [_change(self.watched.remedied, run)]
-        blocks += [told(one) for one in findings if one.severity != "info"]
+        blocks += [lines_of(one) for one in findings if one.severity != "info"]
         if run:
-            blocks.append(_news(run) + ([] if faults else _all_clear(run)) + _scores(run))
-        blocks += [told(one) for one in findings if one.severity == "info"]
+            blocks.append(_notices(run) + ([] if faults else _all_clear(run)) + _scores(run))
+        blocks += [lines_of(one) for one in findings if one.severity == "info"]
         blocks = self._with_introduction([block for block in blocks if block])
         if not faults and not (run and run.ended and not run.epochs):
             checking = "Checked" if run and run.ended else "Each run is watched"
@@ -106,7 +106,7 @@ class Diagnosis(VerticalScroll, RunView):
         gap = [] if cramped else [_line("", "")]
         self._body.write([line for block in blocks for line in (*gap, *block)][len(gap) :])
 
-    def _with_introduction(self, blocks: list[list[Line]]) -> list[list[Line]]:
+    def _with_introduction(self, blocks: list[list[MarkedLine]]) -> list[list[MarkedLine]]:
         """A preset's lesson leads until it has been trained, and follows from then on."""
         preset, run = self.preset, self.watched.run
         if not (preset and (parts := lesson_parts(preset))):
@@ -116,15 +116,15 @@ class Diagnosis(VerticalScroll, RunView):
             return [about, *blocks]
         return [*blocks, about] if run.settings == preset.settings else blocks
 
-    def _offer_more(self, overflowing: bool) -> None:
+    def _update_scroll_hint(self, overflowing: bool) -> None:
         self.border_subtitle = f"{key_for('diagnosis')} more" if overflowing else ""
 
 
-def _line(mark: str, words: str, style: str = "") -> Line:
+def _line(mark: str, words: str, style: str = "") -> MarkedLine:
     return Text(mark, style), plain(words, style)
 
 
-def _finding(finding: Finding, numbers: Iterator[int], cramped: bool) -> list[Line]:
+def _finding(finding: Finding, numbers: Iterator[int], cramped: bool) -> list[MarkedLine]:
     style = f"bold {SEVERITY_STYLES[finding.severity]}"
     mark, title = _line(_MARKS[finding.severity], finding.title, style)
     reasons = [_line("", finding.evidence), _line("", finding.cause, "dim")]
@@ -133,8 +133,8 @@ def _finding(finding: Finding, numbers: Iterator[int], cramped: bool) -> list[Li
         reasons.append(_line("", f"Also explains: {titles}.", "dim"))
     remedies = []
     for remedy, number in zip(finding.remedies, numbers, strict=False):
-        keys = key_for("open('remedy')") if number == 1 else f"{key_for('diagnosis')} {number}"
-        words = plain(remedy.title, "cyan") + Text(f"  {keys}" * (number < 10), "dim")
+        keys = key_for("remedy") if number == 1 else f"{key_for('diagnosis')} {number}"
+        words = plain(remedy.title, "cyan") + Text(f"  {keys}" if number < 10 else "", "dim")
         remedies.append((Text("→", "cyan"), words))
     if cramped:
         return [(mark, title), *remedies[:1], *reasons, *remedies[1:]]
@@ -142,25 +142,27 @@ def _finding(finding: Finding, numbers: Iterator[int], cramped: bool) -> list[Li
     return [(mark, Text.assemble(title, since)), *reasons, *remedies]
 
 
-def _change(before: Run | None, after: Run | None) -> list[Line]:
+def _change(before: Run | None, after: Run | None) -> list[MarkedLine]:
     if not (before and after):
         return []
     lines = [(Text("Δ", "bold green"), difference(before.settings, after.settings))]
-    return lines + [(Text(), gain(before, after))] * bool(after.best)
+    if after.best:
+        lines.append((Text(), gain(before, after)))
+    return lines
 
 
-def _news(run: Run) -> list[Line]:
+def _notices(run: Run) -> list[MarkedLine]:
     lines = [_line("i", notice, "cyan") for notice in run.notices]
     if run.ended and run.ended.message:
         lines.insert(0, _line("•", run.ended.message, STATUS_STYLES[run.status]))
     return lines
 
 
-def _all_clear(run: Run) -> list[Line]:
+def _all_clear(run: Run) -> list[MarkedLine]:
     if not run.ended:
         return [_line("✓", "No problems so far", "green") if run.epochs else _line("…", "Watching")]
     return [_line("✓", "No problems found", "bold green")] if run.epochs else []
 
 
-def _scores(run: Run) -> list[Line]:
+def _scores(run: Run) -> list[MarkedLine]:
     return [(Text(), line) for line in scores(run)] if run.ended else []

@@ -14,7 +14,7 @@ from mlplab.pictures.render.signals import (
 )
 from mlplab.runs.events import DataSummary
 from mlplab.settings.schema import GENERATED_SOURCES, DataSettings
-from mlplab.tui.results.picture import PictureView
+from mlplab.tui.results.picture_view import PictureView
 
 
 class RunPicture(PictureView):
@@ -62,14 +62,16 @@ class FitView(RunPicture):
             return None
         return usual if outputs > 1 else "Surface" if axes == 2 else "Fit"
 
-    def wish(self, width: int, height: int, page: int) -> PictureRequest:
-        wish = fit.fit_request(self.tab_title("Boundary") == "Fit", width, height)
+    def make_request(self, width: int, height: int, page: int) -> PictureRequest:
+        request = fit.fit_request(self.tab_title("Boundary") == "Fit", width, height)
         if self.watched.run:
-            return wish
+            return request
         # With no boundary for them to hide, there is room for more points.
-        return wish.model_copy(update={"sketch": self.sketch, "count": 4 * wish.count})
+        return request.model_copy(update={"sketch": self.sketch, "count": 4 * request.count})
 
-    def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
+    def draw_picture(
+        self, content: Content, request: PictureRequest, width: int, height: int
+    ) -> Text:
         assert isinstance(content, Fit)
         return fit.fit_view(content, self.when, self.palette, width, height)
 
@@ -84,15 +86,17 @@ class Units(RunPicture):
     def tab_title(self, usual: str) -> str | None:
         return usual if self.data and self.data.axes else None
 
-    def wish(self, width: int, height: int, page: int) -> PictureRequest:
+    def make_request(self, width: int, height: int, page: int) -> PictureRequest:
         return tiles.units_request(self.widths, width, height, page)
 
-    def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
+    def draw_picture(
+        self, content: Content, request: PictureRequest, width: int, height: int
+    ) -> Text:
         assert isinstance(content, Tiles) and self.data and self.watched.run
         inputs = input_names(self.data.axes, self.watched.run.settings.data.features)
         ends = inputs, self.data.classes
         return tiles.units_view(
-            content, wish, self.widths, ends, self.when, self.palette, *self.size
+            content, request, self.widths, ends, self.when, self.palette, *self.size
         )
 
 
@@ -112,29 +116,35 @@ class Weights(ImagePicture):
         " and static that it has not."
     )
 
-    def wish(self, width: int, height: int, page: int) -> PictureRequest:
+    def make_request(self, width: int, height: int, page: int) -> PictureRequest:
         return tiles.weights_request(self.widths[1], self.side, width, height, page)
 
-    def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
+    def draw_picture(
+        self, content: Content, request: PictureRequest, width: int, height: int
+    ) -> Text:
         assert isinstance(content, Tiles) and self.data
         names = [] if self.hidden else self.data.classes
         units = self.widths[1]
-        return tiles.weights_view(content, wish, units, names, self.when, self.palette, width)
+        return tiles.weights_view(content, request, units, names, self.when, self.palette, width)
 
 
-class WorstImages(ImagePicture):
+class Misclassified(ImagePicture):
     HELP = (
         "The validation images on which the network is most confidently wrong, each with its"
         " true class and the network's guess. They often show which classes look alike, and which"
         " labels are doubtful."
     )
 
-    def wish(self, width: int, height: int, page: int) -> PictureRequest:
+    def make_request(self, width: int, height: int, page: int) -> PictureRequest:
         return tiles.mistakes_request(self.side, width, height)
 
-    def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
+    def draw_picture(
+        self, content: Content, request: PictureRequest, width: int, height: int
+    ) -> Text:
         assert isinstance(content, Tiles) and self.data
-        return tiles.mistakes_view(content, wish, self.data.classes, self.when, self.palette, width)
+        return tiles.mistakes_view(
+            content, request, self.data.classes, self.when, self.palette, width
+        )
 
 
 class Health(RunPicture):
@@ -147,11 +157,11 @@ class Health(RunPicture):
     def tab_title(self, usual: str) -> str | None:
         return usual if self.data else None
 
-    def wish(self, width: int, height: int, page: int) -> PictureRequest:
+    def make_request(self, width: int, height: int, page: int) -> PictureRequest:
         return health_request(len(self.hidden) + 1, width, height)
 
-    def depict(
-        self, content: Content | None, wish: PictureRequest | None, width: int, height: int
+    def draw_picture(
+        self, content: Content | None, request: PictureRequest | None, width: int, height: int
     ) -> Text:
         probes = self.watched.run.probes if self.watched.run else []
         if not probes:
@@ -161,7 +171,7 @@ class Health(RunPicture):
 
     def without_picture(self, reason: str, width: int, height: int) -> Text:
         """The history is in the run's log, so it needs no worker, and outlasts a blow-up."""
-        return self.depict(None, None, width, height)
+        return self.draw_picture(None, None, width, height)
 
 
 class Activations(RunPicture):
@@ -174,10 +184,12 @@ class Activations(RunPicture):
     def tab_title(self, usual: str) -> str | None:
         return usual if self.data and self.hidden else None
 
-    def wish(self, width: int, height: int, page: int) -> PictureRequest:
+    def make_request(self, width: int, height: int, page: int) -> PictureRequest:
         return activations_request(len(self.hidden), width, height, page)
 
-    def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
+    def draw_picture(
+        self, content: Content, request: PictureRequest, width: int, height: int
+    ) -> Text:
         assert isinstance(content, Signals)
         names = [layer.activation for layer in self.hidden]
-        return activations_view(content, wish, names, self.palette, width, height)
+        return activations_view(content, request, names, self.palette, width, height)

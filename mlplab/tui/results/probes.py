@@ -8,7 +8,7 @@ from mlplab.views.probes import gradient_chart, probe_table
 _CHART_LINES = 6  # the least in which a chart says anything
 
 
-class Layers(Drawing):
+class LayerProbes(Drawing):
     """The table, over a chart of the gradients where there is room for one."""
 
     HELP = (

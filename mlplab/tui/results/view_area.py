@@ -1,7 +1,5 @@
 """The large panel, with a tab for each view of the run."""
 
-from collections.abc import Callable
-
 from textual.app import ComposeResult
 from textual.content import Content
 
@@ -12,19 +10,19 @@ from mlplab.tui.common.curves import Curves
 from mlplab.tui.common.run_view import RunView
 from mlplab.tui.results import pictures
 from mlplab.tui.results.errors import Errors
-from mlplab.tui.results.picture import PictureView
-from mlplab.tui.results.probes import Layers
-from mlplab.tui.session import Watched
+from mlplab.tui.results.picture_view import PictureView
+from mlplab.tui.results.probes import LayerProbes
+from mlplab.tui.session import Session, Watched
 
-VIEWS: dict[str, Callable[[], RunView]] = {
+VIEWS: dict[str, type[RunView]] = {
     "Boundary": pictures.FitView,
     "Curves": Curves,
     "Units": pictures.Units,
     "Weights": pictures.Weights,
-    "Mistakes": pictures.WorstImages,
+    "Mistakes": pictures.Misclassified,
     "Health": pictures.Health,
     "Activations": pictures.Activations,
-    "Layers": Layers,
+    "Layers": LayerProbes,
     "Errors": Errors,
 }
 _FIT, _CURVES = "Boundary", "Curves"
@@ -33,9 +31,12 @@ _GAP = 2
 
 
 class ViewArea(RunView):
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self.views = {name: make() for name, make in VIEWS.items()}
+        self.views = {
+            name: kind(session) if issubclass(kind, PictureView) else kind()
+            for name, kind in VIEWS.items()
+        }
         self.current, self._chosen = _CURVES, ""
         self._laid_out: object = None
         for name, view in self.views.items():
@@ -68,9 +69,9 @@ class ViewArea(RunView):
         self._chosen = chosen
         self.redraw()
 
-    def action_turn_page(self) -> None:
+    def action_next_page(self) -> None:
         if isinstance(view := self.views[self.current], PictureView):
-            view.turn_page()
+            view.next_page()
 
     def action_best(self) -> None:
         for view in self.query(PictureView):
@@ -96,17 +97,17 @@ class ViewArea(RunView):
         pictured = _FIT in titles or isinstance(self.views[self.current], PictureView)
         self.screen.set_class(pictured, "-pictured")
         self.border_title = self._tabs(titles)
-        self.call_after_refresh(self._offer_pages)
+        self.call_after_refresh(self._update_page_hint)
 
     @property
     def _is_wide(self) -> bool:
         return self.size.width >= _SIDE_BY_SIDE
 
-    def _offer_pages(self) -> None:
+    def _update_page_hint(self) -> None:
         view = self.views[self.current]
         more = isinstance(view, PictureView) and view.has_pages
-        key = key_for("view('turn_page')")
-        self.border_subtitle = f"[@click=turn_page]{key} more[/]" if more else ""
+        key = key_for("view('next_page')")
+        self.border_subtitle = f"[@click=next_page]{key} more[/]" if more else ""
 
     def _tabs(self, titles: dict[str, str]) -> Content:
         """As many as fit, with the current one and its successor among them."""

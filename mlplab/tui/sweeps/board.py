@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from typing import Literal
 
 from textual import work
 from textual.app import ComposeResult
@@ -14,12 +15,20 @@ from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from mlplab.sweeps.ranking import standings
 from mlplab.sweeps.store import Sweep
+from mlplab.tui.common import WIDTH_CLASSES
 from mlplab.tui.common.actions import Action, bindings
 from mlplab.tui.common.input_queue import READING, WRITING
 from mlplab.tui.common.key_bar import KeyBar
-from mlplab.tui.common.toasts import problems_shown
-from mlplab.tui.playground.screen import Playground
-from mlplab.tui.sweeps.standings import Bands, Heading, Heat, Leaderboard, Ranking, SweepView
+from mlplab.tui.common.toasts import errors_shown
+from mlplab.tui.session import Session
+from mlplab.tui.sweeps.standings import (
+    BandChart,
+    HeatMap,
+    Leaderboard,
+    Ranking,
+    SweepHeading,
+    SweepView,
+)
 from mlplab.views.leaderboard import verdict
 from mlplab.views.text import plain
 
@@ -35,31 +44,31 @@ _ACTIONS = (
 )
 
 
-class SweepBoard(Screen[None]):
+class SweepBoard(Screen[Run | Literal["plan"]]):
     BINDINGS = bindings(_ACTIONS)
-    HORIZONTAL_BREAKPOINTS = Playground.HORIZONTAL_BREAKPOINTS
+    HORIZONTAL_BREAKPOINTS = WIDTH_CLASSES
 
-    def __init__(self, playground: Playground, sweep: Sweep) -> None:
+    def __init__(self, session: Session, sweep: Sweep) -> None:
         super().__init__()
-        self.playground, self.sweep = playground, sweep
+        self.session, self.sweep = session, sweep
         self.leaderboard, self.verdict, self.keys = Leaderboard(), Static(id="verdict"), KeyBar()
         self.set_class(len(sweep.axes) > 1, "-two-axes")
 
     def compose(self) -> ComposeResult:
-        yield Heading()
+        yield SweepHeading()
         yield self.leaderboard
         yield self.verdict
         with Container(id="charts"):
-            yield Bands()
-            yield Heat()
+            yield BandChart()
+            yield HeatMap()
         yield self.keys
 
     def on_mount(self) -> None:
-        self._offer_keys()
+        self._update_key_bar()
         self._load()
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._offer_keys)
+        self.call_after_refresh(self._update_key_bar)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         status = self.sweep.status
@@ -71,10 +80,9 @@ class SweepBoard(Screen[None]):
 
     def action_build(self) -> None:
         if standing := self.leaderboard.highlighted:
-            with problems_shown(self):
+            with errors_shown(self):
                 run = Run(standing.best_run.folder)  # the sweep's own is read in another thread
-                self.dismiss()
-                self.playground.follow(run)
+                self.dismiss(run)
 
     def action_stop(self) -> None:
         self._stop()
@@ -86,11 +94,10 @@ class SweepBoard(Screen[None]):
         self.toggle_class("-heat")
 
     def action_plan(self) -> None:
-        self.dismiss()
-        self.playground.action_open("sweep")
+        self.dismiss("plan")
 
-    def on_rows_moved(self) -> None:
-        self.query_one(Bands).compare(self.leaderboard.cursor)
+    def on_cursor_table_moved(self) -> None:
+        self.query_one(BandChart).compare(self.leaderboard.cursor)
 
     @work(group=READING)
     async def _load(self) -> None:
@@ -100,7 +107,7 @@ class SweepBoard(Screen[None]):
 
     @work(group=WRITING)
     async def _stop(self) -> None:
-        with problems_shown(self):
+        with errors_shown(self):
             await asyncio.to_thread(api.stop, self.sweep)
 
     @work(group=WRITING)
@@ -110,8 +117,8 @@ class SweepBoard(Screen[None]):
                 return api.resume_sweep(self.sweep, worker)
 
         self.workers.cancel_group(self, "follow")
-        with problems_shown(self):
-            self.sweep = await asyncio.to_thread(resume, self.playground.session.hand_over())
+        with errors_shown(self):
+            self.sweep = await asyncio.to_thread(resume, self.session.take_worker())
         self._load()
 
     @work(group="follow", exclusive=True)
@@ -132,11 +139,11 @@ class SweepBoard(Screen[None]):
             await asyncio.sleep(0.005)  # a key can get in between the views
         if plain(words) != self.verdict.content:
             self.verdict.update(plain(words))
-        self._offer_keys()
+        self._update_key_bar()
 
-    def _offer_keys(self) -> None:
+    def _update_key_bar(self) -> None:
         possible = [one for one in _ACTIONS if self.check_action(one.action, ())]
-        self.keys.offer(possible)
+        self.keys.set_actions(possible)
 
 
 def _ranked(sweep: Sweep) -> tuple[Ranking, str]:

@@ -7,7 +7,7 @@ from textual.widgets import Label
 from mlplab.errors import InputError
 from mlplab.settings.keys import keys
 from mlplab.settings.sweep_plan import Plan, SweepAxis, format_axis, parse_axis
-from mlplab.tui.common.line import Line
+from mlplab.tui.common.line_input import LineInput
 
 _COUNTS = {
     "seeds": "Runs of each choice of values. Five or more tell a real gap from luck.",
@@ -18,7 +18,7 @@ _COUNTS = {
 class PlanRow(HorizontalGroup):
     def __init__(self, name: str, text: str) -> None:
         super().__init__(name=name)
-        self.line = Line(text)
+        self.line = LineInput(text)
 
     def compose(self) -> ComposeResult:
         yield Label(str(self.name))

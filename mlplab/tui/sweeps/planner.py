@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.text import Text
 from textual import events
@@ -20,20 +21,18 @@ from mlplab.errors import InputError
 from mlplab.formatting import counted
 from mlplab.runs.index import overall_status, summaries
 from mlplab.runs.workers import Worker
-from mlplab.settings.edit import change
 from mlplab.settings.keys import keys
-from mlplab.settings.presets import anchored_plan
+from mlplab.settings.presets import Preset, anchored_plan
 from mlplab.settings.schema import Settings
 from mlplab.settings.sweep_plan import Plan, checked_count, likely_axis
 from mlplab.sweeps.store import Sweep, read_sweep_file, short_key, sweep_ids
 from mlplab.tui.common.actions import Action, bindings
-from mlplab.tui.common.dialog import Dialog
+from mlplab.tui.common.dialog import Dialog, ask
 from mlplab.tui.common.input_queue import READING, WRITING
 from mlplab.tui.common.picker import Picker
-from mlplab.tui.common.toasts import problems_shown, trouble
+from mlplab.tui.common.toasts import error_message, errors_shown
 from mlplab.tui.form.save import SavePreset
-from mlplab.tui.playground.screen import Playground
-from mlplab.tui.sweeps.board import SweepBoard
+from mlplab.tui.session import Session
 from mlplab.tui.sweeps.plan_editor import PlanEditor
 from mlplab.views.text import STATUS_STYLES, plain
 
@@ -46,14 +45,15 @@ _ACTIONS = (
 )
 
 
-def show(playground: Playground) -> None:
-    if settings := playground.form.checked():
-        # Steering would override the values that are being compared.
-        unsteered = change(settings, {"train.changes": playground.preset.settings.train.changes})
-        playground.app.push_screen(SweepPlanner(playground, unsteered))
+class PlannerResult(NamedTuple):
+    """What the user did in the sweep planner."""
+
+    plan: Plan | None  # the latest valid plan, if they edited or started it
+    saved: Preset | None  # the preset that they saved
+    sweep: Sweep | None  # the sweep that they started or reopened
 
 
-class SweepPlanner(Dialog):
+class SweepPlanner(Dialog[PlannerResult]):
     BINDINGS = [
         *bindings(_ACTIONS),
         Binding("up", "line(-1)", priority=True),
@@ -67,11 +67,12 @@ class SweepPlanner(Dialog):
         " as 1e-4..0.1. Each choice is trained once for each seed, which shows how much is luck."
     )
 
-    def __init__(self, playground: Playground, settings: Settings) -> None:
-        super().__init__(f"Sweep {playground.preset.name}")
-        self.playground, self.settings = playground, settings
+    def __init__(self, session: Session, preset: Preset, settings: Settings) -> None:
+        super().__init__(f"Sweep {preset.name}")
+        self.session, self.preset, self.settings = session, preset, settings
+        self._result = PlannerResult(None, None, None)
         first = Plan({"optimizer.lr": likely_axis("optimizer.lr", settings)}, seeds=5)
-        self.editor = PlanEditor(playground.preset.sweep or first)
+        self.editor = PlanEditor(preset.sweep or first)
         self.count, self.hint = Static(id="count"), Static(id="about-axis")
         self.earlier = OptionList(compact=True)
 
@@ -86,6 +87,10 @@ class SweepPlanner(Dialog):
         self._checked()
         self.run_worker(self._list_earlier(), group=READING)
 
+    async def action_dismiss(self, result: PlannerResult | None = None) -> None:
+        """Close the planner. The plan is returned even so, to be there the next time."""
+        self.dismiss(self._result)
+
     def action_line(self, by: int) -> None:
         place = (self.earlier.highlighted or 0) + by
         if self.earlier.has_focus and 0 <= place < self.earlier.option_count:
@@ -95,7 +100,7 @@ class SweepPlanner(Dialog):
 
     def action_add(self) -> None:
         names = [name for name in keys() if name not in self.editor.axes]
-        self.app.push_screen(Picker("Vary which setting?", names, "", self._add))
+        ask(self, Picker("Vary which setting?", names), self._add)
 
     def action_remove(self) -> None:
         self.editor.remove_focused()
@@ -103,14 +108,14 @@ class SweepPlanner(Dialog):
 
     def action_save(self) -> None:
         if plan := self._checked():
-            origin = replace(self.playground.preset, sweep=plan)
-            self.app.push_screen(SavePreset(origin, self.settings, self.playground.load))
+            origin = replace(self.preset, sweep=plan)
+            ask(self, SavePreset(origin, self.settings), self._note_saved)
 
     def action_start(self) -> None:
         if plan := self._checked():
             self._keep(plan)
-            with problems_shown(self):
-                worker = self.playground.session.hand_over()
+            with errors_shown(self):
+                worker = self.session.take_worker()
                 self._open("Making the runs…", partial(self._start, plan, worker))
 
     def on_input_changed(self) -> None:
@@ -135,7 +140,10 @@ class SweepPlanner(Dialog):
             self.on_input_changed()
 
     def _keep(self, plan: Plan) -> None:
-        self.playground.preset = replace(self.playground.preset, sweep=plan)
+        self._result = self._result._replace(plan=plan)
+
+    def _note_saved(self, preset: Preset) -> None:
+        self.preset, self._result = preset, self._result._replace(saved=preset)
 
     def _checked(self) -> Plan | None:
         """The plan, with its count on show; or None, with what is wrong."""
@@ -158,16 +166,18 @@ class SweepPlanner(Dialog):
 
     def _start(self, plan: Plan, worker: Worker) -> Sweep:
         with worker:
-            return api.start_sweep(self.settings, plan, self.playground.preset.name, worker)
+            return api.start_sweep(self.settings, plan, self.preset.name, worker)
 
     def _open(self, words: str, get: Callable[[], Sweep]) -> None:
         async def open_when_ready() -> None:
             try:
                 sweep = await asyncio.to_thread(get)
             except (InputError, OSError) as error:
-                self._refuse(error if isinstance(error, InputError) else InputError(trouble(error)))
+                self._refuse(
+                    error if isinstance(error, InputError) else InputError(error_message(error))
+                )
             else:
-                self.app.switch_screen(SweepBoard(self.playground, sweep))
+                self.dismiss(self._result._replace(sweep=sweep))
 
         self.count.update(Text.assemble((words, "cyan")))
         self.run_worker(open_when_ready(), group=WRITING)
@@ -192,5 +202,6 @@ def _earlier() -> list[Option]:
                 (f"{status:<11}", STATUS_STYLES[status]),
                 plain(f"{len(known):>6,} runs  {file.name}: {axes or 'seeds'}"),
             )
-            options += [Option(line, id)] if known else []
+            if known:
+                options.append(Option(line, id))
     return options

@@ -7,14 +7,14 @@ from textual.timer import Timer
 
 from mlplab.sweeps.ranking import Standing
 from mlplab.sweeps.store import Sweep
-from mlplab.tui.common.rows import Rows
+from mlplab.tui.common.cursor_table import CursorTable
 from mlplab.tui.common.run_view import Drawing
 from mlplab.views.leaderboard import leaderboard, sweep_heading
 from mlplab.views.sweep_charts import band_chart, heat_map, seed_strips
 from mlplab.views.text import bar, plain
 
 _CURVES = 4
-_LINGER_SECONDS = 0.1  # on a row before its curve is drawn, so that a held key scrolls freely
+_DEBOUNCE_SECONDS = 0.1  # on a row before its curve is drawn, so that a held key scrolls freely
 _STRIP_WIDTH = 22  # the least in which the seeds' scores are worth drawing
 
 
@@ -31,14 +31,14 @@ class SweepView(Drawing):
         self.redraw()
 
     def draw(self, width: int, height: int) -> Text:
-        return self.picture(*self.ranking, width, height) if self.ranking else Text()
+        return self.draw_ranking(*self.ranking, width, height) if self.ranking else Text()
 
-    def picture(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
+    def draw_ranking(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
         raise NotImplementedError
 
 
-class Heading(SweepView):
-    def picture(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
+class SweepHeading(SweepView):
+    def draw_ranking(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
         heading, progress = sweep_heading(sweep), Text()
         if sweep.status == "running":
             progress = Text.assemble(
@@ -48,7 +48,7 @@ class Heading(SweepView):
         return Text.assemble(heading, " ", progress)
 
 
-class Leaderboard(Rows, SweepView):
+class Leaderboard(CursorTable, SweepView):
     BORDER_TITLE = "Leaderboard"
     HELP = (
         "Each row is one choice of values, ranked by its mean score on validation data, every run"
@@ -71,8 +71,8 @@ class Leaderboard(Rows, SweepView):
         self.styles.height = len(ranking.standings) + 3  # with the heading and the border
         super().rank(ranking)
 
-    def picture(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
-        shown = self.in_sight(height)
+    def draw_ranking(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
+        shown = self.visible_rows(height)
         place = f"{self.cursor + 1:,} of {len(ranked):,}" if len(ranked) >= height else ""
         if (self.border_subtitle or "") != place:
             self.border_subtitle = place
@@ -88,27 +88,27 @@ class Leaderboard(Rows, SweepView):
         return Text("\n").join(lines)
 
 
-class Bands(SweepView):
+class BandChart(SweepView):
     """The leaders' curves, the last of which gives way to the highlighted row's."""
 
     _last = _CURVES - 1
-    _lingering: Timer | None = None
+    _debounce: Timer | None = None
 
     def compare(self, row: int) -> None:
         if self._last != (last := max(row, _CURVES - 1)):
             self._last = last
-            if self._lingering:
-                self._lingering.stop()
-            self._lingering = self.set_timer(_LINGER_SECONDS, self.redraw)
+            if self._debounce:
+                self._debounce.stop()
+            self._debounce = self.set_timer(_DEBOUNCE_SECONDS, self.redraw)
 
-    def picture(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
+    def draw_ranking(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
         indices = [*range(_CURVES - 1), self._last]
         places = [(index + 1, ranked[index]) for index in indices if index < len(ranked)]
         return band_chart(places, width, height)
 
 
-class Heat(SweepView):
-    def picture(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
+class HeatMap(SweepView):
+    def draw_ranking(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
         return heat_map(sweep, ranked, width, height)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from contextlib import suppress
 from subprocess import DEVNULL, PIPE
+from typing import Any, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -12,26 +13,23 @@ from textual.widgets import Static
 
 from mlplab.data.tables.preview import Preview
 from mlplab.errors import InputError
-from mlplab.settings.edit import change
 from mlplab.settings.schema import DataSettings
-from mlplab.tui.common.actions import key_for
-from mlplab.tui.common.dialog import Dialog
+from mlplab.tui.common.dialog import Dialog, ask
 from mlplab.tui.common.input_queue import READING
 from mlplab.tui.common.picker import Picker
-from mlplab.tui.playground.screen import Playground
 from mlplab.views.columns import reading_view
 from mlplab.views.text import plain
 
 
-def show(playground: Playground) -> None:
-    if playground.form.settings.data.is_table:
-        playground.app.push_screen(Columns(playground))
-    else:
-        key = key_for("open('table')")
-        playground.notify(f"This is for tables of your own. {key} opens one.")
+class ColumnsResult(NamedTuple):
+    """What the user did in the columns dialog."""
+
+    changes: dict[str, Any]  # to the settings, by dotted key
+    train: bool
+    error: InputError | None  # why the table cannot be read
 
 
-class Columns(Dialog):
+class ColumnsDialog(Dialog[ColumnsResult]):
     HELP = (
         "How each column of the table is read: as the target, a number, a date or a category, or"
         " left out. Escape goes to the Data panel, where target, ignore, keep and categories"
@@ -40,39 +38,42 @@ class Columns(Dialog):
     BINDINGS = [Binding("enter,f5", "proceed")]
     KEYS = "↑↓ · enter train · esc change the settings"
 
-    def __init__(self, playground: Playground) -> None:
+    def __init__(self, data: DataSettings) -> None:
         super().__init__("Columns")
-        self.playground, self.form = playground, playground.form
-        self.body = Static(plain(f"Reading {self.form.settings.data.source}…", "dim"))
+        self.data = data
+        self._error: InputError | None = None
+        self.body = Static(plain(f"Reading {self.data.source}…", "dim"))
 
     def contents(self) -> ComposeResult:
         yield VerticalScroll(self.body)
 
     def on_mount(self) -> None:
         # With no target a question follows, and keys that are typed ahead are the answer to it.
-        group = "default" if self.form.settings.data.target else READING
+        group = "default" if self.data.target else READING
         self.run_worker(self._read(), group=group)
 
     def action_proceed(self) -> None:
-        self.dismiss()
-        self.playground.action_train()
+        self.dismiss(ColumnsResult({"data.target": self.data.target}, True, self._error))
+
+    async def action_dismiss(self, result: ColumnsResult | None = None) -> None:
+        self.dismiss(ColumnsResult({"data.target": self.data.target}, False, self._error))
 
     async def _read(self) -> None:
-        preview = await _preview(self.form.settings.data)
+        preview = await _preview(self.data)
         if preview.reading:
             self.body.update(reading_view(preview.reading))
-        elif preview.names and not self.is_active:  # a question has come up in front
-            self.body.update("Name the column to predict in the Data panel.")
         elif preview.names:
-            names = preview.names
-            self.app.switch_screen(Picker("The column to predict", names, names[-1], self._aim))
+            self.body.update("Name the column to predict in the Data panel.")
+            if self.is_active:  # or a question has come up in front
+                names = preview.names
+                ask(self, Picker("The column to predict", names, names[-1]), self._set_target)
         else:
             self.body.update(plain(preview.problem, "red"))
-            self.form.refuse(InputError(preview.problem, preview.key))
+            self._error = InputError(preview.problem, preview.key)
 
-    def _aim(self, target: str) -> None:
-        self.form.put(change(self.form.settings, {"data.target": target}))
-        show(self.playground)
+    def _set_target(self, target: str) -> None:
+        self.data = self.data.model_copy(update={"target": target})
+        self.run_worker(self._read())
 
 
 async def _preview(data: DataSettings) -> Preview:

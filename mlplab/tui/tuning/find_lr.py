@@ -7,25 +7,22 @@ from rich.text import Text
 
 from mlplab import api
 from mlplab.runs.searches import RateRecord, RateTest
-from mlplab.settings.edit import change
-from mlplab.tui.playground.screen import Playground
+from mlplab.settings.schema import Settings
+from mlplab.tui.session import Session
 from mlplab.tui.tuning.search import SearchDialog
 from mlplab.views.searches import rate_chart, rate_verdict
 
 
-def show(playground: Playground) -> None:
-    if settings := playground.form.checked():
-        start = partial(api.start_rate_test, settings)
-        playground.app.push_screen(RateDialog("Find the learning rate", playground, start))
-
-
-class RateDialog(SearchDialog[RateRecord]):
+class FindLrDialog(SearchDialog[RateRecord, float]):
     HELP = (
         "One short run, whose rate grows at every step. The loss is flat where steps are too short"
         " to matter, falls where they are useful, and climbs where they overshoot. Rates from the"
         " falling stretch are then raced in trials."
     )
     TAKE = "take the rate"
+
+    def __init__(self, session: Session, settings: Settings) -> None:
+        super().__init__("Find the learning rate", session, partial(api.start_rate_test, settings))
 
     def verdict(self, search: RateTest) -> Text:
         return rate_verdict(search)
@@ -34,9 +31,8 @@ class RateDialog(SearchDialog[RateRecord]):
         width = self.query_one("VerticalScroll").size.width - 2  # beside a scroll bar
         return [rate_chart(search, width, min(max(self.size.height - 16, 8), 16))]
 
-    def take(self, search: RateTest) -> None:
-        form = self.playground.form
-        form.put(change(form.settings, {"optimizer.lr": search.record.rate}))
+    def result(self, search: RateTest) -> float | None:
+        return search.record.rate
 
     def on_unmount(self) -> None:
         """With its folder gone, a test that is still under way ends too."""

@@ -13,16 +13,16 @@ from textual.widgets import Static
 from mlplab.errors import InputError
 from mlplab.runs.searches import R, Search
 from mlplab.runs.workers import Worker
-from mlplab.tui.common.dialog import Dialog
-from mlplab.tui.common.toasts import trouble
-from mlplab.tui.playground.screen import Playground
+from mlplab.tui.common.dialog import Dialog, T
+from mlplab.tui.common.toasts import error_message
+from mlplab.tui.session import Session
 from mlplab.views.searches import trial_table
 from mlplab.views.text import plain, simple_table
 
 _FRAME_SECONDS = 0.25
 
 
-class SearchDialog(Dialog, Generic[R]):
+class SearchDialog(Dialog[T], Generic[R, T]):
     BINDINGS = [
         Binding("enter", "take", "Take it", tooltip="Put the result in the form"),
         Binding("escape", "leave", "Close", tooltip="Stop the search, if it is under way"),
@@ -31,17 +31,17 @@ class SearchDialog(Dialog, Generic[R]):
     TAKE = ""  # what enter does, once there is a result
 
     def __init__(
-        self, heading: str, playground: Playground, start: Callable[[Worker], Search[R]]
+        self, heading: str, session: Session, start: Callable[[Worker], Search[R]]
     ) -> None:
         super().__init__(heading)
-        self.playground, self.start = playground, start
+        self.session, self.start = session, start
         self.search: Search[R] | None = None
         self._verdict, self._details = Static(classes="words"), Static()
 
     def verdict(self, search: Search[R]) -> Text:
         raise NotImplementedError
 
-    def take(self, search: Search[R]) -> None:
+    def result(self, search: Search[R]) -> T | None:
         raise NotImplementedError
 
     def above_trials(self, search: Search[R]) -> list[RenderableType]:
@@ -52,17 +52,16 @@ class SearchDialog(Dialog, Generic[R]):
 
     def on_mount(self) -> None:
         try:
-            with self.playground.session.hand_over() as worker:
+            with self.session.take_worker() as worker:
                 self.search = self.start(worker)
         except (InputError, OSError) as error:
-            self._verdict.update(plain(trouble(error), "red"))
+            self._verdict.update(plain(error_message(error), "red"))
         else:
             self.call_after_refresh(self._poll, self.search)
 
     def action_take(self) -> None:
         if self.search and self.search.record.ended and self.search.record.chosen:
-            self.dismiss()
-            self.take(self.search)
+            self.dismiss(self.result(self.search))
 
     def action_leave(self) -> None:
         if self.search and not self.search.record.ended:
@@ -79,7 +78,9 @@ class SearchDialog(Dialog, Generic[R]):
         table = [simple_table(*trial_table(search))] if search.record.trials else []
         self._details.update(Group(*self.above_trials(search), *table))
         if over:
-            keys = f"enter {self.TAKE} · " * bool(search.record.chosen) + "↑↓ scroll · esc close"
+            keys = "↑↓ scroll · esc close"
+            if search.record.chosen:
+                keys = f"enter {self.TAKE} · {keys}"
             self.query_one("#box").border_subtitle = keys
         else:
             self.set_timer(_FRAME_SECONDS, lambda: self._poll(search))

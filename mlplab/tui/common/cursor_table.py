@@ -7,7 +7,7 @@ from textual.message import Message
 from mlplab.tui.common.run_view import Drawing
 
 
-class Rows(Drawing, can_focus=True):
+class CursorTable(Drawing, can_focus=True):
     """Its first line holds the headings."""
 
     BINDINGS = [
@@ -29,7 +29,7 @@ class Rows(Drawing, can_focus=True):
     def count(self) -> int:
         raise NotImplementedError
 
-    def in_sight(self, height: int) -> slice:
+    def visible_rows(self, height: int) -> slice:
         """The rows to draw, scrolled no further than the cursor needs."""
         room = max(height - 1, 1)
         self._top = max(min(self._top, self.cursor, self.count - room), self.cursor - room + 1, 0)

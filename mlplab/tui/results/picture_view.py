@@ -2,7 +2,6 @@
 
 import time
 from functools import partial
-from typing import TYPE_CHECKING, cast
 
 from rich.color_triplet import ColorTriplet
 from rich.text import Text
@@ -11,12 +10,10 @@ from textual.timer import Timer
 from mlplab.pictures.protocol import Blank, Content, PendingPicture, Picture, PictureRequest
 from mlplab.pictures.render.pixels import Palette
 from mlplab.tui.common.run_view import Drawing
+from mlplab.tui.session import Session
 from mlplab.views.text import plain
 
-if TYPE_CHECKING:
-    from mlplab.tui.app import PlaygroundApp
-
-_FIRST_LOOK_SECONDS, _LAST_LOOK_SECONDS = 0.03, 0.5  # between looks for the answer
+_FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.03, 0.5  # between looks for the answer
 _BYTES_A_SECOND = 48_000  # to the terminal, which leaves room for the rest of the screen
 _BYTES_A_STYLE = {"full": 42, "256": 28, "16": 16, "none": 8}
 _DRAWING_SHARE = 0.06  # of one core
@@ -25,17 +22,23 @@ _DRAWING_SHARE = 0.06  # of one core
 class PictureView(Drawing):
     page = 0  # of a picture with more parts than fit
     best = False  # for a run that has ended: the best weights, rather than the last
-    _subject: object = None  # the run, the wish and the size that `_picture` is for
-    _moment: object = None  # how far the run had come when a picture was last asked for
+    _drawn_for: object = None  # the run, the request and the size that `_picture` is for
+    _asked_at: object = None  # how far the run had come when a picture was last asked for
     _picture: Picture | None = None
-    _order: PendingPicture | None = None
+    _pending: PendingPicture | None = None
     _timer: Timer | None = None  # to ask, or to look for the answer
-    _rested_at = 0.0
+    _next_request_at = 0.0
 
-    def wish(self, width: int, height: int, page: int) -> PictureRequest:
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+
+    def make_request(self, width: int, height: int, page: int) -> PictureRequest:
         raise NotImplementedError
 
-    def depict(self, content: Content, wish: PictureRequest, width: int, height: int) -> Text:
+    def draw_picture(
+        self, content: Content, request: PictureRequest, width: int, height: int
+    ) -> Text:
         raise NotImplementedError
 
     @property
@@ -57,12 +60,12 @@ class PictureView(Drawing):
         return f"{'best: ' if best else ''}epoch {epoch:,.{0 if epoch >= 10 or run.ended else 1}f}"
 
     def draw(self, width: int, height: int) -> Text:
-        wish = self._wish()
-        if not (wish and self._picture):
-            return self.without_picture("Drawing…" if wish else "", width, height)
+        request = self._current_request()
+        if not (request and self._picture):
+            return self.without_picture("Drawing…" if request else "", width, height)
         if isinstance(self._picture.content, Blank):
             return self.without_picture(self._picture.content.reason, width, height)
-        return self.depict(self._picture.content, wish, width, height)
+        return self.draw_picture(self._picture.content, request, width, height)
 
     def without_picture(self, reason: str, width: int, height: int) -> Text:
         words = plain(reason, "dim").wrap(self.app.console, width, justify="center")
@@ -70,70 +73,74 @@ class PictureView(Drawing):
 
     @property
     def has_pages(self) -> bool:
-        return self._wish() != self._wish(pages_on=1)
+        return self._current_request() != self._current_request(pages_on=1)
 
-    def turn_page(self) -> None:
+    def next_page(self) -> None:
         self.page += 1
         self.redraw()
 
     def redraw(self) -> None:
         """Ask for a new picture, if the run has moved on since the last."""
-        run, wish = self.watched.run, self._wish()
+        run, request = self.watched.run, self._current_request()
         training = run is not None and not run.ended
         if not (self.display and self.size.area) or (training and not self.screen.is_current):
             return
-        if self._subject != (subject := (run and run.id, wish, self.size)):
-            self._withdraw()
-            self._subject, self._moment, self._picture, self._rested_at = subject, None, None, 0
+        if self._drawn_for != (subject := (run and run.id, request, self.size)):
+            self._cancel()
+            self._drawn_for, self._asked_at, self._picture, self._next_request_at = (
+                subject,
+                None,
+                None,
+                0,
+            )
             super().redraw()
-        elif self._order and not (training or self._order.worker):
-            self._withdraw()  # the run ended before it could answer
-        if wish and not self._timer and self._moment != self._now():
-            rest = max(self._rested_at - time.monotonic(), 0.001)
-            self._timer = self.set_timer(rest, partial(self._ask, wish))
+        elif self._pending and not (training or self._pending.worker):
+            self._cancel()  # the run ended before it could answer
+        if request and not self._timer and self._asked_at != self._run_position():
+            rest = max(self._next_request_at - time.monotonic(), 0.001)
+            self._timer = self.set_timer(rest, partial(self._ask, request))
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.call_later(self._repaint))
 
     def on_click(self) -> None:
-        self.turn_page()
+        self.next_page()
 
     def on_hide(self) -> None:
-        self._withdraw()
+        self._cancel()
 
     def on_unmount(self) -> None:
-        self._withdraw()
+        self._cancel()
 
-    def _wish(self, pages_on: int = 0) -> PictureRequest | None:
+    def _current_request(self, pages_on: int = 0) -> PictureRequest | None:
         run = self.watched.run
         if not (self.size.area and self.tab_title("any")) or (run and not run.started):
             return None
-        wish = self.wish(*self.size, self.page + pages_on)
-        return wish.model_copy(update={"best": self.best})
+        request = self.make_request(*self.size, self.page + pages_on)
+        return request.model_copy(update={"best": self.best})
 
-    def _now(self) -> object:
+    def _run_position(self) -> object:
         run = self.watched.run
         return (len(run.progress), len(run.epochs), run.paused_at, run.ended) if run else ()
 
-    def _ask(self, wish: PictureRequest) -> None:
-        run, self._moment, self._timer = self.watched.run, self._now(), None
+    def _ask(self, request: PictureRequest) -> None:
+        run, self._asked_at, self._timer = self.watched.run, self._run_position(), None
         try:
-            session = cast("PlaygroundApp", self.app).session
-            worker = None if run and not run.ended else session.warm()
-            self._order = PendingPicture(run.folder if run else None, wish, worker)
+            worker = None if run and not run.ended else self.session.warm()
+            self._pending = PendingPicture(run.folder if run else None, request, worker)
         except OSError as error:
             self._receive(Picture(epoch=0, content=Blank(reason=f"Cannot draw: {error.strerror}.")))
         else:
-            self._look(_FIRST_LOOK_SECONDS)
+            self._poll(_FIRST_POLL_SECONDS)
 
-    def _look(self, pause: float) -> None:
-        if self._order and (picture := self._order.collect()):
-            self._order = self._timer = None
+    def _poll(self, pause: float) -> None:
+        if self._pending and (picture := self._pending.collect()):
+            self._pending = self._timer = None
             self._receive(picture)
             self.redraw()
         else:
-            longer = min(pause * 1.2, _LAST_LOOK_SECONDS)
-            self._timer = self.set_timer(pause, partial(self._look, longer))
+            longer = min(pause * 1.2, _LAST_POLL_SECONDS)
+            self._timer = self.set_timer(pause, partial(self._poll, longer))
 
     def _receive(self, picture: Picture) -> None:
         if isinstance(picture.content, Blank) and self._picture:
@@ -144,17 +151,17 @@ class PictureView(Drawing):
         per_style = _BYTES_A_STYLE[self.palette.depth]
         sent = sum(per_style + len(part.text.encode()) for line in changed for part in line)
         rest = max(sent / _BYTES_A_SECOND, (time.thread_time() - began) / _DRAWING_SHARE)
-        self._rested_at = time.monotonic() + rest
+        self._next_request_at = time.monotonic() + rest
 
     def _repaint(self) -> None:
         run = self.watched.run
-        if self._subject == (run and run.id, self._wish(), self.size):
+        if self._drawn_for == (run and run.id, self._current_request(), self.size):
             super().redraw()
 
-    def _withdraw(self) -> None:
+    def _cancel(self) -> None:
         if self._timer:
             self._timer.stop()
-        if self._order:
-            self._order.cancel()
-            self._moment = None
-        self._order = self._timer = None
+        if self._pending:
+            self._pending.cancel()
+            self._asked_at = None
+        self._pending = self._timer = None

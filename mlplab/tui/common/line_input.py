@@ -7,9 +7,9 @@ from mlplab.views.text import printable
 _LONGEST = 4096  # the longest path that Linux takes
 
 
-class Line(Input):
+class LineInput(Input):
     # In place of `compact`, which would apply every style sheet once more to each new field.
-    DEFAULT_CSS = "Line { border: none !important; height: 1; padding: 0; }"
+    DEFAULT_CSS = "LineInput { border: none !important; height: 1; padding: 0; }"
 
     def __init__(self, text: str = "", placeholder: str = "") -> None:
         super().__init__(placeholder=placeholder, max_length=_LONGEST)
