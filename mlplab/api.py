@@ -33,6 +33,8 @@ from mlplab.settings.sweep_plan import Plan, trials
 from mlplab.sweeps.store import Sweep, find_sweep, names_a_sweep, sweep_training
 
 if TYPE_CHECKING:
+    from mlplab.export.evaluation import Evaluation
+    from mlplab.export.importance import Importance
     from mlplab.export.predictions import Predictions
 
 
@@ -241,6 +243,21 @@ def predict(folder: RunFolder, path: Path, changes: Mapping[str, Any] = {}) -> "
     from mlplab.export.predictions import predict_file  # NumPy and Arrow are slow to load
 
     return predict_file(folder, path, change(Settings(), changes).data)
+
+
+def evaluate(run: Run, path: Path, changes: Mapping[str, Any] = {}) -> "Evaluation":
+    """Score a run's model on a labelled table. `changes` are as for `predict`."""
+    from mlplab.export.evaluation import evaluate_file
+
+    return evaluate_file(run, path, change(Settings(), changes).data)
+
+
+def importance(run: Run) -> "Importance":
+    """Measure which columns matter, by shuffling each. It reads the data, and takes seconds."""
+    from mlplab.export.importance import permutation_importance
+    from mlplab.export.model import TrainedModel, original_dataset
+
+    return permutation_importance(TrainedModel.load(run.folder), original_dataset(run, "explain"))
 
 
 def export(run: Run, format: str, path: Path, force: bool = False) -> tuple[list[Path], list[str]]:

@@ -2,6 +2,10 @@
 
 import math
 
+_METRIC_NAMES = {"r2": "R²", "auc": "AUC", "f1": "F1", "rmse": "RMSE", "mae": "MAE"}
+_PERCENTAGES = ("accuracy", "balanced_accuracy", "precision", "recall", "median_relative_error")
+_IN_TARGET_UNITS = ("rmse", "mae")
+
 
 def counted(count: int, noun: str) -> str:
     """Return a count with its noun: 1 epoch, 1,200 epochs."""
@@ -51,17 +55,19 @@ def short_count(count: float) -> str:
 
 
 def score(value: float | None, metric: str) -> str:
-    """Format an accuracy as 97.5%, or an R² as 0.975."""
+    """Format a metric's value: an accuracy as 97.5%, an R² or an AUC as 0.975."""
     if value is None or math.isnan(value):
         return "–"
-    if metric == "accuracy":
+    if metric in _PERCENTAGES:
         return f"{value:.1%}"
+    if metric in _IN_TARGET_UNITS:
+        return figure(value, 4)
     return f"{value:z.3f}" if abs(value) < 10 else f"{value:.2g}"
 
 
 def metric_name(metric: str) -> str:
     """Return the name that people read for a metric."""
-    return "R²" if metric == "r2" else metric
+    return _METRIC_NAMES.get(metric, metric.replace("_", " "))
 
 
 def minute(timestamp: str) -> str:

@@ -10,7 +10,8 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ from mlplab.runs.frames import discard_unused_frame, store_frame
 from mlplab.runs.run import Run
 from mlplab.views.findings import findings_text
 from mlplab.views.progress import progress_words
-from mlplab.views.record import run_record
+from mlplab.views.record import evaluation_record, run_record
 from mlplab.views.summary import heading, outcome
 
 TableOrPath = pd.DataFrame | str | os.PathLike[str]
@@ -64,6 +65,11 @@ class TrainedRun:
         """The accuracy or R² of the kept weights on the validation set."""
         return self._run.best.val_score if self._run.best else None
 
+    @property
+    def metrics(self) -> dict[str, Any] | None:
+        """`metrics` of the JSON, measured on the validation set. None if the run recorded none."""
+        return self._run.metrics.model_dump(exclude={"kind"}) if self._run.metrics else None
+
     def to_dict(self) -> dict[str, Any]:
         """Return all that `mlplab show --json` prints."""
         return run_record(self._run)
@@ -76,21 +82,31 @@ class TrainedRun:
         A DataFrame's index is kept. `settings` say how a file is written, where that is in doubt.
         Filled gaps and unseen categories are reported as warnings.
         """
-        with tempfile.TemporaryDirectory() as scratch:
-            if isinstance(table, pd.DataFrame):
-                path, index = Path(scratch, "DataFrame.parquet"), table.index
-                path.write_bytes(parquet_bytes(table))
-            else:
-                path, index = Path(table).expanduser(), None
+        with _as_file(table) as path:
             predicted = api.predict(self._run.folder, path, _plain(settings or {}))
         for note in predicted.notes:
             warnings.warn(note, stacklevel=2)
+        index = table.index if isinstance(table, pd.DataFrame) else None
         values = (
             _labels(predicted.classes)[predicted.values] if predicted.classes else predicted.values
         )
         names = [f"probability_{label}" for label in predicted.classes]
         columns = dict(zip(names, predicted.probabilities.T, strict=True))
         return pd.DataFrame({"prediction": values} | columns, index)
+
+    def evaluate(
+        self, table: TableOrPath, settings: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
+        """Score the model on a table with the target, and return `mlplab evaluate`'s JSON."""
+        with _as_file(table) as path:
+            evaluation = api.evaluate(self._run, path, _plain(settings or {}))
+        for note in evaluation.notes:
+            warnings.warn(note, stacklevel=2)
+        return evaluation_record(self._run, evaluation)
+
+    def importance(self) -> pd.DataFrame:
+        """Return each column's permutation `importance` and its `std`, indexed by its name."""
+        return pd.DataFrame(api.importance(self._run).columns).set_index("name")
 
     def __repr__(self) -> str:
         parts = [heading(self._run), outcome(self._run)]
@@ -136,6 +152,17 @@ def train(
 def load(run: str = "last") -> TrainedRun:
     """Return a stored run, by its id, the start of its id, or `last`."""
     return TrainedRun(Run(find_run(run)))
+
+
+@contextmanager
+def _as_file(table: TableOrPath) -> Iterator[Path]:
+    if not isinstance(table, pd.DataFrame):
+        yield Path(table).expanduser()
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "DataFrame.parquet")
+        path.write_bytes(parquet_bytes(table))
+        yield path
 
 
 def _follow(run: Run, shown: bool) -> None:

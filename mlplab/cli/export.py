@@ -1,4 +1,4 @@
-"""`predict` and `export`: using a trained model."""
+"""`predict`, `evaluate`, `importance` and `export`: using a trained model."""
 
 import sys
 from pathlib import Path
@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from mlplab import api
-from mlplab.cli.options import STANDARD_STREAM, run_argument, set_option
-from mlplab.cli.output import stderr
+from mlplab.cli.options import STANDARD_STREAM, json_option, run_argument, set_option
+from mlplab.cli.output import print_evaluation, print_importance, stderr
 from mlplab.cli.streams import write_bytes
 from mlplab.export.formats import FORMATS
 from mlplab.runs.folder import find_run
@@ -27,10 +27,34 @@ def predict(reference: str, file: Path, assignments: tuple[str, ...]) -> None:
     """
     from mlplab.views.predictions import write_predictions  # Arrow is slow to load
 
-    path = Path("/dev/stdin") if file == STANDARD_STREAM else file
-    predictions = api.predict(find_run(reference), path, parse_assignments(assignments))
+    predictions = api.predict(find_run(reference), _input(file), parse_assignments(assignments))
     _print_notes(predictions.notes)
     write_predictions(predictions, sys.stdout.buffer)
+
+
+@click.command()
+@run_argument
+@click.argument("file", type=click.Path(path_type=Path))
+@set_option
+@json_option
+def evaluate(reference: str, file: Path, assignments: tuple[str, ...], as_json: bool) -> None:
+    """Score a run's model on FILE, which has the target column too.
+
+    FILE and --set are as for predict.
+    """
+    run = Run(find_run(reference))
+    evaluation = api.evaluate(run, _input(file), parse_assignments(assignments))
+    _print_notes(evaluation.notes)
+    print_evaluation(run, evaluation, as_json)
+
+
+@click.command()
+@run_argument
+@json_option
+def importance(reference: str, as_json: bool) -> None:
+    """Show which columns matter: the fall in the score when each is shuffled."""
+    run = Run(find_run(reference))
+    print_importance(run, api.importance(run), as_json)
 
 
 @click.command()
@@ -54,6 +78,10 @@ def export(reference: str, format: str, output: Path, force: bool) -> None:
     _print_notes(notes)
     for path in paths:
         stderr.print(plain(f"Wrote {path}"), soft_wrap=True)
+
+
+def _input(file: Path) -> Path:
+    return Path("/dev/stdin") if file == STANDARD_STREAM else file
 
 
 def _print_notes(notes: list[str]) -> None:

@@ -31,6 +31,8 @@ COMMANDS = (
     "compare",
     "report",
     "predict",
+    "evaluate",
+    "importance",
     "export",
     "stop",
     "delete",
@@ -83,10 +85,10 @@ class Commands(click.Group):
                 from mlplab.cli import compare
 
                 commands = [compare.compare, compare.report]
-            case "predict" | "export":
+            case "predict" | "evaluate" | "importance" | "export":
                 from mlplab.cli import export
 
-                commands = [export.predict, export.export]
+                commands = [export.predict, export.evaluate, export.importance, export.export]
             case "stop" | "delete":
                 from mlplab.cli import control
 

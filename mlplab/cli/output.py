@@ -4,7 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from rich.console import Console
@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mlplab.diagnosis.diagnose import diagnose
+from mlplab.formatting import counted
 from mlplab.runs.run import Run
 from mlplab.sweeps.ranking import standings
 from mlplab.sweeps.store import Sweep
@@ -19,19 +20,25 @@ from mlplab.views import comparison
 from mlplab.views.columns import reading_view
 from mlplab.views.curves import DEFAULT_OPTIONS, ChartOptions, loss_chart, score_chart
 from mlplab.views.findings import findings_text
+from mlplab.views.importance import importance_view
 from mlplab.views.leaderboard import leaderboard, sweep_heading, verdict
-from mlplab.views.mistakes import mistakes_view
-from mlplab.views.record import run_record, sweep_record
+from mlplab.views.metrics import metrics_line, rare_class_line, score_text, threshold_line
+from mlplab.views.mistakes import errors_view, mistakes_view
+from mlplab.views.record import evaluation_record, importance_record, run_record, sweep_record
 from mlplab.views.summary import epoch_lines, epoch_table, heading, outcome, sampled_epochs
 from mlplab.views.sweep_charts import band_chart, heat_map
 from mlplab.views.text import one_line, plain, simple_table
+
+if TYPE_CHECKING:
+    from mlplab.export.evaluation import Evaluation
+    from mlplab.export.importance import Importance
 
 stdout = Console(highlight=False, markup=False, emoji=False)
 stderr = Console(highlight=False, markup=False, emoji=False, stderr=True)
 
 _CHART_HEIGHT = 14
 _WIDEST = 120
-_LEADERS, _CURVES = 20, 4
+_LEADERS, _CURVES, _MOST_COLUMNS = 20, 4, 40
 
 
 def print_json(value: Any) -> None:
@@ -75,6 +82,8 @@ def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
         print_text(heading(run))
         click.echo(epoch_lines(run.epochs, run.metric), nl=False)
     print_text(outcome(run))
+    if run.metrics and run.started:
+        print_text(metrics_line("Validation", run.metrics, run.started.data))
     if run.errors and (stdout.is_terminal or run.table):
         stdout.print("", mistakes_view(run, min(stdout.width, _WIDEST), _CHART_HEIGHT + 4))
     if run.started:
@@ -82,6 +91,40 @@ def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
         print_text(Text("\n") + findings_text(findings))
         if run.ended and any(one.remedies and one.severity != "info" for one in findings):
             print_text(Text(f"To measure these and keep the best: mlplab fix {run.id}", "dim"))
+
+
+def print_evaluation(run: Run, evaluation: "Evaluation", as_json: bool) -> None:
+    """Print a model's score, metrics and errors on a file."""
+    if as_json:
+        print_json(evaluation_record(run, evaluation))
+        return
+    assert run.started  # or it could not have been evaluated
+    data, metrics = run.started.data, evaluation.metrics
+    rows = f"On {counted(evaluation.rows, 'row')}:"
+    lines = [
+        rare_class_line(rows, metrics, data),
+        score_text(rows, run.metric, getattr(metrics, run.metric), metrics.interval) + ".",
+        threshold_line(rows, metrics, data),
+        metrics_line(rows, metrics, data),
+    ]
+    print_text(Text("\n").join(line for line in lines if line))
+    width = min(stdout.width, _WIDEST)
+    stdout.print("", errors_view(evaluation.errors, data.classes, width, _CHART_HEIGHT), sep="\n")
+
+
+def print_importance(run: Run, importance: "Importance", as_json: bool) -> None:
+    """Print each column's importance. In a pipe, it is a tab-separated line for each."""
+    if as_json:
+        print_json(importance_record(run, importance))
+    elif stdout.is_terminal:
+        width = min(stdout.width, _WIDEST)
+        stdout.print(importance_view(importance, width, _MOST_COLUMNS), width=width)
+    else:
+        rows = [
+            (one.name, f"{one.importance:z.6f}", f"{one.std:.6f}") for one in importance.columns
+        ]
+        columns = ["Column", f"Fall in {importance.metric}", "Standard deviation"]
+        print_table(columns, [list(map(plain, row)) for row in rows])
 
 
 def print_sweep(sweep: Sweep, as_json: bool) -> None:

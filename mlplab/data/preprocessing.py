@@ -7,6 +7,8 @@ import numpy as np
 
 from mlplab.data.rows import Array
 from mlplab.data.steps import StoredStep
+from mlplab.model.inference import probabilities
+from mlplab.model.losses import LossSpec
 from mlplab.runs.events import Record
 
 _FARTHEST = 10  # standard deviations under the mean logarithm
@@ -100,6 +102,10 @@ class Preprocessing(Record):
         for start in range(0, len(raw), rows):
             out[start : start + rows] = self._apply(raw[start : start + rows])
         return out
+
+    def predictions(self, outputs: Array, loss: LossSpec) -> Array:
+        """Map the network's outputs to probabilities, [rows, classes], or to values, [rows, 1]."""
+        return probabilities(outputs, loss) if self.classes else self.target_scaling.undo(outputs)
 
     def _apply(self, raw: Array) -> Array:
         x = encode(self.columns, raw)

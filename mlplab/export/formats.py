@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from mlplab.errors import InputError
 from mlplab.runs.run import Run
-from mlplab.settings.schema import GENERATED_SOURCES
 
 FORMATS = ("script", "safetensors", "onnx", "csv", "tensorboard")
 SEVERAL_FILES = ("script", "tensorboard")
@@ -50,15 +49,11 @@ def build(run: Run, format: str, path: Path) -> Export:
 
 
 def _script(run: Run, path: Path) -> Export:
-    from mlplab.data.dataset import load_dataset, require_same_data
-    from mlplab.export.model import TrainedModel
+    from mlplab.export.model import TrainedModel, original_dataset
     from mlplab.export.script import script_files
 
     model, data = TrainedModel.load(run.folder), run.settings.data
     if data.is_table and not Path(data.source).exists():
         note = f"{data.source} is gone, so the script defines the model and does not train it."
         return Export(script_files(model, None, path), [note])
-    dataset = load_dataset(data)
-    if run.started and data.source not in GENERATED_SOURCES:
-        require_same_data(dataset, run.started.data_checksum, data, "export")
-    return Export(script_files(model, dataset, path), [])
+    return Export(script_files(model, original_dataset(run, "export"), path), [])

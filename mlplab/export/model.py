@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import safetensors.numpy
+import safetensors
 
+from mlplab.data.dataset import Dataset, load_dataset, require_same_data
 from mlplab.data.preprocessing import Preprocessing
 from mlplab.data.rows import Array
 from mlplab.errors import InputError
@@ -14,9 +15,12 @@ from mlplab.model import inference
 from mlplab.model.architecture import Architecture
 from mlplab.model.losses import LossSpec
 from mlplab.model.tasks import TaskName
+from mlplab.model.threshold import Threshold
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.migrations import migrate_preprocessing
-from mlplab.settings.schema import Settings
+from mlplab.runs.run import Run
+from mlplab.runs.weights import THRESHOLD_KEY
+from mlplab.settings.schema import GENERATED_SOURCES, Settings
 
 _ROWS_AT_ONCE = 2048
 
@@ -28,6 +32,7 @@ class TrainedModel:
     settings: Settings
     preprocessing: Preprocessing
     states: list[inference.State]  # the parameters of each fold's network
+    threshold: Threshold | None = None
 
     @classmethod
     def load(cls, folder: RunFolder) -> "TrainedModel":
@@ -40,14 +45,18 @@ class TrainedModel:
         try:
             stored = json.loads(folder.preprocessing_file.read_bytes())
             preprocessing = Preprocessing.model_validate(migrate_preprocessing(stored))
-            state = safetensors.numpy.load_file(folder.weights_file)
+            with safetensors.safe_open(folder.weights_file, "numpy") as file:
+                state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                rule = (file.metadata() or {}).get(THRESHOLD_KEY)
+            threshold = Threshold(**json.loads(rule)) if rule else None
         except (OSError, ValueError, LookupError, TypeError, safetensors.SafetensorError):
             raise InputError(f"Run {folder.id} is damaged: cannot read its model.") from None
         settings = folder.header().settings
         if settings.data.folds == 1:
-            return cls(settings, preprocessing, [state])
+            return cls(settings, preprocessing, [state], threshold)
         folds = range(settings.data.folds)  # the first axis of each stored tensor
-        return cls(settings, preprocessing, [{n: t[k] for n, t in state.items()} for k in folds])
+        states: list[inference.State] = [{n: t[k] for n, t in state.items()} for k in folds]
+        return cls(settings, preprocessing, states, threshold)
 
     @cached_property
     def architecture(self) -> Architecture:
@@ -76,7 +85,13 @@ class TrainedModel:
             inputs = self.preprocessing.inputs(raw[start : start + _ROWS_AT_ONCE])
             outputs = [inference.forward(self.architecture, state, inputs) for state in states]
             pieces.append(inference.average(outputs, self.loss))
-        averaged = np.concatenate(pieces)
-        if self.preprocessing.classes:
-            return inference.probabilities(averaged, self.loss)
-        return self.preprocessing.target_scaling.undo(averaged)
+        return self.preprocessing.predictions(np.concatenate(pieces), self.loss)
+
+
+def original_dataset(run: Run, purpose: str) -> Dataset:
+    """Load a run's examples again, and raise if they have changed. `purpose` is a verb: export."""
+    data = run.settings.data
+    dataset = load_dataset(data)
+    if run.started and data.source not in GENERATED_SOURCES:
+        require_same_data(dataset, run.started.data_checksum, data, purpose)
+    return dataset

@@ -32,6 +32,7 @@ from mlplab.model.architecture import (
 )
 from mlplab.model.inference import State, learnt_slopes, weights_and_bias
 from mlplab.model.losses import LossSpec
+from mlplab.model.threshold import Threshold
 
 _OPSETS = {"": 20, "ai.onnx.ml": 1}  # 20 is the first with Gelu
 _IR_VERSION = 9
@@ -79,7 +80,7 @@ def onnx_file(model: TrainedModel) -> bytes:
 
     if classes := preprocessing.classes:
         probabilities = graph("Mean", *(_probabilities(graph, one, model.loss) for one in outputs))
-        chosen = graph("ArgMax", probabilities, axis=1, keepdims=0)
+        chosen = _decide(graph, probabilities, len(classes), model.threshold)
         graph.output(
             "prediction", graph("Gather", np.array(classes, object), chosen), TensorProto.STRING
         )
@@ -201,6 +202,18 @@ def _apply(graph: _Graph, operation: Operation, state: State, x: str) -> str:
             return x
         case _:
             assert_never(operation)
+
+
+def _decide(graph: _Graph, probabilities: str, classes: int, threshold: Threshold | None) -> str:
+    """As `mlplab.model.threshold.decide`."""
+    if threshold is None:
+        return graph("ArgMax", probabilities, axis=1, keepdims=0)
+    labels = np.delete(np.arange(classes), threshold.majority)
+    rarer = graph("Gather", probabilities, labels, axis=1)
+    likeliest = graph("Gather", labels, graph("ArgMax", rarer, axis=1, keepdims=0))
+    total = graph("ReduceSum", graph("Cast", rarer, to=TensorProto.DOUBLE), [1], keepdims=0)
+    reached = graph("GreaterOrEqual", total, threshold.value)
+    return graph("Where", reached, likeliest, threshold.majority)
 
 
 def _probabilities(graph: _Graph, outputs: str, loss: LossSpec) -> str:

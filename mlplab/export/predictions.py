@@ -9,6 +9,7 @@ import numpy as np
 from mlplab.data.rows import Array
 from mlplab.data.tables.matching import read_new_rows
 from mlplab.export.model import TrainedModel
+from mlplab.model.threshold import decide
 from mlplab.runs.folder import RunFolder
 from mlplab.settings.schema import DataSettings
 
@@ -32,7 +33,10 @@ def predict_file(folder: RunFolder, path: Path, given: DataSettings) -> Predicti
     predicted = model.predict(raw).astype(float)
     if preprocessing.classes:
         return Predictions(
-            predicted.argmax(1), predicted.round(_DIGITS), preprocessing.classes, notes
+            decide(predicted, model.threshold),
+            predicted.round(_DIGITS),
+            preprocessing.classes,
+            notes,
         )
     scaling = preprocessing.target_scaling
     size = math.floor(math.log10((predicted.min() or 1) if scaling.log else scaling.spread))

@@ -44,6 +44,7 @@ def script_files(model: TrainedModel, dataset: Dataset | None, path: Path) -> di
         "preprocessing": torch_module.preprocessing_source(model),
         "buffers": torch_module.buffers(model),
         "log_target": preprocessing.target_scaling.log,
+        "threshold": model.threshold,
         "initial_input_scale": INITIAL_INPUT_SCALE,
         "noise_share": NOISE_SHARE,
         "plateau_epochs": PLATEAU_EPOCHS,

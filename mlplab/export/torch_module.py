@@ -65,13 +65,15 @@ def preprocessing_source(model: TrainedModel) -> list[str]:
 
 
 def buffers(model: TrainedModel) -> dict[str, Array]:
-    """Return the constants of the preprocessing, by the names that its statements use."""
+    """Return the constants of the preprocessing and any threshold, by their names in the script."""
     constants: dict[str, object] = {}
     for step in _steps(model):
         constants |= step.model_dump(exclude={"kind"})
     if not model.preprocessing.classes:
         scaling = model.preprocessing.target_scaling
         constants |= {"target_offset": [scaling.offset], "target_spread": [scaling.spread]}
+    if threshold := model.threshold:
+        constants |= {"threshold": threshold.value, "majority_class": threshold.majority}
     return {name: np.atleast_1d(values) for name, values in constants.items()}
 
 

@@ -7,7 +7,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mlplab.diagnosis.diagnose import diagnose
-from mlplab.formatting import metric_name, number, score
 from mlplab.pictures.protocol import Fit
 from mlplab.report import figures
 from mlplab.report.repeat import repeat_command
@@ -15,8 +14,9 @@ from mlplab.runs.events import Confusion, Residuals
 from mlplab.runs.run import Run
 from mlplab.settings.schema import TRAITS, Settings
 from mlplab.views import comparison
+from mlplab.views.metrics import metrics_line
 from mlplab.views.mistakes import errors_line, recalls
-from mlplab.views.summary import effort, pause_notice
+from mlplab.views.summary import effort, pause_notice, scores
 from mlplab.views.text import printable
 
 _MOST_CLASSES = 20
@@ -37,7 +37,6 @@ def page(runs: Sequence[Run], fits: Mapping[str, Fit | str | None]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(metric_name=metric_name, number=number, score=score)
     environment.filters["thousands"] = "{:,}".format
     return environment.get_template("page.html.jinja").render(
         title=runs[0].name if len(runs) == 1 else f"{len(runs)} runs compared",
@@ -59,7 +58,9 @@ def _compared(runs: Sequence[Run]) -> dict[str, Any]:
 
 
 def _section(run: Run, fit: Fit | str | None) -> dict[str, Any]:
-    images = []
+    images, lines = [], scores(run)
+    if run.metrics and run.started:
+        lines.append(metrics_line("Validation", run.metrics, run.started.data))
     if isinstance(fit, Fit):
         images.append((figures.fit(fit), _FIT_CAPTIONS[fit.shape]))
     if isinstance(run.errors, Residuals):
@@ -68,6 +69,7 @@ def _section(run: Run, fit: Fit | str | None) -> dict[str, Any]:
         "run": run,
         "paused": pause_notice(run),
         "effort": effort(run),
+        "scores": [line.plain for line in lines],
         "curves": figures.curves(run) if run.epochs else None,
         "images": images,
         "undrawn": fit if isinstance(fit, str) else "",

@@ -27,6 +27,48 @@ class Score(Record):
     score: float  # accuracy, or R² for regression
 
 
+class ClassMetrics(Record):
+    """How well a classifier does on rows that it did not train on. See docs/scores.md.
+
+    Of two classes, AUC, average precision, F1, precision and recall are the rarer one's. Of more,
+    they are means over the classes.
+    """
+
+    kind: Literal["class_metrics"] = "class_metrics"
+    interval: tuple[float, float]  # 95%, of the score
+    accuracy: float
+    log_loss: float
+    auc: float | None  # these two need examples of two classes
+    average_precision: float | None
+    balanced_accuracy: float
+    f1: float
+    precision: float
+    recall: float
+    threshold: float | None  # the decision threshold that chose the predicted classes, if any
+    class_groups: list[Count]  # for each class, how many independent examples it was measured on
+
+
+class RegressionMetrics(Record):
+    """How well a regression does on rows that it did not train on, in the target's own units."""
+
+    kind: Literal["regression_metrics"] = "regression_metrics"
+    interval: tuple[float, float] | None  # 95%, of R²; None if the rows are too few
+    r2: float
+    rmse: float
+    mae: float
+    median_relative_error: float | None  # of the rows whose target is not 0
+
+
+Metrics = ClassMetrics | RegressionMetrics
+
+
+class FinalScore(Score):
+    """The score of a run's model on the test set. Release 0.1 stored no interval or metrics."""
+
+    interval: tuple[float, float] | None = None
+    metrics: Metrics | None = None
+
+
 class DataSummary(Record):
     """The data as the network sees it, after scaling. Statistics are of training rows."""
 
@@ -53,6 +95,21 @@ class DataSummary(Record):
         if not len(self.classes) == len(self.class_shares) == classes:
             raise ValueError("the classes do not match the outputs")
         return self
+
+    @property
+    def majority_class(self) -> int:
+        """The number of the commonest class."""
+        return self.class_shares.index(max(self.class_shares))
+
+    @property
+    def positive_class(self) -> int | None:
+        """The number of the rarer class, if there are just two."""
+        return 1 - self.majority_class if len(self.classes) == 2 else None
+
+    @property
+    def has_rare_class(self) -> bool:
+        """Whether a class has under a quarter of an even share, so that accuracy says little."""
+        return any(share * len(self.classes) < 0.25 for share in self.class_shares)
 
 
 class LayerProbe(Record):
@@ -116,6 +173,7 @@ class Started(Record):
     steps_per_epoch: Positive
     data: DataSummary
     data_checksum: int  # so that a run is never resumed on other rows
+    versions: dict[str, str] | None = None  # of mlplab and torch; release 0.1 stored none
 
 
 class Progress(Record):
@@ -222,7 +280,7 @@ class Ended(Record):
     status: Status
     message: str = ""
     best_epoch: int | None = None  # the lowest validation loss; its weights are the ones kept
-    test: Score | None = None
+    test: FinalScore | None = None
     refused: bool = False  # bad input, found before any training
     key: str | None = None  # the setting that a refusal blames
 
@@ -232,6 +290,8 @@ Event = (
     | TableReading
     | Confusion
     | Residuals
+    | ClassMetrics
+    | RegressionMetrics
     | Notice
     | Started
     | Progress

@@ -17,15 +17,18 @@ from mlplab.runs.events import (
     EVENT,
     Baselines,
     Blowup,
+    ClassMetrics,
     Confusion,
     Ended,
     Epoch,
     Event,
+    Metrics,
     Notice,
     Paused,
     Preparing,
     Probe,
     Progress,
+    RegressionMetrics,
     Reopened,
     Residuals,
     Rewound,
@@ -81,6 +84,7 @@ class Run:
         self.baselines: Baselines | None = None
         self.table: TableReading | None = None
         self.errors: Confusion | Residuals | None = None
+        self.metrics: Metrics | None = None  # like `errors`, of the kept weights on validation rows
         self.blowup: Blowup | None = None
         self.ended: Ended | None = None
         self.refusal: Ended | None = None  # of the latest attempt to train it
@@ -225,6 +229,8 @@ class Run:
                 self.table = event
             case Confusion() | Residuals():
                 self.errors = event
+            case ClassMetrics() | RegressionMetrics():
+                self.metrics = event
             case Blowup():
                 self.blowup = event
             case Ended():
@@ -278,7 +284,7 @@ class Run:
         saved = saved_epoch(self.folder, lambda count: self.best_within(count).epoch)
         best = self.epochs[numbers.index(saved)] if saved and saved in numbers else None
         if best != self.best:
-            self.best, self.errors = best, None
+            self.best, self.errors, self.metrics = best, None, None
         if self.ended and self.ended.best_epoch != saved:
             self.ended = self.ended.model_copy(update={"best_epoch": None, "test": None})
 
@@ -289,7 +295,7 @@ class Run:
         self.best = self.best_within(epoch) if self.epochs else None
         self.probes = [probe for probe in self.probes if epoch and probe.epoch <= epoch]
         self.progress.truncate(bisect_right(self.progress.column("step"), steps))
-        self.blowup = self.errors = None
+        self.blowup = self.errors = self.metrics = None
 
     def best_within(self, epochs: int | None) -> Epoch:
         """Return the epoch with the lowest validation loss, of the first `epochs` or of all."""

@@ -11,7 +11,8 @@ import safetensors
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.migrations import epochs_behind_weights
 
-EPOCH_KEY = "epoch"  # in the file's metadata
+# In the file's metadata. A decision threshold suits only the weights that it was chosen for.
+EPOCH_KEY, THRESHOLD_KEY = "epoch", "threshold"
 
 
 def saved_epoch(folder: RunFolder, best_within: Callable[[int | None], int]) -> int | None:

@@ -570,6 +570,13 @@ class TrainSettings(Section):
     class_weights: StrictBool = setting(
         False, "Make every class count equally in the loss, however rare it is."
     )
+    threshold: Annotated[Number, Field(gt=0, lt=1)] | Choice[Literal["auto"]] | None = setting(
+        None,
+        "Decision threshold: predict a rarer class once its probability reaches this. auto takes"
+        " the one with the best validation F1, and none predicts the likeliest class.",
+        usual="none, or auto for a rare class",
+        stackable=True,
+    )
     device: Choice[str] = setting(
         "auto",
         "Where to train: auto takes a CUDA card where the work is large enough to gain, and"

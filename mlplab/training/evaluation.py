@@ -8,17 +8,22 @@ import torch
 from torch import Tensor
 
 from mlplab.data.dataset import Dataset
+from mlplab.data.rows import Array, Rows
 from mlplab.data.splits import Fold
 from mlplab.model import inference
+from mlplab.model.intervals import accuracy_interval
 from mlplab.model.losses import LossSpec
+from mlplab.model.threshold import Threshold, best_threshold
 from mlplab.nn.losses import Loss
 from mlplab.nn.network import ForwardBackward, Network, Workspace
 from mlplab.nn.scores import batch_metric, score
-from mlplab.runs.events import Confusion, Residuals, Score
-from mlplab.training.examples import Examples
+from mlplab.runs.events import Confusion, FinalScore, Metrics, Residuals, Score
+from mlplab.runs.metrics import measure
+from mlplab.settings.schema import Settings
+from mlplab.training.examples import Examples, upload
 from mlplab.training.sizes import EVALUATION_ROWS
 
-_RESIDUAL_POINTS = 300  # as many as a chart in a terminal can tell apart
+Weights = dict[str, Tensor]
 
 
 class Predictor:
@@ -114,18 +119,66 @@ class Scorer:
         ]
 
 
-def validation_errors(outputs: Tensor, dataset: Dataset) -> Confusion | Residuals:
-    """Return the confusion matrix or residuals of validation outputs, [outputs, rows]."""
-    actual, values = dataset.validation.y, outputs.float().cpu().numpy()
-    if classes := len(dataset.summary.classes):
-        pairs, counts = np.unique(actual * classes + values.argmax(0), return_counts=True)
-        return Confusion(counts=np.column_stack([*divmod(pairs, classes), counts]).tolist())
-    predicted = dataset.preprocessing.target_scaling.undo(values[0])
-    squared = np.square(predicted - actual).mean()
-    sample = slice(None, None, math.ceil(len(actual) / _RESIDUAL_POINTS))
-    return Residuals(
-        rmse=np.sqrt(squared),
-        mae=np.abs(predicted - actual).mean(),
-        r2=1 - squared / actual.var() if actual.var() else math.nan,
-        points=np.column_stack([actual[sample], predicted[sample]]).tolist(),
-    )
+class WeightsEvaluator:
+    """Measures the weights that a run keeps, given with that run's settings."""
+
+    def __init__(self, dataset: Dataset, validation: Examples, loss: Loss) -> None:
+        self.dataset, self.inputs, self.loss = dataset, validation.inputs, loss
+
+    def threshold(self, settings: Settings, weights: Weights) -> Threshold | None:
+        """Return the decision threshold that `train.threshold` means for these weights."""
+        setting, data = settings.train.threshold, self.dataset.summary
+        if setting is None or not data.classes:
+            return None
+        if setting != "auto":
+            return Threshold(setting, data.majority_class)
+        probabilities = self._validation_predictions(settings, weights)
+        return best_threshold(probabilities, self.dataset.validation.y, data.majority_class)
+
+    def validation_metrics(
+        self, settings: Settings, weights: Weights, threshold: Threshold | None
+    ) -> tuple[Metrics, Confusion | Residuals]:
+        """Return the metrics and the errors on the validation set, out of fold."""
+        predicted = self._validation_predictions(settings, weights)
+        return self._measure(predicted, self.dataset.validation, threshold)
+
+    def test_score(
+        self, settings: Settings, weights: Weights, threshold: Threshold | None
+    ) -> FinalScore | None:
+        """Return the averaged model's score and metrics on the test set, if there is one."""
+        dataset = self.dataset
+        if dataset.test is None:
+            return None
+        test = upload(dataset.test, dataset, self.inputs.device, self.inputs.dtype)
+        loss = settings.train.loss_spec(dataset.summary.task)
+        outputs = averaged_outputs(self._network(settings, weights), test.inputs, loss)
+        [scored] = Scorer(self.loss, test)(outputs)
+        metrics, _ = self._measure(self._predictions(settings, outputs), dataset.test, threshold)
+        return FinalScore(**dict(scored), interval=metrics.interval, metrics=metrics)
+
+    def _network(self, settings: Settings, weights: Weights) -> Network:
+        data, device, dtype = self.dataset.summary, self.inputs.device, self.inputs.dtype
+        network = Network(settings.model, data.inputs, data.outputs, data.folds, device, dtype)
+        network.load(weights)
+        return network
+
+    def _validation_predictions(self, settings: Settings, weights: Weights) -> Array:
+        predict = validation_predictor(self._network(settings, weights), self.inputs, self.dataset)
+        return self._predictions(settings, predict())
+
+    def _predictions(self, settings: Settings, outputs: Tensor) -> Array:
+        """Map outputs, [1, outputs, rows], to probabilities or values, [rows, outputs]."""
+        loss = settings.train.loss_spec(self.dataset.summary.task)
+        return self.dataset.preprocessing.predictions(outputs[0].float().cpu().numpy().T, loss)
+
+    def _measure(
+        self, predicted: Array, rows: Rows, threshold: Threshold | None
+    ) -> tuple[Metrics, Confusion | Residuals]:
+        metrics, errors = measure(predicted, rows.y, rows.groups, self.dataset.summary, threshold)
+        if self.dataset.summary.classes:
+            # The interval is of the run's score, which counts the likeliest class and shares ties.
+            likeliest = predicted == predicted.max(1, keepdims=True)
+            correct = likeliest[np.arange(len(rows)), rows.y] / np.maximum(likeliest.sum(1), 1)
+            interval = accuracy_interval(correct, rows.groups)
+            metrics = metrics.model_copy(update={"interval": interval})
+        return metrics, errors

@@ -1,27 +1,33 @@
 """The bookkeeping of one run in a stack: its settings, what it keeps, and when it ends."""
 
+import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import safetensors.torch
 from torch import Tensor
 
 from mlplab.errors import InputError
+from mlplab.model.threshold import Threshold
 from mlplab.runs.checkpoints import Checkpoint, read_checkpoint
 from mlplab.runs.commands import COMMAND
-from mlplab.runs.events import Ended, Epoch, Notice, Score, Status, Steered
+from mlplab.runs.events import Ended, Epoch, FinalScore, Notice, Status, Steered
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
 from mlplab.runs.run import Run
-from mlplab.runs.weights import EPOCH_KEY
+from mlplab.runs.weights import EPOCH_KEY, THRESHOLD_KEY
 from mlplab.settings.edit import steered
+from mlplab.settings.schema import Settings
 from mlplab.settings.steering import steering_changes, with_change
 from mlplab.storage import write_atomically
 
 
 class Member:
     """One run of a stack: its folder, its current settings, its best weights and its status."""
+
+    # The trainer sets this, since it takes the validation set.
+    choose_threshold: Callable[[Settings, dict[str, Tensor]], Threshold | None]
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder = folder
@@ -32,6 +38,7 @@ class Member:
         self.message = ""
         self.best_loss, self.best_epoch = math.inf, 0
         self.best_state: dict[str, Tensor] = {}
+        self.threshold: Threshold | None = None  # of the weights that were saved last
         self.closed = False
         self._saved_epoch = 0
         self._plan = self.settings
@@ -92,11 +99,15 @@ class Member:
     def save_weights(self) -> None:
         """Write the best weights with their epoch, if they are new. Log that epoch first."""
         if self.best_state and self._saved_epoch != self.best_epoch:
-            content = safetensors.torch.save(self.best_state, {EPOCH_KEY: str(self.best_epoch)})
+            metadata = {EPOCH_KEY: str(self.best_epoch)}
+            self.threshold = self.choose_threshold(self.settings, self.best_state)
+            if self.threshold:
+                metadata[THRESHOLD_KEY] = json.dumps(self.threshold._asdict())
+            content = safetensors.torch.save(self.best_state, metadata)
             write_atomically(self.folder.weights_file, content)
             self._saved_epoch = self.best_epoch
 
-    def close(self, test: Score | None = None) -> None:
+    def close(self, test: FinalScore | None = None) -> None:
         """Save the best weights, and log the end of the run."""
         self.save_weights()
         self.closed, best = True, self.best_epoch or None

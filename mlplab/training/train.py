@@ -5,6 +5,8 @@ import re
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.metadata import version
 
 import numpy as np
 import torch
@@ -157,6 +159,7 @@ def _train_stack(
             steps_per_epoch=trainer.stepper.steps_per_epoch,
             data=dataset.summary,
             data_checksum=dataset.checksum,
+            versions=_versions(),
         )
         for member in members:
             notices = list(choice.notices)
@@ -170,6 +173,11 @@ def _train_stack(
             trainer.run(until)
         finally:
             trainer.control.cpu_slots.release()
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"mlplab": version("mlplab"), "torch": str(torch.__version__)}
 
 
 def reporter(folders: Sequence[RunFolder], stopping: Sequence[RunFolder]) -> Report:

@@ -10,19 +10,17 @@ from torch import Tensor
 
 from mlplab.data.dataset import Dataset
 from mlplab.nn.losses import loss_for
-from mlplab.nn.network import Network
 from mlplab.nn.schedules import is_plateau
 from mlplab.pictures.compute.server import PictureServer
 from mlplab.runs.checkpoints import Checkpoint, write_checkpoint
-from mlplab.runs.events import Blowup, Epoch, Event, Notice, Rewound, Score
+from mlplab.runs.events import Blowup, Epoch, Event, FinalScore, Notice, Rewound
 from mlplab.storage import flush_to_disk
 from mlplab.training.baselines import fit_baselines
 from mlplab.training.control import RunControl
 from mlplab.training.epoch_metrics import EpochMetrics
 from mlplab.training.evaluation import (
     Scorer,
-    averaged_outputs,
-    validation_errors,
+    WeightsEvaluator,
     validation_predictor,
 )
 from mlplab.training.examples import upload
@@ -59,6 +57,9 @@ class Trainer:
         train = members[0].settings.train
         self.loss = loss_for(data, train, network.device, smoothed=False)
         self.scorer = Scorer(self.loss, self.validation)
+        self.evaluator = WeightsEvaluator(dataset, self.validation, self.loss)
+        for member in members:
+            member.choose_threshold = self.evaluator.threshold
         # A stop comes in the middle of an epoch, and a resume needs the state from its start.
         self.epoch_start = {name: view.clone() for name, view in stack.state.items()}
         self.began = time.perf_counter()
@@ -148,7 +149,7 @@ class Trainer:
                 self._checkpoint(index, epoch, self.stack.state)  # to train for more epochs from
 
     def _track_progress(self, index: int, summary: Epoch) -> None:
-        """Update the best epoch, early stopping, and the settings that follow the validation loss."""
+        """Update the best epoch, early stopping, and the settings that follow the loss."""
         member = self.members[index]
         member.judge(summary)
         stalled_for = summary.epoch - member.best_epoch
@@ -170,21 +171,13 @@ class Trainer:
                 member.save_weights()  # before anything is logged about them
                 member.close(self._evaluate_best(member))
 
-    def _evaluate_best(self, member: Member) -> Score | None:
-        """Log the best weights' errors, and return their test score: the test set's only use."""
+    def _evaluate_best(self, member: Member) -> FinalScore | None:
+        """Log the best weights' metrics, and return their test score: the test set's only use."""
         if not member.best_state:
             return None
-        data, device, dtype = self.stack.data, self.stack.network.device, self.stack.network.dtype
-        model, folds = member.settings.model, self.stack.folds
-        network = Network(model, data.inputs, data.outputs, folds, device, dtype)
-        network.load(member.best_state)
-        outputs = validation_predictor(network, self.validation.inputs, self.dataset)()
-        member.folder.record(validation_errors(outputs[0], self.dataset))
-        if self.dataset.test is None:
-            return None
-        test = upload(self.dataset.test, self.dataset, device, dtype)
-        outputs = averaged_outputs(network, test.inputs, member.settings.train.loss_spec(data.task))
-        return Scorer(self.loss, test)(outputs)[0]
+        best = member.settings, member.best_state, member.threshold
+        member.folder.record(*self.evaluator.validation_metrics(*best))
+        return self.evaluator.test_score(*best)
 
     def _save_weights(self) -> None:
         """Save the best weights, and set a next time that keeps the cost negligible."""

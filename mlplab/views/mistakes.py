@@ -19,12 +19,20 @@ _MOST_CLASSES = 20
 
 
 def mistakes_view(run: Run | None, width: int, height: int) -> RenderableType:
-    """Return the confusion matrix, or for regression a scatter plot `height` lines high."""
-    if run and isinstance(run.errors, Residuals):
-        return Group(errors_line(run.errors), _scatter(run.errors, width, height - 1))
-    if run and isinstance(run.errors, Confusion) and run.started:
-        return _confusion(run.errors, run.started.data.classes, width)
+    """Return `errors_view` of a run's validation set, once the run has ended."""
+    if run and run.errors and run.started:
+        view = errors_view(run.errors, run.started.data.classes, width, height - 1)
+        return Group(errors_line(run.errors), view) if isinstance(run.errors, Residuals) else view
     return Text("Shown when a run ends, for the weights of its best epoch.", "dim")
+
+
+def errors_view(
+    errors: Confusion | Residuals, classes: list[str], width: int, height: int
+) -> RenderableType:
+    """Return the confusion matrix, or for regression a scatter plot `height` lines high."""
+    if isinstance(errors, Residuals):
+        return _scatter(errors, width, height)
+    return _confusion(errors, classes, width)
 
 
 def errors_line(errors: Residuals) -> Text:
@@ -86,9 +94,7 @@ def _worst_classes(
     for actual in sorted(recall, key=recall.__getitem__)[:_MOST_CLASSES]:
         other = classes[taken_for[actual]] if actual in taken_for else ""
         table.add_row(_name(classes[actual]), score(recall[actual], "accuracy"), _name(other))
-    return Group(
-        Text(f"The hardest of {len(classes):,} classes, on the validation set", "bold"), table
-    )
+    return Group(Text(f"The hardest of {len(classes):,} classes", "bold"), table)
 
 
 def _recall_table() -> Table:

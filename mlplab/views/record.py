@@ -1,15 +1,19 @@
 """Runs, sweeps and searches as the plain values that `--json` prints."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding
-from mlplab.runs.events import Record
+from mlplab.runs.events import FinalScore, Record
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Search
 from mlplab.sweeps.ranking import standings
 from mlplab.sweeps.store import Sweep
 from mlplab.views.leaderboard import verdict
+
+if TYPE_CHECKING:
+    from mlplab.export.evaluation import Evaluation
+    from mlplab.export.importance import Importance
 
 
 def run_record(run: Run) -> dict[str, Any]:
@@ -30,6 +34,7 @@ def run_record(run: Run) -> dict[str, Any]:
         "val_loss": best.val_loss if best else None,
         "device": run.started.device if run.started else None,
         "parameters": run.started.parameters if run.started else None,
+        "versions": run.started.versions if run.started else None,
         "notices": run.notices,
         "settings": run.settings.model_dump(mode="json"),
         "data": _fields(run.started.data if run.started else None),
@@ -37,9 +42,29 @@ def run_record(run: Run) -> dict[str, Any]:
         "baselines": _fields(run.baselines),
         "table": _fields(run.table),
         "errors": _fields(run.errors),
-        "test": _fields(run.ended.test if run.ended else None),
+        "metrics": _fields(run.metrics),
+        "test": _test(run.ended.test) if run.ended and run.ended.test else None,
         "findings": [_finding(finding) for finding in diagnose(run)],
     }
+
+
+def evaluation_record(run: Run, evaluation: "Evaluation") -> dict[str, Any]:
+    """Return a model's score, metrics and errors on a file."""
+    return {
+        "id": run.id,
+        "rows": evaluation.rows,
+        "metric": run.metric,
+        "score": getattr(evaluation.metrics, run.metric),
+        "metrics": _fields(evaluation.metrics),
+        "errors": _fields(evaluation.errors),
+        "notes": evaluation.notes,
+    }
+
+
+def importance_record(run: Run, importance: "Importance") -> dict[str, Any]:
+    """Return the importance of each column, with what it was measured on."""
+    columns = [column._asdict() for column in importance.columns]
+    return {"id": run.id} | importance._asdict() | {"columns": columns}
 
 
 def brief_sweep_record(sweep: Sweep) -> dict[str, Any]:
@@ -94,6 +119,10 @@ def search_record(search: Search[Any]) -> dict[str, Any]:
 
 def _fields(record: Record | None) -> dict[str, Any] | None:
     return record.model_dump(exclude={"kind"}) if record else None
+
+
+def _test(test: FinalScore) -> dict[str, Any]:
+    return test.model_dump() | {"metrics": _fields(test.metrics)}
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from rich.text import Text
 from mlplab.formatting import counted, duration, metric_name, number, score
 from mlplab.runs.events import Epoch
 from mlplab.runs.run import Run
+from mlplab.views.metrics import rare_class_line, score_text, threshold_line
 from mlplab.views.text import STATUS_STYLES, plain, ruled_table
 
 _TABLE_ROWS = 20
@@ -96,17 +97,22 @@ def effort(run: Run) -> str:
 
 
 def scores(run: Run) -> list[Text]:
-    """Return a line each for the validation score, the baselines and the test score."""
-    metric, name, lines = run.metric, metric_name(run.metric), []
-    if run.epochs and not run.best:
-        lines.append(Text("No weights were saved for these epochs, so the run has no score."))
-    if best := run.best:
-        loss = f", loss {number(best.val_loss)}, at the best epoch ({best.epoch})."
-        if best.epoch != run.best_within(None).epoch:
-            loss = f", loss {number(best.val_loss)}, at the best epoch saved ({best.epoch})."
-        lines.append(
-            Text.assemble(f"Validation {name} ", (score(best.val_score, metric), "bold"), loss)
-        )
+    """Return lines for the validation score, the baselines, the test score and any threshold.
+
+    With a rare class, accuracy says little, so AUC and average precision come first.
+    """
+    if not (run.best and run.started):
+        unsaved = "No weights were saved for these epochs, so the run has no score."
+        return [Text(unsaved)] if run.epochs and not run.best else []
+    best, data, metric = run.best, run.started.data, run.metric
+    test = run.ended.test if run.ended else None
+    measured = {"Validation": run.metrics, "Test": test.metrics if test else None}
+    lines = [rare_class_line(name, one, data) for name, one in measured.items()]
+
+    saved = "" if best.epoch == run.best_within(None).epoch else " saved"
+    interval = run.metrics.interval if run.metrics else None
+    loss = f", loss {number(best.val_loss)}, at the best epoch{saved} ({best.epoch})."
+    lines.append(score_text("Validation", metric, best.val_score, interval) + loss)
     if baselines := run.baselines:
         guess = "the commonest class" if metric == "accuracy" else "the mean"
         lines.append(
@@ -115,10 +121,11 @@ def scores(run: Run) -> list[Text]:
                 f" {score(baselines.trivial.score, metric)} for always guessing {guess}."
             )
         )
-    if test := run.ended and run.ended.test:
+    if test:
         loss = f", loss {number(test.loss)}."
-        lines.append(Text.assemble(f"Test {name} ", (score(test.score, metric), "bold"), loss))
-    return lines
+        lines.append(score_text("Test", metric, test.score, test.interval) + loss)
+    lines += [threshold_line(name, one, data) for name, one in measured.items()]
+    return [line for line in lines if line]
 
 
 def _cells(epoch: Epoch, metric: str) -> list[str]:

@@ -134,7 +134,7 @@ def _events(settings, floor, overfit):
     wrong = round((1 - best.val_score) * 400 / classes)
     right = [(n, n, 400 // classes - wrong) for n in range(classes)]
     yield events.Confusion(counts=right + [(n, (n + 1) % classes, wrong) for n in range(classes)])
-    test = events.Score(loss=best.val_loss, score=best.val_score)
+    test = events.FinalScore(loss=best.val_loss, score=best.val_score)
     yield events.Ended(status="finished", best_epoch=best.epoch, test=test)
 
 

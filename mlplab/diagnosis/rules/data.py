@@ -39,13 +39,12 @@ def majority_class(run: Run) -> Finding | None:
     if not (isinstance(run.errors, Confusion) and run.started and run.best):
         return None
     data = run.started.data
-    share = max(data.class_shares)
-    majority = data.class_shares.index(share)
+    share, majority = max(data.class_shares), data.majority_class
     others = [entry for entry in run.errors.counts if entry[0] != majority]
     rows = sum(count for _, _, count in others)
     missed = sum(count for _, predicted, count in others if predicted == majority)
-    weighted = run.settings.train.class_weights
-    if share < _MAJORITY or weighted or rows - missed >= _NEARLY_NONE * rows:
+    settled = run.settings.train.threshold == "auto" or run.settings.train.class_weights
+    if share < _MAJORITY or settled or rows - missed >= _NEARLY_NONE * rows:
         return None
     return Finding(
         code="majority_class",
@@ -55,8 +54,11 @@ def majority_class(run: Run) -> Finding | None:
         evidence=f'It predicts "{data.classes[majority]}" for {missed:,} of the {rows:,} validation'
         " examples of other classes.",
         cause=f"That class has {share:.0%} of the training examples, so always predicting it scores"
-        " well. Class weights make each class count equally in the loss.",
-        remedies=(Remedy("Turn class weights from off to on", {"train.class_weights": True}),),
+        " well. A lower decision threshold predicts the rarer classes more often, and unlike class"
+        " weights it leaves the probabilities calibrated.",
+        remedies=(
+            Remedy("Choose the decision threshold with the best F1", {"train.threshold": "auto"}),
+        ),
     )
 
 

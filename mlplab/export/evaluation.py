@@ -1,0 +1,38 @@
+"""A trained model's metrics on a labelled file."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mlplab.data.rows import Array
+from mlplab.data.tables.matching import raw_rows, read_labels, read_new_table
+from mlplab.errors import InputError
+from mlplab.export.model import TrainedModel
+from mlplab.runs.events import Confusion, Metrics, Residuals
+from mlplab.runs.metrics import measure
+from mlplab.runs.run import Run
+from mlplab.settings.schema import DataSettings
+
+
+class Evaluation(NamedTuple):
+    """How a model did on a file, and notes on whatever had to be assumed of the file."""
+
+    rows: int
+    metrics: Metrics
+    errors: Confusion | Residuals
+    notes: list[str]
+
+
+def evaluate_file(run: Run, path: Path, given: DataSettings) -> Evaluation:
+    """Score what `predict` would give for a file. `given` says how the file is written."""
+    model = TrainedModel.load(run.folder)
+    if not run.started:
+        raise InputError(f"Run {run.id} is damaged: its log does not say what it trained on.")
+    preprocessing = model.preprocessing
+    table, reading = read_new_table(path, preprocessing, model.settings.data, given, labelled=True)
+    labelled, y = read_labels(table, preprocessing, reading)
+    raw = raw_rows(table, preprocessing.columns, reading)[labelled]
+    groups: Array = np.arange(len(y))
+    metrics, errors = measure(model.predict(raw), y, groups, run.started.data, model.threshold)
+    return Evaluation(len(y), metrics, errors, table.notes)
