@@ -6,6 +6,8 @@ import numpy as np
 
 from mlplab.model.inference import Array
 
+_ROUNDING = 1e-6  # probabilities that differ by a smaller share may change places in float32
+
 
 class Threshold(NamedTuple):
     """A rule that predicts a rarer class once their total probability reaches `value`."""
@@ -44,9 +46,9 @@ def best_threshold(probabilities: Array, y: Array, majority: int) -> Threshold:
         still_predicted = np.arange(len(y))[::-1]
         summed_f1 += 2 * still_right / np.maximum(counts[majority] + still_predicted, 1)
 
-    # No threshold parts equal probabilities. Halfway to the next, rounding changes no decision.
+    # It goes halfway across a gap between probabilities, so that rounding changes no decision.
     below = np.append(total[1:], 0)
-    best = np.where(below < total, summed_f1, -1).argmax()
+    best = np.where(below < total * (1 - _ROUNDING), summed_f1, -1).argmax()
     return Threshold(float(total[best] + below[best]) / 2 or 0.5, majority)
 
 

@@ -29,7 +29,8 @@ def test_only_predicting_the_majority(tmp_path):
     path = saved(table.assign(kind=np.where(rare, "rare", "usual")), tmp_path / "t.csv")
     run = trained_on(path, "kind", "train.epochs=5")
     assert '"usual"' in finding(run, "majority_class").evidence
-    counts = remedied(run, "majority_class").errors.counts
-    found, missed = (sum(n for a, p, n in counts if (a, p) == (0, guess)) for guess in (0, 1))
-    assert found > missed
+    fixed = remedied(run, "majority_class")
+    assert not finding(fixed, "majority_class")
+    assert fixed.metrics.f1 > run.metrics.f1 + 0.2
+    assert fixed.metrics.log_loss == run.metrics.log_loss  # the same probabilities
     assert not finding(trained_on(saved(table, path), "kind"), "majority_class")
