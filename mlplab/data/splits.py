@@ -105,7 +105,8 @@ def split(
     validation = rows.take(order.places[bounds[0] : end])
     if data.validation == "test":
         assert test is not None  # the settings see to it
-        validation, test, bounds = test, None, [0, len(test)]
+        bounds = [0, len(test)]
+        validation, test = test, None
     folds = [
         Fold(np.flatnonzero(used), slice(start - bounds[0], stop - bounds[0]))
         for used, (start, stop) in zip(trains_on, pairwise(bounds), strict=True)

@@ -90,6 +90,12 @@ def test_copies_stay_on_one_side_whatever_their_ids(kind, inputs, load, rng):
     assert "400 repeated rows" in loaded.reading.split
 
 
+def test_a_few_rows_oversampled_many_times_are_copies(load, rng):
+    table = normal(rng, 300).assign(y=rng.random(300))
+    table = pd.concat([table, *[table[:6]] * 50])
+    assert_apart(table.y, load(table).splits)
+
+
 def test_one_copy_among_many_rows_is_found(rng):
     x = rng.normal(size=(5, 30_000))
     x[:, 77] = x[:, 3]
@@ -126,6 +132,7 @@ def test_the_rules_of_release_0_1_look_for_nothing(load, rng):
     [
         ("who", "{}", 60, 6),
         ("who", "{}", 15, 40),
+        ("session", "{}", 60, 6),
         ("tag", "A-{}", 60, 6),
         ("patient_id", "{}", 150, 2),
         ("tag", "A-{}", 1100, 2),
@@ -160,13 +167,14 @@ def test_subjects_that_share_a_copied_row_stay_together(load, rng):
     assert_apart(table.x0, load(table, split_by="who").splits)
 
 
-@pytest.mark.parametrize("name", ["date", "timestamp", "day"])
+@pytest.mark.parametrize("name", ["date", "created_at", "day", "quarter"])
 def test_a_drifting_series_is_split_by_time_though_shuffled(name, load, rng):
     table = walk(rng)
     days = table.pop("date")
     table[name] = {
         "date": days,
-        "timestamp": (days - pd.Timestamp(0)).dt.total_seconds(),
+        "created_at": (days - pd.Timestamp(0)).dt.total_seconds(),
+        "quarter": (days - days.min()).dt.days.map(lambda n: f"{1900 + n // 4}-Q{n % 4 + 1}"),
         "day": (days - days.min()).dt.days,
     }[name]
     assert_in_order(table[name], load(table).splits)

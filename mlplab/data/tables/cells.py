@@ -21,6 +21,8 @@ _SAMPLE_CELLS = 2000
 
 @dataclass
 class Table:
+    """A file's columns of cells, by name, with how the file was read."""
+
     columns: dict[str, Cells]
     notes: list[str] = field(default_factory=list)  # whatever was skipped or assumed
     separator: str = ""  # these two are for text files
@@ -38,6 +40,7 @@ class Table:
         return alike[0] if len(alike) == 1 else None
 
     def listed(self) -> str:
+        """A sentence that lists the columns, for an error message."""
         names = quoted(list(self.columns), 30)
         if len(self.columns) == 1 and self.separator:
             return f"Its only column is {names}: does it need data.separator?"
@@ -45,6 +48,7 @@ class Table:
 
 
 def is_text(cells: Cells) -> bool:
+    """Whether the cells are strings, and not numbers that the file's format stored."""
     return bool(pa.types.is_string(cells.type))
 
 
@@ -83,5 +87,8 @@ def is_gap(word: str) -> bool:
 
 
 def quoted(words: list[str], most: int = 3) -> str:
-    shown = [f'"{word[:40]}{"…" * (len(word) > 40)}"' for word in words[:most]]
-    return ", ".join(shown + ["…"] * (len(words) > most))
+    """Return the first few words in quotes, each cut short if it is long, for a message."""
+    shown = [f'"{word[:40]}…"' if len(word) > 40 else f'"{word}"' for word in words[:most]]
+    if len(words) > most:
+        shown.append("…")
+    return ", ".join(shown)

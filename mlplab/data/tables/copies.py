@@ -16,6 +16,7 @@ _ROWS_AT_ONCE = 50_000  # so that the temporary arrays stay in the cache
 _SAMPLE_ROWS = 5000  # of those with twins, and as many of those without
 _SAMPLE_COLUMNS = 200
 _FEW_VALUES = 20
+_MANY_ROWS = 100
 _FALSE_DISCOVERY_RATE = 0.02
 
 
@@ -63,8 +64,12 @@ def _are_copies(columns: Sequence[Array], distinct_rows: Array, sizes: Array) ->
     by_chance = sizes.sum() * _probabilities(values, weights * sizes[sample])
     twins = sizes[sample] - 1
 
-    # A row that makes up much of the table, such as one of all zeros, is just a common case.
+    # A row that makes up much of the table is just a common case, unless it stands out as
+    # oversampled: among many other rows, and with values that are not mostly zeros and gaps.
     copied = (sizes > 1) & (sizes <= max(10, sizes.sum() / 25))
+    if len(sizes) >= _MANY_ROWS:
+        filled = np.mean([np.nan_to_num(column) != 0 for column in values], axis=0) > 0.5
+        copied[sample[filled & (twins > 0) & (twins < sizes.sum() / 8)]] = True
     copied[sample[by_chance > twins / 2]] = False
 
     # Among many rows, a few have even unlikely twins. The Benjamini-Hochberg test allows for that.

@@ -7,6 +7,7 @@ correlation is taken on ranks. It is 0 by chance, and 1 if the two rows of a pai
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -33,10 +34,13 @@ _ATTRIBUTE_WORDS = _words(  # of a date that describes a row, and is not when it
     "birth birthday birthdate dateofbirth dob born geburtsdatum naissance nacimiento built founded"
     " hire hired manufactured expiry expiration"
 )
-_CLOCK_WORDS = _words("t ts time timestamp datetime date epoch period step tick year yr")
+_STAMP_WORDS = _words("timestamp datetime date")
+_CLOCK_WORDS = _STAMP_WORDS | _words("t ts time epoch period step tick year yr elapsed created")
 # A number with such a name goes round in a cycle, unless it goes beyond this.
 _CYCLES = {"quarter": 4, "month": 12, "hour": 24, "day": 31, "week": 53, "minute": 60, "second": 60}
-_QUALIFIERS = _words("index idx number no num id unix utc s ms sec sale sold order fiscal event")
+_QUALIFIERS = _words(
+    "index idx number no num id unix utc s ms sec seconds at sale sold order fiscal event"
+)
 _OCCASION_WORDS = _words("days weeks months years visit wave occasion session trial round age")
 
 _LEAST_GROUPS = 5
@@ -84,9 +88,10 @@ class Variable:
 
     @property
     def is_named_as_time(self) -> bool:
-        """Whether it is a date, or a number whose whole name speaks of time."""
+        """Whether it is a date, or a number that is named as a point in time."""
         words = self.words - _QUALIFIERS
         named = bool(words) and words <= _CLOCK_WORDS | _CYCLES.keys()
+        named = named or bool(words & _STAMP_WORDS)
         return self.kind == "date" or (self.kind == "number" and named)
 
     @property
@@ -200,7 +205,7 @@ def _group_evidence(sample: TableSample, group: Variable) -> Evidence:
         return Evidence(group, False, correlation)
 
     inputs_within, inputs_beside = (
-        np.mean([_correlation(scores, pairs) for scores in inputs]) for pairs in (within, beside)
+        fmean(_correlation(scores, pairs) for scores in inputs) for pairs in (within, beside)
     )
     # A measurement's neighbouring values have like rows too. Ids may be in the order of the
     # target, but then their neighbours still differ in the inputs.
@@ -210,29 +215,30 @@ def _group_evidence(sample: TableSample, group: Variable) -> Evidence:
         and inputs_within - inputs_beside < 0.4
     )
     long_groups = sample.has_long_groups(group)
-    if named_as_subject or not group.is_input:
+    if named_as_subject:
         convincing = True
     elif named_as_id and not group.words & _CATEGORY_WORDS:
         convincing = bool(occasion) or not long_groups or inputs_within > 0.15
-    elif is_measurement or group.is_occasion:
+    elif is_measurement:
         convincing = False
-    elif occasion:
+    elif occasion and not group.is_occasion:
         convincing = correlation > 0.3
     elif group.words & _CATEGORY_WORDS:
         convincing = False
-    elif group.kind == "word":
-        convincing = correlation > 0.3 and inputs_within > 0.5 and not long_groups
+    elif not group.is_input and not long_groups:  # the network loses no input by it
+        convincing = True
+    elif group.kind == "word":  # most such columns are ordinary categories
+        least = 0.7 if long_groups else 0.5
+        convincing = correlation > 0.3 and inputs_within > least and len(group.counts) >= 20
     else:
         least = 0.5 if long_groups else 0.15
         convincing = correlation > 0.3 and inputs_within - inputs_beside > least
-    if is_measurement and not (group.is_input or named_as_id or named_as_subject):
-        convincing = False  # one that data.ignore names
-    return Evidence(group, bool(convincing), correlation)
+    return Evidence(group, convincing, correlation)
 
 
 def _time_evidence(sample: TableSample, time: Variable) -> Evidence:
     target = sample.target.scores
-    correlation = _correlation(target, _pairs_with_next(time.codes), least_z=4)
+    correlation = _correlation(target, _pairs_with_next(time.codes), least_z=3)
     # The table may hold several series, such as one for each store, that drift on their own.
     keys = [
         key

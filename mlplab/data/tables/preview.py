@@ -14,6 +14,8 @@ from mlplab.settings.schema import DataSettings
 
 
 class Preview(Record):
+    """What the playground shows of a table: its columns, or why it cannot be read."""
+
     names: list[str] = []  # noqa: RUF012 (pydantic copies it); to choose a target from
     reading: TableReading | None = None  # once there is a target
     recipe: dict[str, Any] = {}  # noqa: RUF012 (likewise); changes by dotted key, given a target
@@ -22,6 +24,7 @@ class Preview(Record):
 
 
 def preview(data: DataSettings) -> Preview:
+    """Read the table that the settings name, as far as they allow."""
     import numpy as np  # the playground imports this module for `Preview` alone
 
     from mlplab.data.tables.files import read_table

@@ -20,14 +20,14 @@ from mlplab.data.tables.files import read_table
 from mlplab.data.tables.held_out_file import HeldOutFile
 from mlplab.data.tables.legacy import column_reader
 from mlplab.data.tables.splitting import plan_split, split_by_plan
-from mlplab.data.tables.target import read_target, told_by
+from mlplab.data.tables.target import predictive_power, read_target
 from mlplab.errors import InputError, did_you_mean
 from mlplab.formatting import counted
 from mlplab.runs.events import ColumnReading, Preparing, TableReading
 from mlplab.settings.schema import DataSettings
 
 MIN_ROWS = 4
-_TELLING_ROWS = 5000  # enough to see whether one column gives the target away
+_LEAK_CHECK_ROWS = 5000  # enough to see whether one column gives the target away
 _COLUMNS_PER_REPORT = 500
 _BYTES_PER_INPUT = 14  # encoded in doubles, then scaled in floats
 
@@ -87,7 +87,7 @@ def load_table(
     headerless = int([*table.columns][-1].removeprefix("column")) if table.headerless_columns else 0
     test_file = None
     if data.test_file:
-        layout = Preprocessing(
+        layout = Preprocessing(  # only names and the file's layout are known before the split
             columns=[Column(name=name, kind="category") for name in inputs],
             steps=[],
             target=target_name,
@@ -111,13 +111,13 @@ def load_table(
         low, high = float(numbers.train.y.min()), float(numbers.train.y.max())
         centre = float(np.median(numbers.train.y))
         reader.require_scalable(target_name, target.values, centre, high - low or 1.0)
-    telling = numbers.train.take(rng.permutation(len(numbers.train))[:_TELLING_ROWS])
+    sampled = numbers.train.take(rng.permutation(len(numbers.train))[:_LEAK_CHECK_ROWS])
 
     def fit(name: str) -> _FittedColumn:
         column, raw, detail = inputs.pop(name).fit(numbers.train.x)
         if column.kind == "number":
             reader.require_scalable(name, raw, column.fill, column.extent)
-        tells = told_by(raw[telling.x], telling.y, len(target.classes))
+        tells = predictive_power(raw[sampled.x], sampled.y, len(target.classes))
         reading = ColumnReading(name=name, role=column.kind, detail=detail, tells=tells)
         return _FittedColumn(column, raw, reading)
 

@@ -36,6 +36,7 @@ Inputs = Mapping[str, Numbers | Categories]
 
 _SAMPLE_ROWS = 20_000
 _SAMPLE_COLUMNS = 40
+_PERIOD = r"^(19|20)\d\d\W?([QH]\d|[WM]\d\d)$"  # such as 2024-Q1, which sorts in order of time
 _LIKELY_NAME = re.compile(r"(\b|_)id\b|subj|patient|user|date|time|year", re.IGNORECASE)
 
 
@@ -90,7 +91,7 @@ def plan_split(
         variable = _variable(table, inputs, evidence.variable.name, rows, data)
 
     if kind == "time":
-        plan = _time_plan(table, variable, rows, originals, reason)
+        plan = _time_plan(variable, rows, originals, reason)
     else:
         plan = _group_plan(inputs, variable, rows, reason, data)
     return replace(plan, required=data.split != "auto" or bool(data.split_by))
@@ -135,16 +136,12 @@ def _random_plan(rows: Array, originals: Array, reason: str) -> SplitPlan:
     return SplitPlan("random", "", description, rows[originals])
 
 
-def _time_plan(
-    table: Table, time: Variable, rows: Array, originals: Array, reason: str
-) -> SplitPlan:
+def _time_plan(time: Variable, rows: Array, originals: Array, reason: str) -> SplitPlan:
     if time.kind in ("word", "code"):
-        cells = tidy(table.columns[time.name].cast(pa.string()))
-        if pc.mean(pc.match_substring_regex(cells, r"^\d{4}\D")).as_py() < 0.9:  # as 2024-Q1 does
-            raise InputError(
-                f"data.split is time, but {quoted([time.name])} holds neither dates nor numbers.",
-                "data.split_by",
-            )
+        raise InputError(
+            f"data.split is time, but {quoted([time.name])} holds neither dates nor numbers.",
+            "data.split_by",
+        )
     _require_values(time)
     # A row with no time comes first, and so is trained on. A copy goes with its original.
     description = f"Split by time, holding out the latest {quoted([time.name])}, {reason}."
@@ -240,5 +237,10 @@ def _variable(table: Table, inputs: Inputs, name: str, rows: Array, data: DataSe
         words, codes = encoded.dictionary, encoded.indices.to_numpy()
     gaps = pc.is_in(words, GAP_CELLS).to_numpy(zero_copy_only=False)
     values = np.where(gaps, np.nan, pc.rank(words).to_numpy())[codes]
-    coded = pc.mean(pc.match_substring_regex(words[:1000], r"\d")).as_py() > 0.8
-    return Variable(name, "code" if coded else "word", values, read is not None)
+
+    def nearly_all_match(pattern: str) -> bool:
+        return bool(pc.mean(pc.match_substring_regex(words[:1000], pattern)).as_py() > 0.8)
+
+    if nearly_all_match(_PERIOD):
+        return Variable(name, "date", values, read is not None)
+    return Variable(name, "code" if nearly_all_match(r"\d") else "word", values, read is not None)

@@ -16,6 +16,8 @@ _MOST_NUMBERED_CLASSES = 20
 
 @dataclass(frozen=True)
 class Target:
+    """The target column, once it is read."""
+
     values: Array  # class numbers from 0, or the numbers themselves
     labelled: Array  # the rows that have a value
     classes: list[str]
@@ -75,10 +77,10 @@ def _require_variety(name: str, distinct: int) -> None:
         )
 
 
-def told_by(column: Array, y: Array, classes: int) -> float:
-    """How much of the target one column tells: 0 for nothing, 1 for all. Rows must be shuffled.
+def predictive_power(column: Array, y: Array, classes: int) -> float:
+    """How well one column predicts the target, from 0 to 1. Rows must be shuffled.
 
-    With the rows sorted by a telling column, each has nearly the same target as the next.
+    With the rows sorted by a predictive column, each has nearly the same target as the next.
     """
     present = ~np.isnan(column)
     beside = y[np.argsort(np.where(present, column, np.inf), kind="stable")]
