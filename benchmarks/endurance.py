@@ -15,7 +15,8 @@ import psutil
 from benchmarks.commands import scratch_home, verdict
 from benchmarks.playground import SIZE, cpu_seconds, watch
 from mlplab.runs.commands import Pace
-from mlplab.runs.folder import RunFolder, find_run
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from tests.support.terminal import Terminal
 

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from benchmarks.commands import mlplab, preset_file, scratch_home, spread, verdict
 from benchmarks.playground import SIZE, WATCH_SECONDS, cpu_seconds, wait_for_warm_worker, watch
 from mlplab.data.images import local_copy
-from mlplab.runs.folder import find_run
+from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from tests.support.runs import wait_until
 from tests.support.terminal import Terminal, is_gone

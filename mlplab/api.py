@@ -19,8 +19,9 @@ from mlplab.errors import InputError
 from mlplab.export import formats
 from mlplab.runs import searches
 from mlplab.runs.commands import Command
-from mlplab.runs.folder import RunFolder, find_run
+from mlplab.runs.folder import RunFolder
 from mlplab.runs.frames import discard_unused_frame
+from mlplab.runs.lookup import find_run, names_a_sweep
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Fix, RateTest
 from mlplab.runs.workers import Worker
@@ -30,7 +31,7 @@ from mlplab.settings.presets import Preset, anchored, anchored_plan, find_preset
 from mlplab.settings.recipe import TableSize, recipe
 from mlplab.settings.schema import TRAITS, Settings
 from mlplab.settings.sweep_plan import Plan, trials
-from mlplab.sweeps.store import Sweep, find_sweep, names_a_sweep, sweep_training
+from mlplab.sweeps.store import Sweep, find_sweep, sweep_training
 
 if TYPE_CHECKING:
     from mlplab.export.evaluation import Evaluation

@@ -25,8 +25,8 @@ from mlplab.data.tables.frames import parquet_bytes
 from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding
 from mlplab.errors import InputError, TrainingError
-from mlplab.runs.folder import find_run
 from mlplab.runs.frames import discard_unused_frame, store_frame
+from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from mlplab.views.findings import findings_text
 from mlplab.views.progress import progress_words
@@ -150,7 +150,7 @@ def train(
 
 
 def load(run: str = "last") -> TrainedRun:
-    """Return a stored run, by its id, the start of its id, or `last`."""
+    """Return a stored run, by its id, the start of its id, its label's name, or `last`."""
     return TrainedRun(Run(find_run(run)))
 
 

@@ -50,7 +50,7 @@ def report(references: tuple[str, ...], output: Path, force: bool) -> None:
 
 
 def _find(references: tuple[str, ...]) -> list[Run]:
-    from mlplab.runs.folder import find_run
+    from mlplab.runs.lookup import find_run
     from mlplab.runs.run import Run
     from mlplab.views.comparison import check_count
 

@@ -5,9 +5,9 @@ import click
 from mlplab import api
 from mlplab.cli.follow import follow, follow_sweep, watch
 from mlplab.cli.options import run_argument, runs_argument
-from mlplab.runs.folder import find_run
+from mlplab.runs.lookup import find_run, names_a_sweep
 from mlplab.runs.run import Run
-from mlplab.sweeps.store import Sweep, find_sweep, names_a_sweep
+from mlplab.sweeps.store import Sweep, find_sweep
 
 
 @click.command()

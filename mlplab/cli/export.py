@@ -10,7 +10,7 @@ from mlplab.cli.options import STANDARD_STREAM, json_option, run_argument, set_o
 from mlplab.cli.output import print_evaluation, print_importance, stderr
 from mlplab.cli.streams import write_bytes
 from mlplab.export.formats import FORMATS
-from mlplab.runs.folder import find_run
+from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from mlplab.settings.edit import parse_assignments
 from mlplab.views.text import plain

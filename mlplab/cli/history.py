@@ -75,7 +75,7 @@ def sweeps(as_json: bool) -> None:
 @click.option("--note", help="Anything worth remembering about it.")
 def label(reference: str, name: str | None, note: str | None) -> None:
     """Give a run a name or a note."""
-    from mlplab.runs.folder import find_run
+    from mlplab.runs.lookup import find_run
 
     if name is None and note is None:
         raise click.UsageError("Give --name, --note or both.")

@@ -7,10 +7,10 @@ import click
 from mlplab.cli.options import json_option, run_argument
 from mlplab.cli.output import print_json, print_run, print_sweep, print_table, stderr, stdout
 from mlplab.errors import InputError
-from mlplab.runs.folder import find_run
+from mlplab.runs.lookup import find_run, names_a_sweep
 from mlplab.runs.run import Run
 from mlplab.settings.presets import course
-from mlplab.sweeps.store import find_sweep, names_a_sweep
+from mlplab.sweeps.store import find_sweep
 from mlplab.views.lessons import OWN_CHAPTER, lesson_text
 from mlplab.views.text import plain
 

@@ -148,6 +148,6 @@ def _print_error(message: str) -> None:
 def main() -> None:
     """A terminal playground for multilayer perceptrons.
 
-    `mlplab [PRESET]` opens the playground. A RUN is an id, the start of one, or `last`.
+    `mlplab [PRESET]` opens the playground. A RUN is an id, its start, a label's name, or `last`.
     A sweep's id, or `sweep` for the latest, works with show, attach, stop, resume and delete.
     """

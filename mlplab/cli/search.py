@@ -13,7 +13,7 @@ from mlplab.cli.follow import watch
 from mlplab.cli.options import chosen_preset, json_option, run_argument, set_option, target_option
 from mlplab.cli.output import print_json, print_run, print_table, print_text, stderr, stdout
 from mlplab.errors import InputError
-from mlplab.runs.folder import find_run
+from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Fix, Search, fixed_run
 from mlplab.settings.edit import differences

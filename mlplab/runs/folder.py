@@ -1,4 +1,4 @@
-"""The files of one run, and finding runs by name."""
+"""The files of one run."""
 
 import fcntl
 import json
@@ -13,12 +13,12 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from mlplab.errors import InputError
-from mlplab.runs import index, journal, labels
+from mlplab.runs import journal, labels
 from mlplab.runs.commands import Command
 from mlplab.runs.events import Event
 from mlplab.runs.locks import flock
 from mlplab.runs.migrations import FORMAT, migrate_header
-from mlplab.runs.staging import recover, staged
+from mlplab.runs.staging import staged
 from mlplab.settings.schema import Settings
 from mlplab.storage import home, write_atomically
 
@@ -168,33 +168,3 @@ class RunFolder:
             elif path != self.header_file:
                 path.unlink(missing_ok=True)
         shutil.rmtree(self.path)
-
-
-def find_run(reference: str) -> RunFolder:
-    """Return the folder of the run named by an id, a unique prefix of one, or `last`."""
-    if reference.startswith("s"):
-        raise InputError("This takes one run, not a sweep. `mlplab show SWEEP` names its best run.")
-    recover()
-    if reference == "last":
-        matches = [RunFolder.of(id) for id in _newest_first()[:1]]
-    else:
-        folders = (RunFolder.of(id) for id in index.run_ids() if id.startswith(reference))
-        matches = [folder for folder in folders if folder.header_file.exists()]
-    if not matches or not reference:
-        missing = "There are no runs yet." if reference == "last" else f"No run is '{reference}'."
-        raise InputError(f"{missing} `mlplab runs` lists the runs.")
-    if len(matches) > 1:
-        some = ", ".join(sorted(folder.id for folder in matches)[:5])
-        raise InputError(f"{reference} begins {len(matches)} runs ({some}). Type more of the id.")
-    return matches[0]
-
-
-def _newest_first() -> list[str]:
-    created = index.creation_times()
-    for folder in map(RunFolder.of, set(index.run_ids()) - created.keys()):
-        try:
-            created[folder.id] = folder.header().created.timestamp()
-        except InputError:
-            if folder.header_file.exists():
-                created[folder.id] = 0
-    return sorted(created, key=created.__getitem__, reverse=True)

@@ -162,11 +162,6 @@ def sweep_training(run: Run) -> str | None:
     return None
 
 
-def names_a_sweep(reference: str) -> bool:
-    """Return whether a user's reference means a sweep rather than a run."""
-    return reference.startswith("s")
-
-
 def find_sweep(reference: str) -> Sweep:
     """Find a sweep by id, by a unique prefix of one, or by `sweep` for the latest."""
     ids = sweep_ids()

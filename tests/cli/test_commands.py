@@ -6,7 +6,8 @@ import sys
 import pexpect
 import pytest
 
-from mlplab.runs.folder import RunFolder, find_run
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from tests.support.commands import MLPLAB, mlplab, mlplab_json, spawn
 from tests.support.runs import configured, trained, wait_for

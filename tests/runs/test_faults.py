@@ -9,7 +9,8 @@ import sys
 import psutil
 import pytest
 
-from mlplab.runs.folder import RunFolder, find_run
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from tests.support.commands import MLPLAB, mlplab, spawn

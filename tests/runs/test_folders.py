@@ -6,10 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mlplab import api
 from mlplab.errors import InputError
 from mlplab.runs.events import EVENT, Blowup, Notice
-from mlplab.runs.folder import RunFolder, find_run
+from mlplab.runs.folder import RunFolder
 from mlplab.runs.journal import Tail
+from mlplab.runs.labels import Label, write_label
+from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from tests.support.runs import configured, run_folders, wait_for
@@ -87,3 +90,16 @@ def test_a_run_from_a_newer_release_is_named_as_such():
     )
     with pytest.raises(InputError, match="newer mlplab"):
         Run(folder)
+
+
+def test_a_run_is_found_by_its_label_unless_an_id_or_another_label_is_the_same():
+    first, second, third = (RunFolder.create(Settings(), "xor") for _ in range(3))
+    for name in ("wider net", "small", "s1"):
+        write_label(first.path, Label(name))
+        assert find_run(name) == api.find(name).folder == first
+    write_label(first.path, Label(second.id))
+    assert find_run(second.id) == second
+    for folder in (first, third):
+        write_label(folder.path, Label("same"))
+    with pytest.raises(InputError, match="2 runs are named 'same'"):
+        find_run("same")

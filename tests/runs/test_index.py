@@ -5,9 +5,10 @@ import sys
 import pytest
 
 from mlplab.runs.events import Ended, Epoch, Reopened
-from mlplab.runs.folder import RunFolder, find_run
+from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import summaries
 from mlplab.runs.labels import Label, write_label
+from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from tests.support.commands import mlplab, mlplab_json

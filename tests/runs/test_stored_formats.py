@@ -20,7 +20,8 @@ from mlplab.pictures.compute.server import draw_picture
 from mlplab.pictures.protocol import Blank, PendingPicture, PictureRequest, requests_folder
 from mlplab.runs.checkpoints import read_checkpoint
 from mlplab.runs.events import EVENT
-from mlplab.runs.folder import RunFolder, find_run
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from mlplab.runs.searches import FixRecord, fix_folder, latest_fix
 from mlplab.search.fixing import fix

@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from mlplab.runs.folder import find_run
+from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from tests.support.commands import MLPLAB
 from tests.support.runs import wait_for, wait_until

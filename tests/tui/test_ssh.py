@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from mlplab.formatting import number
-from mlplab.runs.folder import find_run
+from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from tests.support.commands import MLPLAB
 from tests.support.runs import wait_for, wait_until
