@@ -22,6 +22,7 @@ RECIPE: dict[str, Any] = {
     "optimizer.beta2": 0.95,
     "optimizer.weight_decay": 0.2,
     "optimizer.schedule": "cosine",
+    "optimizer.averaging": 0.2,
     "optimizer.warmup": 0.05,
 }
 

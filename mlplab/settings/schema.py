@@ -515,6 +515,13 @@ class OptimizerSettings(Section):
         gt=0,
         le=1,
     )
+    averaging: Share = setting(
+        0.0,
+        "Weight averaging: what is validated and kept is a moving average of the weights, over"
+        " about this share of the steps so far. It smooths away the noise of a high rate; 0 for"
+        " none.",
+        usual="0, or 0.1 to 0.3",
+    )
     warmup: Share = setting(
         0.0,
         "Share of the steps spent raising the rate from zero.",

@@ -87,6 +87,8 @@ def weight_bytes(settings: Settings, data: DataSummary) -> int:
     """Return one run's peak memory in tensors that are as large as its weights."""
     optimizer = settings.optimizer
     state = 1 + optimizer.spec.state_copies  # with the weights themselves
+    if optimizer.averaging:
+        state += 1
     if optimizer.spec.has_momentum and not optimizer.momentum:
         state -= 1
     # The state is held as it is and as the epoch began, and twice more while a CUDA graph is

@@ -49,13 +49,25 @@ class Stack:
             parameters, [settings.optimizer for settings in networks]
         )
         self.before_last_step = parameters.values.clone()  # for the probes' update ratio
-        self.weights = self.network.state()
+
+        # The networks that are validated and kept.
+        self.averaging, self.model = shared.optimizer.averaging, self.network
+        if self.averaging:
+            self.model = Network(
+                shared.model, data.inputs, data.outputs, len(networks), device, dtype
+            )
+            self.model.running = self.network.running
+            self.model.load(self.network.state())
+        self.weights = self.model.state()
         # All that one training step hands on to the next, as [networks, ...] views.
-        self.state = self.weights | {
+        self.state = self.network.state() | {
             f"optimizer.{slot}.{name}": view
             for slot, flat in enumerate(self.optimizer.state)
             for name, view in parameters.named(flat).items()
         }
+        if self.averaging:
+            averages = parameters.named(self.model.parameters.values)
+            self.state |= {f"average.{name}": view for name, view in averages.items()}
 
     @property
     def network_settings(self) -> list[Settings]:

@@ -31,6 +31,7 @@ class WiredStep(NamedTuple):
     targets: Tensor
     row_weights: Tensor
     position: StepState
+    average_weight: Tensor
 
 
 class StepChunk:
@@ -57,6 +58,7 @@ class StepChunk:
         self.row_weights = zeros(steps, networks, 1, rows)
         self.rates = zeros(steps, networks, 1)  # learning rates
         self.numbers = zeros(steps, dtype=torch.float32)  # of the steps, counted from 1
+        self.average_weights = zeros(steps)  # the share of each step in the weights' moving average
         self.results = zeros(2, steps, networks)  # each step's loss and metric
 
         models = [settings.model for settings in stack.network_settings]
@@ -81,7 +83,11 @@ class StepChunk:
             }
             layers = ForwardBackward(workspace, inputs[step], outputs[step], masks, training=True)
             position = StepState(self.numbers[step], self.rates[step], self.rates[step, 0, 0])
-            self.steps.append(WiredStep(layers, targets[step], row_weights[step], position))
+            self.steps.append(
+                WiredStep(
+                    layers, targets[step], row_weights[step], position, self.average_weights[step]
+                )
+            )
 
     def load(
         self, chosen: Tensor, steps: Array, rates: Array, generators: Sequence[Generator]
@@ -93,6 +99,10 @@ class StepChunk:
         """
         self.chosen.copy_(chosen)
         self.numbers.copy_(torch.tensor(steps + 1, dtype=self.numbers.dtype))
+        if self.stack.averaging:
+            self.average_weights.copy_(
+                torch.from_numpy(1 / (1 + self.stack.averaging * steps)).float()
+            )
         self.rates.copy_(torch.tensor(rates[:, :, None], dtype=self.rates.dtype))
         for member, generator in enumerate(generators):
             self.augmentation.draw(member, generator)
@@ -132,9 +142,13 @@ class StepChunk:
 
     def _step(self, step: WiredStep) -> None:
         """Take one step: forward pass, gradient of the loss, backward pass, update."""
-        layers, targets, row_weights, position = step
+        layers, targets, row_weights, position, average_weight = step
         outputs = layers.forward()
         self.stack.loss.gradient(outputs, targets, row_weights, out=layers.output.grad)
         layers.backward()
         self.group.all_reduce(self.stack.network.parameters.grads)  # a no-op for one process
         self.stack.optimizer.step(position)
+        if self.stack.averaging:
+            self.stack.model.parameters.values.lerp_(
+                self.stack.network.parameters.values, average_weight
+            )

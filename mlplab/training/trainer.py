@@ -53,7 +53,7 @@ class Trainer:
         self.control = RunControl(members, self.stepper, pictures)
         self.probe = Prober(stack)
         self.validation = upload(dataset.validation, dataset, network.device, network.dtype)
-        self.predict = validation_predictor(network, self.validation.inputs, dataset)
+        self.predict = validation_predictor(stack.model, self.validation.inputs, dataset)
         train = members[0].settings.train
         self.loss = loss_for(data, train, network.device, smoothed=False)
         self.scorer = Scorer(self.loss, self.validation)
@@ -129,6 +129,7 @@ class Trainer:
     def _validate(self, metrics: EpochMetrics, started: float) -> None:
         """Score the validation set, keep any new best weights, and log the epoch."""
         epoch = metrics.epoch
+        self.stack.model.parameters.publish_values()
         scores = self.stack.group.broadcast(self.scorer(self.predict()))
         due = is_probed(epoch, self.members[0].settings.train, self.stack.data.train_rows)
         probes = self.probe(epoch) if due else []

@@ -177,3 +177,23 @@ def test_single_precision_kernels_agree_too(activation):
     """torch picks other kernels for floats, and a stack hands them strided tensors."""
     line = f"model.hidden=40,70,70 model.activation={activation} data.train_size=100 train.seed="
     check_gradients([configured(f"{line}{seed}") for seed in (0, 1)])
+
+
+@pytest.mark.usefixtures("doubles")
+def test_the_moving_average_matches_torchs():
+    member = configured(
+        "data.samples=60 train.batch_size=8 optimizer.lr=0.05 optimizer.averaging=0.4"
+    )
+    stack = stack_of(member)
+    oracle = Oracle(stack, 0)
+    optimizer = torch_optimizer(member.optimizer, oracle.parameters())
+    average = torch.optim.swa_utils.AveragedModel(
+        oracle, avg_fn=lambda old, new, steps: old.lerp(new, 1 / (1 + 0.4 * steps))
+    )
+    optimizer.register_step_post_hook(lambda *_: average.update_parameters(oracle))
+    for chunk, done in one_epoch(Stepper(stack, pytest.fail)):
+        oracle_steps(oracle, optimizer, stack, 0, chunk, done.rates[:, 0])
+
+    for name, expected in average.module.in_engine_layout().items():
+        assert_close(stack.weights[name][0], expected, **CLOSE)
+        assert (stack.state[name][0] - expected).abs().max() > 1e-3

@@ -29,12 +29,13 @@ SMALL = "data.samples=203 data.folds=3 model.hidden=8 optimizer.lr=0.02 train.ep
 EVERY_STEP = (
     "data.folds=3 data.normalize=robust data.bins=4 data.gap_flags=true data.gap_codes=true"
     " data.date_parts=season,weekday,hour model.input_scale=true optimizer.input_l1=0.001"
-    " model.hidden=16,16 model.batch_norm=true train.epochs=6 data.split=random"
+    " optimizer.averaging=0.2 model.hidden=16,16 model.batch_norm=true train.epochs=6"
+    " data.split=random"
 )
 
 
 def test_each_example_validates_one_network_and_trains_the_others():
-    settings = configured(SMALL)
+    settings = configured(f"{SMALL} train.batch_size=2")
     dataset, stepper = load_dataset(settings.data), Stepper(stack_of(settings), pytest.fail)
     seen = [set(), set(), set()]
     for _ in range(3):
@@ -80,7 +81,10 @@ def test_baselines_do_not_see_the_rows_that_they_are_scored_on(tmp_path):
 
 def test_a_run_comes_out_the_same_resumed_and_in_a_stack():
     # Adam would make whole steps of the rounding errors in a bias that batch norm cancels.
-    settings = configured(f"{SMALL} model.dropout=0.1 model.batch_norm=true optimizer.name=sgd")
+    settings = configured(
+        f"{SMALL} model.dropout=0.1 model.batch_norm=true optimizer.name=sgd data.source=peaks"
+        " optimizer.averaging=0.3 model.input_scale=true optimizer.input_l1=0.05"
+    )
     [alone] = train_stack([settings])
     folder = RunFolder.create(settings, "resumed")
     train([folder], until=2)
@@ -95,7 +99,7 @@ def test_a_run_comes_out_the_same_resumed_and_in_a_stack():
 
 @pytest.mark.parametrize(("kind", "device"), [("cuda", "cuda:0"), ("mps", "mps")])
 def test_folds_and_an_input_scale_keep_a_devices_rules(kind, device):
-    line = "model.input_scale=true optimizer.input_l1=0.01 data.source=blobs train.epochs=2"
+    line = "model.input_scale=true optimizer.input_l1=0.01 optimizer.averaging=0.2 data.source=sine train.epochs=2"
     with fake_card(kind):
         run = trained(f"{SMALL} {line} train.device={kind}")
     assert (run.status, run.started.device, run.notices) == ("finished", device, [])

@@ -129,6 +129,8 @@ def _training(chunk: StepChunk) -> Iterator[Result]:
         yield "optimizer state", list(parameters.named(state).values())
     for statistics in stack.network.running.values():
         yield "batch norm statistics", list(statistics)
+    if stack.averaging:
+        yield "weight average", list(parameters.named(stack.model.parameters.values).values())
     # Adam makes a whole step of a gradient that is only rounding, so those count for little.
     update = (parameters.values - stack.before_last_step).cpu() * parameters.grads.cpu()
     yield "weight update", list(parameters.named(update).values())
