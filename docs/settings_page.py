@@ -30,9 +30,10 @@ Paths in a preset are relative to the preset. `--set KEY=VALUE` overrides a key 
 or a bare word: `--set model.hidden=64,32 --set optimizer.name=sgd`. A preset may also hold a
 [`[sweep]` table](sweeps.md) and [notes for a class](course.md).
 
-A hidden layer runs linear, batch norm, activation, dropout. Label smoothing applies to the training loss only. Both decays
-apply to every parameter, after clipping; weight decay is as in `torch.optim`. A batch of one row
-has no variance, so batch norm uses its running statistics for it.
+A hidden layer runs linear, batch norm, activation, dropout. Label smoothing applies to the training
+loss only. Both decays apply to every parameter, after clipping; weight decay is as in `torch.optim`.
+A batch of one example has no variance, so batch norm uses its running statistics for it.
+
 `plateau` halves the rate after every 3 epochs with no better
 validation loss. `shift` moves an image by up to 1 pixel, `rotate` turns it by up to 10°, and
 `noise` adds a tenth of each input's standard deviation.

@@ -41,7 +41,7 @@ def fit_steps(columns: list[Column], raw: Array, data: DataSettings) -> list[Any
     numeric = [
         (place, one) for place, one in zip(places, columns, strict=False) if not one.categories
     ]
-    has_gaps = dict(zip(places, np.isnan(raw).any(0), strict=False))
+    with_gaps = {places[index] for index in np.flatnonzero(np.isnan(raw).any(0))}
     if data.bins or data.normalize == "robust":
         raw = raw[: max(1000, _SAMPLE_VALUES // (places[-1] + data.bins * len(numeric)))]
 
@@ -54,7 +54,7 @@ def fit_steps(columns: list[Column], raw: Array, data: DataSettings) -> list[Any
 
     if pairs := [(place, code) for place, column in numeric for code in column.gap_codes]:
         x = add(GapCodes(coded=[place for place, _ in pairs], codes=[code for _, code in pairs]))
-    if data.gap_flags and (flagged := [place for place, _ in numeric if has_gaps[place]]):
+    if data.gap_flags and (flagged := [place for place, _ in numeric if place in with_gaps]):
         x = add(GapFlags(flagged=flagged))
     fill = np.zeros(x.shape[1])
     fill[[place for place, _ in numeric]] = [column.fill for _, column in numeric]

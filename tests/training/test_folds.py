@@ -30,7 +30,7 @@ EVERY_STEP = (
     "data.folds=3 data.normalize=robust data.bins=4 data.gap_flags=true data.gap_codes=true"
     " data.date_parts=season,weekday,hour model.input_scale=true optimizer.input_l1=0.001"
     " optimizer.averaging=0.2 model.hidden=16,16 model.batch_norm=true train.epochs=6"
-    " data.split=random"
+    " data.split=random train.batch_size=16"
 )
 
 
@@ -99,9 +99,9 @@ def test_a_run_comes_out_the_same_resumed_and_in_a_stack():
 
 @pytest.mark.parametrize(("kind", "device"), [("cuda", "cuda:0"), ("mps", "mps")])
 def test_folds_and_an_input_scale_keep_a_devices_rules(kind, device):
-    line = "model.input_scale=true optimizer.input_l1=0.01 optimizer.averaging=0.2 data.source=sine train.epochs=2"
+    line = "model.input_scale=true optimizer.input_l1=0.01 optimizer.averaging=0.2"
     with fake_card(kind):
-        run = trained(f"{SMALL} {line} train.device={kind}")
+        run = trained(f"{SMALL} {line} data.source=sine train.epochs=2 train.device={kind}")
     assert (run.status, run.started.device, run.notices) == ("finished", device, [])
 
 
