@@ -25,6 +25,8 @@ from mlplab.tui.themes import apply_themes, save_theme
 
 
 class PlaygroundApp(App[None]):
+    """The Textual app: it owns the session, the main screen and the input queue."""
+
     TITLE = "mlplab"
     CSS_PATH = [*sorted(Path(__file__).parent.glob("*/*.tcss"))]  # each feature has its own
     BINDINGS = bindings(EVERYWHERE[:1], priority=True)  # so that F1 works in dialogs too
@@ -74,7 +76,7 @@ class PlaygroundApp(App[None]):
             termios.tcdrain(0)  # after `bg`, this stops the process again until `fg`
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """The screen's own actions; then the playground's, which go back to it first."""
+        """Yield the palette's entries: the screen's own actions, then the main screen's."""
         own = {one.title: one for one in actions_of(screen)}
         for one in own.values():
             if one.action != "app.command_palette":
@@ -87,6 +89,7 @@ class PlaygroundApp(App[None]):
                 )
 
     async def action_help(self) -> None:
+        """Open the help for the current screen, or close it."""
         from mlplab.tui.lessons.help import Help
 
         if isinstance(self.screen, Help):
@@ -95,7 +98,7 @@ class PlaygroundApp(App[None]):
             self.push_screen(Help(self.screen))
 
     async def _run_on(self, screen: Screen[Any], action: str) -> None:
-        """A binding's action belongs to the widget that has the binding."""
+        """Run an action on the widget that has its binding."""
         active = screen.active_bindings.values()
         owner = next((one.node for one in active if one.binding.action == action), screen)
         await self.run_action(action, owner)
@@ -106,6 +109,7 @@ class PlaygroundApp(App[None]):
         self.playground.call_later(self.playground.run_action, action)  # after their results
 
     async def action_quit(self) -> None:
+        """Quit, after asking what should become of a run that is training."""
         run = self.session.running
         if run is None or self.screen.id == "quit":
             self.exit()
@@ -134,6 +138,7 @@ class PlaygroundApp(App[None]):
 
 
 def play(preset: Preset) -> None:
+    """Run the playground until it quits, then say what is still training."""
     # A hang-up must end this process even under nohup: Textual would spin on the dead terminal.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     app = PlaygroundApp(preset)

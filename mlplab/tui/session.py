@@ -22,12 +22,13 @@ _PACE_SECONDS, _PACE_EPOCH_SECONDS = 8.0, 0.25
 
 
 def paced_seconds(epochs: int) -> float:
+    """Return how long a paced run of this many epochs lasts, at least."""
     return min(_PACE_SECONDS, epochs * _PACE_EPOCH_SECONDS)
 
 
 @dataclass(frozen=True)
 class Watched:
-    """What every view is given."""
+    """The run on show, with its findings. Every view is given this."""
 
     run: Run | None = None
     findings: tuple[Finding, ...] = ()
@@ -37,10 +38,13 @@ class Watched:
 
     @property
     def faulty(self) -> bool:
+        """Whether the diagnosis has found a warning or an error."""
         return any(finding.severity != "info" for finding in self.findings)
 
 
 class Session:
+    """One playground's worker and the run on show, with the commands that act on that run."""
+
     def __init__(self) -> None:
         self.watched = Watched()
         self.worker: workers.Worker | None = None
@@ -55,6 +59,7 @@ class Session:
 
     @property
     def running(self) -> Run | None:
+        """The run on show, unless it has ended."""
         run = self.watched.run
         return run if run and not run.ended else None
 
@@ -70,20 +75,21 @@ class Session:
         return None if self.watched.sweep_id else self.running
 
     def warm(self) -> workers.Worker:
-        """A live worker: the one there is, or a new one in place of a dead one."""
+        """Return the worker, after starting a new one if there is none alive."""
         if self.worker is None or not self.worker.alive:
             self.release()
             self.worker = workers.Worker()
         return self.worker
 
     def preload(self, data: DataSettings) -> None:
+        """Start the worker, and have it load an image set before any run asks for it."""
         worker = self.warm()
         if data.source in IMAGE_SOURCES and data.source not in self._preloaded:
             self._preloaded.add(data.source)
             worker.submit("preload_images", source=data.source, folder=data.folder)
 
     def take_worker(self) -> workers.Worker:
-        """A worker for a long job, which the caller closes: the warm one, unless that is busy."""
+        """Return a worker for a long job, which the caller closes: the warm one if it is free."""
         if self.running:
             worker = workers.Worker()
         else:
@@ -93,6 +99,7 @@ class Session:
         return worker
 
     def start(self, settings: Settings, name: str, *first: Command) -> None:
+        """Start a run and show it. The worker obeys the `first` commands before any step."""
         self._previous = Watched() if self.running else self.watched
         pace = self.pace(settings_at(settings, math.inf).train.epochs)
         self._started_here = api.start_run(settings, name, self.warm(), [pace, *first])
@@ -106,14 +113,17 @@ class Session:
         return api.resume_run(run, self.warm())
 
     def pace(self, epochs: int) -> Pace:
+        """Return the command that slows a run down to be watched, or that lifts the limit."""
         return Pace(seconds=paced_seconds(epochs) if self.watched.paced else 0)
 
     def set_paced(self, paced: bool) -> None:
+        """Switch pacing on or off, for this run and later ones."""
         self.watched = replace(self.watched, paced=paced)
         if run := self.running:
             self.send(self.pace(run.planned_epochs))
 
     def send(self, *commands: Command) -> None:
+        """Send commands to the run on show, if it can be steered."""
         if run := self.steerable:
             with suppress(FileNotFoundError):  # deleted from another terminal
                 run.folder.send(*commands)
@@ -125,6 +135,7 @@ class Session:
             raise InputError(f"Sweep {sweep} is training this run, so it cannot be steered.")
 
     def pause_or_play(self, run: Run) -> None:
+        """Pause the run, or continue it if it is paused."""
         if self._pause_step(run) is None:
             self.send(Pause())
         else:
@@ -132,7 +143,7 @@ class Session:
             self.send(self.pace(run.planned_epochs), Play())
 
     def step(self, run: Run, whole_epoch: bool) -> None:
-        """A run that is not paused yet only pauses."""
+        """Train one batch, or to the end of the epoch. A run that is not paused only pauses."""
         place = self._pause_step(run)
         if place is None or run.started is None:
             self.send(Pause())
@@ -143,11 +154,12 @@ class Session:
         self.send(Pause(steps=steps))
 
     def steer(self, changes: dict[str, Any]) -> None:
+        """Change settings of the run on show, from its next batch."""
         if changes:
             self.send(Steer(changes=changes))
 
     def more_epochs(self, changes: dict[str, Any]) -> None:
-        """As many again as the run began with, with these changes from the first of them."""
+        """Train for as many epochs again as the run began with, with these changes."""
         run = self.watched.run
         if run is None:
             raise InputError("There is no run to train further. Train first.")
@@ -157,6 +169,7 @@ class Session:
         self.watch(api.extend_run(run, more, self.warm(), [*first, *steering]))
 
     def _pause_step(self, run: Run) -> int | None:
+        """Return the step at which the run is or will be paused, or None if it runs on."""
         if self._step_target and self._step_target[0] is run:
             if run.paused_at is None or run.paused_at < self._step_target[1]:
                 return self._step_target[1]
@@ -171,6 +184,7 @@ class Session:
             self.release()
 
     def stop(self) -> None:
+        """Stop the run on show, keeping its best weights."""
         if run := self.watched.run:
             with suppress(FileNotFoundError):
                 api.stop(run)
@@ -183,6 +197,7 @@ class Session:
         self._remedied = {after: before}
 
     def watch(self, run: Run) -> None:
+        """Put a run on show, and diagnose it."""
         remedied, sweep_id = self.watched.remedied, self.watched.sweep_id
         if run is not self.watched.run:  # not at every change, since steering alters its settings
             remedied = self._remedied.get(run.settings)

@@ -50,6 +50,7 @@ TERMINAL = replace(
 
 
 def apply_themes(app: App[None]) -> None:
+    """Register the themes, and choose the one that suits the terminal and the user."""
     for theme in (DARK, LIGHT, TERMINAL):
         app.register_theme(theme)
     app.ansi_theme_dark, app.ansi_theme_light = _named_colours(DARK), _named_colours(LIGHT)
@@ -61,7 +62,8 @@ def apply_themes(app: App[None]) -> None:
 
 
 def save_theme(theme: str) -> None:
-    with suppress(OSError):  # it still holds for this sitting
+    """Store the user's choice for the next start."""
+    with suppress(OSError):  # it still holds until the playground quits
         write_atomically(private_folder("playground") / "theme", theme.encode())
 
 

@@ -15,6 +15,8 @@ from textual.screen import Screen
 
 @dataclass(frozen=True)
 class Action:
+    """One thing that the user can do, with its keys and its words for the help."""
+
     keys: str  # Textual's names; the first is the one shown
     action: str  # an `action_` method of the playground screen, or with `app.` of the app
     title: str
@@ -23,6 +25,7 @@ class Action:
 
     @property
     def key_label(self) -> str:
+        """The first key as it is shown, such as `^s` or `F5`."""
         key = self.keys.split(",")[0].replace("ctrl+", "^").replace("shift+", "shift ")
         *held, name = key.split(" ")
         name = name if name == "enter" else format_key(name)
@@ -85,6 +88,7 @@ _FIRST = ("ctrl+e", "ctrl+x", "ctrl+k", "ctrl+f")
 
 
 def bindings(actions: Iterable[Action] = ACTIONS, priority: bool = False) -> list[BindingType]:
+    """Return Textual's bindings for the actions that have keys."""
     return [
         Binding(
             one.keys,
@@ -99,7 +103,7 @@ def bindings(actions: Iterable[Action] = ACTIONS, priority: bool = False) -> lis
 
 
 def playground_keys(training: bool, f5: str, paced: bool, faulty: bool = False) -> list[Action]:
-    """For the key bar, the most useful first. `f5` is what that key would do now."""
+    """Return the key bar's actions, the most useful first. `f5` is what that key would do now."""
     bar = _BAR_IN_TRAINING if training else _BAR_WITH_A_FAULT if faulty else _BAR_AT_REST
     named, now = (
         {one.short: one for one in ACTIONS},
@@ -109,7 +113,7 @@ def playground_keys(training: bool, f5: str, paced: bool, faulty: bool = False) 
 
 
 def actions_of(screen: Screen[Any]) -> list[Action]:
-    """What can be done on a screen now: its own bindings that have a name, then the app's."""
+    """Return what can be done on a screen now: its own named bindings, then the app's."""
     listed = ACTIONS if screen is screen.app.screen_stack[0] else ()
     accounted_for = (screen.app, screen) if listed else (screen.app,)
     own = {
@@ -121,4 +125,5 @@ def actions_of(screen: Screen[Any]) -> list[Action]:
 
 
 def key_for(action: str) -> str:
+    """Return the label of the key that runs an action of the main screen or the app."""
     return next(one.key_label for one in (*ACTIONS, *EVERYWHERE) if one.action == action)

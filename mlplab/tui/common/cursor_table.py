@@ -8,7 +8,7 @@ from mlplab.tui.common.run_view import Drawing
 
 
 class CursorTable(Drawing, can_focus=True):
-    """Its first line holds the headings."""
+    """A table with a highlighted row. Its first line holds the headings."""
 
     BINDINGS = [
         Binding("up", "move(-1)", show=False),
@@ -27,23 +27,27 @@ class CursorTable(Drawing, can_focus=True):
 
     @property
     def count(self) -> int:
+        """The number of rows."""
         raise NotImplementedError
 
     def visible_rows(self, height: int) -> slice:
-        """The rows to draw, scrolled no further than the cursor needs."""
+        """Return the rows to draw, scrolled no further than the cursor needs."""
         room = max(height - 1, 1)
         self._top = max(min(self._top, self.cursor, self.count - room), self.cursor - room + 1, 0)
         return slice(self._top, self._top + room)
 
     def go_to(self, place: int) -> None:
+        """Move the cursor to a row, or to the nearest that exists."""
         self.cursor = max(min(place, self.count - 1), 0)
         self.redraw()
         self.post_message(self.Moved())
 
     def action_move(self, lines: int) -> None:
+        """Move the cursor by some lines."""
         self.go_to(self.cursor + lines)
 
     def action_page(self, pages: int) -> None:
+        """Move the cursor by some pages."""
         self.action_move(pages * max(self.size.height - 2, 1))
 
     def on_mouse_scroll_up(self) -> None:

@@ -19,6 +19,8 @@ _SIDE_BY_SIDE = 3.5  # columns for each line
 
 
 class Curves(Drawing, can_focus=True):
+    """The loss and score curves, with a cursor, zoom and smoothing."""
+
     HELP = (
         "← → read the values at an epoch (shift for longer steps) · + − zoom · s smooth (~)"
         " · l log scale · 0 reset · esc back\n\n"
@@ -42,7 +44,7 @@ class Curves(Drawing, can_focus=True):
     ]
 
     class Changed(Message):
-        pass
+        """The cursor, the zoom or the smoothing has changed."""
 
     viewport = Viewport()
     log_scale = False
@@ -54,11 +56,12 @@ class Curves(Drawing, can_focus=True):
         super().show(watched)
 
     def epochs(self) -> int:
+        """Return the number of epochs of the longest run that is drawn."""
         runs = (self.watched.run, *(other.run for other in self.chart_options().overlays))
         return max((len(run.epochs) for run in runs if run), default=0)
 
     def chart_options(self) -> ChartOptions:
-        """Marks and overlays for the watched run are added here."""
+        """Return the scale, the findings' marks, and the other runs to overlay."""
         run, before = self.watched.run, self.watched.remedied
         marks = finding_marks(self.watched.findings, run.epochs_reached) if run else []
         return ChartOptions(self.log_scale, marks, [Overlay(before, "before")] if before else [])
@@ -78,20 +81,25 @@ class Curves(Drawing, can_focus=True):
         return Text("\n").join([*loss[:upper], score_chart(run, width, height - upper, look)])
 
     def action_move(self, share: float) -> None:
+        """Move the cursor by a share of the epochs."""
         if self.epochs():
             self._use(self.viewport.moved(share, self.epochs()))
 
     def action_zoom(self, factor: float) -> None:
+        """Zoom in by a factor, or out by one under 1."""
         self._use(self.viewport.zoomed(factor, self.epochs()))
 
     def action_smooth(self) -> None:
+        """Go to the next strength of smoothing."""
         self._use(self.viewport.smoother())
 
     def action_log(self) -> None:
+        """Switch the loss between a linear and a log scale."""
         self.log_scale = not self.log_scale
         self.redraw()
 
     def action_reset(self) -> None:
+        """Remove the cursor, the zoom and the smoothing."""
         self._use(Viewport())
 
     def _use(self, viewport: Viewport) -> None:

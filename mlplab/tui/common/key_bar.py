@@ -12,13 +12,14 @@ _GAP = "  "
 
 
 class KeyBar(Widget):
-    """As many of the offered keys as fit, from the first. Help and quit stay at the right."""
+    """A line with as many keys as fit, from the first. Help and quit stay at the right."""
 
     def __init__(self, actions: Sequence[Action] = ()) -> None:
         super().__init__()
         self.actions = actions
 
     def set_actions(self, actions: Sequence[Action]) -> None:
+        """Show these actions, the most useful first."""
         if actions != self.actions:
             self.actions = actions
             self.refresh()

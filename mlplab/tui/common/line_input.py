@@ -8,6 +8,8 @@ _LONGEST = 4096  # the longest path that Linux takes
 
 
 class LineInput(Input):
+    """A one-line text input with no border, which holds only printable text."""
+
     # In place of `compact`, which would apply every style sheet once more to each new field.
     DEFAULT_CSS = "LineInput { border: none !important; height: 1; padding: 0; }"
 
@@ -23,5 +25,5 @@ class LineInput(Input):
             self.select_all()
 
     def validate_value(self, text: str) -> str:
-        """Textual calls this on every new value, whether typed, pasted or loaded from a file."""
+        """Remove control characters. Textual calls this on typed, pasted and loaded values."""
         return printable(text).replace("\n", " ")

@@ -13,6 +13,8 @@ from mlplab.views.text import plain
 
 
 class Picker(Dialog[str]):
+    """A list that narrows as the user types. It returns the chosen name."""
+
     BINDINGS = [
         Binding("up", "list('cursor_up')"),
         Binding("down", "list('cursor_down')"),
@@ -33,10 +35,12 @@ class Picker(Dialog[str]):
 
     @property
     def highlighted(self) -> str | None:
+        """The name under the cursor, or None if the list is empty."""
         option = self.options.highlighted_option
         return option.id if option else None
 
     def entries(self, names: list[str]) -> list[Option]:
+        """Return the list's options for these names."""
         return [Option(plain(name), name) for name in names]
 
     def contents(self) -> ComposeResult:
@@ -47,10 +51,11 @@ class Picker(Dialog[str]):
         self.call_after_refresh(self.options.scroll_to_highlight)
 
     def choose(self, name: str | None) -> None:
-        """With no name left in the list, what was typed is taken: not every value is listed."""
+        """Return a name; or with none, what was typed, since not every value is listed."""
         self.dismiss(name or self.search.value.strip())
 
     async def action_list(self, move: str) -> None:
+        """Pass a cursor action on to the list, while the focus stays in the search line."""
         await self.options.run_action(move)
 
     def on_input_changed(self, event: Input.Changed) -> None:

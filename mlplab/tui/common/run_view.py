@@ -13,19 +13,21 @@ from mlplab.tui.session import Watched
 
 
 class RunView(Widget):
-    """The playground calls `show` on each of these, wherever it is, when the run has news."""
+    """A widget that shows the watched run. The main screen calls `show` on each one."""
 
     watched = Watched()
 
     def show(self, watched: Watched) -> None:
+        """Take the latest state of the run, and redraw."""
         self.watched = watched
         self.redraw()
 
     def tab_title(self, usual: str) -> str | None:
-        """None while the view has nothing to say about this run, which hides its tab."""
+        """Return the view's tab title, or None to hide the tab for this run."""
         return usual
 
     def redraw(self) -> None:
+        """Bring what is on screen up to date."""
         raise NotImplementedError
 
 
@@ -36,6 +38,7 @@ class Drawing(RunView):
     _drawn: tuple[Strip, ...] = ()
 
     def draw(self, width: int, height: int) -> Text:
+        """Return the view's text for this size, in cells."""
         raise NotImplementedError
 
     def redraw(self) -> None:
@@ -45,6 +48,7 @@ class Drawing(RunView):
         self.paint(self.draw(width, height).split("\n")[:height])
 
     def paint(self, lines: Sequence[Text]) -> None:
+        """Show these lines, refreshing only those that changed."""
         before, self._drawn = self._drawn, tuple(map(self._strip, lines))
         for y in range(max(len(before), len(lines))):
             if before[y : y + 1] != self._drawn[y : y + 1]:
@@ -61,7 +65,7 @@ class Drawing(RunView):
         self.redraw()
 
     def _strip(self, line: Text) -> Strip:
-        """Each change of style costs some 40 bytes, so a gap keeps the style before it."""
+        """Render a line. A change of style costs 40 bytes, so a gap keeps the style before it."""
         segments: list[Segment] = []
         for segment in Text.assemble(line).render(self.app.console):
             before = segments[-1].style if segments else None

@@ -12,16 +12,18 @@ from mlplab.views.text import printable
 
 
 def toast(widget: Widget, words: str, severity: SeverityLevel = "information") -> None:
-    """For words that may hold a user's text."""
+    """Show a notification. Its words may hold a user's text, so they are not read as markup."""
     widget.app.notify(printable(words), severity=severity, markup=False)
 
 
 def error_message(error: InputError | OSError) -> str:
+    """Return an error in words for the user."""
     return describe_os_error(error) if isinstance(error, OSError) else str(error)
 
 
 @contextmanager
 def errors_shown(widget: Widget) -> Iterator[None]:
+    """Show an InputError or OSError from the block as a notification, instead of raising it."""
     try:
         yield
     except (InputError, OSError) as error:

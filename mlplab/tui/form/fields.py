@@ -24,6 +24,8 @@ class Edited(Message):
 
 
 class TextField(LineInput):
+    """A field for a setting that is typed: a number, a name or a list."""
+
     def __init__(self, key: Key, value: Any) -> None:
         super().__init__(placeholder="none" if key.default in (None, "", []) else "")
         self.key = key
@@ -31,11 +33,13 @@ class TextField(LineInput):
         self.put(value)
 
     def get(self) -> Any:
+        """Return the setting's value, not yet validated."""
         # An untouched value is not parsed, so whatever was loaded comes back exactly.
         text, value = self._loaded
         return value if self.value == text else parse_value(self.key.name, self.value)
 
     def put(self, value: Any) -> None:
+        """Show a value, without posting `Edited`."""
         words = value if isinstance(value, list) else [] if value is None else [value]
         needs_quotes = isinstance(value, list) and any("," in str(word) for word in words)
         with self.prevent(Input.Changed):
@@ -50,7 +54,7 @@ class TextField(LineInput):
 
 
 class ChoiceField(Widget, can_focus=True):
-    """Lighter than Textual's Select, which is six widgets, and it leaves ↑ and ↓ to the form."""
+    """A field with fixed choices. It is lighter than Textual's Select, and leaves ↑ ↓ alone."""
 
     BINDINGS = [
         Binding("left", "step(-1)"),
@@ -66,9 +70,11 @@ class ChoiceField(Widget, can_focus=True):
         self._value = value
 
     def get(self) -> Any:
+        """Return the setting's value."""
         return self._value
 
     def put(self, value: Any) -> None:
+        """Show a value, without posting `Edited`."""
         self._value = value
         self.refresh()
 
@@ -78,11 +84,13 @@ class ChoiceField(Widget, can_focus=True):
         return text.append("▾" if self.key.choices else " ", "" if self.has_focus else "dim")
 
     def action_step(self, by: int) -> None:
+        """Take the next choice, or the previous one."""
         words = list(self.choices)
         place = words.index(self._word) + by if self._word in words else 0
         self._choose(words[place % len(words)])
 
     def action_list(self) -> None:
+        """List the choices in a dialog, or flip a switch."""
         if self.key.choices:
             ask(self, Picker(self.key.name, self.key.choices, self._word), self._choose)
         else:
@@ -106,6 +114,7 @@ Field = TextField | ChoiceField
 
 
 def field_for(key: Key, value: Any) -> Field:
+    """Return the kind of field that suits a setting's type."""
     is_choice = key.types == {"boolean"} or (key.types == {"string"} and key.choices)
     return ChoiceField(key, value) if is_choice else TextField(key, value)
 

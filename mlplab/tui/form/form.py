@@ -22,6 +22,8 @@ _FOLDED = 2  # lines: the title and the summary
 
 
 class Form(Vertical):
+    """The panels of settings. `settings` is the latest valid state, and `error` what is wrong."""
+
     # With priority, or the panel around a field would take these keys to scroll.
     BINDINGS = [
         Binding("up", "line(-1)", priority=True),
@@ -53,6 +55,7 @@ class Form(Vertical):
 
     @property
     def edited(self) -> bool:
+        """Whether the fields differ from what was last loaded."""
         return self._values() != self._loaded
 
     def compose(self) -> ComposeResult:
@@ -76,7 +79,7 @@ class Form(Vertical):
         self.call_after_refresh(self._keep_focus)
 
     def copy_steering(self, run: Settings) -> None:
-        """Take on a run's steering, so that F5 repeats it, unless the form has moved on."""
+        """Copy a run's steering, so that F5 repeats it, unless the form has been edited since."""
         before, self._run_settings = self._run_settings, run
         newly_steered = before and differences(before, run).keys() == {_CHANGES}
         if newly_steered and run.train.changes and self.settings == before and not self.error:
@@ -84,28 +87,32 @@ class Form(Vertical):
             self._read()
 
     def set_table_shape(self, data: DataSettings, shape: SourceShape) -> None:
+        """Record how many inputs and outputs a run found in this data."""
         if data.is_table and self._shapes_seen.get(data) != shape:
             self._shapes_seen[data] = shape
             self._show_sizes(self._values())
             self.post_message(self.Changed())
 
     def checked(self) -> Settings | None:
-        """The settings; or None, with the focus moved to the field that is wrong."""
+        """Return the settings; or None, with the focus moved to the field that is wrong."""
         self._read()
         if self.error:
             self.refuse(self.error)
         return None if self.error else self.settings
 
     def refuse(self, error: InputError) -> None:
+        """Show an error, and focus the field that it names."""
         self._show(error)
         if self._at_fault:
             self.screen.set_focus(self._at_fault)
 
     def take_focus(self) -> None:
+        """Focus the field that last had the focus, or the first."""
         fields = [field for line in self._grid() for field in line]
         self.screen.set_focus(self._last_focused if self._last_focused in fields else fields[0])
 
     def action_line(self, by: int) -> None:
+        """Move the focus up or down by a line."""
         grid, focused = self._grid(), self.screen.focused
         for index, line in enumerate(grid):
             if focused in line:
@@ -115,6 +122,7 @@ class Form(Vertical):
                 return
 
     def action_panel(self, by: int) -> None:
+        """Move the focus to the next or the previous panel."""
         here = self.screen.focused.query_ancestor(Panel) if self.screen.focused else self._recent[0]
         panel = self.panels[(self.panels.index(here) + by) % len(self.panels)]
         self.screen.set_focus(panel.grid[0][0])
@@ -148,7 +156,7 @@ class Form(Vertical):
         return [line for panel in self.panels for line in panel.grid]
 
     def _keep_focus(self) -> None:
-        """After the focused layer has gone."""
+        """Focus another field if the focused one has been removed."""
         fields, focused = [field for line in self._grid() for field in line], self.screen.focused
         gone = self._last_focused not in fields and focused not in fields
         if self.display and (gone or focused is None):
@@ -186,7 +194,7 @@ class Form(Vertical):
         return self._rows[key].field if key in self._rows else None
 
     def _show_sizes(self, values: dict[str, Any]) -> None:
-        """These follow the typing even while a field in another panel is wrong."""
+        """Show the layers' sizes, even while a field in another panel is wrong."""
         with suppress(InputError):
             own = {name: value for name, value in values.items() if name.startswith("model.")}
             model, shape = change(Settings(), own).model, SHAPES.get(values["data.source"])

@@ -10,7 +10,10 @@ from mlplab.views.text import printable
 
 
 class Hint(Static):
+    """The lines under the form."""
+
     def explain(self, focused: Widget | None, error: InputError | None) -> None:
+        """Show the error if there is one, or else the help of the focused widget."""
         if error:
             text = Text.assemble((f"✗ {printable(str(error))}", "bold red"))
         elif isinstance(focused, TextField | ChoiceField):

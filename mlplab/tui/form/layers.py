@@ -28,7 +28,7 @@ _SHAPE_FROM = 44  # the width at which there is room for each layer's shape
 
 
 class LayerRow(Widget):
-    """It draws its own number and sizes, since a deep network pays for every widget."""
+    """One hidden layer's fields. It draws its own number and sizes, to save widgets."""
 
     def __init__(self, values: Sequence[Any]) -> None:
         super().__init__()
@@ -47,19 +47,24 @@ class LayerRow(Widget):
         return Content(number + sizes.rjust(self.size.width - len(number)))
 
     def describe(self, number: int, sizes: str) -> None:
+        """Set the layer's number, and the sizes shown at its right."""
         if self._words != (words := (str(number), sizes)):
             self._words = words
             self.refresh()
 
     def get(self) -> list[Any]:
+        """Return the width, the activation and the dropout."""
         return [field.get() for field in self.fields]
 
     def put(self, values: Sequence[Any]) -> None:
+        """Show a width, an activation and a dropout."""
         for field, value in zip(self.fields, values, strict=True):
             field.put(value)
 
 
 class LayerTable(VerticalGroup):
+    """A row of fields for each hidden layer, between the input and the output."""
+
     def __init__(self, model: ModelSettings) -> None:
         super().__init__()
         self.rows = list(map(LayerRow, _layers(model)))
@@ -69,6 +74,7 @@ class LayerTable(VerticalGroup):
 
     @property
     def line_count(self) -> int:
+        """The number of lines that the table needs."""
         return len(self.rows) + _OTHER_LINES
 
     def compose(self) -> ComposeResult:
@@ -80,7 +86,7 @@ class LayerTable(VerticalGroup):
         yield Static(Content.from_markup(f"{markup}  [b]⇧↑↓[/b] move"), classes="buttons")
 
     def load(self, model: ModelSettings) -> None:
-        """The rows that are there are used again, so the focus can stay where it is."""
+        """Show a model's layers. Existing rows are reused, so the focus can stay where it is."""
         layers = _layers(model)
         if len(layers) != len(self.rows):
             added = list(map(LayerRow, layers[len(self.rows) :]))
@@ -92,7 +98,7 @@ class LayerTable(VerticalGroup):
             row.put(layer)
 
     def values(self) -> dict[str, Any]:
-        """As a preset would have them: one value for all layers where they agree."""
+        """Return the layers' settings by dotted key, with one value where all layers agree."""
         hidden, *others = ([row.fields[column].get() for row in self.rows] for column in range(3))
         values: dict[str, Any] = {LAYER_KEYS[0]: hidden}
         for name, each in zip(LAYER_KEYS[1:], others, strict=True):
@@ -102,7 +108,7 @@ class LayerTable(VerticalGroup):
         return values
 
     def field_at_fault(self, key: str) -> Field | None:
-        """The first cell of that column which is wrong by itself; failing that, its first cell."""
+        """Return the first cell of a column that is invalid by itself, or else its first cell."""
         cells = [row.fields[LAYER_KEYS.index(key)] for row in self.rows]
         for cell in cells:
             try:
@@ -112,7 +118,7 @@ class LayerTable(VerticalGroup):
         return cells[0] if cells else None
 
     def show_sizes(self, model: ModelSettings, shape: SourceShape | None) -> None:
-        """`shape` is None for data whose size is not known before it is read."""
+        """Show shapes and parameter counts. `shape` is None until the data's size is known."""
         self._sized = model, shape
         inputs, outputs = shape or (0, 0)
         widths = [str(width or "?") for width in (inputs, *model.hidden, outputs)]
@@ -140,6 +146,7 @@ class LayerTable(VerticalGroup):
             self.current = event.widget.query_ancestor(LayerRow)
 
     async def action_add(self) -> None:
+        """Add a copy of the current layer after it."""
         if len(self.rows) >= MAX_LAYERS:
             self.notify(f"A network has at most {MAX_LAYERS} hidden layers.")
             return
@@ -151,6 +158,7 @@ class LayerTable(VerticalGroup):
         self._focus_row(row)
 
     async def action_remove(self) -> None:
+        """Remove the current layer."""
         if self.rows:
             place = self._place
             row = self.rows.pop(place)
@@ -158,9 +166,11 @@ class LayerTable(VerticalGroup):
             await row.remove()
 
     def action_up(self) -> None:
+        """Move the current layer towards the input."""
         self._swap(self._place, self._place - 1)
 
     def action_down(self) -> None:
+        """Move the current layer towards the output."""
         self._swap(self._place, self._place + 1)
 
     @property

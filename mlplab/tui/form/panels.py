@@ -56,13 +56,14 @@ _SUMMARIES: dict[str, Callable[[Settings], str]] = {
 
 
 class FieldRow(HorizontalGroup):
-    """Empty until it is first shown, since each mounted widget delays the first frame."""
+    """A label and a field. They are mounted when first shown, to keep the first frame quick."""
 
     def __init__(self, key: Key, value: Any) -> None:
         super().__init__()
         self.field = field_for(key, value)
 
     def show(self, shown: bool) -> None:
+        """Show or hide the row."""
         self.display = shown
         if shown and not self.children:
             name = self.field.key.name
@@ -74,6 +75,8 @@ class FieldRow(HorizontalGroup):
 
 
 class Panel(VerticalScroll, can_focus=False):
+    """The fields of one section of the settings."""
+
     def __init__(self, section: str, settings: Settings, table: LayerTable | None = None) -> None:
         super().__init__(id=section)
         self.section, self.table = section, table
@@ -95,16 +98,18 @@ class Panel(VerticalScroll, can_focus=False):
 
     @property
     def line_count(self) -> int:
+        """The number of lines that the open panel needs."""
         fields = sum(row.display for row in self.rows.values())
         return fields + (self.table.line_count if self.table else 0)
 
     def subtitle(self, *words: str) -> None:
+        """Put these words after the panel's title."""
         title = f" {' · '.join([self.heading, *words])} "
         if self.border_title != title:  # setting it repaints the whole panel
             self.border_title = title
 
     def fold(self, folded: bool) -> None:
-        """The fields stay, out of sight under the summary, so that the focus can reach them."""
+        """Show only the summary, or the fields. Folded fields can still take the focus."""
         self.summary.display = folded
         self.styles.overflow_y = "hidden" if folded else "auto"
         if folded:
@@ -117,6 +122,7 @@ class Panel(VerticalScroll, can_focus=False):
         yield from self.rows.values()
 
     def show(self, values: Mapping[str, Any], valid: Settings, at_fault: str | None) -> None:
+        """Show the fields that apply to these values, and summarise the last valid settings."""
         for name, row in self.rows.items():
             applies = TRAITS[name].applies(values)
             row.show(applies or name == at_fault or row.field.has_focus)

@@ -17,6 +17,8 @@ from mlplab.views.text import plain
 
 
 class SavePreset(Dialog[Preset]):
+    """A dialog that saves settings under a name, and returns the saved preset."""
+
     BINDINGS = [Binding("up,down", "app.focus_next")]
     KEYS = "enter save · esc close"
 

@@ -1,4 +1,4 @@
-"""Undo and redo for the builder."""
+"""Undo and redo for the form."""
 
 from collections import deque
 from typing import NamedTuple
@@ -11,11 +11,15 @@ _DEPTH = 200
 
 
 class Draft(NamedTuple):
+    """One state of the form: its settings, and the preset that they came from."""
+
     preset: Preset
     settings: Settings
 
 
 class Undo:
+    """The form's earlier and later states."""
+
     def __init__(self, first: Draft) -> None:
         self.present = first
         self._past: deque[Draft] = deque(maxlen=_DEPTH)
@@ -23,7 +27,7 @@ class Undo:
         self._edit: object = None
 
     def record(self, draft: Draft, field: object) -> None:
-        """Keys typed one after another in a field are one step."""
+        """Record a new state. Keys typed one after another in a field are one step."""
         changed = differences(self.present.settings, draft.settings).keys()
         if changed:
             edit = field, draft.preset.name, changed - {"train.changes"}
@@ -34,13 +38,15 @@ class Undo:
         self.present = draft
 
     def end_step(self) -> None:
-        """The next change is a step of its own."""
+        """Make the next change a step of its own."""
         self._edit = None
 
     def back(self) -> Draft | None:
+        """Undo a step and return the state before it, or None if there is none."""
         return self._move(self._past, self._future)
 
     def forward(self) -> Draft | None:
+        """Redo a step and return the state after it, or None if there is none."""
         return self._move(self._future, self._past)
 
     def _move(self, source: deque[Draft], destination: deque[Draft]) -> Draft | None:

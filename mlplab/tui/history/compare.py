@@ -33,6 +33,8 @@ _OF_THE_CHARTS = (
 
 
 class OverlaidCurves(Curves):
+    """The curves of several runs on one pair of charts."""
+
     BINDINGS = [Binding("escape", "screen.dismiss", show=False)]
     rows: SetName = "val"
 
@@ -45,6 +47,8 @@ class OverlaidCurves(Curves):
 
 
 class Compare(Screen[None]):
+    """A screen that compares runs."""
+
     AUTO_FOCUS = "OverlaidCurves"
     BINDINGS = [
         *bindings(_ACTIONS),
@@ -66,7 +70,7 @@ class Compare(Screen[None]):
 
     def on_mount(self) -> None:
         self._describe()
-        self._catch_up()
+        self._poll()
 
     def on_resize(self) -> None:
         self._describe()
@@ -75,14 +79,17 @@ class Compare(Screen[None]):
         self._describe()
 
     async def action_charts(self, action: str) -> None:
+        """Pass an action on to the charts."""
         await self.charts.run_action(action)
 
     def action_rows(self) -> None:
+        """Switch between the training and the validation curves."""
         self.charts.rows = "train" if self.charts.rows == "val" else "val"
         self.charts.redraw()
         self._describe()
 
     def action_scroll_table(self, lines: int) -> None:
+        """Scroll the table of differences."""
         self.query_one("#differences").scroll_relative(y=lines, animate=False)
 
     def _describe(self) -> None:
@@ -93,10 +100,10 @@ class Compare(Screen[None]):
         )
         self.table.update(Group(table, Text(warning, "yellow")) if warning else table)
 
-    def _catch_up(self) -> None:
+    def _poll(self) -> None:
         news = [run.refresh() for run in self.runs]
         if any(news):
             self.charts.redraw()
             self._describe()
         if not all(run.ended for run in self.runs):
-            self.set_timer(_REFRESH_SECONDS, self._catch_up)
+            self.set_timer(_REFRESH_SECONDS, self._poll)

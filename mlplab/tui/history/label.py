@@ -11,6 +11,8 @@ from mlplab.tui.common.line_input import LineInput
 
 
 class LabelDialog(Dialog[Label]):
+    """A dialog that returns a name and a note for a run."""
+
     BINDINGS = [Binding("up,down", "app.focus_next", show=False)]
     KEYS = "enter save · esc close"
 

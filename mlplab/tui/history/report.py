@@ -19,6 +19,8 @@ from mlplab.views.text import plain
 
 
 class WriteReport(Dialog[None]):
+    """A dialog that asks for a file name, and writes the report on some runs there."""
+
     HELP = "One HTML page with the settings, curves and findings, and the command that repeats it."
     KEYS = "enter write · esc close"
 

@@ -12,6 +12,8 @@ from mlplab.views.run_list import Layout, SortOrder, column_at, head_line, layou
 
 
 class RunTable(CursorTable):
+    """The list of runs, with a cursor, a sort order and the runs picked for comparing."""
+
     HELP = (
         "Every run, with its validation figures at its best epoch. In the filter, each word must"
         " appear in a run's line or note, and KEY=VALUE, such as lr=0.01, must be one of its"
@@ -19,6 +21,8 @@ class RunTable(CursorTable):
     )
 
     class HeadingClicked(Message):
+        """The user clicked a column's heading."""
+
         def __init__(self, title: str) -> None:
             super().__init__()
             self.title = title
@@ -37,14 +41,16 @@ class RunTable(CursorTable):
 
     @property
     def columns(self) -> Layout:
+        """The columns that fit the table's width."""
         return layout(self.size.width, self.notes)
 
     @property
     def current(self) -> Summary | None:
+        """The run under the cursor."""
         return self.runs[self.cursor] if self.runs else None
 
     def fill(self, runs: Sequence[Summary], stay: bool) -> None:
-        """With `stay`, the cursor keeps to its run, or to its line if that run has gone."""
+        """Show these runs. With `stay`, the cursor keeps to its run, or else to its line."""
         id, self.runs = self.current and self.current.id, runs
         places = (place for place, run in enumerate(runs) if run.id == id)
         self.go_to(next(places, self.cursor) if stay else 0)

@@ -52,6 +52,8 @@ _ACTIONS = (
 
 
 class History(Screen[Run]):
+    """A screen that lists every run. It returns the run to load or to resume."""
+
     AUTO_FOCUS = "RunTable"
     BINDINGS = [*bindings(_ACTIONS), Binding("down", "table", show=False)]
 
@@ -95,6 +97,7 @@ class History(Screen[Run]):
             self._preview(run)
 
     def action_back(self) -> None:
+        """Clear the filter, or else close the screen."""
         if self.filter.value or self.filter.has_focus:
             self.filter.value = ""
             self.action_table()
@@ -102,19 +105,24 @@ class History(Screen[Run]):
             self.dismiss()
 
     def action_filter(self) -> None:
+        """Focus the filter."""
         self.set_focus(self.filter)
 
     def action_table(self) -> None:
+        """Focus the list."""
         self.set_focus(self.table)
 
     def action_sort(self) -> None:
+        """Sort by the next column."""
         titles, now = list(self.table.columns), self.table.order.title
         self._sort(titles[(titles.index(now) + 1) % len(titles) if now in titles else 0])
 
     def action_reverse(self) -> None:
+        """Reverse the order."""
         self._sort(self.table.order.title)
 
     def action_pick(self) -> None:
+        """Add the current run to those to compare, or take it out."""
         if not (run := self.table.current):
             return
         with errors_shown(self):
@@ -128,10 +136,12 @@ class History(Screen[Run]):
             self._count()
 
     def action_unpick(self) -> None:
+        """Clear the picked runs."""
         self.table.picked.clear()
         self._fill(stay=True)
 
     def action_compare(self) -> None:
+        """Open the comparison of the picked runs."""
         with errors_shown(self):
             if len(self.table.picked) < 2:
                 raise InputError("Pick two runs or more with the space bar first.")
@@ -139,21 +149,26 @@ class History(Screen[Run]):
             self.app.push_screen(Compare([Run(RunFolder.of(id)) for id in self.table.picked]))
 
     def action_report(self) -> None:
+        """Write a report on the picked runs, or on the current one."""
         if run := self.table.current:
             self.app.push_screen(WriteReport(self.table.picked or [run.id]))
 
     def action_load(self) -> None:
+        """Return the current run."""
         if summary := self.table.current:
             with errors_shown(self):
                 self.dismiss(Run(RunFolder.of(summary.id)))
 
     def action_resume(self) -> None:
+        """Resume the current run, and return it."""
         if not (summary := self.table.current):
             return
         with errors_shown(self):
             self.dismiss(self.session.resume(Run(RunFolder.of(summary.id))))
 
     def action_label(self) -> None:
+        """Give the current run a name and a note."""
+
         def save(id: str, label: Label) -> None:
             with errors_shown(self):
                 write_label(RunFolder.of(id).path, label)
@@ -163,6 +178,7 @@ class History(Screen[Run]):
             ask(self, LabelDialog(run), partial(save, run.id))
 
     def action_delete(self) -> None:
+        """Delete the current run, after asking."""
         if run := self.table.current:
             words = f"Delete {run.name} (run {run.id}) for good, with its weights?"
             answers = {"Keep it": None, "Delete it": run.id}

@@ -24,6 +24,8 @@ from mlplab.views.text import plain
 
 
 class Help(Dialog[None]):
+    """A dialog that explains a screen's panels and lists its keys."""
+
     BINDINGS = [
         Binding("left", "step(-1)", priority=True),
         Binding("right,tab", "step(1)", priority=True),
@@ -47,6 +49,7 @@ class Help(Dialog[None]):
         yield VerticalScroll(self.topic, Static(keys))
 
     def action_step(self, by: int) -> None:
+        """Explain the next or the previous panel."""
         if self.topics:
             self.topics.rotate(-by)
             (title, words), *others = self.topics

@@ -21,6 +21,8 @@ from mlplab.views.text import plain
 
 
 class PresetBrowser(Picker):
+    """The presets, each beside its lesson. It returns the name of one that can be loaded."""
+
     KEYS = "↑↓ · enter load · esc close"
     HELP = (
         "The presets make a short course, from the top down. Load one with Enter, train it with"
@@ -40,7 +42,7 @@ class PresetBrowser(Picker):
             yield VerticalScroll(self.about, id="about", can_focus=False)
 
     def entries(self, names: list[str]) -> list[Option]:
-        """Under their chapters, unless a search has changed the order."""
+        """Return the options under their chapters, unless a search has changed the order."""
         if names != self.names:
             return super().entries(names)
         options, last = [], None

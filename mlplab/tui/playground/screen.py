@@ -46,6 +46,8 @@ if TYPE_CHECKING:
 
 
 class Playground(TrainingScreen):
+    """The main screen."""
+
     BINDINGS = bindings()
     AUTO_FOCUS = "Form TextField"
     HORIZONTAL_BREAKPOINTS = WIDTH_CLASSES
@@ -74,6 +76,7 @@ class Playground(TrainingScreen):
         self.call_after_refresh(self._after_first_frame)
 
     def load(self, preset: Preset) -> None:
+        """Put a preset in the form."""
         # Another preset's results, left on show, would pass for this one's.
         run = self.session.watched.run
         if run and run.ended and preset.name != run.name and preset.settings != self.form.settings:
@@ -101,6 +104,7 @@ class Playground(TrainingScreen):
     # Moving around
 
     def action_steer_panel(self) -> None:
+        """Show the steering panel in the form's place, or go back."""
         if self.has_class("-steering"):
             self.action_form()
         else:
@@ -108,23 +112,29 @@ class Playground(TrainingScreen):
             self.set_focus(self.steer_panel)
 
     def action_undo(self) -> None:
+        """Take back the last change to the form."""
         # What is half typed is no step yet, so it goes first.
         self._restore(self.undo.present if self.form.error else self.undo.back(), "undo")
 
     def action_redo(self) -> None:
+        """Make the last undone change again."""
         self._restore(self.undo.forward(), "redo")
 
     def action_next_view(self) -> None:
+        """Show the next tab."""
         self.query_one(ViewArea).step()
 
     async def action_view(self, action: str) -> None:
+        """Pass an action on to the tabs."""
         await self.query_one(ViewArea).run_action(action)
 
     def action_log_scale(self) -> None:
+        """Show the curves, and switch the loss between a linear and a log scale."""
         self.query_one(ViewArea).action_select("Curves")
         self.query_one(Curves).action_log()
 
     def action_charts(self) -> None:
+        """Focus the curves, or go back to the form."""
         curves = self.query_one(Curves)
         if curves.has_focus:
             self.action_form()
@@ -133,6 +143,7 @@ class Playground(TrainingScreen):
             self.set_focus(curves)
 
     def action_diagnosis(self) -> None:
+        """Focus and enlarge the diagnosis, or go back to the form."""
         diagnosis = self.query_one(Diagnosis)
         if diagnosis.has_focus:
             self.action_form()
@@ -140,10 +151,12 @@ class Playground(TrainingScreen):
             self.set_focus(diagnosis)
 
     def action_form(self) -> None:
+        """Show and focus the form."""
         self.remove_class("-no-form", "-steering")
         self.form.take_focus()
 
     def action_hide_form(self) -> None:
+        """Hide the form, or bring it back."""
         if self.has_class("-no-form"):
             self.action_form()
         else:
@@ -151,6 +164,7 @@ class Playground(TrainingScreen):
             self.add_class("-no-form").remove_class("-steering")
 
     async def action_layers(self, edit: str) -> None:
+        """Pass an edit on to the layer table: add, remove, up or down."""
         self.remove_class("-no-form", "-steering")
         await self.form.table.run_action(edit)
 
@@ -177,7 +191,7 @@ class Playground(TrainingScreen):
         self.query_one(Diagnosis).introduce(self.preset)
 
     def _after_first_frame(self) -> None:
-        """What can wait until the first frame is up."""
+        """Do the start-up work that the first frame need not wait for."""
         self._warm()
         self.run_worker(_load_plotext, thread=True)
         gc.freeze()  # what is loaded by now stays, and going through it all would delay a key

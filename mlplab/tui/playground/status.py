@@ -15,9 +15,12 @@ _ROOMY = 110
 
 
 class StatusLine(Drawing):
+    """The top line of the main screen."""
+
     preset, edited = "", False
 
     def show_preset(self, name: str, edited: bool) -> None:
+        """Show the preset's name, marked if the form has been edited."""
         self.preset, self.edited = name, edited
         self.redraw()
 

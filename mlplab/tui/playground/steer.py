@@ -32,6 +32,8 @@ _FIRST_BUTTON = len(_STEERABLE) + 1  # its line
 
 
 class SteerPanel(Drawing, can_focus=True):
+    """The settings that can change during a run, and the keys that pause and step it."""
+
     BINDINGS = [
         Binding("up", "move(-1)"),
         Binding("down", "move(1)"),
@@ -62,6 +64,7 @@ class SteerPanel(Drawing, can_focus=True):
         self._debounce: Timer | None = None
 
     def pop_changes(self) -> dict[str, Any]:
+        """Return the changes that have not been sent to the run yet, and forget them."""
         changes, self._unsent = self._unsent, {}
         return changes
 
@@ -76,11 +79,13 @@ class SteerPanel(Drawing, can_focus=True):
         super().show(watched)
 
     def action_move(self, by: int) -> None:
+        """Choose the next or the previous setting."""
         names = list(_STEERABLE)
         self._key = names[(names.index(self._key) + by) % len(names)]
         self.redraw()
 
     def action_step(self, by: int) -> None:
+        """Raise or lower the chosen setting to the next usual value."""
         if run := self.watched.run:
             value, values = self._values(run)[self._key], _STEERABLE[self._key][1]
             level = max(value, default=0) if isinstance(value, list) else value
@@ -89,6 +94,7 @@ class SteerPanel(Drawing, can_focus=True):
                 self._choose(run, str(choice))
 
     def action_list(self) -> None:
+        """Ask for any value of the chosen setting."""
         if run := self.watched.run:
             choices = [f"{choice:g}" for choice in _STEERABLE[self._key][1]]
             current = _shown(self._values(run)[self._key])

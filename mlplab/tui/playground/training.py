@@ -31,6 +31,8 @@ _LONG_RUN_SECONDS = 60  # a run that has trained for longer is not stopped witho
 
 
 class TrainingScreen(Screen[None]):
+    """The base of the main screen: it starts runs, polls them, and passes them to the views."""
+
     form: Form
     steer_panel: SteerPanel
 
@@ -41,10 +43,12 @@ class TrainingScreen(Screen[None]):
         self._next_poll: Timer | None = None
 
     def forget(self, id: str) -> None:
+        """Take a run off the screen, if it is the one on show."""
         self.session.forget(id)
         self._show()
 
     def action_train(self) -> None:
+        """Train the form's settings; or pause or continue the run, if it already has them."""
         settings, run = self.form.checked(), self.session.running
         if settings is None:
             self.remove_class("-no-form")
@@ -68,10 +72,12 @@ class TrainingScreen(Screen[None]):
             ask(self, Question("Train", words, answers), train)
 
     def action_stop(self) -> None:
+        """Stop the run on show."""
         with errors_shown(self):
             self.session.stop()
 
     def action_steer(self, verb: str) -> None:
+        """Act on the run. `verb` is pause, batch, epoch, more or speed."""
         run = self.session.running
         with errors_shown(self):
             if verb != "speed":
@@ -119,7 +125,7 @@ class TrainingScreen(Screen[None]):
             self._poll()
 
     def _poll(self) -> None:
-        """Runs for as long as a run does, so that an idle playground has no timer at all."""
+        """Read the run's new events. It repeats until the run ends, so idling needs no timer."""
         if self._next_poll:
             self._next_poll.stop()
         began = time.thread_time()

@@ -33,17 +33,18 @@ _WATCHED_FOR = (
 
 
 class _Body(Drawing):
-    """As tall as its lines are once wrapped."""
+    """The diagnosis's text, as tall as its lines are once wrapped."""
 
     _lines: Sequence[MarkedLine] = ()
 
     def write(self, lines: Sequence[MarkedLine]) -> None:
+        """Show these lines."""
         if lines != self._lines:
             self._lines = lines
             self.redraw()
 
     def show(self, watched: Watched) -> None:
-        """The panel around it decides what it says."""
+        """Do nothing, since the panel around it decides what it says."""
 
     def redraw(self) -> None:
         wrapped = [
@@ -56,6 +57,8 @@ class _Body(Drawing):
 
 
 class Diagnosis(VerticalScroll, RunView):
+    """The panel of findings, remedies and scores."""
+
     BINDINGS = [
         Binding("escape", "screen.form"),
         *(Binding(str(n), f"screen.remedy({n})") for n in range(1, 10)),
@@ -81,6 +84,7 @@ class Diagnosis(VerticalScroll, RunView):
         self.redraw()
 
     def introduce(self, preset: Preset) -> None:
+        """Show a preset's lesson."""
         self.preset = preset
         self.redraw()
 

@@ -7,6 +7,8 @@ from mlplab.views.mistakes import mistakes_view
 
 
 class Errors(Drawing):
+    """The confusion matrix of a classifier, or a regression's predictions against the truth."""
+
     HELP = (
         "Where the best weights go wrong on the validation rows, once the run has ended. For"
         " classes it is a confusion matrix, whose diagonal holds the right answers. For"

@@ -20,6 +20,8 @@ _DRAWING_SHARE = 0.06  # of one core
 
 
 class PictureView(Drawing):
+    """A view that requests a picture from a worker, and polls for the answer."""
+
     page = 0  # of a picture with more parts than fit
     best = False  # for a run that has ended: the best weights, rather than the last
     _drawn_for: object = None  # the run, the request and the size that `_picture` is for
@@ -34,15 +36,18 @@ class PictureView(Drawing):
         self.session = session
 
     def make_request(self, width: int, height: int, page: int) -> PictureRequest:
+        """Return what to ask the worker for, at this size and page."""
         raise NotImplementedError
 
     def draw_picture(
         self, content: Content, request: PictureRequest, width: int, height: int
     ) -> Text:
+        """Return the worker's answer as text."""
         raise NotImplementedError
 
     @property
     def palette(self) -> Palette:
+        """The colours that this terminal and theme can show."""
         app, background = self.app, self.background_colors[1]
         if app.no_color:
             return Palette("none")
@@ -53,6 +58,7 @@ class PictureView(Drawing):
 
     @property
     def when(self) -> str:
+        """The epoch that the picture shows, in words."""
         run, epoch = self.watched.run, self._picture.epoch if self._picture else 0
         if run is None:
             return "not trained yet"
@@ -68,14 +74,17 @@ class PictureView(Drawing):
         return self.draw_picture(self._picture.content, request, width, height)
 
     def without_picture(self, reason: str, width: int, height: int) -> Text:
+        """Return what to show when there is no picture: the reason, centred."""
         words = plain(reason, "dim").wrap(self.app.console, width, justify="center")
         return Text("\n").join([*[Text()] * ((height - len(words)) // 2), *words])
 
     @property
     def has_pages(self) -> bool:
+        """Whether the picture has more parts than fit."""
         return self._current_request() != self._current_request(pages_on=1)
 
     def next_page(self) -> None:
+        """Show the next page of the picture."""
         self.page += 1
         self.redraw()
 
@@ -144,7 +153,7 @@ class PictureView(Drawing):
 
     def _receive(self, picture: Picture) -> None:
         if isinstance(picture.content, Blank) and self._picture:
-            return  # the last sight of a network that has blown up says more than a blank
+            return  # the last picture of a network that diverged says more than a blank
         began, before, self._picture = time.thread_time(), self._drawn, picture
         self._repaint()
         changed = (line for y, line in enumerate(self._drawn) if before[y : y + 1] != (line,))

@@ -18,23 +18,28 @@ from mlplab.tui.results.picture_view import PictureView
 
 
 class RunPicture(PictureView):
+    """A picture that depends on the run's data and layers."""
+
     @property
     def data(self) -> DataSummary | None:
+        """The run's data, once it has been loaded."""
         run = self.watched.run
         return run.started.data if run and run.started else None
 
     @property
     def hidden(self) -> list[HiddenLayer]:
+        """The run's hidden layers."""
         return self.watched.run.settings.model.layers if self.watched.run else []
 
     @property
     def widths(self) -> list[int]:
+        """The width of each layer, from the inputs to the outputs."""
         assert self.data
         return [self.data.inputs, *(layer.width for layer in self.hidden), self.data.outputs]
 
 
 class FitView(RunPicture):
-    """Before there is a run, it shows the generated set that the form describes."""
+    """The decision boundary or fitted function; before any run, the form's generated set."""
 
     HELP = (
         "What the network answers everywhere, with the data on top. For classes, the colour is"
@@ -46,6 +51,7 @@ class FitView(RunPicture):
 
     @property
     def is_generated(self) -> bool:
+        """Whether the data is a generated set."""
         return self._source in GENERATED_SOURCES
 
     @property
@@ -77,6 +83,8 @@ class FitView(RunPicture):
 
 
 class Units(RunPicture):
+    """A map of each unit's output across the inputs."""
+
     HELP = (
         "A small map for each unit, showing its output across the inputs. Units in the first"
         " layer each draw one line, and later layers combine those into shapes. The bars under a"
@@ -101,15 +109,20 @@ class Units(RunPicture):
 
 
 class ImagePicture(RunPicture):
+    """A picture that applies only to image sets."""
+
     def tab_title(self, usual: str) -> str | None:
         return usual if self.side else None
 
     @property
     def side(self) -> int:
+        """The images' side in pixels, or 0 if the data is not images."""
         return self.data.image_shape[0] if self.data and self.data.image_shape else 0
 
 
 class Weights(ImagePicture):
+    """The first layer's weights, as images."""
+
     HELP = (
         "Each first-layer unit's weights, laid out as an image. A unit responds most to images"
         " that look like its picture, so strokes and outlines mean that it has learnt something,"
@@ -129,6 +142,8 @@ class Weights(ImagePicture):
 
 
 class Misclassified(ImagePicture):
+    """The validation images with the most confident wrong predictions."""
+
     HELP = (
         "The validation images on which the network is most confidently wrong, each with its"
         " true class and the network's guess. They often show which classes look alike, and which"
@@ -148,6 +163,8 @@ class Misclassified(ImagePicture):
 
 
 class Health(RunPicture):
+    """Each layer's gradient and stuck units through the run, with histograms."""
+
     HELP = (
         "A row for each layer: its gradient and its share of stuck units through the run, then"
         " histograms of its outputs and weights now. Gradients that shrink from the last layer to"
@@ -170,11 +187,13 @@ class Health(RunPicture):
         return health_view(probes, signals, self.palette, width, height)
 
     def without_picture(self, reason: str, width: int, height: int) -> Text:
-        """The history is in the run's log, so it needs no worker, and outlasts a blow-up."""
+        """Draw the probes alone. They are in the run's log, so they outlast a divergence."""
         return self.draw_picture(None, None, width, height)
 
 
 class Activations(RunPicture):
+    """Each layer's activation function, over a histogram of its pre-activations."""
+
     HELP = (
         "Each layer's activation beside its derivative, over a histogram of the sums that really"
         " reach it. The gradient is multiplied by that derivative on its way back, so a layer"

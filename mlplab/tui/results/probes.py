@@ -9,7 +9,7 @@ _CHART_LINES = 6  # the least in which a chart says anything
 
 
 class LayerProbes(Drawing):
-    """The table, over a chart of the gradients where there is room for one."""
+    """A table of each layer's latest probe, over a chart of the gradients if there is room."""
 
     HELP = (
         "The latest probe of each layer. Gradient is the size of its weights' gradient, and"

@@ -31,6 +31,8 @@ _GAP = 2
 
 
 class ViewArea(RunView):
+    """The tabbed panel that holds the views in `VIEWS`."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.views = {
@@ -47,7 +49,7 @@ class ViewArea(RunView):
 
     @property
     def titles(self) -> dict[str, str]:
-        """Of the views that apply to the run."""
+        """The tab title of each view that applies to the run, by its name in `VIEWS`."""
         titles = {name: view.tab_title(name) for name, view in self.views.items()}
         names = sorted(titles, key=lambda name: name != _CURVES) if self._is_wide else titles
         return {name: title for name in names if (title := titles[name])}
@@ -56,24 +58,29 @@ class ViewArea(RunView):
         self.call_later(self.redraw)  # the views, on which the tabs depend, hear of it after this
 
     def sketch(self, data: DataSettings) -> None:
+        """Draw the form's generated set while there is no run."""
         fit = self.query_one(pictures.FitView)
         fit.sketch = data
         self.redraw()
         fit.redraw()
 
     def step(self) -> None:
+        """Show the next tab."""
         names = list(self.titles)
         self.action_select(names[(names.index(self.current) + 1) % len(names)])
 
     def action_select(self, chosen: str) -> None:
+        """Show a tab, by its name in `VIEWS`."""
         self._chosen = chosen
         self.redraw()
 
     def action_next_page(self) -> None:
+        """Show the next page of the current picture."""
         if isinstance(view := self.views[self.current], PictureView):
             view.next_page()
 
     def action_best(self) -> None:
+        """Switch the pictures between the best and the last weights."""
         for view in self.query(PictureView):
             view.best = not view.best
             view.redraw()
@@ -110,7 +117,7 @@ class ViewArea(RunView):
         self.border_subtitle = f"[@click=next_page]{key} more[/]" if more else ""
 
     def _tabs(self, titles: dict[str, str]) -> Content:
-        """As many as fit, with the current one and its successor among them."""
+        """Return as many tabs as fit, with the current one and the next among them."""
         names, room = list(titles), self.size.width - 2
         here = names.index(self.current)
 

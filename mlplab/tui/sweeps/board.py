@@ -35,7 +35,7 @@ from mlplab.views.text import plain
 _FRAME_SECONDS = 0.3
 _READING_SHARE = 0.1  # of the time, at most: the cores are for training
 _ACTIONS = (
-    Action("enter", "build", "Open in the builder", "Load the highlighted row", "Open"),
+    Action("enter", "open_run", "Open in the builder", "Load the highlighted row", "Open"),
     Action("f6", "stop", "Stop", "Stop every run, keeping the best weights so far", "Stop"),
     Action("f5", "resume", "Resume", "Train the runs that did not finish", "Resume"),
     Action("f3", "next_view", "Next view", "Switch between the curves and the heat map", "View"),
@@ -45,6 +45,8 @@ _ACTIONS = (
 
 
 class SweepBoard(Screen[Run | Literal["plan"]]):
+    """A screen that follows a sweep. It returns a run to open, or "plan" for the planner."""
+
     BINDINGS = bindings(_ACTIONS)
     HORIZONTAL_BREAKPOINTS = WIDTH_CLASSES
 
@@ -78,22 +80,27 @@ class SweepBoard(Screen[Run | Literal["plan"]]):
             "next_view": self.has_class("-two-axes") and self.size.width < 110,
         }.get(action, True)
 
-    def action_build(self) -> None:
+    def action_open_run(self) -> None:
+        """Return the best run of the highlighted row."""
         if standing := self.leaderboard.highlighted:
             with errors_shown(self):
                 run = Run(standing.best_run.folder)  # the sweep's own is read in another thread
                 self.dismiss(run)
 
     def action_stop(self) -> None:
+        """Stop every run."""
         self._stop()
 
     def action_resume(self) -> None:
+        """Train the runs that did not finish."""
         self._resume()
 
     def action_next_view(self) -> None:
+        """Switch between the curves and the heat map."""
         self.toggle_class("-heat")
 
     def action_plan(self) -> None:
+        """Go to the planner."""
         self.dismiss("plan")
 
     def on_cursor_table_moved(self) -> None:
@@ -132,7 +139,7 @@ class SweepBoard(Screen[Run | Literal["plan"]]):
             spent = time.monotonic() - began
 
     async def _rank(self) -> None:
-        """Ranking a thousand runs takes too long for the thread that draws."""
+        """Rank the runs in a thread, since a thousand take too long for the one that draws."""
         ranking, words = await asyncio.to_thread(_ranked, self.sweep)
         for view in self.walk_children(SweepView):
             view.rank(ranking)

@@ -16,6 +16,8 @@ _COUNTS = {
 
 
 class PlanRow(HorizontalGroup):
+    """One labelled line of the plan."""
+
     def __init__(self, name: str, text: str) -> None:
         super().__init__(name=name)
         self.line = LineInput(text)
@@ -26,6 +28,8 @@ class PlanRow(HorizontalGroup):
 
 
 class PlanEditor(VerticalGroup):
+    """The lines of a sweep's plan."""
+
     def __init__(self, plan: Plan) -> None:
         super().__init__()
         self.axes = {key: PlanRow(key, format_axis(axis)) for key, axis in plan.over.items()}
@@ -35,23 +39,28 @@ class PlanEditor(VerticalGroup):
         yield from (*self.axes.values(), *self.counts.values())
 
     def plan(self) -> Plan:
+        """Return the plan as typed, or raise InputError."""
         over = {key: parse_axis(key, row.line.value) for key, row in self.axes.items()}
         return Plan(over, self._count("seeds"), self._count("draws"))
 
     def add(self, key: str, axis: SweepAxis) -> None:
+        """Add a line for a setting to vary, and focus it."""
         self.axes[key] = row = PlanRow(key, format_axis(axis))
         self.mount(row, before=self.counts["seeds"])
         self.call_after_refresh(row.line.focus)
 
     def remove_focused(self) -> None:
+        """Remove the focused setting's line."""
         if self._focused in self.axes:
             self.axes.pop(self._focused).remove()
 
     def mark(self, at_fault: str | None) -> None:
+        """Mark the line of this name as wrong, and no other."""
         for name, row in (self.axes | self.counts).items():
             row.set_class(name == at_fault, "-wrong")
 
     def hint(self) -> str:
+        """Return the help for the focused line."""
         if key := keys().get(self._focused):
             allowed = f"Usual: {key.usual}" if key.usual else f"Allowed: {key.allowed}"
             return f"{key.help} {allowed}."

@@ -54,6 +54,8 @@ class PlannerResult(NamedTuple):
 
 
 class SweepPlanner(Dialog[PlannerResult]):
+    """A dialog that edits and starts a sweep's plan, and lists the earlier sweeps."""
+
     BINDINGS = [
         *bindings(_ACTIONS),
         Binding("up", "line(-1)", priority=True),
@@ -92,6 +94,7 @@ class SweepPlanner(Dialog[PlannerResult]):
         self.dismiss(self._result)
 
     def action_line(self, by: int) -> None:
+        """Move up or down, through the plan's lines and the earlier sweeps."""
         place = (self.earlier.highlighted or 0) + by
         if self.earlier.has_focus and 0 <= place < self.earlier.option_count:
             self.earlier.highlighted = place
@@ -99,19 +102,23 @@ class SweepPlanner(Dialog[PlannerResult]):
             self.focus_next() if by > 0 else self.focus_previous()
 
     def action_add(self) -> None:
+        """Ask for another setting to vary."""
         names = [name for name in keys() if name not in self.editor.axes]
         ask(self, Picker("Vary which setting?", names), self._add)
 
     def action_remove(self) -> None:
+        """Stop varying the focused setting."""
         self.editor.remove_focused()
         self.on_input_changed()
 
     def action_save(self) -> None:
+        """Save the settings and the plan as a preset."""
         if plan := self._checked():
             origin = replace(self.preset, sweep=plan)
             ask(self, SavePreset(origin, self.settings), self._note_saved)
 
     def action_start(self) -> None:
+        """Start the sweep, and return it."""
         if plan := self._checked():
             self._keep(plan)
             with errors_shown(self):

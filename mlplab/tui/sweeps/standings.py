@@ -19,14 +19,19 @@ _STRIP_WIDTH = 22  # the least in which the seeds' scores are worth drawing
 
 
 class Ranking(NamedTuple):
+    """A sweep with its trials in order of score."""
+
     sweep: Sweep
     standings: list[Standing]  # best first
 
 
 class SweepView(Drawing):
+    """A part of the sweep screen that is drawn from the ranking."""
+
     ranking: Ranking | None = None
 
     def rank(self, ranking: Ranking) -> None:
+        """Take a new ranking, and redraw."""
         self.ranking = ranking
         self.redraw()
 
@@ -34,10 +39,13 @@ class SweepView(Drawing):
         return self.draw_ranking(*self.ranking, width, height) if self.ranking else Text()
 
     def draw_ranking(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
+        """Return the view's text for this ranking and size."""
         raise NotImplementedError
 
 
 class SweepHeading(SweepView):
+    """The sweep's name and progress."""
+
     def draw_ranking(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
         heading, progress = sweep_heading(sweep), Text()
         if sweep.status == "running":
@@ -49,6 +57,8 @@ class SweepHeading(SweepView):
 
 
 class Leaderboard(CursorTable, SweepView):
+    """The trials, best first, with a cursor."""
+
     BORDER_TITLE = "Leaderboard"
     HELP = (
         "Each row is one choice of values, ranked by its mean score on validation data, every run"
@@ -65,6 +75,7 @@ class Leaderboard(CursorTable, SweepView):
 
     @property
     def highlighted(self) -> Standing | None:
+        """The trial under the cursor."""
         return self.ranking.standings[self.cursor] if self.ranking and self.count else None
 
     def rank(self, ranking: Ranking) -> None:
@@ -95,6 +106,7 @@ class BandChart(SweepView):
     _debounce: Timer | None = None
 
     def compare(self, row: int) -> None:
+        """Draw the curve of this row beside the leaders'."""
         if self._last != (last := max(row, _CURVES - 1)):
             self._last = last
             if self._debounce:
@@ -108,6 +120,8 @@ class BandChart(SweepView):
 
 
 class HeatMap(SweepView):
+    """The score by the first two settings that vary."""
+
     def draw_ranking(self, sweep: Sweep, ranked: list[Standing], width: int, height: int) -> Text:
         return heat_map(sweep, ranked, width, height)
 

@@ -14,6 +14,8 @@ from mlplab.views.searches import rate_chart, rate_verdict
 
 
 class FindLrDialog(SearchDialog[RateRecord, float]):
+    """A dialog that follows a range test, and returns the learning rate that it chose."""
+
     HELP = (
         "One short run, whose rate grows at every step. The loss is flat where steps are too short"
         " to matter, falls where they are useful, and climbs where they overshoot. Rates from the"

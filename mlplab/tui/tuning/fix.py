@@ -13,6 +13,8 @@ from mlplab.views.searches import fix_verdict
 
 
 class FixDialog(SearchDialog[FixRecord, Run]):
+    """A dialog that follows a fix search, and returns the fixed run."""
+
     HELP = (
         "Each line is a trial: the run with those changes, on the same rows. Trials that fall"
         " behind on validation loss are dropped early, and ✗ marks one that shows a fault. A"

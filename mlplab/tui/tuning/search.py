@@ -23,6 +23,8 @@ _FRAME_SECONDS = 0.25
 
 
 class SearchDialog(Dialog[T], Generic[R, T]):
+    """A dialog that starts a search with records of type R, and returns a result of type T."""
+
     BINDINGS = [
         Binding("enter", "take", "Take it", tooltip="Put the result in the form"),
         Binding("escape", "leave", "Close", tooltip="Stop the search, if it is under way"),
@@ -39,12 +41,15 @@ class SearchDialog(Dialog[T], Generic[R, T]):
         self._verdict, self._details = Static(classes="words"), Static()
 
     def verdict(self, search: Search[R]) -> Text:
+        """Return the sentence that says how the search stands."""
         raise NotImplementedError
 
     def result(self, search: Search[R]) -> T | None:
+        """Return the dialog's result, for a search that has chosen a trial."""
         raise NotImplementedError
 
     def above_trials(self, search: Search[R]) -> list[RenderableType]:
+        """Return anything to show between the verdict and the table of trials."""
         return []
 
     def contents(self) -> ComposeResult:
@@ -60,10 +65,12 @@ class SearchDialog(Dialog[T], Generic[R, T]):
             self.call_after_refresh(self._poll, self.search)
 
     def action_take(self) -> None:
+        """Close with the result, once there is one."""
         if self.search and self.search.record.ended and self.search.record.chosen:
             self.dismiss(self.result(self.search))
 
     def action_leave(self) -> None:
+        """Close with no result, and stop the search if it is running."""
         if self.search and not self.search.record.ended:
             self.search.stop()
         self.dismiss()
