@@ -56,8 +56,8 @@ async def test_a_network_of_another_depth_is_loaded_under_its_headings_and_typed
             settings = configured(f"model.hidden={widths} model.activation=tanh")
             player.form.load(settings)
             assert player.form.checked() == settings
-            await player.sees(f"1   {settings.model.hidden[0]:<7}tanh")
-            assert "units  activation" in player.text
+            await player.sees(f"1   {settings.model.hidden[0]:<6}tanh")
+            assert "units activation" in player.text
         await player.press("6")
         await player.until(lambda: player.form.settings.model.hidden == (6,))
 

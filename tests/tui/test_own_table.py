@@ -20,7 +20,7 @@ async def test_from_a_file_to_a_confusion_matrix(tmp_path, monkeypatch):
         assert player.run is None
         await player.press("enter")
         await player.until(lambda: player.run and player.run.ended)
-        player.app.playground.query_one("ViewArea").action_select("Errors")
+        player.app.playground.query_one("ViewArea").action_select("Confusion")
         await player.sees("Recall")
         assert "house [b]" in player.text
         assert f"{player.run.started.parameters:,} parameters" in player.text

@@ -17,7 +17,7 @@ async def test_the_boundary_is_there_from_the_start_and_follows_the_run():
     async with playground("data.source=blobs train.epochs=100000") as player:
         area = player.app.screen.query_one(ViewArea)
         await player.sees("● A  ■ B  ▲ C  ◆ D")
-        assert list(area.titles) == ["Boundary", "Curves", "Layers", "Errors"]
+        assert list(area.titles) == ["Boundary", "Curves", "Layers"]
         await player.press("f5")
         fit = area.views["Boundary"]
         await player.sees("○ val  epoch")
@@ -47,7 +47,7 @@ async def assert_every_picture_fits(player, run, expected):
         area.action_select(name)
         view = area.views[name]
         await player.until(
-            lambda view=view: view._picture and view._subject == (run.id, view._wish(), view.size)
+            lambda view=view: view._picture and view._drawn_for == (run.id, view._current_request(), view.size)
         )
         assert isinstance(view._picture.content, Blank) == (run.status == "diverged")
         lines = view.draw(*view.size).split("\n")
@@ -81,12 +81,12 @@ async def test_odd_networks_and_tables_fit(size, tmp_path):
 async def test_images_fit_at_any_size():
     run = trained("data.source=fashion-mnist data.train_size=200 model.hidden=[] train.epochs=1")
     async with playground() as player:
-        await assert_every_picture_fits(player, run, "Weights Mistakes")
+        await assert_every_picture_fits(player, run, "Weights Misclassified")
         area = player.app.screen.query_one(ViewArea)
         area.action_select("Weights")
         await player.sees("T-shirt")
         await player.pilot.resize_terminal(200, 50)
-        await assert_every_picture_fits(player, run, "Weights Mistakes")
+        await assert_every_picture_fits(player, run, "Weights Misclassified")
 
 
 @pytest.mark.parametrize("depth", ["full", "256", "16", "none"])

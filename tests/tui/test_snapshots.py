@@ -86,7 +86,7 @@ async def test_each_tab_of_a_finished_run(size, source):
         await player.send()
         while area.current not in seen:
             seen.append(area.current)
-            if source == "moons" or area.current in ("Weights", "Mistakes", "Errors"):
+            if source == "moons" or area.current in ("Weights", "Misclassified", "Confusion"):
                 await assert_snapshot(player, f"{source}-{area.current.lower()}")
             await player.press("f3")
         assert len(seen) == 7

@@ -36,7 +36,7 @@ async def test_a_plan_is_checked_as_it_is_typed_and_saved_with_the_preset():
         assert find_preset("test").sweep == Plan({"optimizer.lr": Range(1e-4, 0.1)}, 5, 200)
 
 
-async def test_a_grid_is_ranked_and_its_winner_opens_in_the_builder():
+async def test_a_grid_is_ranked_and_its_winner_opens_in_the_playground():
     async with playground("train.epochs=3 data.samples=400") as player:
         await player.press("f10", "ctrl+n", *"hidden", "enter")
         await player.sees("45 runs")

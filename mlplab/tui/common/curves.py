@@ -25,8 +25,8 @@ class Curves(Drawing, can_focus=True):
         "← → read the values at an epoch (shift for longer steps) · + − zoom · s smooth (~)"
         " · l log scale · 0 reset · esc back\n\n"
         "The loss is what training lowers. Both curves should fall together. If validation turns"
-        " up while training falls, the network is memorising; if both stay high, it is not"
-        " learning. If you see boxes in place of curves, start with MLPLAB_NO_BRAILLE=1."
+        " up while training falls, the network is overfitting; if both stay high, it is"
+        " underfitting. If you see boxes in place of curves, start with MLPLAB_NO_BRAILLE=1."
     )
     BINDINGS = [
         Binding("left", "move(-0.01)", "Earlier", tooltip="Move the cursor that reads values"),
@@ -37,7 +37,7 @@ class Curves(Drawing, can_focus=True):
         Binding("end", "move(1e9)", show=False),
         Binding("+,=", "zoom(2)", "Zoom in", tooltip="Around the cursor, or the newest epochs"),
         Binding("-", "zoom(0.5)", "Zoom out", tooltip="Show more epochs"),
-        Binding("s", "smooth", "Smooth", tooltip="A moving mean: light, medium, strong, off"),
+        Binding("s", "smooth", "Smooth", tooltip="A moving average: light, medium, strong, off"),
         Binding("l", "log", "Log scale", tooltip="Switch the loss between linear and log"),
         Binding("0", "reset", "Reset", tooltip="No cursor, zoom or smoothing"),
         Binding("escape", "screen.form", show=False),

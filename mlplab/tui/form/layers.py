@@ -25,6 +25,7 @@ LAYER_KEYS = ("model.hidden", "model.activation", "model.dropout")
 _NEW_LAYER = (64, "relu", 0.0)
 _OTHER_LINES = 4  # the heading, the input, the output and the buttons
 _SHAPE_FROM = 44  # the width at which there is room for each layer's shape
+_PARAMS_FROM = 36  # and for the word "params"
 
 
 class LayerRow(Widget):
@@ -133,7 +134,8 @@ class LayerTable(VerticalGroup):
             row.describe(index + 1, size)
             for field in row.fields:
                 field.context = f"Layer {index + 1}: {widths[index]} → {widths[index + 1]}."
-        heading = self._line("    units  activation  drop", "shape params" if roomy else "params")
+        title = "shape params" if roomy else "params" if self.size.width >= _PARAMS_FROM else "size"
+        heading = self._line("    units activation  dropout", title)
         heading.stylize("dim")
         self._top.update(heading + "\n" + self._line(f"in  {widths[0]}", ""), layout=False)
         self._bottom.update(self._line(f"out {widths[-1]}", sizes[-1]), layout=False)

@@ -19,26 +19,28 @@ _MOVING = (
     "↑ ↓ move from field to field, and PgUp PgDn from panel to panel. ← → step through choices."
 )
 _HELP = {
-    "model": "Each row is a hidden layer. It takes weighted sums of the layer before, bends them"
-    " with its activation, and in training silences a share of them (dropout). More units draw"
-    " finer detail, and more layers build on the shapes before them. With no activation, any"
-    " number of layers is still one straight line.",
-    "data": "What the network learns from. The rows are split three ways: it trains on one part,"
-    " each epoch is judged on the validation part, and the test part is scored once, at the end,"
-    " so that no choice of yours can have been fitted to it.",
+    "model": "Each row is a hidden layer. It takes weighted sums of the layer before, and applies"
+    " its activation, a non-linear function. Dropout sets a random share of its outputs to 0 during"
+    " training. More units fit finer detail, and more layers build on the features before them."
+    " With no activation, any number of layers is still a linear model.",
+    "data": "What the network learns from. The examples are split three ways: it trains on the"
+    " training set, each epoch is scored on the validation set, and the test set is scored once, at"
+    " the end, so that no choice of yours can have been fitted to it.",
     "optimizer": "After each batch, the optimizer steps along the gradient to lower the loss. The"
     " learning rate is the size of that step, and the first thing to tune: too high and the loss"
-    " swings or blows up, too low and it crawls.",
-    "train": "An epoch is one pass over the training rows, a batch at a time. The seed decides the"
-    " first weights and the order of the rows, so the same settings give the same run. Whenever"
-    " it ends, a run keeps the weights of its best validation epoch.",
+    " oscillates or diverges, too low and it falls slowly.",
+    "train": "An epoch is one pass over the training set, a batch at a time. The seed decides the"
+    " initial weights and the order of the examples, so the same settings give the same run."
+    " Early stopping ends a run after that many epochs with no better validation loss. Whenever it"
+    " ends, a run keeps the weights of its best validation epoch.",
 }
 _LABELS = {
     "model.output_activation": "output",
     "optimizer.lr": "learning rate",
-    "optimizer.name": "method",
-    "optimizer.l1": "L1 decay",
-    "data.features": "extra inputs",
+    "optimizer.name": "optimizer",
+    "train.patience": "early stopping",
+    "optimizer.l1": "L1 penalty",
+    "data.features": "extra features",
 }
 
 _SUMMARIES: dict[str, Callable[[Settings], str]] = {

@@ -21,7 +21,7 @@ _REFRESH_SECONDS = 1.0
 _FRAME = 6  # columns of border, padding and scroll bar
 _ACTIONS = (
     Action("escape", "dismiss", "Back", "Go back to the history", "Back"),
-    Action("t", "rows", "Train or validation", "Choose which rows the curves are of", "Train/val"),
+    Action("t", "rows", "Train or validation", "Show training or validation curves", "Train/val"),
 )
 _OF_THE_CHARTS = (
     Action("←→", "charts('move(-0.01)')", "", "", "Read"),

@@ -27,8 +27,8 @@ MarkedLine = tuple[Text, Text]  # a mark, and the words that hang from it
 _MARKS = {"info": "i", "warning": "!", "error": "✗"}
 _CRAMPED = 6  # lines. With fewer, what to do must come before why
 _WATCHED_FOR = (
-    "a loss that climbs or is NaN, a loss that swings, overfitting, underfitting,"
-    " and gradients that vanish or explode"
+    "a diverging, NaN or oscillating loss, overfitting, underfitting,"
+    " and vanishing or exploding gradients"
 )
 
 

@@ -42,10 +42,10 @@ class FitView(RunPicture):
     """The decision boundary or fitted function; before any run, the form's generated set."""
 
     HELP = (
-        "What the network answers everywhere, with the data on top. For classes, the colour is"
-        " the class that it would choose, and it fades where the network is unsure. For"
-        " regression it is the fitted surface or curve. Hollow points are validation rows, which"
-        " it never trained on."
+        "The network's prediction everywhere, with the data on top. For classes this shows the"
+        " decision boundary: the colour is the predicted class, and fades where the network is"
+        " unsure. For regression it is the fitted surface or curve. Hollow points are validation"
+        " examples, which it never trained on."
     )
     sketch: DataSettings | None = None
 
@@ -126,7 +126,7 @@ class Weights(ImagePicture):
     HELP = (
         "Each first-layer unit's weights, laid out as an image. A unit responds most to images"
         " that look like its picture, so strokes and outlines mean that it has learnt something,"
-        " and static that it has not."
+        " and noise that it has not."
     )
 
     def make_request(self, width: int, height: int, page: int) -> PictureRequest:
@@ -146,7 +146,7 @@ class Misclassified(ImagePicture):
 
     HELP = (
         "The validation images on which the network is most confidently wrong, each with its"
-        " true class and the network's guess. They often show which classes look alike, and which"
+        " true class and the network's prediction. They often show which classes look alike, and which"
         " labels are doubtful."
     )
 
@@ -163,12 +163,12 @@ class Misclassified(ImagePicture):
 
 
 class Health(RunPicture):
-    """Each layer's gradient and stuck units through the run, with histograms."""
+    """Each layer's gradient and dead units through the run, with histograms."""
 
     HELP = (
-        "A row for each layer: its gradient and its share of stuck units through the run, then"
-        " histograms of its outputs and weights now. Gradients that shrink from the last layer to"
-        " the first are vanishing. Dead or saturated units pass no gradient back."
+        "A row for each layer: its gradient and its share of dead or saturated units through the"
+        " run, then histograms of its outputs and weights now. Gradients that shrink from the last"
+        " layer to the first are vanishing. Dead or saturated units pass no gradient back."
     )
 
     def tab_title(self, usual: str) -> str | None:
@@ -195,9 +195,9 @@ class Activations(RunPicture):
     """Each layer's activation function, over a histogram of its pre-activations."""
 
     HELP = (
-        "Each layer's activation beside its derivative, over a histogram of the sums that really"
-        " reach it. The gradient is multiplied by that derivative on its way back, so a layer"
-        " whose sums fall where it is near 0 hardly learns."
+        "Each layer's activation beside its derivative, over a histogram of its pre-activations"
+        " (the weighted sums that reach it). Backpropagation multiplies the gradient by that"
+        " derivative, so a layer whose sums fall where it is near 0 hardly learns."
     )
 
     def tab_title(self, usual: str) -> str | None:

@@ -13,9 +13,9 @@ class LayerProbes(Drawing):
 
     HELP = (
         "The latest probe of each layer. Gradient is the size of its weights' gradient, and"
-        " should be of like size in every layer. Spread is how much its outputs vary from row to"
-        " row. Dead units have no slope on any row, and saturated ones sit in the flat ends of"
-        " sigmoid or tanh. Update is the latest step over the size of the weights."
+        " should be of like size in every layer. Stddev is the standard deviation of its outputs"
+        " over the examples. Dead units have no slope on any example, and saturated ones sit in the"
+        " flat ends of sigmoid or tanh. Update is the latest step over the size of the weights."
     )
 
     def draw(self, width: int, height: int) -> Text:

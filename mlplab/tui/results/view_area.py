@@ -9,7 +9,7 @@ from mlplab.tui.common.actions import key_for
 from mlplab.tui.common.curves import Curves
 from mlplab.tui.common.run_view import RunView
 from mlplab.tui.results import pictures
-from mlplab.tui.results.errors import Errors
+from mlplab.tui.results.confusion import Confusion
 from mlplab.tui.results.picture_view import PictureView
 from mlplab.tui.results.probes import LayerProbes
 from mlplab.tui.session import Session, Watched
@@ -19,11 +19,11 @@ VIEWS: dict[str, type[RunView]] = {
     "Curves": Curves,
     "Units": pictures.Units,
     "Weights": pictures.Weights,
-    "Mistakes": pictures.Misclassified,
+    "Misclassified": pictures.Misclassified,
     "Health": pictures.Health,
     "Activations": pictures.Activations,
     "Layers": LayerProbes,
-    "Errors": Errors,
+    "Confusion": Confusion,
 }
 _FIT, _CURVES = "Boundary", "Curves"
 _SIDE_BY_SIDE = 72  # from this width on, the fit is shown beside the curves

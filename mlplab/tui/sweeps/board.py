@@ -35,7 +35,7 @@ from mlplab.views.text import plain
 _FRAME_SECONDS = 0.3
 _READING_SHARE = 0.1  # of the time, at most: the cores are for training
 _ACTIONS = (
-    Action("enter", "open_run", "Open in the builder", "Load the highlighted row", "Open"),
+    Action("enter", "open_run", "Open in the playground", "Load the highlighted row", "Open"),
     Action("f6", "stop", "Stop", "Stop every run, keeping the best weights so far", "Stop"),
     Action("f5", "resume", "Resume", "Train the runs that did not finish", "Resume"),
     Action("f3", "next_view", "Next view", "Switch between the curves and the heat map", "View"),

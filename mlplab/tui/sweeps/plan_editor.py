@@ -10,7 +10,7 @@ from mlplab.settings.sweep_plan import Plan, SweepAxis, format_axis, parse_axis
 from mlplab.tui.common.line_input import LineInput
 
 _COUNTS = {
-    "seeds": "Runs of each choice of values. Five or more tell a real gap from luck.",
+    "seeds": "Runs of each choice of values. Five or more tell a real difference from seed noise.",
     "draws": "Random picks from the lists and from ranges such as 1e-4..0.1; 0 for the whole grid.",
 }
 

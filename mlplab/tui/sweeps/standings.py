@@ -66,7 +66,7 @@ class Leaderboard(CursorTable, SweepView):
         " that may differ by luck alone, which the sentence under the table tests. The curves show"
         " the leaders and the highlighted row, each in a band of one standard deviation. The heat"
         " map has the first two settings, and lighter is better. ↑ and ↓ choose a row, and Enter"
-        " opens its best run in the builder."
+        " opens its best run in the playground."
     )
 
     @property

@@ -17,9 +17,9 @@ class FindLrDialog(SearchDialog[RateRecord, float]):
     """A dialog that follows a range test, and returns the learning rate that it chose."""
 
     HELP = (
-        "One short run, whose rate grows at every step. The loss is flat where steps are too short"
-        " to matter, falls where they are useful, and climbs where they overshoot. Rates from the"
-        " falling stretch are then raced in trials."
+        "The range test is one short run, whose learning rate grows at every step. The loss is"
+        " flat where steps are too small to matter, falls where they are useful, and rises where"
+        " they overshoot. Rates from the falling part are then compared in short trials."
     )
     TAKE = "take the rate"
 

@@ -16,7 +16,7 @@ class FixDialog(SearchDialog[FixRecord, Run]):
     """A dialog that follows a fix search, and returns the fixed run."""
 
     HELP = (
-        "Each line is a trial: the run with those changes, on the same rows. Trials that fall"
+        "Each line is a trial: the run with those changes, on the same data. Trials that fall"
         " behind on validation loss are dropped early, and ✗ marks one that shows a fault. A"
         " larger change must win by more. The one marked ✓ is trained in full, as a new run."
     )

@@ -6,14 +6,20 @@ from mlplab.tui.common.run_view import Drawing
 from mlplab.views.mistakes import mistakes_view
 
 
-class Errors(Drawing):
+class Confusion(Drawing):
     """The confusion matrix of a classifier, or a regression's predictions against the truth."""
 
     HELP = (
-        "Where the best weights go wrong on the validation rows, once the run has ended. For"
-        " classes it is a confusion matrix, whose diagonal holds the right answers. For"
+        "Where the best weights go wrong on the validation set, once the run has ended. For"
+        " classes it is a confusion matrix, whose diagonal holds the right predictions. For"
         " regression it is predicted against actual, where a perfect fit is a straight line."
     )
+
+    def tab_title(self, usual: str) -> str | None:
+        run = self.watched.run
+        if not (run and run.started):
+            return None
+        return usual if run.started.data.task == "classification" else "Residuals"
 
     def draw(self, width: int, height: int) -> Text:
         console = self.app.console
