@@ -14,6 +14,7 @@ from textual import events
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
+from mlplab.runs.host import logout_warning
 from mlplab.runs.index import summaries
 from mlplab.settings.presets import Preset
 from mlplab.tui.common.actions import ACTIONS, EVERYWHERE, actions_of, bindings
@@ -134,6 +135,8 @@ class PlaygroundApp(App[None]):
         }
         state = "paused" if paused else "still training"
         words = f"{run.name} is {state}. Unless you stop it, you can pick it up next time."
+        if warning := logout_warning():
+            words += f"\n\n{warning}"
         ask(self.screen, Question("Quit", words, answers, id="quit"), lambda leave: leave())
 
 
@@ -143,15 +146,22 @@ def play(preset: Preset) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     app = PlaygroundApp(preset)
     app.run()
-    if run := app.session.running:
-        state = "still training" if run.paused_at is None else "paused"
-        print(
-            f"Run {run.id} is {state}. `mlplab` picks it up again,"
-            f" and `mlplab stop {run.id}` stops it.",
-            file=sys.stderr,
-        )
-    busy = {worker.name for worker in app.session.job_workers if worker.alive}
-    if busy and any(one.status == "running" and one.worker in busy for one in summaries()):
-        print("A batch of runs is still training. `mlplab` picks it up again.", file=sys.stderr)
+    if notices := _left_training(app.session):
+        print(*filter(None, [*notices, logout_warning()]), sep="\n", file=sys.stderr)
     if app.return_code:
         sys.exit(app.return_code)
+
+
+def _left_training(session: Session) -> list[str]:
+    """Return a sentence on each thing that goes on training after the playground has quit."""
+    notices = []
+    if run := session.running:
+        state = "still training" if run.paused_at is None else "paused"
+        notices.append(
+            f"Run {run.id} is {state}. `mlplab` picks it up again,"
+            f" and `mlplab stop {run.id}` stops it."
+        )
+    busy = {worker.name for worker in session.job_workers if worker.alive}
+    if busy and any(one.status == "running" and one.worker in busy for one in summaries()):
+        notices.append("A batch of runs is still training. `mlplab` picks it up again.")
+    return notices

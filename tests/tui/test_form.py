@@ -27,10 +27,15 @@ async def test_layers_are_added_edited_moved_and_removed_by_keyboard():
 
 async def test_every_setting_can_be_reached_and_seen_on_a_small_screen():
     shown = "model.hidden=8 model.init=normal optimizer.name=sgd train.changes=9:optimizer.lr=1"
+    others = (
+        "data.source=moons optimizer.schedule=step",
+        "data.source=mnist optimizer.name=adam model.input_scale=true",
+        "data.source=table.csv data.rules=release-0.1",
+    )
     async with playground(shown) as player:
         reached = set()
-        for source in ("moons", "mnist", "table.csv"):
-            player.form.put(configured(f"{shown} data.source={source}"))
+        for other in others:
+            player.form.put(configured(other, configured(shown)))
             await player.pilot.pause()
             for _ in range(len(player.app.screen.focus_chain)):
                 field = player.app.focused
@@ -60,6 +65,31 @@ async def test_a_network_of_another_depth_is_loaded_under_its_headings_and_typed
             assert "units activation" in player.text
         await player.press("6")
         await player.until(lambda: player.form.settings.model.hidden == (6,))
+
+
+async def test_the_parameter_count_waits_for_a_run_when_bins_add_inputs():
+    binned = "model.hidden=8 data.bins=4 data.samples=200 train.epochs=1"
+    async with playground(binned, size=(160, 50)) as player:
+        await player.sees("in  ?")
+        assert "parameters" not in player.text
+        await player.press("f5")
+        await player.sees("Finished")
+        await player.sees(f"{player.run.started.parameters:,} parameters")
+        player.app.playground.query_one("ViewArea").action_select("Units")
+        await player.sees("bin 1")
+
+
+async def test_the_rules_of_release_0_1_stay_with_their_table():
+    async with playground() as player:
+        player.form.load(configured("data.source=old.csv data.rules=release-0.1 data.split=random"))
+        await player.press("7")
+        assert (player.form.settings.data.rules, player.form.settings.data.split) == (
+            "release-0.1",
+            "random",
+        )
+        await player.press("pagedown", "enter", *"new.csv", "enter")
+        data = player.form.settings.data
+        assert (data.source, data.rules, data.split) == ("new.csv", "current", "auto")
 
 
 def is_on_top(field):

@@ -47,7 +47,9 @@ async def assert_every_picture_fits(player, run, expected):
         area.action_select(name)
         view = area.views[name]
         await player.until(
-            lambda view=view: view._picture and view._drawn_for == (run.id, view._current_request(), view.size)
+            lambda view=view: (
+                view._picture and view._drawn_for == (run.id, view._current_request(), view.size)
+            )
         )
         assert isinstance(view._picture.content, Blank) == (run.status == "diverged")
         lines = view.draw(*view.size).split("\n")

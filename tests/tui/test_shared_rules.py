@@ -11,6 +11,7 @@ from mlplab.settings.presets import find_preset
 from mlplab.settings.sweep_plan import Plan
 from tests.support.playground import playground
 from tests.support.runs import configured, run_folders, trained
+from tests.support.tables import houses, saved
 
 
 @pytest.fixture
@@ -89,3 +90,32 @@ async def test_a_worker_that_fails_a_run_or_exits_is_replaced(monkeypatch):
         idle.process.wait()
         await player.press("f5")
         await player.sees("Finished")
+
+
+async def test_quitting_says_if_the_run_will_not_outlive_the_job(stalled_worker, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    api.start_run(configured(), "theirs", stalled_worker)
+    async with playground() as player:
+        await player.sees("Pick it up")
+        await player.press("enter", "ctrl+q")
+        assert "Slurm ends the training" in player.text
+        assert "Stay" in player.text
+
+
+async def test_a_refused_resume_of_a_sweep_says_why(tmp_path):
+    table = saved(houses(), tmp_path / "houses.csv")
+    settings = configured(f"data.source={table} data.target=kind train.epochs=100000")
+    sweep = api.start_sweep(settings, Plan(seeds=2), "sweep")
+    async with playground() as player:
+        await player.sees("Pick it up")
+        await player.press("enter")
+        await player.sees("So far")
+        await player.press("f6")
+        await player.sees("stopped: 2 of 2")
+        table.unlink()
+        await player.press("f5")
+        await player.until(lambda: player.app._notifications)
+        [notification] = player.app._notifications
+        assert "houses.csv" in notification.message
+        sweep.refresh()
+        assert sweep.status == "stopped"

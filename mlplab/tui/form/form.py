@@ -86,9 +86,9 @@ class Form(Vertical):
             self._rows[_CHANGES].field.put(list(run.train.changes))
             self._read()
 
-    def set_table_shape(self, data: DataSettings, shape: SourceShape) -> None:
+    def set_data_shape(self, data: DataSettings, shape: SourceShape) -> None:
         """Record how many inputs and outputs a run found in this data."""
-        if data.is_table and self._shapes_seen.get(data) != shape:
+        if self._shapes_seen.get(data) != shape:
             self._shapes_seen[data] = shape
             self._show_sizes(self._values())
             self.post_message(self.Changed())
@@ -132,6 +132,7 @@ class Form(Vertical):
         if self.settings == self._run_settings and not changes.has_focus:
             # This is a new experiment, and the old one's steering would override it part-way.
             changes.put(self._loaded[_CHANGES])
+        self._drop_old_rules()
         self._read()
         self._keep_focus()
 
@@ -151,6 +152,14 @@ class Form(Vertical):
 
     def on_resize(self) -> None:
         self._fold()
+
+    def _drop_old_rules(self) -> None:
+        """Leave release 0.1's reading and random split behind with the table that they are for."""
+        data, values = self.settings.data, self._values()
+        if data.rules != "current" and values["data.source"] != data.source:
+            self._rows["data.rules"].field.put("current")
+            if values["data.split"] == "random":
+                self._rows["data.split"].field.put("auto")
 
     def _grid(self) -> list[list[Field]]:
         return [line for panel in self.panels for line in panel.grid]
@@ -197,14 +206,23 @@ class Form(Vertical):
         """Show the layers' sizes, even while a field in another panel is wrong."""
         with suppress(InputError):
             own = {name: value for name, value in values.items() if name.startswith("model.")}
-            model, shape = change(Settings(), own).model, SHAPES.get(values["data.source"])
-            shape = shape or self._shapes_seen.get(self.settings.data)
-            if shape and values["data.source"] in GENERATED_SOURCES:
-                extra = change(Settings(), {"data.features": values["data.features"]}).data.features
-                shape = shape._replace(inputs=len(input_names(["x"] * shape.inputs, extra)))
+            model, shape = change(Settings(), own).model, self._shape(values)
             self.table.show_sizes(model, shape)
-            total = sum(model.parameter_counts(*shape)) if shape else None
-            self.panels[0].subtitle(*([f"{total:,} parameters"] if total else []))
+            if shape and shape.inputs:
+                self.panels[0].subtitle(f"{sum(model.parameter_counts(*shape)):,} parameters")
+            else:
+                self.panels[0].subtitle()
+
+    def _shape(self, values: dict[str, Any]) -> SourceShape | None:
+        """Return the data's size as far as it is known, with 0 inputs if only a run can tell."""
+        shape = SHAPES.get(values["data.source"])
+        if shape is None or values["data.bins"]:  # the bins depend on the values in each column
+            unknown = shape._replace(inputs=0) if shape else None
+            return self._shapes_seen.get(self.settings.data, unknown)
+        if values["data.source"] in GENERATED_SOURCES:
+            extra = change(Settings(), {"data.features": values["data.features"]}).data.features
+            return shape._replace(inputs=len(input_names(["x"] * shape.inputs, extra)))
+        return shape
 
     def _fold(self) -> None:
         """Open the panel in use, then as many as fit of the others, the latest used first."""

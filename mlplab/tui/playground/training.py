@@ -156,7 +156,7 @@ class TrainingScreen(Screen[None]):
         if run := self.session.watched.run:
             self.form.copy_steering(run.settings)
             if data := run.started and run.started.data:
-                self.form.set_table_shape(run.settings.data, SourceShape(data.inputs, data.outputs))
+                self.form.set_data_shape(run.settings.data, SourceShape(data.inputs, data.outputs))
         self._update_key_bar()
 
     def _update_key_bar(self) -> None:

@@ -101,7 +101,7 @@ class Units(RunPicture):
         self, content: Content, request: PictureRequest, width: int, height: int
     ) -> Text:
         assert isinstance(content, Tiles) and self.data and self.watched.run
-        inputs = input_names(self.data.axes, self.watched.run.settings.data.features)
+        inputs = _input_labels(self.data, self.watched.run.settings.data)
         ends = inputs, self.data.classes
         return tiles.units_view(
             content, request, self.widths, ends, self.when, self.palette, *self.size
@@ -146,8 +146,8 @@ class Misclassified(ImagePicture):
 
     HELP = (
         "The validation images on which the network is most confidently wrong, each with its"
-        " true class and the network's prediction. They often show which classes look alike, and which"
-        " labels are doubtful."
+        " true class and the network's prediction. They often show which classes look alike, and"
+        " which labels are doubtful."
     )
 
     def make_request(self, width: int, height: int, page: int) -> PictureRequest:
@@ -212,3 +212,11 @@ class Activations(RunPicture):
         assert isinstance(content, Signals)
         names = [layer.activation for layer in self.hidden]
         return activations_view(content, request, names, self.palette, width, height)
+
+
+def _input_labels(data: DataSummary, settings: DataSettings) -> list[str]:
+    """Return a label for each input: the columns, then flags and cycles, and last the bins."""
+    named = input_names(data.axes, settings.features)
+    others = data.inputs - len(named) - data.bin_inputs
+    extras = [f"extra {number + 1}" for number in range(others)]
+    return [*named, *extras, *(f"bin {number + 1}" for number in range(data.bin_inputs))]

@@ -54,6 +54,7 @@ class SweepBoard(Screen[Run | Literal["plan"]]):
         super().__init__()
         self.session, self.sweep = session, sweep
         self.leaderboard, self.verdict, self.keys = Leaderboard(), Static(id="verdict"), KeyBar()
+        self._resumed = False
         self.set_class(len(sweep.axes) > 1, "-two-axes")
 
     def compose(self) -> ComposeResult:
@@ -126,6 +127,7 @@ class SweepBoard(Screen[Run | Literal["plan"]]):
         self.workers.cancel_group(self, "follow")
         with errors_shown(self):
             self.sweep = await asyncio.to_thread(resume, self.session.take_worker())
+            self._resumed = True
         self._load()
 
     @work(group="follow", exclusive=True)
@@ -137,6 +139,10 @@ class SweepBoard(Screen[Run | Literal["plan"]]):
             if await asyncio.to_thread(self.sweep.refresh):
                 await self._rank()
             spent = time.monotonic() - began
+        if self._resumed:  # a refused resume leaves the runs as they were, so no status shows it
+            self._resumed = False
+            with errors_shown(self):
+                api.raise_if_refused(self.sweep)
 
     async def _rank(self) -> None:
         """Rank the runs in a thread, since a thousand take too long for the one that draws."""
