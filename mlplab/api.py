@@ -7,6 +7,7 @@ the caller follows what is returned, by calling its `refresh`.
 A function that trains takes a `Worker`. Given none, it starts one that exits when the job is done.
 """
 
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
@@ -23,7 +24,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.frames import discard_unused_frame
 from mlplab.runs.lookup import find_run, names_a_sweep
 from mlplab.runs.run import Run
-from mlplab.runs.searches import Fix, RateTest
+from mlplab.runs.searches import Fix, RateTest, TuneRecord, Tuning
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
 from mlplab.settings.keys import keys
@@ -37,6 +38,9 @@ if TYPE_CHECKING:
     from mlplab.export.evaluation import Evaluation
     from mlplab.export.importance import Importance
     from mlplab.export.predictions import Predictions
+
+TUNING_MINUTES = 5.0
+MOST_TUNING_MINUTES = 7 * 24 * 60
 
 
 def find(reference: str) -> Run | Sweep:
@@ -234,6 +238,42 @@ def discard_rate_test(test: RateTest) -> None:
     """Stop a range test if it is running, and remove its files. Its record stays readable."""
     test.stop()
     test.folder.delete()
+
+
+def start_tuning(
+    settings: Settings,
+    name: str,
+    minutes: float = TUNING_MINUTES,
+    pinned: Collection[str] = (),
+    worker: Worker | None = None,
+    cluster: str = "",
+    began: float | None = None,
+) -> Tuning:
+    """Start a search for the best model, which leaves the `pinned` keys alone.
+
+    It ends `minutes` after `began`, a value of `time.time` that is by default now.
+    """
+    require_tuning_minutes(minutes)
+    _require_dask(cluster)
+    record = TuneRecord(
+        settings=settings,
+        name=name,
+        minutes=minutes,
+        deadline=(began or time.time()) + 60 * minutes,
+        pinned=list(pinned),
+        cluster=cluster,
+    )
+    with _given_or_new(worker) as worker:
+        return searches.start_tuning(record, worker)
+
+
+def require_tuning_minutes(minutes: float) -> None:
+    """Raise unless `start_tuning` would accept this time."""
+    if not 0 < minutes <= MOST_TUNING_MINUTES:
+        raise InputError(
+            f"The minutes must be above 0 and at most {MOST_TUNING_MINUTES:,} (a week),"
+            f" not {minutes:g}."
+        )
 
 
 # Using a trained model

@@ -48,6 +48,13 @@ def train_sweep(id: str, cluster: str) -> None:
     summaries()  # so that the next list of runs need not read all these logs
 
 
+def tune(path: str) -> None:
+    """Run the tuning in this folder."""
+    from mlplab.search import tuning  # no other job should wait for Optuna to load
+
+    tuning.tune(path)
+
+
 def join_torchrun(path: str | None, device: str) -> None:
     """Train as one of torchrun's processes. Only rank 0 is given the run's path."""
     train_under_torchrun(RunFolder(Path(path)) if path else None, device)
@@ -65,6 +72,7 @@ JOBS: dict[str, Callable[..., None]] = {
     "sweep": train_sweep,
     "fix": fix,
     "find_rate": find_rate,
+    "tune": tune,
     "join_torchrun": join_torchrun,
     "preload_images": preload_images,
     "draw_picture": draw_picture,

@@ -7,13 +7,17 @@ from mlplab.cli.follow import follow, follow_sweep, watch
 from mlplab.cli.options import run_argument, runs_argument
 from mlplab.runs.lookup import find_run, names_a_sweep
 from mlplab.runs.run import Run
+from mlplab.runs.searches import Tuning, find_tuning
 from mlplab.sweeps.store import Sweep, find_sweep
 
 
 @click.command()
 @run_argument
 def stop(reference: str) -> None:
-    """Stop a run, its fix or a sweep, keeping the best weights so far."""
+    """Stop a run, its fix, a sweep or a tuning, keeping the best weights so far."""
+    if tuning := find_tuning(reference):
+        _stop_tuning(tuning)
+        return
     target = api.find(reference)
     match api.stop(target):
         case None:
@@ -28,6 +32,15 @@ def stop(reference: str) -> None:
             click.echo(f"The fix of {target.id} is now {fix.status}.")
             return
     click.echo(f"{target.id} is now {target.status}. `mlplab resume {target.id}` carries it on.")
+
+
+def _stop_tuning(tuning: Tuning) -> None:
+    state = "is now" if tuning.status == "running" else "had already ended:"
+    if tuning.status == "running":
+        tuning.stop()
+        watch(tuning.refresh, None, None)
+    kept = f"It kept run {tuning.record.result}." if tuning.record.result else "It kept no run."
+    click.echo(f"{tuning.id} {state} {tuning.status}. {kept}")
 
 
 @click.command()

@@ -22,6 +22,7 @@ COMMANDS = (
     "resume",
     "fix",
     "find-lr",
+    "tune",
     "sweep",
     "sweeps",
     "presets",
@@ -69,6 +70,10 @@ class Commands(click.Group):
                 from mlplab.cli import search
 
                 commands = [search.fix, search.find_lr]
+            case "tune":
+                from mlplab.cli import tune
+
+                commands = [tune.tune]
             case "sweep":
                 from mlplab.cli import sweep
 
@@ -150,4 +155,5 @@ def main() -> None:
 
     `mlplab [PRESET]` opens the playground. A RUN is an id, its start, a label's name, or `last`.
     A sweep's id, or `sweep` for the latest, works with show, attach, stop, resume and delete.
+    A tuning's id, or `tune` for the latest, works with attach and stop.
     """

@@ -24,7 +24,7 @@ cluster_option = click.option(
     "--cluster",
     default="",
     metavar="ADDRESS",
-    help="Train a sweep on the Dask scheduler at this address.",
+    help="Train on the Dask scheduler at this address.",
 )
 
 

@@ -10,9 +10,11 @@ from mlplab.cli.follow import follow, follow_sweep, raise_if_refused, warn_of_lo
 from mlplab.cli.options import chosen_preset, json_option, run_argument, set_option, target_option
 from mlplab.cli.output import print_json, print_run
 from mlplab.cli.sweep import cluster_option, finish_sweep
+from mlplab.cli.tune import finish_tuning, follow_tuning
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
+from mlplab.runs.searches import find_tuning
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
 from mlplab.settings.presets import Preset
@@ -56,7 +58,10 @@ def run(
 @run_argument
 @json_option
 def attach(reference: str, as_json: bool) -> None:
-    """Follow a run or a sweep to its end. Ctrl-C leaves it running."""
+    """Follow a run, a sweep or a tuning to its end. Ctrl-C leaves it running."""
+    if tuning := find_tuning(reference):
+        follow_tuning(tuning, quiet=as_json)
+        finish_tuning(tuning, as_json)
     attached = api.find(reference)
     if isinstance(attached, Sweep):
         follow_sweep(attached)

@@ -4,8 +4,10 @@ A worker runs the search, so it outlives the terminal. Its folder holds one reco
 replaces after each step, and the folders of its trials for as long as it runs.
 """
 
+import re
 import secrets
 import shutil
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,9 +22,10 @@ from mlplab.runs.events import Ended, Record, Status
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.settings.schema import Settings
-from mlplab.storage import private_folder, write_atomically
+from mlplab.storage import home, private_folder, write_atomically
 
 Outcome = Literal["cured", "improved", "unhelped", "healthy"]
+_KEPT_SECONDS = 60  # an ended tuning's record is safe for this long, so that its readers see it
 
 
 class TrialRecord(Record):
@@ -50,6 +53,7 @@ class SearchRecord(Record):
     held_out: bool = False  # the settings watch the test set, so trials were judged on other rows
     trials: list[TrialRecord] = []  # noqa: RUF012 (pydantic copies it)
     chosen: str | None = None  # a trial's id
+    result: str | None = None  # the id of the run that was kept
     cost: float = 0  # all the training done, in runs of this size
     ended: Ended | None = None
 
@@ -60,7 +64,6 @@ class FixRecord(SearchRecord):
     fault: str = ""
     epochs: int  # of the faulty run, when the search began
     outcome: Outcome | None = None
-    result: str | None = None  # the id of the run that was kept
 
 
 class RateRecord(SearchRecord):
@@ -68,6 +71,21 @@ class RateRecord(SearchRecord):
 
     curve: list[tuple[float, float]] = []  # noqa: RUF012 (each rate, and the loss there)
     rate: float | None = None
+
+
+class TuneRecord(SearchRecord):
+    """The state of a search for the best model within a time. `chosen` is the search's leader."""
+
+    name: str  # of the preset
+    minutes: float
+    deadline: float  # as `time.time` gives it
+    pinned: list[str] = []  # noqa: RUF012 (the keys to leave alone)
+    cluster: str = ""
+    stage: Literal["timing", "search", "final"] = "timing"
+    # Ids of trials.
+    baseline: str | None = None  # the starting settings
+    final: str | None = None  # the leader, made as large as the time allows
+    winner: str | None = None  # the one that was kept
 
 
 R = TypeVar("R", bound=SearchRecord)
@@ -128,6 +146,11 @@ class Search(Generic[R]):
         self.live: dict[str, Run] = {}  # the trials that are training now
 
     @property
+    def id(self) -> str:
+        """The name of its folder, by which a tuning is found."""
+        return self.folder.path.name
+
+    @property
     def status(self) -> Status:
         """How it ended, or "running"."""
         return self.record.ended.status if self.record.ended else "running"
@@ -163,6 +186,7 @@ class Search(Generic[R]):
 
 Fix = Search[FixRecord]
 RateTest = Search[RateRecord]
+Tuning = Search[TuneRecord]
 
 
 def fix_folder(run: RunFolder) -> SearchFolder:
@@ -185,11 +209,16 @@ def running_fix(run: RunFolder) -> Fix | None:
     return fix if fix and fix.status == "running" else None
 
 
+def kept_run(search: Search[Any]) -> Run | None:
+    """Return the run that a search kept, unless it has been deleted since."""
+    with suppress(InputError):
+        return Run(RunFolder.of(search.record.result)) if search.record.result else None
+    return None
+
+
 def fixed_run(fix: Fix) -> Run | None:
     """Return the run that a fix kept, unless it has been deleted since."""
-    with suppress(InputError):
-        return Run(RunFolder.of(fix.record.result)) if fix.record.result else None
-    return None
+    return kept_run(fix)
 
 
 def healthy_fix(run: Run) -> Fix:
@@ -223,3 +252,40 @@ def start_rate_test(settings: Settings, worker: workers.Worker) -> RateTest:
     folder.begin(record)
     worker.submit("find_rate", path=str(folder.path))
     return Search(folder, record)
+
+
+def start_tuning(record: TuneRecord, worker: workers.Worker) -> Tuning:
+    """Start a tuning, and delete what remains of those that have ended."""
+    for earlier in tunings():
+        with suppress(OSError):
+            age = time.time() - earlier.folder.record_file.stat().st_mtime
+            if earlier.status != "running" and age > _KEPT_SECONDS:
+                earlier.folder.delete()
+    folder = SearchFolder(private_folder("tunings") / f"tune-{secrets.token_hex(3)}")
+    record = record.model_copy(update={"worker": worker.name})
+    folder.begin(record)
+    worker.submit("tune", path=str(folder.path))
+    return Search(folder, record)
+
+
+def tunings() -> list[Tuning]:
+    """Return the tunings that are running or have lately ended, the latest to begin first."""
+    found = []
+    for folder in map(SearchFolder, (home() / "tunings").glob("tune-*")):
+        with suppress(InputError):  # it is being made or deleted
+            tuning = Search(folder, folder.read(TuneRecord))
+            tuning.refresh()
+            found.append(tuning)
+    return sorted(
+        found, key=lambda one: one.record.deadline - 60 * one.record.minutes, reverse=True
+    )
+
+
+def find_tuning(reference: str) -> Tuning | None:
+    """Return the tuning with this id, or the latest for `tune`. None if it names something else."""
+    if not re.fullmatch("tune(-[0-9a-f]{6})?", reference):
+        return None
+    for tuning in tunings():
+        if reference in ("tune", tuning.id):
+            return tuning
+    raise InputError(f"There is no tuning '{reference}'. `mlplab runs` lists the tuned runs.")

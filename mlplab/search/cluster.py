@@ -19,7 +19,14 @@ from mlplab.search.stacks import Group, LatestData, groups
 from mlplab.settings.schema import DataSettings
 from mlplab.training.hardware import cuda, devices
 from mlplab.training.hardware.process import configure_process
-from mlplab.training.train import AllStopped, asked_to_stop, end_unfinished, reporter, train
+from mlplab.training.train import (
+    AllStopped,
+    asked_to_stop,
+    end_unfinished,
+    ended_by,
+    reporter,
+    train,
+)
 
 Files = dict[str, bytes]
 
@@ -36,8 +43,7 @@ def train_on_cluster(folders: Sequence[RunFolder], address: str) -> None:
         for group in groups(folders, load):
             data = group.settings.data
             if data not in sent:
-                # A task rather than a scatter, so that it outlives the worker that holds it.
-                sent[data] = client.submit(_identity, load(data, lambda event: None), pure=False)
+                sent[data] = _send_data(client, data, load)
             device = group.preferred_device
             on_gpu = device.type == "cuda" and _has_cards(client, folders)
             workers = sum(client.nthreads().values())
@@ -49,6 +55,64 @@ def train_on_cluster(folders: Sequence[RunFolder], address: str) -> None:
                 task = (_train_packed, packed, sent[data], device, not group.began_on)
                 pending[client.submit(*task, pure=False)] = stack
         _collect(pending)
+
+
+class ClusterPool:
+    """A `pools.Pool` on a Dask cluster, with a task for each stack."""
+
+    def __init__(self, address: str, load: LatestData) -> None:
+        self.on_gpu, self.threads = False, 1
+        self._client, self._load = _connect(address), load
+        self._device = devices.CPU
+        self._sent: dict[DataSettings, Future] = {}
+        self._pending: dict[Future, Group] = {}
+        self._withdrawn: list[Group] = []
+
+    def open(self, typical: Group, runs: int) -> None:
+        self._device = typical._replace(folders=typical.folders[:1] * runs).preferred_device
+        if self._device.type == "cuda":
+            self.on_gpu = any(self._client.run(cuda.cards, on_error="ignore").values())
+
+    @property
+    def size(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._pending) < self.size
+
+    def submit(self, stack: Group, until: int, alone: bool) -> None:
+        data = stack.settings.data
+        try:
+            if data not in self._sent:
+                self._sent[data] = _send_data(self._client, data, self._load)
+        except InputError as error:
+            end_unfinished(stack.folders, ended_by(error))
+            self._withdrawn.append(stack)
+            return
+        packed = [folder.pack() for folder in stack.folders]
+        task = (_train_packed, packed, self._sent[data], self._device, True, until)
+        self._pending[self._client.submit(*task, pure=False)] = stack
+
+    def collect(self) -> list[Group]:
+        stacks, self._withdrawn = self._withdrawn, []
+        for future in [future for future in self._pending if future.done()]:
+            stacks.append(self._pending.pop(future))
+            _receive(future, stacks[-1].folders)
+        return stacks
+
+    def cancel(self) -> None:
+        for future in [future for future in self._pending if not future.done()]:
+            future.cancel()
+            self._withdrawn.append(self._pending.pop(future))
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _send_data(client: Client, data: DataSettings, load: LatestData) -> Future:
+    """Send a data set as a task. Unlike a scatter, that outlives the worker that holds it."""
+    return client.submit(_identity, load(data, lambda event: None), pure=False)
 
 
 def _connect(address: str) -> Client:
@@ -102,7 +166,11 @@ def _identity(dataset: Dataset) -> Dataset:
 
 
 def _train_packed(
-    packed: list[Files], dataset: Dataset, device: torch.device, may_move: bool
+    packed: list[Files],
+    dataset: Dataset,
+    device: torch.device,
+    may_move: bool,
+    until: float = math.inf,
 ) -> list[Files]:
     """Train one stack on a Dask worker, on one thread, and return each run's files."""
     configure_process()
@@ -114,7 +182,7 @@ def _train_packed(
         on_gpu = device.type != "cpu" and devices.listed(device)
         with _GPU_LOCK if on_gpu else nullcontext():
             place = devices.Place(device, threads=1)
-            train(folders, place, lambda data, report: dataset, may_move=may_move)
+            train(folders, place, lambda data, report: dataset, until, may_move)
             if on_gpu:
                 cuda.release()
         return [folder.pack() for folder in folders]

@@ -26,6 +26,7 @@ from mlplab.training.train import end_unfinished, record_failures, train, unfini
 
 _PROCESS_BYTES = 700_000_000  # torch itself
 _WORK_PER_PROCESS = 40_000_000_000  # a few seconds: less is over before another process has loaded
+KILLED = Ended(status="interrupted", message="The process that trained it was killed.")
 
 
 def train_many(folders: Sequence[RunFolder]) -> None:
@@ -42,28 +43,31 @@ def train_many(folders: Sequence[RunFolder]) -> None:
                 _train_leftovers(device, stacks, load)
 
 
-def schedule(device: torch.device, wanted: Sequence[Group]) -> tuple[list[Place], list[Group]]:
-    """Return a place for each process, and the stacks for them to train.
+def choose_places(device: torch.device, wanted: Sequence[Group]) -> list[Place]:
+    """Return a place for each process that is worth starting for these runs.
 
     It opens no card, since a card in exclusive mode would then refuse its own process.
     """
     work, runs = sum(group.work for group in wanted), sum(len(group.folders) for group in wanted)
     gpus = [] if device.type == "cpu" else devices.listed(device)
     if gpus:
-        places = [Place(gpu, cpu_fallback=gpu.type != "cuda") for gpu in gpus[:runs]]
-    else:
-        largest = max(sizes.data_bytes(group.data) * 2 + group.bytes_each for group in wanted)
-        by_memory = free_memory() // (_PROCESS_BYTES + 2 * largest)
-        count = max(1, min(devices.CORES, runs, by_memory, work // _WORK_PER_PROCESS))
-        # A GPU that is missing is still asked for, so that each run says why it is not used.
-        places = [Place(device, devices.cpu_threads(count))] * count
+        return [Place(gpu, cpu_fallback=gpu.type != "cuda") for gpu in gpus[:runs]]
+    largest = max(sizes.data_bytes(group.data) * 2 + group.bytes_each for group in wanted)
+    by_memory = free_memory() // (_PROCESS_BYTES + 2 * largest)
+    count = max(1, min(devices.CORES, runs, by_memory, work // _WORK_PER_PROCESS))
+    # A GPU that is missing is still asked for, so that each run says why it is not used.
+    return [Place(device, devices.cpu_threads(count))] * count
+
+
+def schedule(device: torch.device, wanted: Sequence[Group]) -> tuple[list[Place], list[Group]]:
+    """Return a place for each process, and the stacks for them to train."""
+    places, work = choose_places(device, wanted), sum(group.work for group in wanted)
+    on_gpu = device.type != "cpu" and bool(devices.listed(device))
     room = free_memory() // len(places) // 2
     stacks = [
         stack
         for group in wanted
-        for stack in group.split(
-            bool(gpus), math.floor(len(places) * group.work / work + 0.5), room
-        )
+        for stack in group.split(on_gpu, math.floor(len(places) * group.work / work + 0.5), room)
     ]
     return places, stacks
 
@@ -115,13 +119,17 @@ def _train_on(places: list[Place], stacks: list[Group], load: LatestData) -> Non
 def _report_if_killed(child: BaseProcess, queue: _Queue, number: int) -> None:
     child.join()
     if child.exitcode:
-        lost = Ended(status="interrupted", message="The process that trained it was killed.")
-        end_unfinished(queue.last_taken_by(number), lost)
+        end_unfinished(queue.last_taken_by(number), KILLED)
+
+
+def configure_child() -> None:
+    """Set up a process that trains for a worker, and ends when the worker does."""
+    configure_process()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
 def _child_main(queue: _Queue, number: int, place: Place) -> None:
-    configure_process()
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    configure_child()
     queue.train_stacks(number, place, LatestData())
 
 

@@ -6,6 +6,7 @@ winner carries on from where it stands, and comes out as a fresh run would.
 
 import math
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Generic, Self
@@ -14,11 +15,12 @@ from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import Finding
 from mlplab.diagnosis.tuning import shortcomings
 from mlplab.errors import InputError
-from mlplab.runs.events import Ended, Reopened
+from mlplab.runs.events import DataSummary, Ended, Reopened
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.searches import R, SearchFolder, TrialRecord
-from mlplab.search.stacks import LatestData, groups
+from mlplab.search.pools import Pool
+from mlplab.search.stacks import Group, LatestData, groups
 from mlplab.settings.edit import change, differences
 from mlplab.settings.schema import Settings
 from mlplab.training import sizes
@@ -29,6 +31,7 @@ from mlplab.training.train import AllStopped, ended_by, train
 # judges slow faults, and the order of the leaders has mostly settled.
 SHORT_TRIAL, LONG_TRIAL, FULL_RUN = 0.1, 1 / 3, 1.0
 HELD_OUT = 0.1  # of the training rows, to judge on where the settings watch the test set
+_POLL_SECONDS = 0.02
 
 
 def work(run: Run, epochs: float) -> float:
@@ -88,6 +91,7 @@ class TrialRunner(Generic[R]):
     def __init__(self, folder: SearchFolder, kind: type[R]) -> None:
         self.folder, self.record = folder, folder.read(kind)
         self.trials: list[Trial] = []
+        self.training: dict[RunFolder, Trial] = {}  # those that a pool has now
         self.notices: list[str] = []  # from work that belongs to no trial
         self.load = LatestData()
         self.settings = self.record.settings
@@ -111,6 +115,7 @@ class TrialRunner(Generic[R]):
 
     def publish(self, training: Sequence[Trial] = (), **fields: Any) -> None:
         """Write the record with these fields changed, marking the trials that are training."""
+        training = [*training, *self.training.values()]
         fields["trials"] = [
             self._trial_record(trial, trial in training)
             for trial in self.trials
@@ -157,6 +162,43 @@ class TrialRunner(Generic[R]):
         if not started and (ended := self.trials[0].run.ended):
             raise InputError(ended.message, ended.key)
         self.publish(metric=started[0].metric)
+
+    def submit(
+        self,
+        pool: Pool,
+        stack: Sequence[Trial],
+        fraction: float,
+        data: DataSummary,
+        alone: bool = False,
+    ) -> None:
+        """Have a pool train one stack to this fraction of its epochs, and return at once."""
+        self.check_for_stop()
+        self._share_baselines(stack)
+        folders = [trial.run.folder for trial in stack]
+        pool.submit(Group(folders, stack[0].run.settings, data), stack[0].epoch_at(fraction), alone)
+        self.training.update(zip(folders, stack, strict=True))
+        self.publish()
+
+    def collect(self, pool: Pool) -> list[list[Trial]]:
+        """Return the stacks that a pool has finished with. If there are none, wait a moment."""
+        if not (stacks := self._take_back(pool)):
+            time.sleep(_POLL_SECONDS)
+        self.check_for_stop()
+        return stacks
+
+    def cancel(self, pool: Pool) -> None:
+        """Stop the trials that a pool is training, and read how far they got."""
+        pool.cancel()
+        self._take_back(pool)
+
+    def _take_back(self, pool: Pool) -> list[list[Trial]]:
+        stacks = [[self.training.pop(folder) for folder in one.folders] for one in pool.collect()]
+        for stack in stacks:
+            for trial in stack:
+                trial.refresh()
+        if stacks:
+            self.publish()
+        return stacks
 
     def race(
         self,

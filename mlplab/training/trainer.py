@@ -79,7 +79,8 @@ class Trainer:
             metrics = self._train_epoch(epoch)
             with self.control.final_commands(epoch):
                 self._close_epoch(metrics, started + self.control.waited)
-        for index, _ in self._active_members():
+        for index, member in self._active_members():
+            member.save_weights()
             self._checkpoint(index, epoch, self.stack.state)
 
     def _train_epoch(self, epoch: int) -> EpochMetrics:

@@ -1,5 +1,6 @@
 """Fixes and rate tests: what was tried, what each measured, and what came of it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,15 +24,20 @@ _HELD_OUT = (
 )
 
 
-def trial_table(search: Search[Any]) -> tuple[list[str], list[list[Text]]]:
-    """Return the column names, and a row for each trial of a search."""
+def trial_table(
+    search: Search[Any], trials: Sequence[TrialRecord] = (), chosen: str | None = None
+) -> tuple[list[str], list[list[Text]]]:
+    """Return the column names and a row for each trial: by default, all of the search's."""
     record = search.record
+    chosen = chosen or record.chosen
     columns = ["", "Epochs", "Val loss", f"Val {metric_name(record.metric)}", "Trial"]
-    return columns, [_trial_row(search, trial) for trial in record.trials]
+    return columns, [
+        _trial_row(search, trial, trial.id == chosen) for trial in trials or record.trials
+    ]
 
 
-def _trial_row(search: Search[Any], trial: TrialRecord) -> list[Text]:
-    chosen, live = trial.id == search.record.chosen, search.live.get(trial.id)
+def _trial_row(search: Search[Any], trial: TrialRecord, chosen: bool) -> list[Text]:
+    live = search.live.get(trial.id)
     epochs, loss, val_score = trial.epochs, trial.val_loss, trial.val_score
     if live and live.best:
         epochs, loss, val_score = len(live.epochs), live.best.val_loss, live.best.val_score
@@ -67,7 +73,7 @@ def fix_verdict(fix: Fix, faulty: Run, fixed: Run | None) -> Text:
     if record.outcome == "healthy":
         return Text("Nothing to fix: the diagnosis finds no fault in this run.", "green")
     if fix.status != "finished":
-        return _unfinished(fix, "Trying remedies", "Nothing was changed.")
+        return unfinished(fix, "Trying remedies", "Nothing was changed.")
     count = len(record.trials)
     effort = f"{counted(count, 'trial')} cost as much as {record.cost:.1f} runs."
     if fixed is None:
@@ -77,7 +83,7 @@ def fix_verdict(fix: Fix, faulty: Run, fixed: Run | None) -> Text:
         if record.outcome == "improved":
             opening = Text("Better, but a fault remains: ", "bold yellow")
         lines = [opening + difference(faulty.settings, fixed.settings), gain(faulty, fixed)]
-    return Text("\n").join([*lines, _small_print(fix, effort)])
+    return Text("\n").join([*lines, small_print(fix, effort)])
 
 
 def gain(before: Run, after: Run) -> Text:
@@ -103,7 +109,7 @@ def rate_verdict(test: RateTest) -> Text:
     record = test.record
     if test.status != "finished":
         doing = "Comparing learning rates" if record.trials else "Running the range test"
-        return _unfinished(test, doing, "")
+        return unfinished(test, doing, "")
     if record.rate is None:
         message = "Every rate diverged, so the rate is not what is wrong. Train, and read why."
         return Text(message, "bold red")
@@ -113,10 +119,10 @@ def rate_verdict(test: RateTest) -> Text:
     if fault := next(trial.fault for trial in record.trials if trial.id == record.chosen):
         lines.append(plain(f"Even at this rate there is a fault. {fault}.", "yellow"))
     how = "Of the rates tried from the curve's falling part, this had the lowest validation loss."
-    return Text("\n").join([*lines, _small_print(test, how)])
+    return Text("\n").join([*lines, small_print(test, how)])
 
 
-def _small_print(search: Search[Any], message: str) -> Text:
+def small_print(search: Search[Any], message: str) -> Text:
     """Add how a finished search judged its trials, and any notices about its devices."""
     record = search.record
     if record.held_out:
@@ -126,7 +132,8 @@ def _small_print(search: Search[Any], message: str) -> Text:
     return plain(message, "dim")
 
 
-def _unfinished(search: Search[Any], doing: str, consequence: str) -> Text:
+def unfinished(search: Search[Any], doing: str, consequence: str) -> Text:
+    """Show what a search is doing, or why it ended early and with what consequence."""
     if not (ended := search.record.ended):
         return Text(f"{doing}…", "cyan")
     message = " ".join(filter(None, (f"{ended.status.capitalize()}.", ended.message, consequence)))

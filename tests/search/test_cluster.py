@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,8 +12,10 @@ from distributed import Client, LocalCluster
 from mlplab.runs.events import EVENT, Ended
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
+from mlplab.runs.searches import SearchFolder, TuneRecord
 from mlplab.runs.workers import Worker
 from mlplab.search import cluster as cluster_module
+from mlplab.search import pools, tuning
 from mlplab.search.cluster import train_on_cluster
 from mlplab.settings.sweep_plan import Plan, parse_axes, trials
 from mlplab.sweeps.store import Sweep
@@ -117,3 +120,17 @@ def test_auto_sizes_stacks_for_the_device_that_will_train_them(monkeypatch, larg
     ) as cluster:
         train_on_cluster(folders, cluster.scheduler_address)
     assert stacks == expected
+
+
+def test_a_tuning_trains_its_trials_on_the_cluster(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "MOST_TRIALS", 6)
+    monkeypatch.setattr(pools, "train", None)  # so that nothing can train here
+    folder = SearchFolder(tmp_path / "tuning")
+    settings = configured("data.source=moons data.samples=200 model.hidden=8 train.epochs=6")
+    times = {"minutes": 60, "deadline": time.time() + 3600}
+    folder.begin(TuneRecord(settings=settings, name="t", cluster=client.scheduler.address, **times))
+    tuning.tune(str(folder.path))
+    record = folder.read(TuneRecord)
+    assert record.ended.status == "finished"
+    assert len(record.trials) >= 6
+    assert Run(RunFolder.of(record.result)).status == "finished"
