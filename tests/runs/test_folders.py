@@ -93,7 +93,7 @@ def test_a_run_from_a_newer_release_is_named_as_such():
 
 
 def test_a_run_is_found_by_its_label_unless_an_id_or_another_label_is_the_same():
-    first, second, third = (RunFolder.create(Settings(), "xor") for _ in range(3))
+    first, second, third = (RunFolder.create(configured(), "xor") for _ in range(3))
     for name in ("wider net", "small", "s1"):
         write_label(first.path, Label(name))
         assert find_run(name) == api.find(name).folder == first
