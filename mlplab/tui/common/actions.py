@@ -61,6 +61,7 @@ ACTIONS = (
     Action("ctrl+e", "remedy", "Apply the remedy", "Make the first change, and train", "Remedy"),
     Action("ctrl+x", "fix", "Fix", "Measure the remedies, and keep the best", "Fix"),
     Action("ctrl+k", "find_lr", "Find the learning rate", "Run the range test", "Rate"),
+    Action("", "tune", "Tune", "Search for the best model within a time"),
     Action("f10", "sweep", "Sweep", "Try many values and seeds at once", "Sweep"),
     Action("f12", "history", "History", "Find, compare and reload past runs", "Runs"),
     Action("", "report", "Report", "Write the run up as an HTML page"),

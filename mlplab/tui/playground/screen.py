@@ -319,6 +319,17 @@ class Playground(TrainingScreen):
         if settings := self.form.checked():
             ask(self, FindLrDialog(self.session, settings), set_rate)
 
+    def action_tune(self) -> None:
+        """Tune the form's settings for a time that the user gives, and follow the kept run."""
+        from mlplab.tui.tuning.tune import MinutesDialog, TuneDialog
+
+        def tune(settings: Settings, minutes: float) -> None:
+            ask(self, TuneDialog(self.session, settings, self.preset.name, minutes), self.follow)
+
+        if settings := self.form.checked():
+            unsteered = change(settings, {"train.changes": self.preset.settings.train.changes})
+            ask(self, MinutesDialog(), lambda minutes: tune(unsteered, minutes))
+
     def action_sweep(self) -> None:
         """Plan a sweep over the form's settings."""
         from mlplab.tui.sweeps.planner import SweepPlanner

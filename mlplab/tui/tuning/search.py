@@ -40,7 +40,7 @@ class SearchDialog(Dialog[T], Generic[R, T]):
         self.search: Search[R] | None = None
         self._verdict, self._details = Static(classes="words"), Static()
 
-    def verdict(self, search: Search[R]) -> Text:
+    def verdict(self, search: Search[R]) -> RenderableType:
         """Return the sentence that says how the search stands."""
         raise NotImplementedError
 
@@ -51,6 +51,10 @@ class SearchDialog(Dialog[T], Generic[R, T]):
     def above_trials(self, search: Search[R]) -> list[RenderableType]:
         """Return anything to show between the verdict and the table of trials."""
         return []
+
+    def trials(self, search: Search[R]) -> tuple[list[str], list[list[Text]]]:
+        """Return the column names and the rows of the trials to show."""
+        return trial_table(search)
 
     def contents(self) -> ComposeResult:
         yield VerticalScroll(self._verdict, self._details)
@@ -82,7 +86,7 @@ class SearchDialog(Dialog[T], Generic[R, T]):
             self._verdict.update(plain(str(error), "red"))
             return
         self._verdict.update(self.verdict(search))
-        table = [simple_table(*trial_table(search))] if search.record.trials else []
+        table = [simple_table(*self.trials(search))] if search.record.trials else []
         self._details.update(Group(*self.above_trials(search), *table))
         if over:
             keys = "↑↓ scroll · esc close"
