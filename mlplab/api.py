@@ -7,6 +7,7 @@ the caller follows what is returned, by calling its `refresh`.
 A function that trains takes a `Worker`. Given none, it starts one that exits when the job is done.
 """
 
+import io
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -15,9 +16,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mlplab.data.sources import SHAPES
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.errors import InputError
 from mlplab.export import formats
+from mlplab.model.tasks import TASKS, TaskName
 from mlplab.runs import searches
 from mlplab.runs.commands import Command
 from mlplab.runs.folder import RunFolder
@@ -30,7 +33,7 @@ from mlplab.settings.edit import change
 from mlplab.settings.keys import keys
 from mlplab.settings.presets import Preset, anchored, anchored_plan, find_preset
 from mlplab.settings.recipe import TableSize, recipe
-from mlplab.settings.schema import TRAITS, Settings
+from mlplab.settings.schema import TRAITS, DataSettings, Settings
 from mlplab.settings.sweep_plan import Plan, trials
 from mlplab.sweeps.store import Sweep, find_sweep, sweep_training
 
@@ -181,13 +184,23 @@ def plan_sweep(
 
 
 def start_sweep(
-    settings: Settings, plan: Plan, name: str, worker: Worker | None = None, cluster: str = ""
+    settings: Settings,
+    plan: Plan,
+    name: str,
+    worker: Worker | None = None,
+    cluster: str = "",
+    rank_by: str = "",
 ) -> Sweep:
-    """Start the runs that `plan` makes of `settings`, here or on a Dask scheduler's `cluster`."""
+    """Start the runs that `plan` makes of `settings`, here or on a Dask scheduler's `cluster`.
+
+    `rank_by` is a key of the runs' `metrics`. By default it is the score, or AUC for a rare class.
+    """
     _require_dask(cluster)
     planned = trials(settings, plan)
+    if rank_by:
+        _require_metric(rank_by, planned[0].runs[0].data)
     with _given_or_new(worker) as worker:
-        return Sweep.start(planned, name, worker, cluster)
+        return Sweep.start(planned, name, worker, cluster, rank_by)
 
 
 def resume_sweep(sweep: Sweep, worker: Worker | None = None, cluster: str = "") -> Sweep:
@@ -197,6 +210,21 @@ def resume_sweep(sweep: Sweep, worker: Worker | None = None, cluster: str = "") 
         raise InputError(f"Sweep {sweep.id} is still running.")
     with _given_or_new(worker) as worker:
         return sweep.resume(worker, cluster)
+
+
+def _require_metric(metric: str, data: DataSettings) -> None:
+    if data.is_table:
+        from mlplab.data.tables.size import table_size
+
+        if (size := table_size(data)) == TableSize():
+            return  # it cannot be read, which training will explain
+        classifies = size.classifies
+    else:
+        classifies = SHAPES[data.source].outputs > 1
+    task: TaskName = "classification" if classifies else "regression"
+    if metric not in TASKS[task].metrics:
+        allowed = ", ".join(TASKS[task].metrics)
+        raise InputError(f"A {task} cannot be ranked by {metric}. Allowed here: {allowed}.")
 
 
 def _require_dask(cluster: str) -> None:
@@ -279,11 +307,28 @@ def require_tuning_minutes(minutes: float) -> None:
 # Using a trained model
 
 
-def predict(folder: RunFolder, path: Path, changes: Mapping[str, Any] = {}) -> "Predictions":
-    """Predict every row of a table. `changes` are data settings that say how it is written."""
+def predict(
+    folder: RunFolder, path: Path, changes: Mapping[str, Any] = {}, keep: Sequence[str] = ()
+) -> "Predictions":
+    """Predict every row of a table. `changes` are data settings that say how it is written.
+
+    `keep` names the table's columns to copy to the output.
+    """
     from mlplab.export.predictions import predict_file  # NumPy and Arrow are slow to load
 
-    return predict_file(folder, path, change(Settings(), changes).data)
+    return predict_file(folder, path, change(Settings(), changes).data, keep)
+
+
+def save_predictions(predictions: "Predictions", table: Path, path: Path, force: bool) -> None:
+    """Write predictions to a CSV file, which is never the `table` that they were made for."""
+    from mlplab.export.destinations import same_file, write_outputs
+    from mlplab.views.predictions import write_predictions
+
+    if same_file(path, table):
+        raise InputError(f"{path} is the file to predict for. Choose another name.")
+    content = io.BytesIO()
+    write_predictions(predictions, content)
+    write_outputs({path: content.getvalue()}, force)
 
 
 def evaluate(run: Run, path: Path, changes: Mapping[str, Any] = {}) -> "Evaluation":

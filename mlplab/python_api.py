@@ -30,7 +30,7 @@ from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from mlplab.views.findings import findings_text
 from mlplab.views.progress import progress_words
-from mlplab.views.record import evaluation_record, run_record
+from mlplab.views.record import evaluation_record, metrics_record, run_record
 from mlplab.views.summary import heading, outcome
 
 TableOrPath = pd.DataFrame | str | os.PathLike[str]
@@ -68,7 +68,7 @@ class TrainedRun:
     @property
     def metrics(self) -> dict[str, Any] | None:
         """`metrics` of the JSON, measured on the validation set. None if the run recorded none."""
-        return self._run.metrics.model_dump(exclude={"kind"}) if self._run.metrics else None
+        return metrics_record(self._run.metrics)
 
     def to_dict(self) -> dict[str, Any]:
         """Return all that `mlplab show --json` prints."""

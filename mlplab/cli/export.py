@@ -8,28 +8,58 @@ import click
 from mlplab import api
 from mlplab.cli.options import STANDARD_STREAM, json_option, run_argument, set_option
 from mlplab.cli.output import print_evaluation, print_importance, stderr
-from mlplab.cli.streams import write_bytes
+from mlplab.cli.streams import require_open, write_bytes
 from mlplab.export.formats import FORMATS
 from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from mlplab.settings.edit import parse_assignments
 from mlplab.views.text import plain
 
+_force_option = click.option("--force", is_flag=True, help="Replace a file that is already there.")
+
 
 @click.command()
 @run_argument
 @click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="COLUMN",
+    help="Copy a column of FILE, such as an id, to the output. May be repeated.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    default=STANDARD_STREAM,
+    help="The file to write, in place of standard output.",
+)
+@_force_option
 @set_option
-def predict(reference: str, file: Path, assignments: tuple[str, ...]) -> None:
+def predict(
+    reference: str,
+    file: Path,
+    keep: tuple[str, ...],
+    output: Path,
+    force: bool,
+    assignments: tuple[str, ...],
+) -> None:
     """Print a run's predictions for the rows of FILE, as CSV. - is standard input.
 
     --set says how FILE is written, where that is in doubt, as in data.dates=day-first.
     """
     from mlplab.views.predictions import write_predictions  # Arrow is slow to load
 
-    predictions = api.predict(find_run(reference), _input(file), parse_assignments(assignments))
+    if output == STANDARD_STREAM:
+        require_open("stdout")
+    table = _input(file)
+    predictions = api.predict(find_run(reference), table, parse_assignments(assignments), keep)
     _print_notes(predictions.notes)
-    write_predictions(predictions, sys.stdout.buffer)
+    if output == STANDARD_STREAM:
+        write_predictions(predictions, sys.stdout.buffer)
+    else:
+        api.save_predictions(predictions, table, output, force)
+        stderr.print(plain(f"Wrote {output}"), soft_wrap=True)
 
 
 @click.command()
@@ -67,9 +97,9 @@ def importance(reference: str, as_json: bool) -> None:
     required=True,
     help="The file to write, or - for standard output; for tensorboard, a folder.",
 )
-@click.option("--force", is_flag=True, help="Replace a file that is already there.")
+@_force_option
 def export(reference: str, format: str, output: Path, force: bool) -> None:
-    """Write a run as a PyTorch script, as weights, or as metrics."""
+    """Write a run as a PyTorch script, as weights, as metrics, or as a preset."""
     run = Run(find_run(reference))
     if output == STANDARD_STREAM:
         write_bytes(api.export_bytes(run, format))

@@ -39,9 +39,6 @@ COMMANDS = (
     "delete",
 )
 
-# These are of no use if that stream is closed. Textual draws on standard error.
-_NEEDED_STREAMS = {"predict": "stdout", "play": "stderr"}
-
 
 class Commands(click.Group):
     """The group of all the subcommands, with the checks and the error handling that they share."""
@@ -113,8 +110,8 @@ class Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, rest = super().resolve_command(ctx, args)
-        if name in _NEEDED_STREAMS:
-            require_open(_NEEDED_STREAMS[name])
+        if name == "play":  # Textual draws on standard error
+            require_open("stderr")
         if command:
             refuse_repeated_options(command, rest)
         return name, command, rest

@@ -154,7 +154,8 @@ def print_sweep(sweep: Sweep, as_json: bool) -> None:
     for message, count in failures.most_common(3):
         print_text(plain(f"{count:,} failed: {message}", "red"))
     if ranked and ranked[0].best_run.best:
-        print_text(Text(f"The leader's best run: mlplab show {ranked[0].best_run.id}", "dim"))
+        which = "best run" if ranked[0].splits == 1 else "run on the first split"
+        print_text(Text(f"The leader's {which}: mlplab show {ranked[0].best_run.id}", "dim"))
     if any(run.resumable for run in sweep.runs) and sweep.status != "running":
         print_text(Text(f"To finish the rest: mlplab resume {sweep.id}", "dim"))
 

@@ -15,6 +15,7 @@ from mlplab.cli.follow import (
 )
 from mlplab.cli.options import chosen_preset, json_option, set_option, target_option
 from mlplab.cli.output import print_json, print_sweep
+from mlplab.model.tasks import TASKS
 from mlplab.settings.edit import parse_assignments
 from mlplab.settings.sweep_plan import parse_axes
 from mlplab.sweeps.store import Sweep
@@ -39,6 +40,15 @@ cluster_option = click.option(
 )
 @click.option("--seeds", type=click.IntRange(min=1), help="Runs of each choice of values.")
 @click.option("--draws", type=click.IntRange(min=0), help="Random picks, in place of the grid.")
+@click.option(
+    "--rank-by",
+    type=click.Choice(
+        [key for task in TASKS.values() for key in task.metrics], case_sensitive=False
+    ),
+    metavar="METRIC",
+    help="A key of a run's metrics, such as log_loss, f1 or mae. By default accuracy or r2, or"
+    " auc if a class is rare.",
+)
 @target_option
 @set_option
 @cluster_option
@@ -49,6 +59,7 @@ def sweep(
     axes: tuple[str, ...],
     seeds: int | None,
     draws: int | None,
+    rank_by: str | None,
     target: str | None,
     assignments: tuple[str, ...],
     cluster: str,
@@ -62,7 +73,9 @@ def sweep(
         pinned.add("data.target")
     plan = api.plan_sweep(chosen, parse_axes(axes), pinned, seeds, draws)
     with on_interrupt(signal.default_int_handler):  # so that it can tidy up
-        started = api.start_sweep(chosen.settings, plan, chosen.name, cluster=cluster)
+        started = api.start_sweep(
+            chosen.settings, plan, chosen.name, cluster=cluster, rank_by=rank_by or ""
+        )
     if detach:
         if as_json:
             print_json(brief_sweep_record(started))

@@ -68,7 +68,7 @@ def split(
     rows, test, by_time = source.rows, source.test, source.times is not None
     order = _sorted_by(source.times) if source.times is not None else _shuffled(source, rng)
     if by_time:
-        rows = replace(rows, groups=_periods(order))
+        rows = replace(rows, groups=periods(order.places))
 
     end = len(rows)
     if test is None and data.test:
@@ -143,11 +143,14 @@ def _sorted_by(keys: Array) -> _Order:
     return _Order(places, 1 + np.flatnonzero(np.diff(keys[places])))
 
 
-def _periods(order: _Order) -> Array:
-    """Neighbours in time are alike, so an interval counts each short period as one example."""
-    periods = np.empty(len(order.places), np.int64)
-    periods[order.places] = np.arange(len(periods)) // math.isqrt(len(periods) // 10 + 1)
-    return periods
+def periods(in_order: Array) -> Array:
+    """Return each example's short period, given the examples' places in order of time.
+
+    Neighbours in time are alike, so an interval counts each period as one example.
+    """
+    numbers = np.empty(len(in_order), np.int64)
+    numbers[in_order] = np.arange(len(numbers)) // math.isqrt(len(numbers) // 10 + 1)
+    return numbers
 
 
 def _fold_bounds(order: _Order, start: int, end: int, folds: int) -> list[int]:

@@ -47,16 +47,16 @@ def _use_of(path: Path) -> str:
     storage = [home() / name for name in _STORAGE_FOLDERS]
     if any(path.is_relative_to(_real(folder)) for folder in storage):
         return "in mlplab's own storage"
-    # Runs do not record which file their preset was, and no output is TOML.
+    # Runs do not record which file their preset was.
     if path.suffix.lower() == ".toml" and path.exists():
         return "a TOML file, as presets are"
     for file, use in _data_files():
-        if _same_file(path, file):
+        if same_file(path, file):
             return use
     if path.is_file():  # a link can give a stored file a name outside the storage
         patterns = ("*", "*/*")
         stored = (file for folder in storage for one in patterns for file in folder.glob(one))
-        if any(_same_file(path, file) for file in stored):
+        if any(same_file(path, file) for file in stored):
             return "in mlplab's own storage"
     return ""
 
@@ -80,7 +80,7 @@ def _data_files() -> Iterator[tuple[Path, str]]:
             yield Path(source), f"the table that run {id} trained on"
 
 
-def _same_file(path: Path, other: Path) -> bool:
+def same_file(path: Path, other: Path) -> bool:
     """Whether both lead to one file, by any kind of link, or would if it existed."""
     try:
         return path.samefile(other)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mlplab.errors import InputError
 from mlplab.runs.run import Run
 
-FORMATS = ("script", "safetensors", "onnx", "csv", "tensorboard")
+FORMATS = ("script", "safetensors", "onnx", "csv", "tensorboard", "preset")
 SEVERAL_FILES = ("script", "tensorboard")
 _EXTRAS = ("onnx", "tensorboard")
 
@@ -33,6 +33,8 @@ def build(run: Run, format: str, path: Path) -> Export:
         from mlplab.export.metrics import metrics_csv
 
         return Export({path: metrics_csv(run)}, [])
+    if format == "preset":
+        return Export({path: _preset(run)}, [])
     if format == "script":
         return _script(run, path)
 
@@ -46,6 +48,14 @@ def build(run: Run, format: str, path: Path) -> Export:
     from mlplab.export.torch_module import safetensors_file
 
     return Export({path: safetensors_file(model)}, [])
+
+
+def _preset(run: Run) -> bytes:
+    """A TOML file of the settings that differ from the defaults, with any steering."""
+    import tomlkit
+
+    changed = run.settings.model_dump(mode="json", exclude_defaults=True)
+    return tomlkit.dumps({"name": run.name} | changed).encode()
 
 
 def _script(run: Run, path: Path) -> Export:

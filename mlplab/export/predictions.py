@@ -1,13 +1,14 @@
 """A trained model's predictions for the rows of a file."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from mlplab.data.rows import Array
-from mlplab.data.tables.matching import read_new_rows
+from mlplab.data.tables.cells import Cells, Table, quoted
+from mlplab.data.tables.matching import raw_rows, read_new_table
+from mlplab.errors import InputError, did_you_mean
 from mlplab.export.model import TrainedModel
 from mlplab.model.threshold import decide
 from mlplab.runs.folder import RunFolder
@@ -23,21 +24,41 @@ class Predictions(NamedTuple):
     probabilities: Array  # [rows, classes], which is [rows, 0] for regression
     classes: list[str]
     notes: list[str]
+    kept: dict[str, Cells]  # columns of the file to copy to the output, as they are written
 
 
-def predict_file(folder: RunFolder, path: Path, given: DataSettings) -> Predictions:
+def predict_file(
+    folder: RunFolder, path: Path, given: DataSettings, keep: Sequence[str] = ()
+) -> Predictions:
     """Predict with a run's model. `given` is what the user says about how the file is written."""
     model = TrainedModel.load(folder)
-    preprocessing = model.preprocessing
-    raw, notes = read_new_rows(path, preprocessing, model.settings.data, given)
-    predicted = model.predict(raw).astype(float)
-    if preprocessing.classes:
-        return Predictions(
-            decide(predicted, model.threshold),
-            predicted.round(_DIGITS),
-            preprocessing.classes,
-            notes,
-        )
-    scaling = preprocessing.target_scaling
-    size = math.floor(math.log10((predicted.min() or 1) if scaling.log else scaling.spread))
-    return Predictions(predicted[:, 0].round(_DIGITS - size), np.empty((len(raw), 0)), [], notes)
+    preprocessing, classes = model.preprocessing, model.preprocessing.classes
+    table, data = read_new_table(path, preprocessing, model.settings.data, given, labelled=False)
+    kept = _kept_columns(table, keep, output_names(classes))
+    predicted = model.predict(raw_rows(table, preprocessing.columns, data)).astype(float)
+    if classes:
+        values, probabilities = decide(predicted, model.threshold), predicted.round(_DIGITS)
+    else:
+        scaling = preprocessing.target_scaling
+        size = math.floor(math.log10((predicted.min() or 1) if scaling.log else scaling.spread))
+        values, probabilities = predicted[:, 0].round(_DIGITS - size), predicted[:, :0]
+    return Predictions(values, probabilities, classes, table.notes, kept)
+
+
+def output_names(classes: Sequence[str]) -> list[str]:
+    """Return the names of the columns that hold the predictions and the probabilities."""
+    return ["prediction", *(f"probability_{label}" for label in classes)]
+
+
+def _kept_columns(table: Table, keep: Sequence[str], taken: list[str]) -> dict[str, Cells]:
+    kept = {}
+    for wanted in keep:
+        if not (name := table.find(wanted)):
+            raise InputError(
+                f"--keep: the file has no column {quoted([wanted])}."
+                f"{did_you_mean(wanted, table.columns)} {table.listed()}"
+            )
+        if name in taken:
+            raise InputError(f"--keep: the output has its own {quoted([name])}. Rename the file's.")
+        kept[name] = table.columns[name]
+    return kept

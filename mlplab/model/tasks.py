@@ -13,6 +13,7 @@ class TaskSpec(NamedTuple):
     """How one kind of problem is trained and scored."""
 
     metric: Metric  # what every score of such a run is
+    metrics: tuple[str, ...]  # the keys of its runs' `metrics`, apart from the interval
     default_loss: str  # what `train.loss = "auto"` takes
     # A learning rate at which plain SGD trains most networks on scaled data. Squared error curves
     # more sharply than cross-entropy, so it needs shorter steps.
@@ -20,9 +21,29 @@ class TaskSpec(NamedTuple):
 
 
 TASKS: dict[TaskName, TaskSpec] = {
-    "classification": TaskSpec("accuracy", default_loss="cross_entropy", usual_sgd_rate=0.1),
-    "regression": TaskSpec("r2", default_loss="mse", usual_sgd_rate=0.03),
+    "classification": TaskSpec(
+        "accuracy",
+        (
+            "accuracy",
+            "log_loss",
+            "auc",
+            "average_precision",
+            "balanced_accuracy",
+            "f1",
+            "precision",
+            "recall",
+        ),
+        default_loss="cross_entropy",
+        usual_sgd_rate=0.1,
+    ),
+    "regression": TaskSpec(
+        "r2",
+        ("r2", "rmse", "mae", "median_relative_error"),
+        default_loss="mse",
+        usual_sgd_rate=0.03,
+    ),
 }
+LOWER_IS_BETTER = ("log_loss", "rmse", "mae", "median_relative_error")
 
 
 def loss_name(task: TaskName, setting: str) -> str:

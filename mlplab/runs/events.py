@@ -45,7 +45,8 @@ class ClassMetrics(Record):
     precision: float
     recall: float
     threshold: float | None  # the decision threshold that chose the predicted classes, if any
-    class_groups: list[Count]  # for each class, how many independent examples it was measured on
+    groups: Count  # how many independent examples it was measured on
+    class_groups: list[Count]  # the same for each class
 
 
 class RegressionMetrics(Record):
@@ -57,6 +58,7 @@ class RegressionMetrics(Record):
     rmse: float
     mae: float
     median_relative_error: float | None  # of the rows whose target is not 0
+    groups: Count  # how many independent examples it was measured on
 
 
 Metrics = ClassMetrics | RegressionMetrics
@@ -159,6 +161,8 @@ class TableReading(Record):
     columns: list[ColumnReading]
     notes: list[str]  # rows that were skipped, and what was assumed
     split: str = ""  # how the rows were split, and why
+    split_kind: Literal["random", "group", "time"] = "random"
+    split_by: str = ""  # the column that holds the group or the time
     separator: str = ""  # these two are for text files
     encoding: str = ""
 

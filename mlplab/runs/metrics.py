@@ -24,6 +24,7 @@ def measure(
     predicted: Array, y: Array, groups: Array, data: DataSummary, threshold: Threshold | None
 ) -> tuple[Metrics, Confusion | Residuals]:
     """Return the metrics and the errors of probabilities, [rows, classes], or values, [rows, 1]."""
+    groups = groups.astype(np.int64)
     if data.classes:
         return _measure_classes(predicted, y, groups, data.positive_class, threshold)
     return _measure_numbers(predicted[:, 0], y, groups)
@@ -83,16 +84,19 @@ def _measure_classes(
         precision=precision[averaged].mean(),
         recall=recall[averaged].mean(),
         threshold=threshold.value if threshold else None,
-        class_groups=_groups_by_class(y, groups, classes),
+        groups=len(_distinct(groups)),
+        class_groups=np.bincount(
+            _distinct(groups * classes + y) % classes, minlength=classes
+        ).tolist(),
     )
     pairs, counts = np.unique(y * classes + chosen, return_counts=True)
     return metrics, Confusion(counts=np.column_stack([*divmod(pairs, classes), counts]).tolist())
 
 
-def _groups_by_class(y: Array, groups: Array, classes: int) -> list[int]:
-    pairs = np.sort(groups.astype(np.int64) * classes + y)
-    distinct = pairs[np.append(True, pairs[1:] != pairs[:-1])]
-    return list(np.bincount(distinct % classes, minlength=classes).tolist())
+def _distinct(numbers: Array) -> Array:
+    """As np.unique, whose hash table is many times slower than a sort when few numbers repeat."""
+    ordered = np.sort(numbers)
+    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])
 
 
 def _measure_numbers(
@@ -107,6 +111,7 @@ def _measure_numbers(
         rmse=np.sqrt(np.square(errors).mean()),
         mae=errors.mean(),
         median_relative_error=np.median(relative) if len(relative) else None,
+        groups=len(_distinct(groups)),
     )
     sample = slice(None, None, math.ceil(len(y) / _RESIDUAL_POINTS))
     points = np.column_stack([y[sample], predicted[sample]]).tolist()

@@ -14,6 +14,7 @@ from mlplab.settings.keys import keys
 from mlplab.settings.schema import Settings
 
 MAX_RUNS = 10_000
+SPLIT_SEED = "data.seed"  # its values are repeats of each choice, and no choice themselves
 _QUICK_CHOICES = 60  # as many as can be checked between two keys
 
 _ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|\[[^\][]*\]|[^,])+""")  # commas split, unless enclosed
@@ -111,7 +112,8 @@ def run_count(plan: Plan) -> int:
             raise InputError(f"{key} is swept over no values.", key)
         if isinstance(axis, Range) and not plan.draws:
             raise InputError(f"{key} is a range, so give a number of draws, such as 20.", key)
-    count = plan.seeds * (plan.draws or math.prod(map(len, plan.over.values())))
+    choices = plan.draws * len(_splits(plan)) or math.prod(map(len, plan.over.values()))
+    count = plan.seeds * choices
     if count > MAX_RUNS:
         raise InputError(
             f"That is {count:,} runs, and a sweep holds at most {MAX_RUNS:,}. Use fewer values or"
@@ -124,7 +126,10 @@ def checked_count(base: Settings, plan: Plan) -> int:
     """Count the runs and check the values too: all of a small plan, a sample of a large one."""
     count = run_count(plan)
     if count > _QUICK_CHOICES * plan.seeds:
-        trials(base, replace(plan, seeds=1, draws=_QUICK_CHOICES))
+        over = dict(plan.over)
+        if isinstance(seeds := over.get(SPLIT_SEED), list):
+            over[SPLIT_SEED] = seeds[:1]  # or each draw would be repeated for all of them
+        trials(base, Plan(over, draws=_QUICK_CHOICES))
         return count
     return len(trials(base, replace(plan, seeds=1))) * plan.seeds
 
@@ -151,10 +156,11 @@ def trials(base: Settings, plan: Plan) -> list[SweepPoint]:
     points: Iterable[Iterable[Any]] = product(*plan.over.values())
     if plan.draws:
         rng = random.Random(base.train.seed)
-        points = [
-            [_draw(key, axis, base, rng) for key, axis in plan.over.items()]
+        drawn = [
+            {key: _draw(key, axis, base, rng) for key, axis in plan.over.items()}
             for _ in range(plan.draws)
         ]
+        points = [(choice | split).values() for choice in drawn for split in _splits(plan)]
     chosen = dict.fromkeys(change(base, dict(zip(plan.over, p, strict=True))) for p in points)
     if any(settings.train.devices > 1 for settings in chosen):
         raise InputError("A sweep gives each run one device. Leave train.devices at 1.")
@@ -165,6 +171,18 @@ def trials(base: Settings, plan: Plan) -> list[SweepPoint]:
         )
         for settings in chosen
     ]
+
+
+def _splits(plan: Plan) -> list[dict[str, Any]]:
+    """The changes that each random draw is repeated with, so that all have the same splits."""
+    if not plan.draws or SPLIT_SEED not in plan.over or len(plan.over) == 1:
+        return [{}]
+    if isinstance(seeds := plan.over[SPLIT_SEED], Range):
+        raise InputError(
+            f"Settings compare only on the same splits, so list them: {SPLIT_SEED}=0,1,2.",
+            SPLIT_SEED,
+        )
+    return [{SPLIT_SEED: seed} for seed in seeds]
 
 
 def _draw(key: str, axis: SweepAxis, base: Settings, rng: random.Random) -> Any:

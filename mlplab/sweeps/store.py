@@ -16,7 +16,7 @@ from mlplab.runs.migrations import FORMAT
 from mlplab.runs.run import Run
 from mlplab.runs.staging import recover, staged, sweep_path
 from mlplab.settings.edit import format_value
-from mlplab.settings.sweep_plan import SweepPoint
+from mlplab.settings.sweep_plan import SPLIT_SEED, SweepPoint
 from mlplab.storage import home, private_folder, write_atomically
 
 
@@ -34,6 +34,7 @@ class SweepFile(BaseModel):
     name: str
     created: datetime
     trials: list[Listed]
+    rank_by: str = ""  # a key of the runs' `metrics`, or "" to let the data decide
 
     def folders(self) -> list[RunFolder]:
         """Return the folders of its runs, except those that have been deleted."""
@@ -42,10 +43,11 @@ class SweepFile(BaseModel):
 
 
 class Entry(NamedTuple):
-    """One choice of values, with its run for each seed."""
+    """One choice of values, with its run for each seed and each split."""
 
     changes: dict[str, Any]
     runs: list[Run]
+    rank_by: str = ""  # the sweep's
 
 
 class Sweep:
@@ -54,18 +56,28 @@ class Sweep:
     def __init__(self, id: str) -> None:
         self.file = read_sweep_file(id)
         self.id, self.name, self.created = id, self.file.name, self.file.created
-        self.entries = [Entry(trial.changes, []) for trial in self.file.trials]
-        for entry, trial in zip(self.entries, self.file.trials, strict=True):
+        entries: dict[str, Entry] = {}
+        for trial in self.file.trials:
+            # Runs on other splits are repeats of one choice. A split that "wins" is only lucky.
+            changes = {key: value for key, value in trial.changes.items() if key != SPLIT_SEED}
+            entry = entries.setdefault(repr(changes), Entry(changes, [], self.file.rank_by))
             for run in trial.runs:
                 with suppress(InputError):  # a deleted or damaged run hides no other
                     entry.runs.append(Run(RunFolder.of(run)))
+        self.entries = list(entries.values())
         self.runs = [run for entry in self.entries for run in entry.runs]
-        self.axes = list(self.entries[0].changes) if self.entries else []
+        self.varied = list(self.file.trials[0].changes) if self.file.trials else []
+        self.axes = [key for key in self.varied if key != SPLIT_SEED]  # those that are compared
         self._workers = {run.id: run.folder.worker_name() for run in self.runs}
 
     @classmethod
     def start(
-        cls, trials: list[SweepPoint], name: str, worker: workers.Worker, cluster: str = ""
+        cls,
+        trials: list[SweepPoint],
+        name: str,
+        worker: workers.Worker,
+        cluster: str = "",
+        rank_by: str = "",
     ) -> "Sweep":
         """Create the runs and the sweep's file, and hand them to the worker."""
         id, listed = f"s{secrets.token_hex(4)}", []
@@ -74,7 +86,9 @@ class Sweep:
                 title = f"{name} {label(trial.changes)}".strip()
                 runs = [RunFolder.create(one, title, worker.name, hidden).id for one in trial.runs]
                 listed.append(Listed(changes=trial.changes, runs=runs))
-            file = SweepFile(name=name, created=datetime.now().astimezone(), trials=listed)
+            file = SweepFile(
+                name=name, created=datetime.now().astimezone(), trials=listed, rank_by=rank_by
+            )
             private_folder("sweeps")
             write_atomically(sweep_path(id), file.model_dump_json().encode())
         worker.submit("sweep", id=id, cluster=cluster)

@@ -5,9 +5,18 @@ from itertools import pairwise
 
 from rich.text import Text
 
-from mlplab.formatting import counted, metric_name, number, score
+from mlplab.formatting import counted, figure, metric_name, number, score
+from mlplab.model.tasks import LOWER_IS_BETTER
 from mlplab.settings.edit import format_value
-from mlplab.sweeps.ranking import SIGNIFICANCE, Sample, Standing, score_p, welch_p
+from mlplab.sweeps.ranking import (
+    SIGNIFICANCE,
+    Sample,
+    Standing,
+    losses_compare,
+    rarest_class_size,
+    score_p,
+    welch_p,
+)
 from mlplab.sweeps.store import Sweep, label, short_key
 from mlplab.views.text import STATUS_STYLES, plain
 
@@ -29,22 +38,32 @@ def leaderboard(
     sweep: Sweep, ranked: Sequence[Standing], first: int = 1
 ) -> tuple[list[str], list[list[Text]]]:
     """Return the column names, and a row for each standing, numbered from `first`."""
-    metric = metric_name(next((run.metric for run in sweep.runs if run.started), "accuracy"))
-    columns = ["#", *map(short_key, sweep.axes), f"Val {metric}", "Val loss", "Train loss", "Seeds"]
-    return columns, [_row(place, standing) for place, standing in enumerate(ranked, first)]
+    metrics = _shown_metrics(ranked[0]) if ranked else ["accuracy"]
+    headings = [f"Val {metric_name(metric)}" for metric in metrics]
+    columns = ["#", *map(short_key, sweep.axes), *headings, "Val loss", "Train loss", "Seeds"]
+    rows = [_row(place, standing, metrics) for place, standing in enumerate(ranked, first)]
+    return columns, rows
 
 
-def _row(place: int, standing: Standing) -> list[Text]:
+def _shown_metrics(standing: Standing) -> list[str]:
+    """The metric that ranks, and beside it average precision for AUC, or else the score."""
+    beside = "average_precision" if standing.metric == "auc" else standing.best_run.metric
+    is_plain = not standing.score.size or beside == standing.metric
+    return [standing.metric] if is_plain else [standing.metric, beside]
+
+
+def _row(place: int, standing: Standing, metrics: list[str]) -> list[Text]:
     seeds = Text(f"{standing.finished}/{len(standing.runs)}")
     for status in ("diverged", "failed"):
         if count := sum(run.status == status for run in standing.runs):
             seeds.append(f" {count} {status}", "red")
-    metric = standing.best_run.metric
+    first, *others = (_measured(standing, metric) for metric in (standing.metric, *metrics[1:]))
     score_style = "bold" if place == 1 else ""
     return [
         Text(str(place)),
         *(plain(format_value(value)) for value in standing.changes.values()),
-        Text(_mean_and_std(standing.score, lambda value: score(value, metric)), score_style),
+        Text(first, score_style),
+        *map(Text, others),
         Text(_mean_and_std(standing.loss, _format_loss)),
         Text(_mean_and_std(standing.train_loss, _format_loss)),
         seeds,
@@ -53,36 +72,54 @@ def _row(place: int, standing: Standing) -> list[Text]:
 
 def verdict(ranked: Sequence[Standing]) -> str:
     """Say in plain words whether the leader is significantly ahead."""
-    scored = [standing for standing in ranked if standing.score.size and not standing.broken]
+    scored = [standing for standing in ranked if standing.ranked_by.size and not standing.broken]
     if not scored:
         running = any(not run.ended for standing in ranked for run in standing.runs)
         return "No scores yet." if running else "Every setting diverged, failed or has no score."
-    leader, metric = scored[0], scored[0].best_run.metric
+    leader, metric = scored[0], scored[0].metric
     so_far = "" if all(s.finished == len(s.runs) for s in scored) else "So far: "
     if len(scored) == 1:
-        measured = _mean_and_std(leader.score, lambda value: score(value, metric))
+        measured = _measured(leader, metric)
         only = (
             f" Only {label(leader.changes)} has a score, and no diverged or failed seed."
             if len(ranked) > 1
             else ""
         )
-        seeds = counted(leader.score.size, "seed")
+        seeds = counted(leader.ranked_by.size, "seed")
+        if leader.splits > 1:
+            seeds = f"{counted(leader.ranked_by.size, 'run')} on {leader.splits:,} splits"
         return f"{so_far}Validation {metric_name(metric)} is {measured} over {seeds}.{only}"
     second = scored[1]
-    gap, p = leader.score.mean - second.score.mean, score_p(leader, second)
-    margin = f"{100 * gap:.2f} points" if metric == "accuracy" else f"{gap:.4f} in R²"
+    gap, p = abs(leader.ranked_by.mean - second.ranked_by.mean), score_p(leader, second)
+    margin = (
+        f"{figure(gap) if metric in LOWER_IS_BETTER else f'{gap:.4f}'} in {metric_name(metric)}"
+    )
+    if metric == "accuracy":
+        margin = f"{100 * gap:.2f} points"
     lead = f"{so_far}{label(leader.changes)} leads {label(second.changes)} by {margin}"
     if p is None:
         return f"{lead}. One seed cannot tell that from noise: try 5."
     meaning = "beyond" if p < SIGNIFICANCE else "too close to call: within"
-    rows = counted(min(leader.validation_rows, second.validation_rows), "validation row")
-    noise = f"seed noise and the sampling error of {rows}"
+    noise = f"seed noise and the sampling error of {_evidence(leader, second)}"
     test = f"Welch's t-test, two-sided, at {SIGNIFICANCE:.0%}: {_format_p(p)}"
     return f"{lead}, which is {meaning} {noise} ({test}).{_learning_speed(scored)}"
 
 
+def _evidence(*sides: Standing) -> str:
+    """The rows that a gap was measured on, and what they amount to."""
+    least = min(sides, key=lambda side: side.validation_rows)
+    words = counted(least.validation_rows, "validation row")
+    if least.independent_rows < least.validation_rows:
+        words += f" in {counted(least.independent_rows, 'group')}"
+    if rarest := rarest_class_size(least):
+        words += f", {rarest:,} of them in the rarest class"
+    return words
+
+
 def _learning_speed(scored: Sequence[Standing]) -> str:
     """Order a few settings by training loss, and say which gaps are significant."""
+    if not losses_compare(run for standing in scored for run in standing.runs):
+        return "\nTheir losses are defined differently, so they do not compare."
     if len(scored) > _MOST_COMPARED:
         return ""
     by_loss = sorted(scored, key=lambda standing: standing.train_loss.mean)
@@ -94,6 +131,10 @@ def _learning_speed(scored: Sequence[Standing]) -> str:
         meaning = "clearly behind" if p < SIGNIFICANCE else "within noise"
         words += f"; then {label(higher.changes)}, {meaning} ({_format_p(p)})"
     return f"{words}."
+
+
+def _measured(standing: Standing, metric: str) -> str:
+    return _mean_and_std(standing.sample(metric), lambda value: score(value, metric))
 
 
 def _format_p(p: float) -> str:

@@ -6,9 +6,11 @@ import re
 from typing import BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from mlplab.export.predictions import Predictions
+from mlplab.data.tables.cells import Cells, is_text
+from mlplab.export.predictions import Predictions, output_names
 from mlplab.views.text import printable
 
 
@@ -16,18 +18,27 @@ def write_predictions(predictions: Predictions, out: BinaryIO) -> None:
     """Write a header, and a line for each row."""
     labels = [_inert(label) for label in predictions.classes]
     chosen = pa.array(labels).take(predictions.values) if labels else predictions.values
-    columns = [chosen, *predictions.probabilities.T]
-    names = ["prediction", *(f"probability_{printable(name)}" for name in predictions.classes)]
+    kept = [_inert_cells(cells) for cells in predictions.kept.values()]
+    columns = [*kept, chosen, *predictions.probabilities.T]
+    names = [_inert(name) for name in (*predictions.kept, *output_names(predictions.classes))]
     header = io.StringIO()
     csv.writer(header, lineterminator="\n").writerow(names)
     out.write(header.getvalue().encode())
-    # Arrow quotes every label or none. Other separators count too, as a spreadsheet may use them.
-    quoting = "needed" if re.search('[,;"\n]', "".join(labels)) else "none"
+    # Arrow quotes all text or none. Other separators count too, as a spreadsheet may use them.
+    texts = [pa.array(labels, pa.string()), *filter(is_text, kept)]
+    special = (pc.any(pc.match_substring_regex(text, '[,;"\n]')).as_py() for text in texts)
+    quoting = "needed" if any(special) else "none"
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style=quoting)
     for batch in pa.table(columns, names=names).to_batches(65_536):
         text = pa.BufferOutputStream()
         pyarrow.csv.write_csv(batch, text, options)
         out.write(text.getvalue())
+
+
+def _inert_cells(cells: Cells) -> Cells:
+    if not is_text(cells):
+        return cells
+    return pa.array([cell and _inert(cell) for cell in cells.to_pylist()], pa.string())
 
 
 def _inert(label: str) -> str:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding
-from mlplab.runs.events import FinalScore, Record
+from mlplab.runs.events import ClassMetrics, FinalScore, Metrics, Record
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Search
 from mlplab.sweeps.ranking import standings
@@ -42,10 +42,17 @@ def run_record(run: Run) -> dict[str, Any]:
         "baselines": _fields(run.baselines),
         "table": _fields(run.table),
         "errors": _fields(run.errors),
-        "metrics": _fields(run.metrics),
+        "metrics": metrics_record(run.metrics),
+        "threshold": _threshold(run.metrics),
         "test": _test(run.ended.test) if run.ended and run.ended.test else None,
         "findings": [_finding(finding) for finding in diagnose(run)],
     }
+
+
+def metrics_record(metrics: Metrics | None) -> dict[str, Any] | None:
+    """Return the metrics alone, without what they were measured on."""
+    left_out = {"kind", "threshold", "groups", "class_groups"}
+    return metrics.model_dump(exclude=left_out) if metrics else None
 
 
 def evaluation_record(run: Run, evaluation: "Evaluation") -> dict[str, Any]:
@@ -55,7 +62,8 @@ def evaluation_record(run: Run, evaluation: "Evaluation") -> dict[str, Any]:
         "rows": evaluation.rows,
         "metric": run.metric,
         "score": getattr(evaluation.metrics, run.metric),
-        "metrics": _fields(evaluation.metrics),
+        "metrics": metrics_record(evaluation.metrics),
+        "threshold": _threshold(evaluation.metrics),
         "errors": _fields(evaluation.errors),
         "notes": evaluation.notes,
     }
@@ -74,7 +82,7 @@ def brief_sweep_record(sweep: Sweep) -> dict[str, Any]:
         "name": sweep.name,
         "created": sweep.created.isoformat(timespec="seconds"),
         "status": sweep.status,
-        "over": sweep.axes,
+        "over": sweep.varied,
         "size": len(sweep.runs),
     }
 
@@ -85,6 +93,7 @@ def sweep_record(sweep: Sweep) -> dict[str, Any]:
     leaderboard = [
         {
             "set": standing.changes,
+            "ranked_by": standing.ranked_by._asdict(),
             "val_score": standing.score._asdict(),
             "val_loss": standing.loss._asdict(),
             "train_loss": standing.train_loss._asdict(),
@@ -94,6 +103,7 @@ def sweep_record(sweep: Sweep) -> dict[str, Any]:
         for standing in ranked
     ]
     return brief_sweep_record(sweep) | {
+        "rank_by": ranked[0].metric if ranked else None,
         "verdict": verdict(ranked),
         "leaderboard": leaderboard,
         "runs": [run_record(run) for run in sweep.runs],
@@ -121,8 +131,12 @@ def _fields(record: Record | None) -> dict[str, Any] | None:
     return record.model_dump(exclude={"kind"}) if record else None
 
 
+def _threshold(metrics: Metrics | None) -> float | None:
+    return metrics.threshold if isinstance(metrics, ClassMetrics) else None
+
+
 def _test(test: FinalScore) -> dict[str, Any]:
-    return test.model_dump() | {"metrics": _fields(test.metrics)}
+    return test.model_dump() | {"metrics": metrics_record(test.metrics)}
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

@@ -9,8 +9,9 @@ from itertools import product
 from rich.text import Text
 
 from mlplab.formatting import metric_name, score
+from mlplab.model.tasks import LOWER_IS_BETTER
 from mlplab.settings.edit import format_value
-from mlplab.sweeps.ranking import Sample, Standing
+from mlplab.sweeps.ranking import Sample, Standing, metric_value
 from mlplab.sweeps.store import Sweep, short_key
 from mlplab.views.axes import counting_axis, log_axis
 from mlplab.views.chart import ORANGE, PALETTE, Series, gaps_across, gaps_down, line_chart
@@ -55,11 +56,11 @@ def _banded(name: str, standing: Standing, colour: int) -> Series:
 
 def seed_strips(ranked: Sequence[Standing], width: int) -> list[Text]:
     """Return a heading, then a line for each standing with a dot for each seed's score."""
-    scores = [[run.best.val_score for run in one.runs if run.best] for one in ranked]
+    scores = [[metric_value(run, one.metric) for run in one.runs] for one in ranked]
     finite = [value for values in scores for value in values if math.isfinite(value)]
     if not finite:
         return [Text() for _ in range(len(ranked) + 1)]
-    low, high, metric = max(min(finite), -1), max(finite), ranked[0].best_run.metric
+    low, high, metric = max(min(finite), -1), max(finite), ranked[0].metric
     left, right = score(low, metric), score(high, metric)
     lines = [Text(left + "each seed".center(width - len(left + right)) + right, "dim")]
     for values in scores:
@@ -71,7 +72,7 @@ def seed_strips(ranked: Sequence[Standing], width: int) -> list[Text]:
 
 
 def heat_map(sweep: Sweep, ranked: Sequence[Standing], width: int, height: int = 0) -> Text:
-    """Show the mean validation score over the first two axes, and the best over any others.
+    """Show the mean of the sweep's metric over the first two axes, and the best over any others.
 
     With a height, the cells grow to fill the room.
     """
@@ -83,25 +84,29 @@ def heat_map(sweep: Sweep, ranked: Sequence[Standing], width: int, height: int =
     for standing in ranked:
         row, column = (format_value(standing.changes[key]) for key in (down, across))
         cells.setdefault((rows[row], columns[column]), standing)
-    means = sorted({s.score.mean for s in cells.values() if s.score.size and not s.broken})
-    metric = ranked[0].best_run.metric if ranked else "accuracy"
+    means = sorted({s.ranked_by.mean for s in cells.values() if s.ranked_by.size and not s.broken})
+    metric = ranked[0].metric if ranked else "accuracy"
     row_names, names = (list(dict.fromkeys(headings.values())) for headings in (rows, columns))
     widest = width if height else max(map(len, names)) + 2
     size = max(_CELL_WIDTH, min(widest, (width - gutter - 1) // len(names)))
     tall = max((height - 2) // len(row_names), 1)
 
     def cell(standing: Standing | None, labelled: bool) -> Text:
-        if standing is None or not standing.score.size or standing.broken:
+        if standing is None or not standing.ranked_by.size or standing.broken:
             statuses = {run.status for run in standing.runs} if standing else set()
             words = next((one for one in ("diverged", "failed") if one in statuses), "·")
             return Text((words if labelled else "").center(size), "dim")
         # Half by rank, so that one hopeless cell does not flatten all the others.
-        rank = means.index(standing.score.mean) / max(1, len(means) - 1)
-        low, high, mean = (max(value, 0) for value in (means[0], means[-1], standing.score.mean))
+        rank = means.index(standing.ranked_by.mean) / max(1, len(means) - 1)
+        low, high, mean = (
+            max(value, 0) for value in (means[0], means[-1], standing.ranked_by.mean)
+        )
         level = (rank + (mean - low) / (high - low or 1)) / 2
+        if metric in LOWER_IS_BETTER:
+            level = 1 - level
         foreground = _BLACK if level > 0.5 else _WHITE
         background = _HEAT[round(level * (len(_HEAT) - 1))]
-        words = score(standing.score.mean, metric)
+        words = score(standing.ranked_by.mean, metric)
         if standing is ranked[0]:
             words += "*"
         if os.environ.get("NO_COLOR"):

@@ -132,3 +132,18 @@ def test_images_are_shuffled_by_region():
     names = [column.name for column in api.importance(run).columns]
     assert len(names) == 16
     assert "rows 8–14, columns 22–28" in names
+
+
+def test_evaluate_counts_copies_and_subjects_as_one(tmp_path):
+    table = rare_table(400).assign(y=lambda rows: rows.a + rows.index % 3 > 1)
+    table = table.assign(who=[f"P{number // 2}" for number in table.index])
+    path = saved(table, tmp_path / "old.csv")
+    random = trained_on(path, "y", f"{SMALL} data.ignore=who data.split=random")
+    grouped = trained_on(path, "y", f"{SMALL} data.split=group data.split_by=who")
+
+    def metrics(run, rows):
+        return api.evaluate(run, saved(rows, tmp_path / "new.csv")).metrics
+
+    once, thrice = metrics(random, table), metrics(random, pd.concat([table] * 3))
+    assert thrice.interval == pytest.approx(once.interval, abs=0.002)
+    assert (once.groups, thrice.groups, metrics(grouped, table).groups) == (400, 400, 200)

@@ -145,6 +145,8 @@ def load_table(
         columns=readings,
         notes=table.notes + test_notes,
         split=plan.description,
+        split_kind=plan.kind,
+        split_by=plan.column,
         separator=table.separator,
         encoding=table.encoding,
     )
