@@ -94,7 +94,7 @@ class _IncrementalPredictor(_ShuffledPredictor):
         self.inputs = np.asfortranarray(model.preprocessing.inputs(self.raw))
         self.sources = _source_columns(model.preprocessing)
         first, *later = model.architecture
-        self.rest = (LayerSpec(first.operations[1:]), *later)
+        self.rest = [LayerSpec(first.operations[1:]), *later]
         self.weights, self.sums = {}, {}
         for k, rows in self.folds.items():
             self.weights[k], bias = inference.weights_and_bias(first.linear, model.states[k])

@@ -6,7 +6,7 @@ weights of operation j of layer i are named `layers.i.j.weight`, or `layers.i.we
 """
 
 from collections.abc import Iterator
-from typing import assert_never
+from typing import Any, assert_never
 
 import numpy as np
 import safetensors.numpy
@@ -66,7 +66,7 @@ def preprocessing_source(model: TrainedModel) -> list[str]:
 
 def buffers(model: TrainedModel) -> dict[str, Array]:
     """Return the constants of the preprocessing and any threshold, by their names in the script."""
-    constants: dict[str, object] = {}
+    constants: dict[str, Any] = {}
     for step in _steps(model):
         constants |= step.model_dump(exclude={"kind"})
     if not model.preprocessing.classes:

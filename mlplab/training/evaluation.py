@@ -74,7 +74,7 @@ class OutOfFoldPredictor:
         for piece in self.pieces:
             torch.index_select(self.inputs, 0, piece, out=self.batch.flatten(0, 1))
             outputs.append(self.layers.forward().clone())
-        by_fold = torch.cat(outputs, dim=2).unflatten(0, (-1, self.folds))
+        by_fold: Tensor = torch.cat(outputs, dim=2).unflatten(0, (-1, self.folds))
         return by_fold.transpose(1, 2).flatten(2).index_select(2, self.kept)
 
 
