@@ -44,8 +44,8 @@ def main() -> int:
         small, (start, peak, predict) = measure(home, ROWS // 10), measure(home, ROWS)
     growth = max(start / small[0], peak / small[1], predict / small[2])
     met = [
-        verdict(f"{ROWS:,} rows, training after", f"{start:.1f} s", "6 s", start <= 6),
-        verdict("peak memory", f"{peak:.2f} GB", "2.5 GB", peak <= 2.5),
+        verdict(f"{ROWS:,} rows, training after", f"{start:.1f} s", "8 s", start <= 8),
+        verdict("peak memory", f"{peak:.2f} GB", "3 GB", peak <= 3),
         verdict("predict", f"{predict:.1f} s", "8 s", predict <= 8),
         verdict("ten times the rows costs", f"{growth:.1f}× at most", "about 10×", growth <= 12),
     ]

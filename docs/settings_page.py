@@ -31,8 +31,9 @@ or a bare word: `--set model.hidden=64,32 --set optimizer.name=sgd`. A preset ma
 [`[sweep]` table](sweeps.md) and [notes for a class](course.md).
 
 A hidden layer runs linear, batch norm, activation, dropout. Label smoothing applies to the training
-loss only. Both decays apply to every parameter, after clipping; weight decay is as in `torch.optim`.
-A batch of one example has no variance, so batch norm uses its running statistics for it.
+loss only. Both decays apply to every parameter, after clipping, and weight decay is as in
+`torch.optim`. A batch of one example has no variance, so batch norm uses its running statistics
+for it.
 
 `plateau` halves the rate after every 3 epochs with no better
 validation loss. `shift` moves an image by up to 1 pixel, `rotate` turns it by up to 10°, and

@@ -26,6 +26,9 @@ RECIPE: dict[str, Any] = {
     "optimizer.warmup": 0.05,
 }
 
+_FEWEST_ROWS_FOR_FOLDS = 30
+_SMALL_ROWS = 4500  # under this, more folds cost little, and a smaller network does as well
+_HUGE_ROWS = 200_000  # from here on, one network and one validation set are enough
 _MOST_BIN_INPUTS = 1000  # the first layer's work grows with them
 _MOST_BIN_VALUES = 50_000_000  # over all the rows: 200 MB, and a second or so to work out
 
@@ -42,23 +45,27 @@ class TableSize(NamedTuple):
 def recipe(size: TableSize, chosen: Collection[str] = ()) -> dict[str, Any]:
     """Return the recipe as changes by dotted key, to suit the keys that the user has `chosen`."""
     rows = max(size.rows, 1)
-    folds = 10 if rows < 5000 else 5 if rows < 200_000 else 1
-    if rows < 30 or "data.validation" in chosen:
+    small, huge = rows < _SMALL_ROWS, rows >= _HUGE_ROWS
+    folds = 10 if small else 5
+    if huge or rows < _FEWEST_ROWS_FOR_FOLDS or "data.validation" in chosen:
         folds = 1
-    batch_size = 128 if rows < 30_000 else 256 if rows < 200_000 else 512
-    steps = 34 * math.sqrt(rows)
+    width = 192 if huge else 64 if small else 96
+    batch_size = 512 if huge else 256 if rows >= 30_000 else 128
+    steps, dropout = 34 * math.sqrt(rows), 0.15 if small else 0.05
     if size.classifies:  # labels say less than numbers do, so they are memorised sooner
         batch_size = min(batch_size, max(16, rows // 10))
-        steps = min(steps, max(100, rows / 3.3 if rows >= 2200 else rows / 6.6))
-
+        steps, dropout = min(steps, max(200, 0.3 * rows)), 0.2
     epochs = min(150, math.ceil(steps / max(1, 0.8 * rows // batch_size)))
 
     sized = {
         "data.folds": folds,
         "data.bins": _bins(size),
-        "model.hidden": [64 if rows < 4400 else 96 if rows < 200_000 else 192] * 3,
-        "model.dropout": 0.2 if size.classifies else 0.05,
-        "optimizer.lr": _rounded(min(0.03, max(0.008, 0.6 / max(size.columns, 1)))),
+        "model.hidden": [width] * 3,
+        "model.dropout": 0.0 if huge else dropout,
+        # Each input's weights move by about the rate, so many inputs add up to larger steps.
+        "optimizer.lr": _rounded(
+            0.008 if huge else min(0.03, max(0.008, 0.6 / max(size.columns, 1)))
+        ),
         "optimizer.input_l1": _rounded(6 / rows),
         "train.batch_size": batch_size,
         "train.epochs": epochs,
@@ -71,7 +78,7 @@ def recipe(size: TableSize, chosen: Collection[str] = ()) -> dict[str, Any]:
 
 def _bins(size: TableSize) -> int:
     numbers = max(size.numbers, 1)
-    wanted = 48 if size.rows >= 4400 else 24
+    wanted = 24 if size.rows < _SMALL_ROWS else 48
     affordable = min(_MOST_BIN_INPUTS // numbers, _MOST_BIN_VALUES // (numbers * size.rows + 1))
     # With few rows for each column, bins only give the network more to memorise with.
     return min(wanted, affordable) if affordable >= 4 and size.rows >= 11 * numbers else 0
