@@ -22,5 +22,6 @@ def play(preset: str, target: str | None, assignments: tuple[str, ...]) -> None:
             f"The playground needs a terminal: over SSH, use ssh -t. Or try `mlplab run {preset}`."
         )
     import mlplab.tui.app  # `mlplab --help` loads this module, and should not load Textual
+    from mlplab.settings.edit import parse_assignments
 
-    mlplab.tui.app.play(chosen)
+    mlplab.tui.app.play(chosen, parse_assignments(assignments))

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import termios
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from mlplab.tui.common.dialog import Question, ask
 from mlplab.tui.common.input_queue import InputQueue, is_from_terminal
 from mlplab.tui.playground.screen import Playground
 from mlplab.tui.session import Session, Watched
+from mlplab.tui.tables.recipe import RecipePreset
 from mlplab.tui.themes import apply_themes, save_theme
 
 
@@ -140,8 +141,13 @@ class PlaygroundApp(App[None]):
         ask(self.screen, Question("Quit", words, answers, id="quit"), lambda leave: leave())
 
 
-def play(preset: Preset) -> None:
-    """Run the playground until it quits, then say what is still training."""
+def play(preset: Preset, chosen: Collection[str] = ()) -> None:
+    """Run the playground until it quits, then say what is still training.
+
+    `chosen` are the keys that the user has set, which a bare table's recipe must leave alone.
+    """
+    if preset.path is None:
+        preset = RecipePreset(**vars(preset), chosen=frozenset(chosen))
     # A hang-up must end this process even under nohup: Textual would spin on the dead terminal.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     app = PlaygroundApp(preset)

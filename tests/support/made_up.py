@@ -1,9 +1,11 @@
 """Runs, a sweep, a fix and pictures made from formulas, so that they are the same everywhere."""
 
+import json
 import math
 import random
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from subprocess import CompletedProcess
 from unittest import mock
 
 from mlplab.pictures import protocol as pictures
@@ -17,16 +19,17 @@ from mlplab.sweeps.store import Listed, SweepFile, label
 
 _MORNING = datetime(2025, 3, 14, 9, 0, tzinfo=UTC)
 _POINTS = {"inputs": 2, "classes": ["A", "B"], "image_shape": None, "axes": ("x1", "x2")}
+_TABLE = {"inputs": 12, "classes": ["paid", "late"], "image_shape": None}
 _IMAGES = {"inputs": 784, "classes": list("0123456789"), "image_shape": (28, 28)}
 
 
-def store_run(number, name, settings, floor=0.08, overfit=0.0):
+def store_run(number, name, settings, floor=0.08, overfit=0.0, rare=False):
     """Store a finished run whose loss falls to `floor`. Its number gives its id and its time."""
     folder = RunFolder(private_folder("runs") / f"{0xA0C0FFEE + 0x01010101 * number:08x}")
     folder.path.mkdir()
     header = Header(name=name, created=_MORNING + timedelta(minutes=number), settings=settings)
     folder.header_file.write_text(header.model_dump_json())
-    folder.record(*_events(settings, floor, overfit))
+    folder.record(*_events(settings, floor, overfit, rare))
     return Run(folder)
 
 
@@ -81,14 +84,25 @@ def store_fix(faulty, fixed):
     fix_folder(faulty.folder).begin(record)
 
 
-def _events(settings, floor, overfit):
-    shape = _IMAGES if settings.data.source == "mnist" else _POINTS
+async def measure_importance(*arguments):
+    """Stand in for the process of `mlplab importance RUN --json`."""
+    names = "debt income age region late_before loans job children car phone pets colour"
+    columns = [
+        {"name": name, "importance": 0.2 / 2**place, "std": 0.012 / (place + 1)}
+        for place, name in enumerate(names.split())
+    ]
+    record = {"metric": "auc", "score": 0.93, "rows": 400, "repeats": 5, "of_image": False}
+    return CompletedProcess(arguments, 0, json.dumps(record | {"columns": columns}).encode())
+
+
+def _events(settings, floor, overfit, rare):
+    shape = {"mnist": _IMAGES, "moons": _POINTS}.get(settings.data.source, _TABLE)
     classes = len(shape["classes"])
     data = events.DataSummary(
         **shape,
         task="classification",
         outputs=classes,
-        class_shares=[1 / classes] * classes,
+        class_shares=[0.95, 0.05] if rare else [1 / classes] * classes,
         train_rows=1600,
         validation_rows=400,
         test_rows=400,
@@ -134,7 +148,23 @@ def _events(settings, floor, overfit):
     wrong = round((1 - best.val_score) * 400 / classes)
     right = [(n, n, 400 // classes - wrong) for n in range(classes)]
     yield events.Confusion(counts=right + [(n, (n + 1) % classes, wrong) for n in range(classes)])
-    test = events.FinalScore(loss=best.val_loss, score=best.val_score)
+    metrics = events.ClassMetrics(
+        interval=(best.val_score - 0.025, best.val_score + 0.015),
+        accuracy=best.val_score,
+        log_loss=best.val_loss,
+        auc=0.93,
+        average_precision=0.61,
+        balanced_accuracy=0.8,
+        f1=0.6,
+        precision=0.6,
+        recall=0.6,
+        threshold=0.3 if rare else None,
+        class_groups=[400 // classes] * classes,
+    )
+    yield metrics
+    test = events.FinalScore(
+        loss=best.val_loss, score=best.val_score, interval=metrics.interval, metrics=metrics
+    )
     yield events.Ended(status="finished", best_epoch=best.epoch, test=test)
 
 
@@ -156,7 +186,7 @@ def _probe(epoch, loss, layers):
 
 
 class PictureWorker:
-    """Stands in for a worker. It answers each wish for a picture at once, and trains nothing."""
+    """Stands in for a worker. It answers each request for a picture at once, and trains nothing."""
 
     name, alive = "pictures", True
 
@@ -166,8 +196,8 @@ class PictureWorker:
     def submit(self, job, **arguments):
         if job == "draw_picture":
             file = Path(arguments["request"])
-            wish = pictures.PictureRequest.model_validate_json(file.read_bytes())
-            pictures.respond(file, pictures.Picture(epoch=30, content=_content(wish)))
+            request = pictures.PictureRequest.model_validate_json(file.read_bytes())
+            pictures.respond(file, pictures.Picture(epoch=30, content=_content(request)))
 
     def close(self):
         pass
@@ -179,37 +209,40 @@ class PictureWorker:
         pass
 
 
-def _content(wish):
-    if wish.subject == "fit":
-        return _boundary(wish)
-    if wish.subject == "signals":
-        return pictures.Signals(layers=[_signals(wish.columns) for _ in wish.ranges])
+def _content(request):
+    if request.subject == "fit":
+        return _boundary(request)
+    if request.subject == "signals":
+        return pictures.Signals(layers=[_signals(request.columns) for _ in request.ranges])
 
     def tile(n):
-        values = _grid(wish, lambda x, y: (x * (n % 3 - 1) + y * (n % 2 * 2 - 1)) / 2)
+        values = _grid(request, lambda x, y: (x * (n % 3 - 1) + y * (n % 2 * 2 - 1)) / 2)
         return pictures.Tile(
             values=values, outgoing=[0.5, -1], actual=n % 10, predicted=(n + 1) % 10, confidence=0.9
         )
 
-    counts = [unit_range.units for unit_range in wish.ranges] or [wish.count]
+    counts = [unit_range.units for unit_range in request.ranges] or [request.count]
     return pictures.Tiles(rows=[[tile(n) for n in range(count)] for count in counts])
 
 
-def _grid(wish, function):
+def _grid(request, function):
     """The function's values across a square from -1 to 1, from the top down."""
     return [
-        [function(2 * x / wish.columns - 1, 1 - 2 * y / wish.rows) for x in range(wish.columns)]
-        for y in range(wish.rows)
+        [
+            function(2 * x / request.columns - 1, 1 - 2 * y / request.rows)
+            for x in range(request.columns)
+        ]
+        for y in range(request.rows)
     ]
 
 
-def _boundary(wish):
+def _boundary(request):
     def margin(x, y):
         return y - 2 * x * x * x + x
 
-    slope = 0 if wish.sketch else 1  # before training, neither class is likelier
+    slope = 0 if request.sketch else 1  # before training, neither class is likelier
     draw = random.Random(0).uniform
-    places = [(draw(-1, 1), draw(-1, 1)) for _ in range(min(wish.count, 60))]
+    places = [(draw(-1, 1), draw(-1, 1)) for _ in range(min(request.count, 60))]
     points = [(x, y, int(margin(x, y) > 0)) for x, y in places]
     return pictures.Fit(
         shape="boundary",
@@ -217,8 +250,8 @@ def _boundary(wish):
         up=pictures.Span(name="x2", low=-1, high=1),
         target=pictures.Span(low=0, high=1),
         classes=["A", "B"],
-        values=_grid(wish, lambda x, y: min(0.5 + slope * abs(margin(x, y)), 1)),
-        predicted=_grid(wish, lambda x, y: int(margin(x, y) > 0)),
+        values=_grid(request, lambda x, y: min(0.5 + slope * abs(margin(x, y)), 1)),
+        predicted=_grid(request, lambda x, y: int(margin(x, y) > 0)),
         train=points[10:],
         validation=points[:10],
     )

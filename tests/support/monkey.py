@@ -29,10 +29,11 @@ from mlplab.tui.common.actions import ACTIONS, EVERYWHERE
 from mlplab.tui.history.report import WriteReport
 from mlplab.tui.history.screen import History
 from mlplab.tui.tables.file_picker import FilePicker
+from mlplab.tui.tables.recipe import RecipePreset
 from tests.support.playground import Player, clicks, key_event, mouse_event
 from tests.support.runs import configured, trained, wait_until
 
-STATES = ("idle", "training", "sweeping", "fixing")
+STATES = ("idle", "training", "sweeping", "fixing", "table")
 
 _ACTION_KEYS = [action.keys.split(",")[0] for action in (*ACTIONS, *EVERYWHERE) if action.keys]
 _MOVING_KEYS = [
@@ -69,6 +70,7 @@ class Monkey:
         Path("table.csv").write_text("u,v,y\n" + "".join(rows))
         trained("data.source=sine data.samples=200 train.epochs=2")
         self.faulty = trained("train.epochs=2", find_preset("broken-exploding").settings)
+        self.visits = 0
 
     def confined(self):
         """Record every worker and every deletion, and keep to the current folder's files."""
@@ -139,6 +141,16 @@ class Monkey:
                 self.faulty = trained(base=self.faulty.settings)
             playground.follow(Run(self.faulty.folder))
             await player.press("ctrl+x")
+        elif self.state == "table":  # the columns dialog and the Importance tab take turns
+            self.visits += 1
+            table = f"data.source={Path('table.csv').absolute()} data.target=y train.epochs=2"
+            if self.visits % 2:
+                playground.load(RecipePreset("table", "", configured(table)))
+                await player.press("ctrl+t")
+                await player.until(lambda: app.screen.table.columns)
+            else:
+                playground.follow(trained(table))
+                playground.query_one("ViewArea").action_select("Importance")
 
     def choose(self, app):
         """One random act of a user, as the events that a terminal sends for it."""

@@ -14,9 +14,16 @@ import pytest
 
 from mlplab.runs import workers
 from mlplab.settings.presets import find_preset
+from mlplab.tui.results import importance
 from mlplab.tui.results.picture_view import PictureView
 from mlplab.tui.results.view_area import ViewArea
-from tests.support.made_up import PictureWorker, store_fix, store_run, store_sweep
+from tests.support.made_up import (
+    PictureWorker,
+    measure_importance,
+    store_fix,
+    store_run,
+    store_sweep,
+)
 from tests.support.playground import playground
 from tests.support.runs import configured
 
@@ -124,9 +131,25 @@ async def test_the_table_dialogs(size):
     Path("houses.csv").write_text("area,side,price\n" + "".join(rows))
     Path("older").mkdir()
     async with playground("data.source=houses.csv data.target=price", size) as player:
-        await player.sees("Columns")
-        await player.press("escape", "ctrl+t")
         await player.sees("category")
         await assert_snapshot(player, "columns")
-        await player.press("escape", "ctrl+o")
-        await assert_snapshot(player, "open-table")
+        for name, keys in {
+            "columns-role": ["down", "space"],
+            "columns-split": ["escape", "s"],
+            "columns-target": ["escape", "t"],
+            "data-panel": ["escape", "escape", "pagedown"],
+            "open-table": ["ctrl+o"],
+        }.items():
+            await player.press(*keys)
+            await assert_snapshot(player, name)
+
+
+async def test_a_table_with_a_rare_class_and_its_importance(size, monkeypatch):
+    monkeypatch.setattr(importance, "run_module", measure_importance)
+    settings = configured("data.source=loans.csv data.target=repaid", MOONS)
+    async with playground(size=size) as player:
+        player.app.playground.follow(store_run(0, "loans", settings, rare=True))
+        await player.sees("Finished")
+        player.app.screen.query_one(ViewArea).action_select("Importance")
+        await player.sees("debt")
+        await assert_snapshot(player, "importance")

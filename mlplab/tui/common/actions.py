@@ -69,7 +69,7 @@ ACTIONS = (
     Action("f2", "presets", "Presets", "Browse the course, and load a preset", "Presets"),
     Action("ctrl+s", "save", "Save as preset", "Keep the form under a name", "Save"),
     Action("ctrl+o", "table", "Open a table", "Train on a file of your own", "Table"),
-    Action("ctrl+t", "columns", "Columns", "See how the table's columns are read"),
+    Action("ctrl+t", "columns", "Columns", "Choose a table's target, roles and split"),
     Action("ctrl+z", "undo", "Undo", "Take back the last change to the form", "Undo"),
     Action("ctrl+y", "redo", "Redo", "Make that change again"),
     Action("ctrl+n", "layers('add')", "Add layer", "Add a copy of the current layer after it"),

@@ -61,14 +61,23 @@ class Question(Dialog[T]):
     """A question with a few answers. It returns the value that `answers` gives the chosen one."""
 
     def __init__(
-        self, heading: str, words: str, answers: Mapping[str, T | None], id: str | None = None
+        self,
+        heading: str,
+        words: str,
+        answers: Mapping[str, T | None],
+        id: str | None = None,
+        current: T | None = None,
     ) -> None:
+        """The cursor starts on the answer whose value is `current`, or else on the first."""
         super().__init__(heading, id)
-        self.words, self.answers = words, answers
+        self.words, self.answers, self.current = words, answers, current
 
     def contents(self) -> ComposeResult:
         yield Static(plain(self.words), classes="words")
-        yield OptionList(*map(plain, self.answers), compact=True)
+        options = OptionList(*map(plain, self.answers), compact=True)
+        if self.current is not None:
+            options.highlighted = list(self.answers.values()).index(self.current)
+        yield options
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.dismiss(list(self.answers.values())[event.option_index])

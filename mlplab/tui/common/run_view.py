@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rich.console import RenderableType
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
@@ -46,6 +47,14 @@ class Drawing(RunView):
         if not (width and height):
             return
         self.paint(self.draw(width, height).split("\n")[:height])
+
+    def as_text(self, renderable: RenderableType, width: int) -> Text:
+        """Return any Rich view, such as a table, laid out as lines of text."""
+        console = self.app.console
+        lines = console.render_lines(renderable, console.options.update_width(width))
+        return Text("\n").join(
+            Text.assemble(*((part.text, part.style or "") for part in line)) for line in lines
+        )
 
     def paint(self, lines: Sequence[Text]) -> None:
         """Show these lines, refreshing only those that changed."""

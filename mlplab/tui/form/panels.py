@@ -1,6 +1,7 @@
 """One section of the settings as a panel, which folds to a summary when room is short."""
 
 from collections.abc import Callable, Mapping
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -43,12 +44,24 @@ _LABELS = {
     "data.features": "extra features",
 }
 
+# A table has some thirty data settings. These go under headings, after those that no group lists.
+_DATA_GROUPS = {
+    "Split": "split split_by folds validation test test_file train_size seed",
+    "Preprocessing": "normalize bins gap_codes gap_flags date_parts target_scale features augment",
+    "File format": "header missing decimal dates separator encoding sheet rules",
+}
+_GROUP_OF = {f"data.{key}": group for group, names in _DATA_GROUPS.items() for key in names.split()}
+
 _SUMMARIES: dict[str, Callable[[Settings], str]] = {
     "model": lambda s: (
         ", ".join(f"{layer.width} {layer.activation}" for layer in s.model.layers)
         or "no hidden layers"
     ),
-    "data": lambda s: f"{Path(s.data.source).name}, scaling {s.data.normalize}",
+    "data": lambda s: (
+        f"{s.data.target} from {Path(s.data.source).name}"
+        if s.data.is_table and s.data.target
+        else f"{Path(s.data.source).name}, scaling {s.data.normalize}"
+    ),
     "optimizer": lambda s: f"{s.optimizer.name} at {s.optimizer.lr:g}, {s.optimizer.schedule}",
     "train": lambda s: (
         f"{s.train.epochs:,} epochs, "
@@ -86,10 +99,15 @@ class Panel(VerticalScroll, can_focus=False):
         self.HELP = f"{_HELP[section]}\n\n{_MOVING}"  # type: ignore[misc]
         self.subtitle()
         self.summary = Static(classes="summary")
-        self.rows = {
-            name: FieldRow(keys()[name], value)
-            for name, value in settings.flat().items()
-            if name.startswith(f"{section}.") and name not in LAYER_KEYS
+        values = settings.flat()
+        own = [name for name in values if name.startswith(f"{section}.") and name not in LAYER_KEYS]
+        names = [name for name in own if name not in _GROUP_OF]
+        names += [name for name in _GROUP_OF if name in own]
+        self.rows = {name: FieldRow(keys()[name], values[name]) for name in names}
+        self.group_labels = {
+            _GROUP_OF[name]: Label(_GROUP_OF[name], classes="group")
+            for name in names
+            if name in _GROUP_OF
         }
 
     @property
@@ -101,7 +119,7 @@ class Panel(VerticalScroll, can_focus=False):
     @property
     def line_count(self) -> int:
         """The number of lines that the open panel needs."""
-        fields = sum(row.display for row in self.rows.values())
+        fields = sum(line.display for line in (*self.rows.values(), *self.group_labels.values()))
         return fields + (self.table.line_count if self.table else 0)
 
     def subtitle(self, *words: str) -> None:
@@ -121,13 +139,18 @@ class Panel(VerticalScroll, can_focus=False):
         yield self.summary
         if self.table:
             yield self.table
-        yield from self.rows.values()
+        for group, names in groupby(self.rows, _GROUP_OF.get):
+            if group:
+                yield self.group_labels[group]
+            yield from (self.rows[name] for name in names)
 
     def show(self, values: Mapping[str, Any], valid: Settings, at_fault: str | None) -> None:
         """Show the fields that apply to these values, and summarise the last valid settings."""
         for name, row in self.rows.items():
             applies = TRAITS[name].applies(values)
             row.show(applies or name == at_fault or row.field.has_focus)
+        for label in self.group_labels.values():
+            label.display = TRAITS["data.target"].applies(values)  # only a table has so many
         self.summary.update(plain(_SUMMARIES[self.section](valid)), layout=False)
 
     def on_click(self) -> None:

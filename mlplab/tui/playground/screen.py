@@ -39,6 +39,7 @@ from mlplab.tui.playground.training import TrainingScreen
 from mlplab.tui.results.diagnosis import Diagnosis
 from mlplab.tui.results.probes import LayerProbes
 from mlplab.tui.results.view_area import ViewArea
+from mlplab.tui.tables.recipe import RecipePreset
 
 if TYPE_CHECKING:
     from mlplab.tui.sweeps.planner import PlannerResult
@@ -234,7 +235,7 @@ class Playground(TrainingScreen):
 
         def open_table(path: str) -> None:
             with errors_shown(self):
-                self.load(table_preset(Path(path)))
+                self.load(RecipePreset(**vars(table_preset(Path(path)))))
                 self.action_columns()
 
         folder = Path(self.form.settings.data.source).parent
@@ -242,17 +243,23 @@ class Playground(TrainingScreen):
             ask(self, FilePicker(folder if folder.is_dir() else Path()), open_table)
 
     def action_columns(self) -> None:
-        """Show how the form's table is read."""
+        """Show how the form's table is read, and choose its target, roles and split."""
         from mlplab.tui.tables.columns import ColumnsDialog
 
         if self.form.settings.data.is_table:
-            ask(self, ColumnsDialog(self.form.settings.data), self._apply_columns)
+            ask(self, ColumnsDialog(self.form.settings), self._apply_columns)
         else:
             self.notify(f"This is for tables of your own. {key_for('table')} opens one.")
 
     def _apply_columns(self, result: "ColumnsResult") -> None:
         with errors_shown(self):
-            self.form.put(change(self.form.settings, result.changes))
+            settings, preset = result.settings, self.preset
+            if result.recipe and isinstance(preset, RecipePreset) and not preset.path:
+                self.preset, settings = preset.resized(settings, result.recipe)
+                if self.preset.settings != preset.settings:
+                    self.form.load(self.preset.settings)
+            if settings != self.form.settings:  # or whatever is half typed would be lost
+                self.form.put(settings)
             if result.train:
                 self.action_train()
             elif result.error:

@@ -2,16 +2,19 @@
 
 from rich.text import Text
 
-from mlplab.formatting import duration, short_count
+from mlplab.formatting import duration, score, short_count
+from mlplab.runs.events import ClassMetrics
 from mlplab.runs.run import Run
 from mlplab.tui.common.actions import key_for
 from mlplab.tui.common.run_view import Drawing
 from mlplab.tui.session import paced_seconds
+from mlplab.views.metrics import score_text
 from mlplab.views.progress import preparation, seconds_left, seconds_per_epoch
 from mlplab.views.summary import effort, pause_place
 from mlplab.views.text import STATUS_STYLES, bar, plain
 
 _ROOMY = 110
+_NAME = 11  # cells that are kept for the preset's name
 
 
 class StatusLine(Drawing):
@@ -28,7 +31,10 @@ class StatusLine(Drawing):
         run, roomy = self.watched.run, width >= _ROOMY
         parts = _state(run, width // 10, self.watched.paced) + _speed(run, roomy) if run else []
         parts = parts or [_train_prompt()]
-        right = Text("   " if roomy else "  ").join(parts)
+        gap = Text("   " if roomy else "  ")
+        while run and run.ended and len(parts) > 2 and gap.join(parts).cell_len > width - _NAME:
+            parts.pop()  # the score comes before the speed
+        right = gap.join(parts)
         name = plain(self.preset.replace("\n", " "), "bold")
         edited = Text(" (edited)" if roomy else "*", "dim") if self.edited else Text()
         name.truncate(max(width - right.cell_len - edited.cell_len - 2, 8), overflow="ellipsis")
@@ -45,7 +51,7 @@ def _train_prompt() -> Text:
 def _state(run: Run, bar_width: int, paced: bool) -> list[Text]:
     if run.ended:
         status = Text(run.status.capitalize(), f"bold {STATUS_STYLES[run.status]}")
-        return [status, Text(effort(run))] if run.epochs else [status]
+        return [status, *_score(run), Text(effort(run))] if run.epochs else [status]
     if not run.started:
         received, size, words = preparation(run)
         return [*([bar(received / size, bar_width)] if size else []), plain(words, "cyan")]
@@ -59,6 +65,23 @@ def _state(run: Run, bar_width: int, paced: bool) -> list[Text]:
         held_back = paced and left < paced_seconds(total) * (1 - done / total)
         parts.append(Text(f"{'paced':>11}" if held_back else f"{duration(left):>6} left"))
     return parts
+
+
+def _score(run: Run) -> list[Text]:
+    """Return the validation score with its 95% interval; or with a rare class, AUC instead."""
+    best, metrics = run.best, run.metrics
+    if not (best and run.started):
+        return []
+    rare = run.started.data.has_rare_class
+    if rare and isinstance(metrics, ClassMetrics) and metrics.auc is not None:
+        precision = (score(metrics.average_precision, "average_precision"), "bold")
+        auc = score_text("val", "auc", metrics.auc, None)
+        return [Text.assemble(auc, ", average precision ", precision)]
+    text = score_text("val", run.metric, best.val_score, None)
+    if metrics and metrics.interval:
+        low, high = (score(bound, run.metric) for bound in metrics.interval)
+        text.append(f" ({low} to {high})")
+    return [text]
 
 
 def _speed(run: Run, roomy: bool) -> list[Text]:

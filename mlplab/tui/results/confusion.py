@@ -22,9 +22,4 @@ class Confusion(Drawing):
         return usual if run.started.data.task == "classification" else "Residuals"
 
     def draw(self, width: int, height: int) -> Text:
-        console = self.app.console
-        view = mistakes_view(self.watched.run, width, height)
-        lines = console.render_lines(view, console.options.update_width(width))
-        return Text("\n").join(
-            Text.assemble(*((part.text, part.style or "") for part in line)) for line in lines
-        )
+        return self.as_text(mistakes_view(self.watched.run, width, height), width)

@@ -10,6 +10,7 @@ from mlplab.tui.common.curves import Curves
 from mlplab.tui.common.run_view import RunView
 from mlplab.tui.results import pictures
 from mlplab.tui.results.confusion import Confusion
+from mlplab.tui.results.importance import ImportanceView
 from mlplab.tui.results.picture_view import PictureView
 from mlplab.tui.results.probes import LayerProbes
 from mlplab.tui.session import Session, Watched
@@ -24,6 +25,7 @@ VIEWS: dict[str, type[RunView]] = {
     "Activations": pictures.Activations,
     "Layers": LayerProbes,
     "Confusion": Confusion,
+    "Importance": ImportanceView,
 }
 _FIT, _CURVES = "Boundary", "Curves"
 _SIDE_BY_SIDE = 72  # from this width on, the fit is shown beside the curves
