@@ -36,7 +36,8 @@ WANTED_TRIALS = 24  # if fewer would fit, the trials have fewer folds than the f
 FEW_FOLDS = 3
 HOLDOUT_ROWS, HOLDOUT_SHARE = 8000, 0.2  # with so many rows, one network judges well enough
 STACK_ON_CPU, STACK_ON_GPU = 4, 16  # trials of one shape, at most
-CLEAR_GAIN = 0.015  # of the starting settings' loss: a smaller lead is mostly luck
+CLEAR_GAIN = 0.02  # of the starting settings' loss: a smaller lead is mostly luck
+PER_DOUBLING_OF_WORK = 0.015  # of the loss: about what the same work would gain in more folds
 _TYPICAL_TRIALS = 32  # for judging whether a card, or more processes, are worth starting
 _DRAWS = 20  # without finding one that is new and fits the time, after which the search ends
 
@@ -156,7 +157,7 @@ class Tuner:
         runner.publish(baseline=self.baseline.run.id, stage="search")
         space = search_space(runner.settings, self.pinned)
         sampler = Sampler(space, runner.settings.train.seed)
-        self.draws[self.baseline] = sampler.ask(runner.settings.flat())
+        self.draws[self.baseline] = sampler.ask_at(runner.settings.flat())
 
         waiting, drawing = deque([[self.baseline]]), bool(space)
         reserve = self._reserve(budget)
@@ -196,7 +197,7 @@ class Tuner:
     def _new_stack(self, sampler: Sampler, seconds: float) -> list[Trial]:
         """Draw a shape that can be trained in the time, and as many trials of it as fit a stack."""
         for _ in range(_DRAWS):
-            if first := self._add_trial(sampler, sampler.ask(), seconds):
+            if first := self._add_trial(sampler, sampler.ask(self.draws[self.baseline]), seconds):
                 break
         else:
             return []
@@ -231,7 +232,7 @@ class Tuner:
         """Tell the sampler how a trial has done, and return whether it should train further."""
         draw = self.draws[trial]
         if trial.run.ended:
-            sampler.tell(draw, trial.loss_at(FULL_RUN))
+            sampler.tell(draw, self._penalized_loss(trial))
             self.runner.publish(chosen=self._leader().run.id)
             return False
         if sampler.report_early(draw, trial.loss_at(LONG_TRIAL)) or trial is self.baseline:
@@ -242,9 +243,14 @@ class Tuner:
     def _leader(self) -> Trial:
         """Return the baseline, unless a finished trial is clearly better."""
         finished = [trial for trial in self.draws if trial.run.status == "finished"]
-        best = min(finished, key=lambda trial: trial.loss_at(FULL_RUN), default=self.baseline)
+        best = min(finished, key=self._penalized_loss, default=self.baseline)
         to_beat = (1 - CLEAR_GAIN) * self.baseline.loss_at(FULL_RUN)
-        return best if best.loss_at(FULL_RUN) < to_beat else self.baseline
+        return best if finished and self._penalized_loss(best) < to_beat else self.baseline
+
+    def _penalized_loss(self, trial: Trial) -> float:
+        """Return the validation loss, raised if the trial takes more work than the baseline."""
+        growth = self._work(trial.run.settings) / self._work(self.baseline.run.settings)
+        return trial.loss_at(FULL_RUN) * (1 + PER_DOUBLING_OF_WORK * math.log2(max(growth, 1)))
 
     # Estimates of time
 

@@ -11,7 +11,7 @@ from mlplab.runs.run import Run
 from mlplab.runs.searches import Search, SearchFolder, TuneRecord, kept_run, tunings
 from mlplab.search import tuning as tuning_module
 from mlplab.search.pools import LocalPool
-from mlplab.search.sampling import Sampler
+from mlplab.search.sampling import KEYS_VARIED, Sampler
 from mlplab.search.space import search_space
 from mlplab.search.trials import TrialRunner
 from mlplab.settings.edit import change
@@ -69,11 +69,24 @@ def test_the_space_of_every_preset_holds_its_start_and_only_valid_values(name):
 
 def test_a_draw_beside_another_differs_only_in_stackable_settings():
     sampler = Sampler(search_space(configured(SMALL), ()), seed=0)
-    first = sampler.ask()
+    first = sampler.ask_at({})
     others = [sampler.ask_beside(first).changes for _ in range(5)]
-    differing = {key for one in others for key in one if one[key] != first.changes[key]}
+    differing = {key for one in others for key in _differing(one, first.changes)}
     assert differing
     assert all(TRAITS[key].stackable for key in differing)
+
+
+def test_early_draws_vary_a_few_keys_of_the_best_point():
+    sampler = Sampler(search_space(configured(SMALL), ()), seed=0)
+    start, best = sampler.ask_at(configured(SMALL).flat()), sampler.ask_at({})
+    sampler.tell(start, 1.0)
+    sampler.tell(best, 0.5)
+    varied = [len(_differing(sampler.ask(start).changes, best.changes)) for _ in range(10)]
+    assert max(varied) == KEYS_VARIED
+
+
+def _differing(one, other):
+    return {key for key in one if one[key] != other[key]}
 
 
 def test_the_winner_is_the_only_run_left_and_its_settings_give_it_again(tuned):
