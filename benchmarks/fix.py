@@ -22,7 +22,7 @@ from benchmarks.commands import scratch_home, spread, verdict
 from benchmarks.diagnosis import PROBLEMS, RECIPES, SMALL, label_holds, parsed, problems, trained
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.runs.run import Run
-from mlplab.runs.searches import FixRecord, fix_folder, fixed_run, latest_fix
+from mlplab.runs.searches import FixRecord, fix_folder, kept_run, latest_fix
 from mlplab.search.fixing import fix
 from mlplab.search.trials import work
 from mlplab.settings.edit import differences
@@ -59,7 +59,7 @@ def run_fix(faulty: Run) -> tuple[Run, float]:
     search = latest_fix(faulty.folder)
     assert search
     assert search.status == "finished", search.record.ended
-    return fixed_run(search) or faulty, search.record.cost
+    return kept_run(search) or faulty, search.record.cost
 
 
 def random_search(faulty: Run, budget: float, rng: random.Random) -> Run:

@@ -15,7 +15,7 @@ from mlplab.cli.output import print_json, print_run, print_table, print_text, st
 from mlplab.errors import InputError
 from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
-from mlplab.runs.searches import Fix, Search, fixed_run
+from mlplab.runs.searches import Fix, Search, kept_run
 from mlplab.settings.edit import differences
 from mlplab.settings.presets import Preset, preset_paths, require_preset_name, save_preset
 from mlplab.views.findings import set_options
@@ -46,7 +46,7 @@ def fix(reference: str, name: str | None, as_json: bool) -> None:
             raise InputError(f"There is already a preset named {name}. Choose another name.")
     search = api.start_fix(faulty)
     _follow(search, f"Run {faulty.id}", lambda: fix_verdict(search, faulty, None))
-    fixed = fixed_run(search)
+    fixed = kept_run(search)
     _print_fix(search, faulty, fixed, as_json)
     if name and (fixed or search.record.outcome == "healthy"):
         settings = (fixed or faulty).settings

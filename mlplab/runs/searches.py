@@ -216,11 +216,6 @@ def kept_run(search: Search[Any]) -> Run | None:
     return None
 
 
-def fixed_run(fix: Fix) -> Run | None:
-    """Return the run that a fix kept, unless it has been deleted since."""
-    return kept_run(fix)
-
-
 def healthy_fix(run: Run) -> Fix:
     """Return a finished fix for a run with no fault. It needs no worker."""
     done = Ended(status="finished")
@@ -241,7 +236,7 @@ def start_fix(run: Run, worker: workers.Worker) -> Fix:
 
 def _can_reuse(fix: Fix, run: Run) -> bool:
     same_run = (fix.record.settings, fix.record.epochs) == (run.settings, len(run.epochs))
-    complete = fix.status == "finished" and (not fix.record.result or fixed_run(fix) is not None)
+    complete = fix.status == "finished" and (not fix.record.result or kept_run(fix) is not None)
     return fix.status == "running" or (same_run and complete)
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 
 from mlplab.data.dataset import load_dataset
 from mlplab.diagnosis.diagnose import root_fault
-from mlplab.runs.searches import FixRecord, RateRecord, Search, fix_folder, fixed_run, latest_fix
+from mlplab.runs.searches import FixRecord, RateRecord, Search, fix_folder, kept_run, latest_fix
 from mlplab.search.fixing import fix
 from mlplab.search.rates import find_rate
 from mlplab.search.trials import FULL_RUN, TrialRunner
@@ -26,7 +26,7 @@ def searched(faulty, before=lambda folder: None):
 
 
 def changed(faulty, search):
-    return set(differences(faulty.settings, fixed_run(search).settings))
+    return set(differences(faulty.settings, kept_run(search).settings))
 
 
 def table(path, scrambled=()):
@@ -54,7 +54,7 @@ def test_each_fault_is_cured_by_a_small_change_to_its_cause(preset, cause):
     line = "model.hidden=16,16 model.activation=linear" if preset == "xor-linear" else ""
     faulty = trained(line, find_preset(preset).settings)
     search = searched(faulty)
-    fixed = fixed_run(search)
+    fixed = kept_run(search)
     assert search.record.outcome == "cured"
     assert fixed.status == "finished"
     assert not root_fault(fixed)
@@ -67,7 +67,7 @@ def test_each_fault_is_cured_by_a_small_change_to_its_cause(preset, cause):
 def test_losers_are_dropped_early_and_the_winner_is_the_run_that_its_settings_give():
     faulty = trained("", find_preset("broken-nan").settings)
     search = searched(faulty)
-    fixed, trials = fixed_run(search), search.record.trials
+    fixed, trials = kept_run(search), search.record.trials
     assert sum(trial.epochs <= trial.planned_epochs / 10 for trial in trials) >= 3
     assert search.record.cost == pytest.approx(sum(t.epochs for t in trials) / 30, rel=0.02)
     again = trained("", fixed.settings)
@@ -125,7 +125,7 @@ def test_a_winner_that_is_trained_again_takes_a_falling_rate_if_it_can(
     preset, validation, schedule
 ):
     faulty = trained(f"data.validation={validation}", find_preset(preset).settings)
-    assert fixed_run(searched(faulty)).settings.optimizer.schedule == schedule
+    assert kept_run(searched(faulty)).settings.optimizer.schedule == schedule
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -133,7 +133,7 @@ def test_a_winner_that_blows_up_when_trained_again_is_not_kept(seed):
     """With seed 1, a rate that was sound on nine tenths of the rows overflows on all of them."""
     faulty = trained(f"data.validation=test train.seed={seed}", find_preset("broken-nan").settings)
     search = searched(faulty)
-    fixed = fixed_run(search)
+    fixed = kept_run(search)
     assert (search.record.outcome, fixed.status, root_fault(fixed)) == ("cured", "finished", None)
 
 
@@ -169,7 +169,7 @@ def test_any_run_gets_an_answer_from_both_searches(values):
     search = searched(run)
     assert search.status == "finished", search.record.ended
     assert (search.record.outcome == "healthy") == (root_fault(run) is None)
-    if fixed := fixed_run(search):
+    if fixed := kept_run(search):
         assert (search.record.outcome == "cured") == (root_fault(fixed) is None)
     assert fix_verdict(search, run, fixed)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mlplab.runs.searches import RateRecord, Search, SearchFolder, fixed_run
+from mlplab.runs.searches import RateRecord, Search, SearchFolder, kept_run
 from mlplab.search.rates import find_rate
 from mlplab.views.searches import rate_verdict
 from tests.search.test_fixing import searched
@@ -62,5 +62,5 @@ def test_a_fix_keeps_to_its_card_unless_that_fails(fails_after, device):
         fail_kernels(card, ILLEGAL_ADDRESS, when=lambda: card.counts["replays"] >= fails_after)
         search = searched(faulty)
     assert search.status == "finished"
-    assert fixed_run(search).started.device == device
+    assert kept_run(search).started.device == device
     assert ("Not training on cuda:0" in search.record.ended.message) == (device == "cpu")

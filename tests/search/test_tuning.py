@@ -1,6 +1,7 @@
 """Tuning. Most of these end at a number of trials, so that none depends on the machine's speed."""
 
 import json
+import multiprocessing
 import signal
 import time
 
@@ -9,14 +10,17 @@ import pytest
 
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Search, SearchFolder, TuneRecord, kept_run, tunings
+from mlplab.search import pools
 from mlplab.search import tuning as tuning_module
 from mlplab.search.pools import LocalPool
 from mlplab.search.sampling import KEYS_VARIED, Sampler
 from mlplab.search.space import search_space
+from mlplab.search.stacks import groups
 from mlplab.search.trials import TrialRunner
 from mlplab.settings.edit import change
 from mlplab.settings.presets import find_preset, preset_paths
 from mlplab.settings.schema import TRAITS
+from mlplab.training.hardware.devices import CPU, Place
 from mlplab.views.tuning import tuning_verdict
 from tests.support.commands import mlplab, mlplab_json, spawn
 from tests.support.runs import configured, curve, run_folders, train_stack, wait_until
@@ -172,6 +176,32 @@ def test_a_late_run_is_steered_to_fewer_epochs_and_still_finishes(begin, monkeyp
     kept = Run(run_folders()[0])
     assert (kept.status, len(kept.epochs)) == ("finished", 5 + 11)
     assert kept.settings.train.changes == (f"{5 * kept.steps_per_epoch}:train.epochs=16",)
+
+
+def test_a_pool_trains_in_two_processes_and_goes_on_when_one_is_killed(begin, monkeypatch):
+    monkeypatch.setattr(pools, "choose_places", lambda device, wanted: [Place(CPU, 1)] * 2)
+    runner = TrialRunner(begin(SMALL), TuneRecord)
+    trials = [runner.add("", {"train.seed": seed}) for seed in range(4)]
+    [group] = groups([trials[0].run.folder], runner.load)
+    pool, others = LocalPool(runner.load), set(multiprocessing.active_children())
+
+    def train_together(pair):
+        for trial in pair:
+            wait_until(lambda: pool.has_room)
+            runner.submit(pool, [trial], 1, group.data)
+        while runner.training:
+            runner.collect(pool)
+        return [trial.run.status for trial in pair]
+
+    pool.open(group, 4)
+    try:
+        assert train_together(trials[:2]) == ["finished", "finished"]
+        [child] = set(multiprocessing.active_children()) - others
+        child.kill()
+        assert train_together(trials[2:]) == ["finished", "interrupted"]
+        assert (pool.size, pool.has_room) == (1, True)
+    finally:
+        pool.close()
 
 
 @pytest.mark.parametrize("minutes", ["0", "-1", "nan", "inf"])

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from mlplab import api
 from mlplab.runs.run import Run
-from mlplab.runs.searches import Fix, FixRecord, fixed_run
+from mlplab.runs.searches import Fix, FixRecord, kept_run
 from mlplab.tui.session import Session
 from mlplab.tui.tuning.search import SearchDialog
 from mlplab.views.searches import fix_verdict
@@ -27,7 +27,7 @@ class FixDialog(SearchDialog[FixRecord, Run]):
         self.faulty = faulty
 
     def verdict(self, search: Fix) -> Text:
-        return fix_verdict(search, self.faulty, fixed_run(search))
+        return fix_verdict(search, self.faulty, kept_run(search))
 
     def result(self, search: Fix) -> Run | None:
-        return fixed_run(search)
+        return kept_run(search)
