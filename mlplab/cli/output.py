@@ -100,8 +100,9 @@ def print_evaluation(run: Run, evaluation: "Evaluation", as_json: bool) -> None:
         return
     assert run.started  # or it could not have been evaluated
     data, metrics = run.started.data, evaluation.metrics
-    rows = f"On {counted(evaluation.rows, 'row')}:"
+    rows = "Evaluation"
     lines = [
+        plain(f"{run.name}, on {counted(evaluation.rows, 'row')} of the file", "bold"),
         rare_class_line(rows, metrics, data),
         score_text(rows, run.metric, getattr(metrics, run.metric), metrics.interval) + ".",
         threshold_line(rows, metrics, data),

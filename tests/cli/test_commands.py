@@ -23,7 +23,7 @@ def test_json_is_one_object_with_the_documented_fields():
     assert list(run["settings"]) == ["data", "model", "optimizer", "train"]
     assert [epoch["epoch"] for epoch in run["epochs"]] == [1, 2, 3]
     assert {"train_loss", "train_score", "val_loss", "val_score", "seconds"} < set(run["epochs"][0])
-    assert set(run["test"]) == {"loss", "score"}
+    assert set(run["test"]) == {"loss", "score", "interval", "metrics"}
     assert mlplab_json("show", run["id"][:4]) == run
 
 

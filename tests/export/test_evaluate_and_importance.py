@@ -7,10 +7,13 @@ import safetensors.torch
 import mlplab as library
 from mlplab import api
 from mlplab.export import importance
+from mlplab.export.model import TrainedModel
 from mlplab.runs.events import Ended
+from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
+from mlplab.training.train import train
 from tests.support.commands import exported, mlplab, mlplab_json
-from tests.support.runs import trained
+from tests.support.runs import configured, trained
 from tests.support.tables import houses, predictions, saved, trained_on
 
 SMALL = "model.hidden=16 data.folds=3 train.epochs=12"
@@ -47,6 +50,15 @@ def test_metrics_go_with_the_weights_that_they_measured():
     assert Run(run.folder).metrics is None
 
 
+def test_a_run_that_never_ended_has_the_threshold_of_its_saved_weights():
+    settings = configured("train.epochs=9 train.threshold=auto")
+    folder = RunFolder.create(settings, "cut short")
+    train([folder], until=1)
+    assert Run(folder).metrics is None
+    whole = trained("train.epochs=1", settings)
+    assert TrainedModel.load(folder).threshold.value == whole.metrics.threshold
+
+
 def test_evaluate_scores_what_predict_gives(tmp_path):
     table = houses(300)
     run = trained_on(saved(table[:200], tmp_path / "old.csv"), "price", SMALL)
@@ -56,7 +68,7 @@ def test_evaluate_scores_what_predict_gives(tmp_path):
     assert (record["rows"], record["metric"]) == (100, "r2")
     assert record["score"] == pytest.approx(1 - (errors**2).mean() / table.price[200:].var(ddof=0))
     assert record["metrics"]["mae"] == pytest.approx(errors.abs().mean(), rel=1e-4)
-    assert "On 100 rows: R²" in mlplab("evaluate", run.id, new).stdout
+    assert "100 rows of the file\nEvaluation R²" in mlplab("evaluate", run.id, new).stdout
     with pytest.warns(UserWarning, match="gaps"):
         assert library.load(run.id).evaluate(table[200:])["score"] == pytest.approx(record["score"])
     refused = mlplab("evaluate", run.id, saved(table.drop(columns="price"), new))
