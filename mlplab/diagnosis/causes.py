@@ -275,6 +275,20 @@ def heavy_dropout(state: EpochState) -> Cause | None:
     return None
 
 
+def heavy_smoothing(state: EpochState) -> Cause | None:
+    """Blame label smoothing far above the usual 0.1."""
+    context, smoothing = state.context, state.context.settings.train.label_smoothing
+    if smoothing <= 0.2 or not context.loss.takes_logits:
+        return None
+    certainty = 1 - smoothing + smoothing / context.data.outputs
+    return Cause(
+        "Label smoothing too strong",
+        f"Label smoothing of {smoothing:g} teaches the network to be only {certainty:.0%} sure of"
+        " the right class, so the loss stays high even where its answers are right.",
+        (remedies.less_smoothing(context),),
+    )
+
+
 def no_activation(state: EpochState) -> Cause | None:
     """Blame hidden layers that are all linear."""
     context = state.context

@@ -1,4 +1,4 @@
-"""What the rules read: facts about the whole run, and its state at each checkpoint epoch."""
+"""What the rules read: facts about the whole run, and its state at each inspected epoch."""
 
 import math
 from bisect import bisect_right
@@ -15,9 +15,9 @@ from mlplab.settings.edit import change
 from mlplab.settings.schema import Settings
 from mlplab.settings.steering import steering_changes
 
-# Rules look at every early epoch, then each time the run is a tenth older. The checkpoints never
+# Rules inspect every early epoch, then each time the run is a tenth older. Those epochs never
 # move, so what was found stays found, and a run of any length has few of them.
-CHECKPOINT_GROWTH = 1.1
+INSPECTION_GROWTH = 1.1
 OSCILLATION_EPOCHS = 12  # long enough for several cycles, short enough to notice their end
 
 
@@ -56,11 +56,11 @@ class RunContext:
         self.noise /= math.sqrt(data.validation_rows)
 
     def states(self) -> list["EpochState"]:
-        """Return the state at each checkpoint from epoch 0, and at the run's end if it has come."""
+        """Return the state at each inspected epoch from 0, and at the run's end if it has come."""
         last = len(self.run.epochs)
         states = [EpochState(self, 0, self.first_probe.loss, self.first_probe.loss, None)]
         while (done := states[-1].epoch) < last:
-            epoch = max(done + 1, int(done * CHECKPOINT_GROWTH))
+            epoch = max(done + 1, int(done * INSPECTION_GROWTH))
             if epoch > last and not self.run.ended:
                 break
             states.append(self._state(min(epoch, last), states[-1]))

@@ -146,6 +146,11 @@ def less_decay(context: RunContext) -> Remedy | None:
 # The training
 
 
+def less_smoothing(context: RunContext) -> Remedy | None:
+    """Lower label smoothing to its usual value."""
+    return _set(context, "Lower label smoothing", "train.label_smoothing", 0.1)
+
+
 def default_loss(context: RunContext) -> Remedy | None:
     """Go back to the task's default loss."""
     return _set(context, "Change the loss", "train.loss", "auto")

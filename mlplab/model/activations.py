@@ -22,7 +22,7 @@ class ActivationSpec(NamedTuple):
     init: Literal["kaiming", "xavier"]  # what `model.init = "auto"` takes before it
     # The largest slope, if the slope fades at both ends. Such a unit can saturate.
     peak_slope: float | None = None
-    can_die: bool = False  # whether the slope is all but zero for every z far below zero
+    can_die: bool = False  # whether the slope is all but zero far below zero, as ELU's is too
     midpoint: float = 0.0  # of its range, if it is bounded: unit maps are coloured around this
     # The first value of a slope that training changes. `numpy` and `onnx` then get it after z.
     learnt_slope: float | None = None

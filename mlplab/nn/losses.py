@@ -75,6 +75,7 @@ class CrossEntropy(Loss):
 
     def gradient(self, outputs: Tensor, targets: Tensor, row_weights: Tensor, out: Tensor) -> None:
         # Softmax and the logarithm cancel, which leaves probability − target.
+        # `targets` is already negated and weighted, so it is added.
         torch.addcmul(targets, torch.softmax(outputs, 1, targets.dtype), row_weights, out=out)
 
     def value(self, outputs: Tensor, labels: Tensor, targets: Tensor) -> Tensor:

@@ -162,7 +162,7 @@ class ForwardBackward:
         """Backpropagate from `output.grad`, which the loss fills, to every parameter's gradient."""
         for layer in reversed(self.layers):
             layer.backward()
-        self._network.parameters.collect_grads()
+        self._network.parameters.collect_grads()  # a no-op unless the layers work in bf16
 
     def _wire_layer(self, index: int, spec: LayerSpec, x: Signal) -> Signal:
         """Chain a layer's operations from the signal `x`, and return the signal at its end."""

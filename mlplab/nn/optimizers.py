@@ -29,25 +29,27 @@ class Optimizer:
     gives the rule itself, in `_update`.
     """
 
-    def __init__(self, parameters: Parameters, members: Sequence[schema.OptimizerSettings]) -> None:
+    def __init__(
+        self, parameters: Parameters, settings: Sequence[schema.OptimizerSettings]
+    ) -> None:
         self.parameters = parameters
         self.values = parameters.by_network(parameters.values)
         self.grads = parameters.by_network(parameters.grads)
         self.state: list[Tensor] = []
-        self.clip_norm = self._column([member.clip_norm for member in members])
+        self.clip_norm = self._column([each.clip_norm for each in settings])
         if self.clip_norm is not None:
             self.clip_norm.masked_fill_(self.clip_norm == 0, torch.inf)
         self.input_l1 = None
         if INPUT_SCALE in parameters.shapes:
-            self.input_l1 = self._column([member.input_l1 for member in members])
+            self.input_l1 = self._column([each.input_l1 for each in settings])
             self.scale = parameters.named(parameters.values)[INPUT_SCALE].squeeze(2)
             self.scale_grad = parameters.named(parameters.grads)[INPUT_SCALE].squeeze(2)
-        self.configure(members)
+        self.configure(settings)
 
-    def configure(self, members: Sequence[schema.OptimizerSettings]) -> None:
+    def configure(self, settings: Sequence[schema.OptimizerSettings]) -> None:
         """Read the settings that can change during a run."""
-        self.decay = self._column([member.weight_decay for member in members])
-        self.l1 = self._column([member.l1 for member in members])
+        self.decay = self._column([each.weight_decay for each in settings])
+        self.l1 = self._column([each.l1 for each in settings])
 
     def set_input_l1(self, networks: int | slice, strength: float) -> None:
         """Change some networks' penalty on the input scale: in place, for a CUDA graph to see."""
@@ -66,7 +68,7 @@ class Optimizer:
         if self.decay is not None:
             self._decay(self.decay, position)
         self._update(position)
-        self.parameters.publish_values()
+        self.parameters.publish_values()  # a no-op unless the layers work in bf16
 
     def _clip(self, limit: Tensor) -> None:
         """Scale down each network's gradient whose norm is over `limit`, [networks, 1]."""
@@ -106,9 +108,11 @@ class SGD(Optimizer):
     velocity = momentum · velocity + gradient, then weight −= rate · velocity.
     """
 
-    def __init__(self, parameters: Parameters, members: Sequence[schema.OptimizerSettings]) -> None:
-        super().__init__(parameters, members)
-        self.momentum = self._column([member.momentum for member in members])
+    def __init__(
+        self, parameters: Parameters, settings: Sequence[schema.OptimizerSettings]
+    ) -> None:
+        super().__init__(parameters, settings)
+        self.momentum = self._column([each.momentum for each in settings])
         self.velocities = self.grads
         if self.momentum is not None:
             self.velocities = parameters.by_network(self._new_state())
@@ -125,8 +129,10 @@ class RMSprop(SGD):
 
     ALPHA, EPSILON = 0.99, 1e-8
 
-    def __init__(self, parameters: Parameters, members: Sequence[schema.OptimizerSettings]) -> None:
-        super().__init__(parameters, members)
+    def __init__(
+        self, parameters: Parameters, settings: Sequence[schema.OptimizerSettings]
+    ) -> None:
+        super().__init__(parameters, settings)
         self.mean_square = self._new_state()
         # Checkpoints number the buffers, so the velocity goes last: a run may resume in a stack
         # that has none.
@@ -149,18 +155,20 @@ class Adam(Optimizer):
 
     kernel = staticmethod(torch._fused_adam_)
 
-    def __init__(self, parameters: Parameters, members: Sequence[schema.OptimizerSettings]) -> None:
-        super().__init__(parameters, members)
-        self.beta2 = members[0].beta2
+    def __init__(
+        self, parameters: Parameters, settings: Sequence[schema.OptimizerSettings]
+    ) -> None:
+        super().__init__(parameters, settings)
+        self.beta2 = settings[0].beta2
         self.moments = [self._new_state()], [self._new_state()]
 
-    def configure(self, members: Sequence[schema.OptimizerSettings]) -> None:
-        super().configure(members)
-        rates_may_differ = len(members) > 1 and members[0].schedule == "plateau"
-        self.one_rate = len({(m.lr, m.warmup) for m in members}) == 1 and not rates_may_differ
+    def configure(self, settings: Sequence[schema.OptimizerSettings]) -> None:
+        super().configure(settings)
+        rates_may_differ = len(settings) > 1 and settings[0].schedule == "plateau"
+        self.one_rate = len({(m.lr, m.warmup) for m in settings}) == 1 and not rates_may_differ
         self.kernel_decay = 0.0
-        if self.one_rate and len({member.weight_decay for member in members}) == 1:
-            self.kernel_decay, self.decay = members[0].weight_decay, None  # in the same pass
+        if self.one_rate and len({each.weight_decay for each in settings}) == 1:
+            self.kernel_decay, self.decay = settings[0].weight_decay, None  # in the same pass
         if not self.one_rate:
             self.direction = torch.zeros_like(self.parameters.values)
             self.directions = self.parameters.by_network(self.direction)

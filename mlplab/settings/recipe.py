@@ -24,6 +24,7 @@ RECIPE: dict[str, Any] = {
     "optimizer.schedule": "cosine",
     "optimizer.averaging": 0.2,
     "optimizer.warmup": 0.05,
+    "train.stop_rise": 0.1,
 }
 
 _FEWEST_ROWS_FOR_FOLDS = 30

@@ -49,6 +49,7 @@ else:
 GENERATED_SOURCES: tuple[str, ...] = get_args(GeneratedSource)
 IMAGE_SOURCES: tuple[str, ...] = get_args(ImageSource)
 PLATEAU_EPOCHS = 3  # with no better validation loss, before that schedule halves the rate
+RISE_PATIENCE = 5  # epochs after the best, so that one spike does not stop a run
 MAX_LAYERS = 200
 MAX_EPOCHS = 100_000  # readers keep every epoch in memory
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data")
@@ -561,6 +562,14 @@ class TrainSettings(Section):
         ge=0,
         steerable=True,
         stackable=True,
+    )
+    stop_rise: Share = setting(
+        0.0,
+        "Early stopping does not wait out its patience once the validation loss is this fraction"
+        f" above its best, {RISE_PATIENCE} epochs or more after it; 0 always waits.",
+        usual="0, or 0.1",
+        stackable=True,
+        applies=lambda values: values["train.patience"] > 0,
     )
     loss: Choice[LossName] = setting(
         "auto",

@@ -18,7 +18,7 @@ from mlplab.runs.journal import Tail
 from mlplab.runs.run import Run
 from mlplab.runs.weights import EPOCH_KEY, THRESHOLD_KEY
 from mlplab.settings.edit import steered
-from mlplab.settings.schema import Settings
+from mlplab.settings.schema import RISE_PATIENCE, Settings
 from mlplab.settings.steering import steering_changes, with_change
 from mlplab.storage import write_atomically
 
@@ -86,9 +86,12 @@ class Member:
         train = self.settings.train
         if epoch.val_loss < self.best_loss:
             self.best_loss, self.best_epoch = epoch.val_loss, epoch.epoch
+        patience = train.patience
+        if train.stop_rise and epoch.val_loss > (1 + train.stop_rise) * self.best_loss:
+            patience = min(patience, RISE_PATIENCE)
         if epoch.epoch >= train.epochs:
             self.halt("finished")
-        elif train.patience and epoch.epoch - self.best_epoch >= train.patience:
+        elif patience and epoch.epoch - self.best_epoch >= patience:
             self.halt("finished", f"Stopped early: no better since epoch {self.best_epoch}.")
 
     def halt(self, status: Status, message: str = "") -> None:

@@ -142,13 +142,13 @@ class StepChunk:
 
     def _step(self, step: WiredStep) -> None:
         """Take one step: forward pass, gradient of the loss, backward pass, update."""
-        layers, targets, row_weights, position, average_weight = step
+        layers, targets, row_weights, step_state, average_weight = step
         outputs = layers.forward()
         self.stack.loss.gradient(outputs, targets, row_weights, out=layers.output.grad)
         layers.backward()
         self.group.all_reduce(self.stack.network.parameters.grads)  # a no-op for one process
-        self.stack.optimizer.step(position)
-        if self.stack.averaging:
+        self.stack.optimizer.step(step_state)
+        if self.stack.averaging:  # `model` is then the moving average of `network`
             self.stack.model.parameters.values.lerp_(
                 self.stack.network.parameters.values, average_weight
             )

@@ -12,7 +12,7 @@ DEEP = "model.hidden=32,32,32,32,32,32"
 BIG = "model.init=normal model.init_std"
 OVERFIT = "data.noise=0.3 data.train_size=60 model.hidden=128,128 train.epochs=200"
 
-FAULTS = [
+FAULT_CASES = [
     (f"data.source=sine {SGD} optimizer.lr=3", "non_finite", "rate too high"),
     (f"{SGD} {DEEP} {BIG}=2", "exploding_gradients", "Large initial"),
     (f"{SGD} {DEEP} model.init=normal", "vanishing_gradients", "Tiny initial"),
@@ -35,12 +35,13 @@ FAULTS = [
     ("data.source=peaks model.hidden=8 optimizer.lr=0.01", "underfitting", "too small"),
     ("data.source=xor optimizer.weight_decay=0.8", "underfitting", "decay"),
     ("data.source=xor model.dropout=0.97", "underfitting", "Dropout"),
+    ("data.source=xor train.label_smoothing=0.5", "underfitting", "Label smoothing"),
     (f"data.source=xor {SGD} optimizer.clip_norm=1e-4", "underfitting", "clipping"),
     ("data.source=xor train.epochs=1 model.hidden=16,16", "underfitting", "little training"),
 ]
 
 
-@pytest.mark.parametrize(("line", "code", "cause"), FAULTS)
+@pytest.mark.parametrize(("line", "code", "cause"), FAULT_CASES)
 def test_a_fault_is_named_with_its_cause_and_the_first_remedy_helps(line, code, cause):
     run = trained(line)
     [finding] = diagnose(run)

@@ -87,6 +87,13 @@ def test_a_one_row_last_batch_and_a_batch_larger_than_the_data_train(rows_and_ba
     assert run.best.val_score > 0.85
 
 
+def test_a_clear_rise_ends_a_run_before_its_patience_does():
+    run = trained(f"{OVERFITS} train.patience=100 train.stop_rise=0.1")
+    later = [e.val_loss / run.best.val_loss for e in run.epochs if e.epoch >= run.best.epoch + 5]
+    assert run.ended.message.startswith("Stopped early")
+    assert later[-1] > 1.1 >= max(later[:-1], default=0)
+
+
 def test_early_stopping_and_the_test_score_use_the_best_epoch():
     run = trained(f"{OVERFITS} train.patience=10")
     assert (run.status, len(run.epochs)) == ("finished", run.best.epoch + 10)

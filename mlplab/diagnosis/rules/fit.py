@@ -80,6 +80,7 @@ class Underfitting(Rule):
         causes.linear_model,
         causes.heavy_decay,
         causes.heavy_dropout,
+        causes.heavy_smoothing,
         causes.low_rate,
         causes.tight_clipping,
         causes.narrow_layer,

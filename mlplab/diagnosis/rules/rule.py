@@ -22,7 +22,7 @@ class Rule(ABC):
     def strength(self, state: EpochState) -> float:
         """Return the evidence divided by its threshold, so that 1 raises the finding.
 
-        Called for every checkpoint, including epoch 0. To require two conditions, take the `min`.
+        Called for every inspected epoch, from 0. To require two conditions, take the `min`.
         """
 
     @abstractmethod
