@@ -79,10 +79,13 @@ def load_dataset(data: DataSettings, report: Report = lambda event: None) -> Dat
     rng = np.random.default_rng(data.seed)
     image_shape = reading = None
     headerless = 0
+    gap_codes: list[float] = []
     if data.is_table:
         from mlplab.data.tables.source import load_table  # Arrow and pandas are slow to load
 
-        raw, columns, target, classes, reading, headerless = load_table(data, rng, report)
+        raw, columns, target, classes, reading, headerless, gap_codes = load_table(
+            data, rng, report
+        )
     else:
         source = _built_in(data, rng, report)
         raw, image_shape = split(source, data, rng), source.image_shape
@@ -92,6 +95,7 @@ def load_dataset(data: DataSettings, report: Report = lambda event: None) -> Dat
         columns=columns,
         steps=fit_steps(columns, raw.train.x, data),
         target=target,
+        target_gap_codes=gap_codes,
         classes=classes,
         target_scaling=TargetScaling() if classes else fit_target_scaling(raw.train.y, data),
         separator=reading.separator if reading else "",

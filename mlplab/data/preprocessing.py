@@ -86,6 +86,7 @@ class Preprocessing(Record):
     target: str
     classes: list[str]  # none for regression
     target_scaling: TargetScaling
+    target_gap_codes: list[float] = []  # noqa: RUF012 (pydantic copies it)
     separator: str = ""  # of the text file that was trained on, if it was one
     encoding: str = ""
     headerless_columns: int = 0  # how many the table had, if no row named them

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from mlplab.data.dataset import load_dataset
-from mlplab.data.tables.matching import read_labelled_rows, read_new_rows
+from mlplab.data.tables.matching import raw_rows, read_labels, read_new_table
 from mlplab.errors import InputError
 from mlplab.settings.schema import DataSettings
 from tests.support.tables import predictions, saved, settings_for, trained_on
@@ -24,6 +24,17 @@ PLAIN = pd.DataFrame({"a": np.cos(range(40)), "y": np.sin(range(40)), "b": ["p",
 
 def days(text):
     return (pd.Timestamp(text) - pd.Timestamp(0)).days
+
+
+def read_new_rows(path, preprocessing, training, given):
+    table, data = read_new_table(path, preprocessing, training, given, labelled=False)
+    return raw_rows(table, preprocessing.columns, data), table.notes
+
+
+def read_labelled_rows(path, preprocessing, training):
+    table, data = read_new_table(path, preprocessing, training, DataSettings(), labelled=True)
+    labelled, y = read_labels(table, preprocessing, data)
+    return raw_rows(table, preprocessing.columns, data)[labelled], y, table.notes
 
 
 @pytest.fixture
@@ -131,7 +142,7 @@ def test_labelled_rows_have_the_classes_of_training(tmp_path):
 
     def read(text):
         (tmp_path / "new.csv").write_text(text)
-        return read_labelled_rows(tmp_path / "new.csv", preprocessing, data, DataSettings())
+        return read_labelled_rows(tmp_path / "new.csv", preprocessing, data)
 
     raw, y, notes = read("B,y,a\nq,0,1\n,0,0\nq,1,0\n")
     assert (raw.tolist(), y.tolist()) == ([[1, 0], [0, 1]], [1, 1])
@@ -140,6 +151,18 @@ def test_labelled_rows_have_the_classes_of_training(tmp_path):
         read("a,y,b\n1,0,p\n1,0,r\n")
     with pytest.raises(InputError, match='lacks the target column "b"'):
         read("a,y\n1,0\n")
+
+
+def test_a_code_in_the_target_leaves_its_row_out_of_training_and_scoring(tmp_path):
+    table = PLAIN.assign(y=PLAIN.y.mask(PLAIN.index % 10 == 0, -999))
+    data = settings_for(saved(table, tmp_path / "t.csv"), "y", "data.gap_codes=true").data
+    dataset = load_dataset(data)
+    y = np.r_[dataset.train.y, dataset.validation.y, dataset.test.y]
+    assert (len(y), y.min() > -1) == (36, True)
+
+    (tmp_path / "new.csv").write_text("a,y,b\n1,-999,p\n1,0.5,q\n")
+    _, y, notes = read_labelled_rows(tmp_path / "new.csv", dataset.preprocessing, data)
+    assert (y.tolist(), notes) == ([0.5], ['Left out 1 row with no "y".'])
 
 
 def test_a_code_that_training_found_is_a_gap(read):

@@ -22,29 +22,6 @@ _FAR = 0.5  # of the training range, beyond either of its ends
 _MOST_RANGE_NOTES = 5
 
 
-def read_new_rows(
-    path: Path, preprocessing: Preprocessing, training: DataSettings, given: DataSettings
-) -> tuple[Array, list[str]]:
-    """Return a raw row for every row of a file, and notes on what was filled in or is unusual.
-
-    `training` are the model's data settings, and `given` is what the user says about this file.
-    """
-    table, data = read_new_table(path, preprocessing, training, given, labelled=False)
-    return raw_rows(table, preprocessing.columns, data), table.notes
-
-
-def read_labelled_rows(
-    path: Path, preprocessing: Preprocessing, training: DataSettings, given: DataSettings
-) -> tuple[Array, Array, list[str]]:
-    """Return the raw rows that have a target, [rows, columns], their targets, [rows], and notes.
-
-    A target is a place in `preprocessing.classes`, or a number in its own units.
-    """
-    table, data = read_new_table(path, preprocessing, training, given, labelled=True)
-    labelled, y = read_labels(table, preprocessing, data)
-    return raw_rows(table, preprocessing.columns, data)[labelled], y, table.notes
-
-
 def read_new_table(
     path: Path,
     preprocessing: Preprocessing,
@@ -54,6 +31,7 @@ def read_new_table(
 ) -> tuple[Table, DataSettings]:
     """Return a file's cells, and the settings to read them by.
 
+    `training` are the model's data settings, and `given` is what the user says about this file.
     Unless it is `labelled`, no row is skipped, so that predictions line up with the file.
     """
     missing = training.missing if given.missing == DataSettings().missing else given.missing
@@ -98,7 +76,8 @@ def read_labels(
         labelled = np.flatnonzero(y >= 0)
     else:
         read = reader.numbers(name, cells)
-        y, labelled = read.values, np.flatnonzero(~np.isnan(read.values))
+        y = np.where(np.isin(read.values, preprocessing.target_gap_codes), np.nan, read.values)
+        labelled = np.flatnonzero(~np.isnan(y))
         reader.require_scalable(name, y, 0.0, np.inf)
         table.notes += [f"{quoted([name])}: {remark}." for remark in read.strays]
     if not len(labelled):

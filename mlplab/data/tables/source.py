@@ -49,6 +49,7 @@ class LoadedTable(NamedTuple):
     classes: list[str]
     reading: TableReading
     headerless_columns: int
+    target_gap_codes: list[float]
 
 
 def load_table(
@@ -91,6 +92,7 @@ def load_table(
             columns=[Column(name=name, kind="category") for name in inputs],
             steps=[],
             target=target_name,
+            target_gap_codes=target.gap_codes,
             classes=target.classes,
             target_scaling=TargetScaling(),
             separator=table.separator,
@@ -151,7 +153,9 @@ def load_table(
         encoding=table.encoding,
     )
     splits = numbers.map(with_inputs)
-    return LoadedTable(splits, columns, target_name, target.classes, reading, headerless)
+    return LoadedTable(
+        splits, columns, target_name, target.classes, reading, headerless, target.gap_codes
+    )
 
 
 def _map_columns(

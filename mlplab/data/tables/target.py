@@ -1,6 +1,6 @@
 """The column to predict: classes, or a number."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow.compute as pc
@@ -22,6 +22,7 @@ class Target:
     labelled: Array  # the rows that have a value
     classes: list[str]
     detail: str
+    gap_codes: list[float] = field(default_factory=list)
 
 
 def read_target(reader: ColumnReader, name: str, task: str) -> Target:
@@ -46,10 +47,11 @@ def read_target(reader: ColumnReader, name: str, task: str) -> Target:
     if task == "auto" and few and (distinct == np.rint(distinct)).all():
         choice = ["data.task = regression would predict a number"] if len(distinct) > 2 else []
         return _classes(reader, name, cells, choice)
-    span = f"a number from {distinct[0]:.6g} to {distinct[-1]:.6g}"
-    return Target(
-        numbers.values, labelled, [], "; ".join([span, *numbers.remarks, *numbers.strays])
-    )
+    numbers = reader.without_gap_codes(numbers)
+    span = f"a number from {np.nanmin(numbers.values):.6g} to {np.nanmax(numbers.values):.6g}"
+    detail = "; ".join([span, *numbers.remarks, *numbers.strays])
+    labelled = np.flatnonzero(~np.isnan(numbers.values))
+    return Target(numbers.values, labelled, [], detail, numbers.column.gap_codes)
 
 
 def _classes(reader: ColumnReader, name: str, cells: Cells, remarks: list[str]) -> Target:
