@@ -46,6 +46,7 @@ FINAL_SHARE = 0.55  # of the time, at most, unless one run of the leader needs m
 MOST_FOLDS = 20
 MOST_EPOCH_GROWTH = 2.5
 EPOCHS_EXPONENT = 0.6  # epochs get this power of the growth in work, and folds get the rest
+EARLY_STOP_MARGIN = 2  # times the epochs that the leader used, at most, if it stopped early
 STILL_IMPROVING = 0.8  # a run whose best epoch comes after this fraction would gain from more
 ENSEMBLE_ALLOWANCE = 0.03  # validation scores single networks, and misses what averaging gains
 TIME_USED = 0.92  # of what is left, when sizing it
@@ -87,11 +88,7 @@ class Tuner:
         self.runner, self.pool = runner, pool
         self.pinned = runner.record.pinned
         self.deadline = runner.record.deadline - CLOSING_SECONDS
-        changes = {}
-        # A cosine schedule gains most near its end, which early stopping would cut off.
-        if runner.settings.optimizer.schedule == "cosine" and "train.patience" not in self.pinned:
-            changes["train.patience"] = 0
-        self.start = runner.add("The starting settings", changes)
+        self.start = runner.add("The starting settings", {})
         self.baseline = self.start  # the same, with the folds that the trials have
         self.draws: dict[Trial, Draw] = {}  # of every trial in the search
         self.final: Trial | None = None
@@ -285,7 +282,8 @@ class Tuner:
         if largest == leader.run.settings:
             return 0
         wanted = min(self._seconds_alone(largest) / TIME_USED + 1, FINAL_SHARE * budget)
-        whole = change(leader.run.settings, {"data.folds": self.folds})
+        changes = {"data.folds": self.folds, "train.epochs": self._useful_epochs(leader)}
+        whole = change(leader.run.settings, changes)
         return max(wanted, self._seconds_alone(whole) / TIME_USED)
 
     # The final run
@@ -328,17 +326,26 @@ class Tuner:
         self._train(final, TIMED_FRACTION, self.data)
         return final
 
+    def _useful_epochs(self, leader: Trial) -> int:
+        """Return the epochs to plan: fewer if the leader stopped early, to pay for more folds."""
+        run = leader.run
+        gains_folds = run.settings.data.folds < self.most_folds
+        if run.status == "finished" and gains_folds and "train.epochs" not in self.pinned:
+            return min(EARLY_STOP_MARGIN * len(run.epochs), run.settings.train.epochs)
+        return run.settings.train.epochs
+
     def _final_changes(self, leader: Trial, growth: float) -> dict[str, Any]:
         """Return the folds and epochs for a run of at most `growth` times the leader's work."""
         settings, best = leader.run.settings, leader.run.best
-        epochs = most_epochs = settings.train.epochs
-        is_late_best = best and best.epoch > STILL_IMPROVING * epochs
+        epochs = most_epochs = useful_epochs = self._useful_epochs(leader)
+        is_late_best = best and best.epoch > STILL_IMPROVING * settings.train.epochs
         # The best epoch of a run that was made shorter is late for that reason alone.
-        was_shortened = epochs < self.runner.settings.train.epochs
+        was_shortened = settings.train.epochs < self.runner.settings.train.epochs
         if is_late_best and not was_shortened and "train.epochs" not in self.pinned:
             most_epochs = min(round(MOST_EPOCH_GROWTH * epochs), MAX_EPOCHS)
 
-        passes = growth * _passes(settings.data.folds) * epochs  # over the rows, in all
+        # Over the rows, in all the epochs of all the networks.
+        passes = growth * _passes(settings.data.folds) * settings.train.epochs
         spare = max(1, passes / (_passes(self.folds) * epochs))
         wanted_epochs = min(epochs * spare**EPOCHS_EXPONENT, most_epochs)
         folds = self.most_folds
@@ -351,7 +358,9 @@ class Tuner:
         # Trials may have validated on other rows than the user asked for.
         validation = self.runner.record.settings.data.validation
         changes = {"data.folds": folds, "data.validation": validation, "train.epochs": epochs}
-        is_smaller = _passes(folds) * epochs < _passes(settings.data.folds) * settings.train.epochs
+        if epochs > settings.train.epochs and "train.patience" not in self.pinned:
+            changes["train.patience"] = settings.train.patience * epochs // settings.train.epochs
+        is_smaller = _passes(folds) * epochs < _passes(settings.data.folds) * useful_epochs
         return {} if is_smaller and leader.run.status == "finished" else changes
 
     def _shorten_if_late(self, final: Trial) -> None:

@@ -137,6 +137,15 @@ def test_the_final_run_has_more_folds_than_the_trials(tuned, table, monkeypatch)
     assert kept_run(tuning).started.data.folds == 6
 
 
+def test_the_final_run_plans_fewer_epochs_if_the_leader_stopped_early(tuned, table, monkeypatch):
+    monkeypatch.setattr(tuning_module, "MOST_TRIALS", 2)
+    monkeypatch.setattr(tuning_module, "CLEAR_GAIN", 1)
+    tuning = tuned(f"{table} data.folds=3 optimizer.lr=0.3 train.epochs=200 train.patience=2")
+    start, *_, final = tuning.record.trials
+    assert final.planned_epochs == 2 * start.epochs < 200
+    assert final.changes["data.folds"] == tuning_module.MOST_FOLDS
+
+
 def test_a_final_run_with_too_many_folds_falls_back_to_those_asked_for(tuned, table):
     tuning = tuned(f"{table} data.folds=3 data.train_size=12")
     assert (tuning.status, kept_run(tuning).started.data.folds) == ("finished", 3)
