@@ -149,7 +149,7 @@ def _events(settings, floor, overfit, rare):
     right = [(n, n, 400 // classes - wrong) for n in range(classes)]
     yield events.Confusion(counts=right + [(n, (n + 1) % classes, wrong) for n in range(classes)])
     metrics = events.ClassMetrics(
-        interval=(best.val_score - 0.025, best.val_score + 0.015),
+        interval=(best.val_score - 0.025, min(best.val_score + 0.015, 1)),
         accuracy=best.val_score,
         log_loss=best.val_loss,
         auc=0.93,

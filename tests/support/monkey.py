@@ -44,7 +44,7 @@ _MOVING_KEYS = [
 _CHARACTERS = "0123bcdeflmnorstuw+-.,/[é"
 _PASTES = ("", "\n", "0.01", "3, 4", "[/x]", "a\nb", "\x1b[31m", "漢字", "table.csv", "x" * 5000)
 _SIZES = ((1, 1), (2, 40), (200, 1), (20, 5), (40, 12), (120, 36), (180, 50), *[(80, 24)] * 5)
-_EVENTS_PER_VISIT = 50  # after which the playground is led back into the state under test
+_EVENTS_PER_VISIT = 40  # after which the playground is led back into the state under test
 _MOST_WORKERS = 3  # at once; each holds a copy of torch
 
 

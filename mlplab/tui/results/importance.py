@@ -5,19 +5,20 @@ import json
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
-from rich.console import Group
 from rich.text import Text
 
+from mlplab.formatting import metric_name
 from mlplab.tui.common.run_view import Drawing
 from mlplab.tui.common.subprocesses import run_module
 from mlplab.views.importance import importance_view
-from mlplab.views.text import plain
+from mlplab.views.text import bar, plain, shortened
 
 if TYPE_CHECKING:  # it loads NumPy and pandas
     from mlplab.export.importance import Importance
 
 _DEBOUNCE_SECONDS = 0.3  # so that stepping past the tab starts no process
-_OTHER_LINES = 3  # of the short form: the heading, its rule and the last line
+_WIDE = 70  # from here on, the full view leaves enough room for the names
+_FIGURES = len(" -0.123 ± 0.012 ")
 
 
 class ImportanceView(Drawing):
@@ -50,14 +51,11 @@ class ImportanceView(Drawing):
             return self.as_text(Text("Shuffling each column in turn…", "dim"), width)
         if isinstance(self._result, str):
             return self.as_text(plain(self._result, "red"), width)
-        count, room = len(self._result.columns), max(height - _OTHER_LINES, 1)
-        view = importance_view(self._result, width, room)
-        whole = self.as_text(view, width)
-        if len(whole.split("\n")) <= height:
-            return whole
-        # The columns come before the explanation, which the help has too.
-        last = f"… and {count - room:,} more" if count > room else "± is over shuffles: see F1"
-        return self.as_text(Group(view.renderables[0], Text(last, "dim")), width)
+        if width >= _WIDE and len(self._result.columns) < height:
+            whole = self.as_text(importance_view(self._result, width), width)
+            if len(whole.split("\n")) <= height:
+                return whole
+        return _short_view(self._result, width, height)
 
     def on_hide(self) -> None:
         if self._result is None or isinstance(self._result, str):  # try again when next shown
@@ -73,3 +71,20 @@ class ImportanceView(Drawing):
         else:  # the JSON has the fields of an `Importance`
             self._result = json.loads(done.stdout, object_hook=lambda one: SimpleNamespace(**one))
         self.redraw()
+
+
+def _short_view(importance: "Importance", width: int, height: int) -> Text:
+    """Return as many columns as fit. Names come before bars, and the help has the explanation."""
+    columns = importance.columns
+    shown = columns if len(columns) < height else columns[: max(height - 2, 1)]
+    name_width = max(min(max(len(one.name) for one in shown), width - _FIGURES), 4)
+    bar_width, largest = max(width - name_width - _FIGURES, 0), max(columns[0].importance, 1e-9)
+    lines = [Text(f"Fall in {metric_name(importance.metric)} when shuffled, ± std", "bold")]
+    for one in shown:
+        name = Text(shortened(one.name, name_width))
+        name.truncate(name_width, pad=True)
+        figures = f" {one.importance:z6.3f} ± {one.std:.3f} "
+        lines.append(Text.assemble(name, figures, bar(one.importance / largest, bar_width)))
+    if hidden := len(columns) - len(shown):
+        lines.append(Text(f"… and {hidden:,} more", "dim"))
+    return Text("\n").join(lines)
