@@ -159,6 +159,7 @@ def _events(settings, floor, overfit, rare):
         precision=0.6,
         recall=0.6,
         threshold=0.3 if rare else None,
+        groups=400,
         class_groups=[400 // classes] * classes,
     )
     yield metrics

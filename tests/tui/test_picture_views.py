@@ -8,8 +8,9 @@ from mlplab.pictures.protocol import Blank, requests_folder
 from mlplab.pictures.render.pixels import COLD, WARM, Palette
 from mlplab.tui.results.picture_view import PictureView
 from mlplab.tui.results.view_area import ViewArea
+from tests.support.made_up import store_run
 from tests.support.playground import playground
-from tests.support.runs import trained
+from tests.support.runs import configured, trained
 from tests.support.tables import saved, trained_on
 
 
@@ -97,3 +98,12 @@ def test_hues_and_strengths_differ_with_any_number_of_colours(depth):
     assert len({palette.swatch((hue, 0.5)) for hue in range(8)}) == 8
     ramp = {palette.swatch((hue, strength)) for hue in (COLD, WARM) for strength in (0.3, 0.9)}
     assert len(ramp) == 4
+
+
+async def test_a_tab_is_drawn_when_it_is_opened_after_the_form_has_scrolled():
+    run = store_run(0, "loans", configured("data.source=loans.csv data.target=repaid"))
+    async with playground() as player:
+        player.app.playground.follow(run)
+        await player.press("pagedown", *["down"] * 12)
+        player.app.screen.query_one(ViewArea).action_select("Confusion")
+        await player.sees("Recall")

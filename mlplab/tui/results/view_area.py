@@ -106,11 +106,18 @@ class ViewArea(RunView):
         pictured = _FIT in titles or isinstance(self.views[self.current], PictureView)
         self.screen.set_class(pictured, "-pictured")
         self.border_title = self._tabs(titles)
-        self.call_after_refresh(self._update_page_hint)
+        self.call_after_refresh(self._after_layout)
 
     @property
     def _is_wide(self) -> bool:
         return self.size.width >= _SIDE_BY_SIDE
+
+    def _after_layout(self) -> None:
+        # If something has just scrolled, Textual sends no Show or Resize to a view that appears.
+        for view in self.views.values():
+            if view.display:
+                view.redraw()
+        self._update_page_hint()
 
     def _update_page_hint(self) -> None:
         view = self.views[self.current]
