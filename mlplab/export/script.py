@@ -20,7 +20,7 @@ from mlplab.export import torch_module
 from mlplab.export.model import TrainedModel
 from mlplab.model.architecture import INITIAL_INPUT_SCALE
 from mlplab.model.tasks import TASKS
-from mlplab.settings.schema import IMAGE_SOURCES, PLATEAU_EPOCHS, RISE_PATIENCE
+from mlplab.settings.schema import IMAGE_SOURCES, PLATEAU_EPOCHS, RISE_FLOOR, RISE_PATIENCE
 from mlplab.settings.steering import settings_at
 
 
@@ -48,6 +48,7 @@ def script_files(model: TrainedModel, dataset: Dataset | None, path: Path) -> di
         "initial_input_scale": INITIAL_INPUT_SCALE,
         "noise_share": NOISE_SHARE,
         "plateau_epochs": PLATEAU_EPOCHS,
+        "rise_floor": RISE_FLOOR,
         "rise_patience": RISE_PATIENCE,
         "table": None,
         "images": None,

@@ -52,7 +52,9 @@ def recipe(size: TableSize, chosen: Collection[str] = ()) -> dict[str, Any]:
         folds = 1
     width = 192 if huge else 64 if small else 96
     batch_size = 512 if huge else 256 if rows >= 30_000 else 128
-    steps, dropout = 34 * math.sqrt(rows), 0.15 if small else 0.05
+    steps = 34 * math.sqrt(rows)
+    # Dropout biases a regression, which matters more as more rows make the other errors smaller.
+    dropout = round(min(0.15, max(0.05, 4 / math.sqrt(rows))), 2)
     if size.classifies:  # labels say less than numbers do, so they are memorised sooner
         batch_size = min(batch_size, max(16, rows // 10))
         steps, dropout = min(steps, max(200, 0.3 * rows)), 0.2
@@ -70,7 +72,7 @@ def recipe(size: TableSize, chosen: Collection[str] = ()) -> dict[str, Any]:
         "optimizer.input_l1": _rounded(6 / rows),
         "train.batch_size": batch_size,
         "train.epochs": epochs,
-        "train.patience": max(5, epochs // 5),
+        "train.patience": max(5, epochs // 3),
     }
     if "optimizer.name" in chosen:  # any optimizer but AdamW would be crippled by so much decay
         sized["optimizer.weight_decay"] = 0.0

@@ -50,6 +50,7 @@ GENERATED_SOURCES: tuple[str, ...] = get_args(GeneratedSource)
 IMAGE_SOURCES: tuple[str, ...] = get_args(ImageSource)
 PLATEAU_EPOCHS = 3  # with no better validation loss, before that schedule halves the rate
 RISE_PATIENCE = 5  # epochs after the best, so that one spike does not stop a run
+RISE_FLOOR = 0.1  # a lower loss swings by large fractions, long before training has settled
 MAX_LAYERS = 200
 MAX_EPOCHS = 100_000  # readers keep every epoch in memory
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data")
@@ -566,7 +567,8 @@ class TrainSettings(Section):
     stop_rise: Share = setting(
         0.0,
         "Early stopping does not wait out its patience once the validation loss is this fraction"
-        f" above its best, {RISE_PATIENCE} epochs or more after it; 0 always waits.",
+        f" above its best, {RISE_PATIENCE} epochs or more after it. A best under {RISE_FLOOR}"
+        " must rise by as much as that would. 0 always waits.",
         usual="0, or 0.1",
         stackable=True,
         applies=lambda values: values["train.patience"] > 0,

@@ -18,7 +18,7 @@ from mlplab.runs.journal import Tail
 from mlplab.runs.run import Run
 from mlplab.runs.weights import EPOCH_KEY, THRESHOLD_KEY
 from mlplab.settings.edit import steered
-from mlplab.settings.schema import RISE_PATIENCE, Settings
+from mlplab.settings.schema import RISE_FLOOR, RISE_PATIENCE, Settings
 from mlplab.settings.steering import steering_changes, with_change
 from mlplab.storage import write_atomically
 
@@ -87,7 +87,8 @@ class Member:
         if epoch.val_loss < self.best_loss:
             self.best_loss, self.best_epoch = epoch.val_loss, epoch.epoch
         patience = train.patience
-        if train.stop_rise and epoch.val_loss > (1 + train.stop_rise) * self.best_loss:
+        rise = (epoch.val_loss - self.best_loss) / max(self.best_loss, RISE_FLOOR)
+        if 0 < train.stop_rise < rise:
             patience = min(patience, RISE_PATIENCE)
         if epoch.epoch >= train.epochs:
             self.halt("finished")

@@ -69,6 +69,12 @@ def test_a_target_over_many_powers_of_ten_has_small_relative_errors(tmp_path):
     assert np.median(np.abs(TrainedModel.load(run.folder).predict(test.x)[:, 0] / test.y - 1)) < 0.1
 
 
+def test_a_table_with_no_noise_trains_until_its_error_is_tiny(tmp_path):
+    table = normal(1000, 3).assign(y=lambda t: t.x0 + np.tanh(t.x1 * t.x2))
+    [run] = train_stack([settings_of(saved(table, tmp_path / "t.csv"), **{"data.folds": 3})])
+    assert run.ended.test.score > 0.995
+
+
 def test_a_log_scale_is_refused_for_a_target_that_reaches_zero(tmp_path):
     path = saved(normal(50, 2).assign(y=np.arange(50) / 2), tmp_path / "t.csv")
     with pytest.raises(InputError, match="no logarithm"):
