@@ -6,7 +6,7 @@ from mlplab.tui.common.run_view import Drawing
 from mlplab.views.mistakes import mistakes_view
 
 
-class Confusion(Drawing):
+class ConfusionView(Drawing):
     """The confusion matrix of a classifier, or a regression's predictions against the truth."""
 
     HELP = (

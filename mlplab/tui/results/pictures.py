@@ -120,7 +120,7 @@ class ImagePicture(RunPicture):
         return self.data.image_shape[0] if self.data and self.data.image_shape else 0
 
 
-class Weights(ImagePicture):
+class WeightImages(ImagePicture):
     """The first layer's weights, as images."""
 
     HELP = (

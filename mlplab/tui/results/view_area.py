@@ -9,7 +9,7 @@ from mlplab.tui.common.actions import key_for
 from mlplab.tui.common.curves import Curves
 from mlplab.tui.common.run_view import RunView
 from mlplab.tui.results import pictures
-from mlplab.tui.results.confusion import Confusion
+from mlplab.tui.results.confusion import ConfusionView
 from mlplab.tui.results.importance import ImportanceView
 from mlplab.tui.results.picture_view import PictureView
 from mlplab.tui.results.probes import LayerProbes
@@ -19,12 +19,12 @@ VIEWS: dict[str, type[RunView]] = {
     "Boundary": pictures.FitView,
     "Curves": Curves,
     "Units": pictures.Units,
-    "Weights": pictures.Weights,
+    "Weights": pictures.WeightImages,
     "Misclassified": pictures.Misclassified,
     "Health": pictures.Health,
     "Activations": pictures.Activations,
     "Layers": LayerProbes,
-    "Confusion": Confusion,
+    "Confusion": ConfusionView,
     "Importance": ImportanceView,
 }
 _FIT, _CURVES = "Boundary", "Curves"
