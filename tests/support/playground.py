@@ -50,6 +50,7 @@ class Player:
     async def send(self, *events):
         """Post events with no pause between them. Pilot's own methods wait after each."""
         last = Key("unbound", None)  # it leaves the queue once the rest have been handled
+        last.stop()  # or it could still be bubbling up to the app when the test closes that
         for event in (*events, last):
             self.app._driver.process_message(event)
         await self.until(lambda: last.is_forwarded or self.app.return_code is not None)
