@@ -1,7 +1,7 @@
 """Tuning: the best model that a time budget allows, chosen by validation loss.
 
 The starting settings are timed, and then race against the sampler's draws, on the same rows.
-What time is left goes to a final run of the leader, with more folds and epochs where those help.
+What time is left goes to a final run of the leader, wider and longer if it was still improving.
 """
 
 import math
@@ -36,18 +36,16 @@ WANTED_TRIALS = 24  # if fewer would fit, the trials have fewer folds than the f
 FEW_FOLDS = 3
 HOLDOUT_ROWS, HOLDOUT_SHARE = 8000, 0.2  # with so many rows, one network judges well enough
 STACK_ON_CPU, STACK_ON_GPU = 4, 16  # trials of one shape, at most
-CLEAR_GAIN = 0.02  # of the starting settings' loss: a smaller lead is mostly luck
-PER_DOUBLING_OF_WORK = 0.015  # of the loss: about what the same work would gain in more folds
+CLEAR_GAIN = 0.03  # of the starting settings' loss: a smaller lead is mostly luck
+PER_DOUBLING_OF_WORK = 0.015  # of the loss: about what the same work would gain in the final run
 _TYPICAL_TRIALS = 32  # for judging whether a card, or more processes, are worth starting
 _DRAWS = 20  # without finding one that is new and fits the time, after which the search ends
 
 # The final run.
-FINAL_SHARE = 0.55  # of the time, at most, unless one run of the leader needs more
-MOST_FOLDS = 20
+FINAL_SHARE = 0.7  # of the time, at most, unless one run of the leader needs more
+WIDER_RATE = 0.6  # times the learning rate, for layers twice as wide under an adaptive optimizer
 MOST_EPOCH_GROWTH = 2.5
-EPOCHS_EXPONENT = 0.6  # epochs get this power of the growth in work, and folds get the rest
-EARLY_STOP_MARGIN = 2  # times the epochs that the leader used, at most, if it stopped early
-STILL_IMPROVING = 0.8  # a run whose best epoch comes after this fraction would gain from more
+STILL_IMPROVING = 0.8  # a run whose best epoch comes after this fraction is too small or short
 ENSEMBLE_ALLOWANCE = 0.03  # validation scores single networks, and misses what averaging gains
 TIME_USED = 0.92  # of what is left, when sizing it
 THREADS_EXPONENT = 0.7  # a guess at the gain from more threads, until it has been measured
@@ -92,9 +90,7 @@ class Tuner:
         self.baseline = self.start  # the same, with the folds that the trials have
         self.draws: dict[Trial, Draw] = {}  # of every trial in the search
         self.final: Trial | None = None
-        self.most_folds = self.folds = runner.settings.data.folds
-        if self.folds > 1 and "data.folds" not in self.pinned:
-            self.most_folds = max(self.folds, MOST_FOLDS)
+        self.folds = runner.settings.data.folds
 
     @property
     def seconds_left(self) -> float:
@@ -282,8 +278,7 @@ class Tuner:
         if largest == leader.run.settings:
             return 0
         wanted = min(self._seconds_alone(largest) / TIME_USED + 1, FINAL_SHARE * budget)
-        changes = {"data.folds": self.folds, "train.epochs": self._useful_epochs(leader)}
-        whole = change(leader.run.settings, changes)
+        whole = change(leader.run.settings, {"data.folds": self.folds})
         return max(wanted, self._seconds_alone(whole) / TIME_USED)
 
     # The final run
@@ -297,9 +292,6 @@ class Tuner:
         seconds = self._seconds_alone(leader.run.settings)
         final = leader
         if leader.run.ended or self._is_cheap_to_restart(leader):
-            final = self._begin_final(leader, seconds)
-        if final.run.status == "failed":  # too many folds for the groups, or for the memory
-            self.most_folds = self.folds
             final = self._begin_final(leader, seconds)
         if final is not leader and not final.run.ended and self._is_cheap_to_restart(final):
             measured = seconds_per_epoch(final) * final.run.planned_epochs
@@ -326,42 +318,58 @@ class Tuner:
         self._train(final, TIMED_FRACTION, self.data)
         return final
 
-    def _useful_epochs(self, leader: Trial) -> int:
-        """Return the epochs to plan: fewer if the leader stopped early, to pay for more folds."""
-        run = leader.run
-        gains_folds = run.settings.data.folds < self.most_folds
-        if run.status == "finished" and gains_folds and "train.epochs" not in self.pinned:
-            return min(EARLY_STOP_MARGIN * len(run.epochs), run.settings.train.epochs)
-        return run.settings.train.epochs
-
     def _final_changes(self, leader: Trial, growth: float) -> dict[str, Any]:
-        """Return the folds and epochs for a run of at most `growth` times the leader's work."""
-        settings, best = leader.run.settings, leader.run.best
-        epochs = most_epochs = useful_epochs = self._useful_epochs(leader)
-        is_late_best = best and best.epoch > STILL_IMPROVING * settings.train.epochs
-        # The best epoch of a run that was made shorter is late for that reason alone.
-        was_shortened = settings.train.epochs < self.runner.settings.train.epochs
-        if is_late_best and not was_shortened and "train.epochs" not in self.pinned:
-            most_epochs = min(round(MOST_EPOCH_GROWTH * epochs), MAX_EPOCHS)
+        """Return the changes for a run of at most `growth` times the leader's work.
 
-        # Over the rows, in all the epochs of all the networks.
-        passes = growth * _passes(settings.data.folds) * settings.train.epochs
-        spare = max(1, passes / (_passes(self.folds) * epochs))
-        wanted_epochs = min(epochs * spare**EPOCHS_EXPONENT, most_epochs)
-        folds = self.most_folds
-        if math.isfinite(passes):
-            least = self.folds if "data.folds" in self.pinned else min(self.folds, FEW_FOLDS)
-            folds = max(least, min(1 + int(passes / wanted_epochs), folds))
-        if "train.epochs" not in self.pinned:
-            epochs = max(1, int(min(passes / _passes(folds), most_epochs)))
+        A leader that was still improving gets width first, which gains most, and then epochs.
+        More folds than were asked for gain nothing.
+        """
+        settings, planned = leader.run.settings, leader.run.settings.train.epochs
+        budget = growth * self._work(settings)
+
+        def epochs_within_budget(changes: dict[str, Any]) -> float:
+            return planned * budget / self._work(change(settings, changes))
 
         # Trials may have validated on other rows than the user asked for.
         validation = self.runner.record.settings.data.validation
-        changes = {"data.folds": folds, "data.validation": validation, "train.epochs": epochs}
-        if epochs > settings.train.epochs and "train.patience" not in self.pinned:
-            changes["train.patience"] = settings.train.patience * epochs // settings.train.epochs
-        is_smaller = _passes(folds) * epochs < _passes(settings.data.folds) * useful_epochs
+        changes: dict[str, Any] = {"data.folds": self.folds, "data.validation": validation}
+        most_epochs = planned
+        if self._is_still_improving(leader):
+            most_epochs = min(round(MOST_EPOCH_GROWTH * planned), MAX_EPOCHS)
+            if epochs_within_budget(wider := changes | self._widening(settings)) >= planned:
+                changes = wider
+        if "data.folds" not in self.pinned:
+            while changes["data.folds"] > FEW_FOLDS and epochs_within_budget(changes) < planned:
+                changes["data.folds"] -= 1
+        if "train.epochs" not in self.pinned:
+            epochs = max(1, int(min(epochs_within_budget(changes), most_epochs)))
+            changes["train.epochs"] = epochs
+            if epochs > planned and "train.patience" not in self.pinned:
+                changes["train.patience"] = settings.train.patience * epochs // planned
+        is_smaller = self._work(change(settings, changes)) < self._work(settings)
         return {} if is_smaller and leader.run.status == "finished" else changes
+
+    def _is_still_improving(self, leader: Trial) -> bool:
+        """Whether its best epoch came late. One that has not had the time to end may be too."""
+        run, epochs = leader.run, leader.run.settings.train.epochs
+        # The best epoch of a run that was made shorter is late for that reason alone.
+        if epochs < self.runner.settings.train.epochs:
+            return False
+        return not run.ended or bool(run.best and run.best.epoch > STILL_IMPROVING * epochs)
+
+    def _widening(self, settings: Settings) -> dict[str, Any]:
+        """Return the changes that double the layers, unless they are pinned or already wider."""
+        hidden = settings.model.hidden
+        if (
+            not hidden
+            or "model.hidden" in self.pinned
+            or hidden != self.runner.settings.model.hidden
+        ):
+            return {}
+        changes: dict[str, Any] = {"model.hidden": [2 * width for width in hidden]}
+        if settings.optimizer.spec.adaptive and "optimizer.lr" not in self.pinned:
+            changes["optimizer.lr"] = float(f"{WIDER_RATE * settings.optimizer.lr:.2g}")
+        return changes
 
     def _shorten_if_late(self, final: Trial) -> None:
         """Steer a run to fewer epochs if it would miss the deadline. Its schedule follows."""

@@ -72,7 +72,7 @@ def recipe(size: TableSize, chosen: Collection[str] = ()) -> dict[str, Any]:
         "optimizer.input_l1": _rounded(6 / rows),
         "train.batch_size": batch_size,
         "train.epochs": epochs,
-        "train.patience": max(5, epochs // 3),
+        "train.patience": max(5, epochs // 2),
     }
     if "optimizer.name" in chosen:  # any optimizer but AdamW would be crippled by so much decay
         sized["optimizer.weight_decay"] = 0.0

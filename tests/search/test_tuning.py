@@ -114,7 +114,7 @@ def test_trials_that_trail_are_dropped_early(tuned, monkeypatch):
 
 def test_the_start_is_kept_unless_a_trial_is_clearly_better(tuned, monkeypatch):
     monkeypatch.setattr(tuning_module, "CLEAR_GAIN", 1)
-    tuning = tuned(SMALL, pinned=["train.epochs"])
+    tuning = tuned(SMALL, pinned=["train.epochs", "model.hidden"])
     assert kept_run(tuning).settings == configured(SMALL)
     assert "No trial was clearly better" in tuning_verdict(tuning, kept_run(tuning)).plain
 
@@ -128,27 +128,28 @@ def test_pinned_settings_are_left_alone(tuned, table):
 
 
 def test_the_final_run_has_more_folds_than_the_trials(tuned, table, monkeypatch):
-    monkeypatch.setattr(tuning_module, "MOST_FOLDS", 6)
     monkeypatch.setattr(tuning_module, "WANTED_TRIALS", 10**9)
     tuning = tuned(f"{table} data.folds=5 optimizer.lr=0.01")
     *trials, final = tuning.record.trials
     assert {trial.changes["data.folds"] for trial in trials} == {3}
     assert tuning.record.winner == final.id
-    assert kept_run(tuning).started.data.folds == 6
+    assert kept_run(tuning).started.data.folds == 5
 
 
-def test_the_final_run_plans_fewer_epochs_if_the_leader_stopped_early(tuned, table, monkeypatch):
+@pytest.mark.parametrize(
+    ("training", "expected"),
+    [
+        ("optimizer.lr=0.001", ((16,), 15)),
+        ("optimizer.lr=0.3 train.epochs=200 train.patience=2", ((8,), 200)),
+    ],
+)
+def test_only_a_leader_that_was_still_improving_grows(
+    training, expected, tuned, table, monkeypatch
+):
     monkeypatch.setattr(tuning_module, "MOST_TRIALS", 2)
     monkeypatch.setattr(tuning_module, "CLEAR_GAIN", 1)
-    tuning = tuned(f"{table} data.folds=3 optimizer.lr=0.3 train.epochs=200 train.patience=2")
-    start, *_, final = tuning.record.trials
-    assert final.planned_epochs == 2 * start.epochs < 200
-    assert final.changes["data.folds"] == tuning_module.MOST_FOLDS
-
-
-def test_a_final_run_with_too_many_folds_falls_back_to_those_asked_for(tuned, table):
-    tuning = tuned(f"{table} data.folds=3 data.train_size=12")
-    assert (tuning.status, kept_run(tuning).started.data.folds) == ("finished", 3)
+    kept = kept_run(tuned(f"{table} data.folds=3 {training}")).settings
+    assert (kept.model.hidden, kept.train.epochs) == expected
 
 
 def test_settings_that_watch_the_test_set_are_tuned_on_other_rows(tuned):

@@ -54,7 +54,7 @@ class TuneDialog(SearchDialog[TuneRecord, Run]):
     HELP = (
         "Each line is a trial: the form's settings with those changes, on the same rows, with the"
         " lowest validation loss first. Trials that fall behind are dropped early. The leader,"
-        " marked ✓, is then trained with more folds or epochs, and kept as a new run."
+        " marked ✓, is then trained again, larger if that may help, and kept as a new run."
     )
     KEYS = "esc stop, and keep the best so far"
     TAKE = "show the tuned run"
