@@ -44,7 +44,10 @@ def test_predict_gives_the_commands_columns_with_the_frames_index_and_labels(tar
     expected = pd.read_csv(io.StringIO(commands.mlplab("predict", run.id, path).stdout))
 
     with pytest.warns(UserWarning, match="slope"):
-        pd.testing.assert_frame_equal(run.predict(frame[::-1]), expected[::-1], check_dtype=False)
+        found = run.predict(frame[::-1])
+    # A product's last bit depends on the row's place, which can turn the sixth decimal.
+    pd.testing.assert_frame_equal(found, expected[::-1], check_dtype=False, atol=1.5e-6)
+    with pytest.warns(UserWarning, match="slope"):
         pd.testing.assert_frame_equal(run.predict(path), expected, check_dtype=False)
 
 

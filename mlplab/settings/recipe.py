@@ -52,11 +52,12 @@ def recipe(size: TableSize, chosen: Collection[str] = ()) -> dict[str, Any]:
         folds = 1
     width = 192 if huge else 64 if small else 96
     batch_size = 512 if huge else 256 if rows >= 30_000 else 128
+    # Early stopping needs several steps in an epoch, or it takes the first swings for a rise.
+    batch_size = min(batch_size, max(16, rows // (10 if size.classifies else 5)))
     steps = 34 * math.sqrt(rows)
     # Dropout biases a regression, which matters more as more rows make the other errors smaller.
     dropout = round(min(0.15, max(0.05, 4 / math.sqrt(rows))), 2)
     if size.classifies:  # labels say less than numbers do, so they are memorised sooner
-        batch_size = min(batch_size, max(16, rows // 10))
         steps, dropout = min(steps, max(200, 0.3 * rows)), 0.2
     epochs = min(150, math.ceil(steps / max(1, 0.8 * rows // batch_size)))
 

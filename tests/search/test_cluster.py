@@ -98,7 +98,7 @@ def test_losing_the_scheduler_ends_the_runs_clearly():
     [(True, 1, [(4, "cuda")]), (True, 0, [(1, "cuda")] * 4), (False, 1, [(1, "cpu")] * 4)],
 )
 def test_auto_sizes_stacks_for_the_device_that_will_train_them(monkeypatch, large, cards, expected):
-    def note(folders, place, load, may_move):
+    def note(folders, place, load, until, may_move):
         stacks.append((len(folders), place.device.type))
 
     stacks = []

@@ -54,7 +54,7 @@ def test_values_as_people_type_them(assignment, value):
         ("model.hidden=[0]", ["at least 1"]),
         ("train.device=gpu", ["auto, cpu, cuda"]),
         ("train.changes=5:optimizer.lr=-1", ["optimizer.lr cannot be -1"]),
-        ("train.changes=5:model.hidden=3", ["These can: optimizer.lr"]),
+        ("train.changes=5:model.hidden=3", ["These can: model.dropout, optimizer.lr"]),
         ("train.changes=soon", ["STEP:KEY=VALUE"]),
         ("data.augment=flip", ["needs images"]),
     ],

@@ -188,7 +188,7 @@ def test_every_run_says_that_the_driver_is_too_old(all_work_is_large, monkeypatc
 
 def test_a_group_goes_to_the_cpu_together_if_one_of_its_cards_is_unusable():
     class Pair(ProcessGroup):
-        size, local_rank = 2, 1
+        world_size, local_rank = 2, 1
 
         def all_gather(self, value):
             return [(devices.CPU, ["Not training on cuda:0: it is full."]), value]

@@ -56,13 +56,17 @@ def test_each_member_of_a_stack_matches_the_same_run_alone():
         "optimizer.momentum": 0.5,
         "optimizer.weight_decay": 0.0,
         "optimizer.l1": 0.001,
+        "optimizer.input_l1": 0.01,
         "optimizer.clip_norm": 0.0,
         "optimizer.warmup": 0.3,
         "train.seed": 7,
         "train.patience": 1,
+        "train.stop_rise": 0.1,
+        "train.threshold": 0.3,
     }
     assert set(own) == {key for key, traits in TRAITS.items() if traits.stackable}
-    base = configured(f"{EVERYTHING} optimizer.name=sgd optimizer.lr=0.05 train.epochs=6")
+    line = "optimizer.name=sgd optimizer.lr=0.05 model.input_scale=true train.epochs=6"
+    base = configured(f"{EVERYTHING} {line}")
     members = [base, change(base, own)]
     for stacked, member in zip(train_stack(members), members, strict=True):
         [alone] = train_stack([member])
@@ -100,9 +104,9 @@ def test_early_stopping_and_the_test_score_use_the_best_epoch():
     assert run.ended.best_epoch == run.best.epoch
     assert run.epochs[-1].val_loss > 1.05 * run.best.val_loss
 
-    network, dataset = stack_of(run.settings).network, load_dataset(run.settings.data)
-    network.load(safetensors.torch.load_file(run.folder.weights_file))
-    oracle = Oracle(network, 0).eval()
+    stack, dataset = stack_of(run.settings), load_dataset(run.settings.data)
+    stack.network.load(safetensors.torch.load_file(run.folder.weights_file))
+    oracle = Oracle(stack, 0).eval()
     reported = [
         (run.best.val_loss, run.best.val_score),
         (run.ended.test.loss, run.ended.test.score),

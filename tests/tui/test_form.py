@@ -28,7 +28,7 @@ async def test_layers_are_added_edited_moved_and_removed_by_keyboard():
 async def test_every_setting_can_be_reached_and_seen_on_a_small_screen():
     shown = "model.hidden=8 model.init=normal optimizer.name=sgd train.changes=9:optimizer.lr=1"
     others = (
-        "data.source=moons optimizer.schedule=step",
+        "data.source=moons optimizer.schedule=step train.patience=5",
         "data.source=mnist optimizer.name=adam model.input_scale=true",
         "data.source=table.csv data.rules=release-0.1",
     )

@@ -57,7 +57,11 @@ def majority_class(run: Run) -> Finding | None:
         " well. A lower decision threshold predicts the rarer classes more often, and unlike class"
         " weights it leaves the probabilities calibrated.",
         remedies=(
-            Remedy("Choose the decision threshold with the best F1", {"train.threshold": "auto"}),
+            Remedy(
+                f"Change the decision threshold from {run.settings.train.threshold or 'none'}"
+                " to auto, which gives the best F1",
+                {"train.threshold": "auto"},
+            ),
         ),
     )
 

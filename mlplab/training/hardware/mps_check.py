@@ -127,8 +127,8 @@ def _training(chunk: StepChunk) -> Iterator[Result]:
     yield "gradients", list(parameters.named(parameters.grads).values())
     for state in stack.optimizer.state:
         yield "optimizer state", list(parameters.named(state).values())
-    for statistics in stack.network.running.values():
-        yield "batch norm statistics", list(statistics)
+    if stack.network.running:  # together, since a mean may be zero but for rounding
+        yield "batch norm statistics", list(stack.network.running.values())
     if stack.averaging:
         yield "weight average", list(parameters.named(stack.model.parameters.values).values())
     # Adam makes a whole step of a gradient that is only rounding, so those count for little.
