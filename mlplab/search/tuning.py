@@ -43,7 +43,6 @@ _DRAWS = 20  # without finding one that is new and fits the time, after which th
 
 # The final run.
 FINAL_SHARE = 0.7  # of the time, at most, unless one run of the leader needs more
-WIDER_RATE = 0.6  # times the learning rate, for layers twice as wide under an adaptive optimizer
 MOST_EPOCH_GROWTH = 2.5
 STILL_IMPROVING = 0.8  # a run whose best epoch comes after this fraction is too small or short
 ENSEMBLE_ALLOWANCE = 0.03  # validation scores single networks, and misses what averaging gains
@@ -366,10 +365,7 @@ class Tuner:
             or hidden != self.runner.settings.model.hidden
         ):
             return {}
-        changes: dict[str, Any] = {"model.hidden": [2 * width for width in hidden]}
-        if settings.optimizer.spec.adaptive and "optimizer.lr" not in self.pinned:
-            changes["optimizer.lr"] = float(f"{WIDER_RATE * settings.optimizer.lr:.2g}")
-        return changes
+        return {"model.hidden": [2 * width for width in hidden]}
 
     def _shorten_if_late(self, final: Trial) -> None:
         """Steer a run to fewer epochs if it would miss the deadline. Its schedule follows."""

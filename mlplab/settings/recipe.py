@@ -53,12 +53,16 @@ def recipe(size: TableSize, chosen: Collection[str] = ()) -> dict[str, Any]:
     width = 192 if huge else 64 if small else 96
     batch_size = 512 if huge else 256 if rows >= 30_000 else 128
     # Early stopping needs several steps in an epoch, or it takes the first swings for a rise.
-    batch_size = min(batch_size, max(16, rows // (10 if size.classifies else 5)))
+    batch_size = min(batch_size, max(16, rows // 10))
     steps = 34 * math.sqrt(rows)
     # Dropout biases a regression, which matters more as more rows make the other errors smaller.
     dropout = round(min(0.15, max(0.05, 4 / math.sqrt(rows))), 2)
+    # Each input's weights move by about the rate, so many inputs add up to larger steps.
+    rate = min(0.03, max(0.008, 0.6 / max(size.columns, 1)))
     if size.classifies:  # labels say less than numbers do, so they are memorised sooner
         steps, dropout = min(steps, max(200, 0.3 * rows)), 0.2
+    else:  # it trains for longer, and gains from the weaker decay of a lower rate
+        rate *= 0.6
     epochs = min(150, math.ceil(steps / max(1, 0.8 * rows // batch_size)))
 
     sized = {
@@ -66,10 +70,7 @@ def recipe(size: TableSize, chosen: Collection[str] = ()) -> dict[str, Any]:
         "data.bins": _bins(size),
         "model.hidden": [width] * 3,
         "model.dropout": 0.0 if huge else dropout,
-        # Each input's weights move by about the rate, so many inputs add up to larger steps.
-        "optimizer.lr": _rounded(
-            0.008 if huge else min(0.03, max(0.008, 0.6 / max(size.columns, 1)))
-        ),
+        "optimizer.lr": 0.008 if huge else _rounded(rate),
         "optimizer.input_l1": _rounded(6 / rows),
         "train.batch_size": batch_size,
         "train.epochs": epochs,

@@ -112,7 +112,7 @@ def test_early_stopping_and_the_test_score_use_the_best_epoch():
         (run.ended.test.loss, run.ended.test.score),
     ]
     for rows, expected in zip((dataset.validation, dataset.test), reported, strict=True):
-        inputs, labels, _ = upload(rows, dataset, torch.device("cpu"), torch.float32)
+        inputs, labels, *_ = upload(rows, dataset, torch.device("cpu"), torch.float32)
         outputs = oracle(inputs[:, :-1])
         loss = torch.nn.functional.cross_entropy(outputs, labels).item()
         accuracy = (outputs.argmax(1) == labels).float().mean().item()
