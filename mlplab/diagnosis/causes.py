@@ -387,3 +387,25 @@ def small_network(state: EpochState) -> Cause | None:
         " after many steps.",
         (remedies.wider(context),),
     )
+
+
+# Every cause that checks its evidence, the most basic first: each can bring on those below it.
+CHECKS: tuple[CauseCheck, ...] = (
+    unscaled_data,
+    wrong_output_activation,
+    large_weights,
+    small_weights,
+    linear_model,
+    heavy_decay,
+    heavy_dropout,
+    heavy_smoothing,
+    high_rate,
+    stacked_sigmoids,
+    narrow_layer,
+    low_rate,
+    tight_clipping,
+    wrong_loss,
+    outliers,
+    small_batches,
+    small_network,
+)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from mlplab.diagnosis.causes import CHECKS, Cause
 from mlplab.diagnosis.context import EpochState, RunContext
 from mlplab.diagnosis.findings import Finding, Remedy
 from mlplab.diagnosis.remedies import combined
@@ -57,6 +58,17 @@ def diagnose(run: Run) -> list[Finding]:
 def root_fault(run: Run) -> Finding | None:
     """Return the first warning or error, or None for a healthy run."""
     return next((finding for finding in diagnose(run) if finding.severity != "info"), None)
+
+
+def suspects(run: Run) -> list[Cause]:
+    """Return every cause with evidence in the run's last state, the most likely first.
+
+    They are listed whether or not a symptom stands, so some may do no harm.
+    """
+    if not (run.started and run.probes):
+        return []
+    state = RunContext(run, run.started.data).states()[-1]
+    return [cause for check in CHECKS if (cause := check(state))]
 
 
 def _standing(rules: tuple[Rule, ...], states: list[EpochState]) -> list[tuple[Rule, EpochState]]:
