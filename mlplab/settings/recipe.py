@@ -28,6 +28,7 @@ RECIPE: dict[str, Any] = {
 }
 
 _FEWEST_ROWS_FOR_FOLDS = 30
+_TINY_ROWS = 700  # under this, a regression needs all the regularization that it can get
 _SMALL_ROWS = 4500  # under this, more folds cost little, and a smaller network does as well
 _HUGE_ROWS = 200_000  # from here on, one network and one validation set are enough
 _MOST_BIN_INPUTS = 1000  # the first layer's work grows with them
@@ -61,7 +62,7 @@ def recipe(size: TableSize, chosen: Collection[str] = ()) -> dict[str, Any]:
     rate = min(0.03, max(0.008, 0.6 / max(size.columns, 1)))
     if size.classifies:  # labels say less than numbers do, so they are memorised sooner
         steps, dropout = min(steps, max(200, 0.3 * rows)), 0.2
-    else:  # it trains for longer, and gains from the weaker decay of a lower rate
+    elif rows >= _TINY_ROWS:  # it trains for longer, and gains from a lower rate's weaker decay
         rate *= 0.6
     epochs = min(150, math.ceil(steps / max(1, 0.8 * rows // batch_size)))
 
