@@ -38,7 +38,7 @@ def test_each_preset_loads_and_says_what_to_look_for(name):
     preset = find_preset(name)
     assert preset.name == name
     assert preset.description
-    assert preset.lesson.as_keys().keys() == {"chapter", "order", "watch", "try"}
+    assert preset.lesson.as_keys().keys() >= {"chapter", "order", "watch", "try"}
 
 
 @pytest.mark.parametrize(("name", "least"), SOUND.items())

@@ -107,6 +107,11 @@ class RunFolder:
         """The name of the worker that was last given the run."""
         return self.path / "worker"
 
+    @property
+    def lesson_file(self) -> Path:
+        """The lesson that the run was made in, its author and the goals that it met, if any."""
+        return self.path / "lesson.json"
+
     def header(self) -> Header:
         """Read and migrate the header. Raises InputError if it is damaged or too new."""
         try:
@@ -151,7 +156,8 @@ class RunFolder:
 
     def pack(self) -> dict[str, bytes]:
         """Return the run's files by name, for a process that cannot see this disk."""
-        local = (self.worker_file, self.commands_file, self.path / labels.FILE_NAME)
+        label_file = self.path / labels.FILE_NAME
+        local = (self.worker_file, self.commands_file, self.lesson_file, label_file)
         files = (file for file in self.path.glob("[!.]*") if file not in local and file.is_file())
         return {file.name: file.read_bytes() for file in files}
 

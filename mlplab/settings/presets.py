@@ -3,12 +3,13 @@
 import math
 import re
 import tomllib
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from mlplab.errors import InputError, did_you_mean
 from mlplab.settings.edit import change
+from mlplab.settings.lesson_steps import SHARED_KEYS, Step, read_steps
 from mlplab.settings.recipe import TableSize, recipe
 from mlplab.settings.schema import (
     GENERATED_SOURCES,
@@ -21,7 +22,6 @@ from mlplab.settings.sweep_plan import Plan, plan_table, read_plan
 from mlplab.storage import home, private_folder, typed_path, write_atomically
 
 MAX_PRESET_BYTES = 1_000_000
-_LESSON_KEYS = ("chapter", "order", "watch", "try")
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the presets inside the package; a checkout has them beside it.
 BUILT_IN = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "presets"
@@ -35,11 +35,19 @@ class Lesson:
     order: float = math.inf
     watch: str = ""
     attempt: str = ""  # `try` in the file
+    steps: tuple[Step, ...] = ()
+    start: Settings = field(default=Settings(), compare=False)  # the file's, before any --set
 
     def as_keys(self) -> dict[str, Any]:
         """Return the fields that are set, under the keys that a preset file uses."""
-        keys = dict(zip(_LESSON_KEYS, astuple(self), strict=True))
-        return {key: value for key, value in keys.items() if value not in ("", math.inf)}
+        keys = {
+            "chapter": self.chapter,
+            "order": self.order,
+            "watch": self.watch,
+            "try": self.attempt,
+            "step": [step.table for step in self.steps],
+        }
+        return {key: value for key, value in keys.items() if value not in ("", math.inf, [])}
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,7 @@ class Preset:
     path: Path | None = None
     sweep: Plan | None = None
     lesson: Lesson = Lesson()
+    course_folder: Path | None = None  # if it was opened as one of a folder of lessons
 
 
 def preset_paths() -> dict[str, Path]:
@@ -60,17 +69,37 @@ def preset_paths() -> dict[str, Path]:
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
 
 
-def course() -> dict[str, Preset | InputError]:
-    """Return every preset, or why it cannot be read: the user's own first, then by `order`."""
+def course(folder: Path | None = None) -> dict[str, Preset | InputError]:
+    """Return every preset, or why it cannot be read: the user's own first, then by `order`.
+
+    The lessons of a `folder` come before them all, and hide others of their names.
+    """
+    first = lessons_in(folder) if folder else {}
+    return first | _in_order({n: path for n, path in preset_paths().items() if n not in first})
+
+
+def lessons_in(folder: Path) -> dict[str, Preset | InputError]:
+    """Return the presets in a folder by `order`, each one or why it cannot be read."""
+    files = (path for path in folder.iterdir() if path.suffix.lower() == ".toml")
+    # Hidden files are an editor's, or the ._ companions that macOS puts in an archive.
+    found = _in_order({path.stem: path for path in files if not path.name.startswith(".")})
+    return {
+        name: replace(preset, course_folder=folder) if isinstance(preset, Preset) else preset
+        for name, preset in found.items()
+    }
+
+
+def _in_order(paths: dict[str, Path]) -> dict[str, Preset | InputError]:
     found: dict[str, Preset | InputError] = {}
     places = {}
-    for name, path in preset_paths().items():
+    for name, path in paths.items():
         try:
             found[name] = preset = read_preset(path)
             lesson = preset.lesson
         except InputError as error:
             found[name], lesson = error, Lesson()
-        places[name] = path.parent == BUILT_IN, lesson.order, lesson.chapter, name
+        by_number = re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)  # week2, then week10
+        places[name] = path.parent == BUILT_IN, lesson.order, lesson.chapter, by_number
     return {name: found[name] for name in sorted(found, key=lambda name: places[name])}
 
 
@@ -82,6 +111,8 @@ def find_preset(name_or_path: str) -> Preset:
         return read_preset(known[name_or_path])
     if names_a_table(name_or_path):
         return table_preset(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file in it, or open it with `mlplab {path}`.")
     if path.exists():
         return _preset_file(path)
     if name_or_path in (*GENERATED_SOURCES, *IMAGE_SOURCES):
@@ -118,17 +149,31 @@ def table_preset(path: Path) -> Preset:
 
 def read_preset(path: Path) -> Preset:
     """Read and validate a preset file. Paths in it are relative to its folder."""
-    document = _read_toml(path)
+    return parse_preset(_read_toml(path), path)
+
+
+def parse_preset(document: dict[str, Any], path: Path) -> Preset:
+    """Validate the content of a preset file. `path` is for messages, and nothing is read."""
+    document = dict(document)
     name, description = document.pop("name", path.stem), document.pop("description", "")
     if not isinstance(name, str) or not isinstance(description, str):
         raise InputError(f"{path}: name and description must be text in quotes.")
     lesson = _take_lesson(document, path)
+    if "steps" in document:
+        raise InputError(f"{path}: each step begins with the line [[step]], not [[steps]].")
+    tables = document.pop("step", [])
+    shared = {key: document.pop(key) for key in SHARED_KEYS if key in document}
     sweep = document.pop("sweep") if isinstance(document.get("sweep"), dict) else None
     settings = change(Settings(), anchored(dotted(document), path.parent), str(path))
     try:
         plan = None if sweep is None else anchored_plan(read_plan(dotted(sweep)), path.parent)
     except InputError as error:
         raise InputError(f"{path}, in [sweep]: {error}", error.key) from None
+    try:
+        steps = read_steps(tables, shared, settings, lambda one: anchored(dotted(one), path.parent))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    lesson = replace(lesson, steps=steps, start=settings)
     return Preset(name, description.strip(), settings, path, plan, lesson)
 
 
@@ -178,20 +223,26 @@ def save_preset(preset: Preset, overwrite: bool = False) -> Path:
     path = private_folder("presets") / f"{preset.name}.toml"
     if path.exists() and not overwrite:
         raise FileExistsError(path)
+    parse_preset(preset_document(preset), path)  # a lesson's steps may not suit its new settings
     write_atomically(path, preset_text(preset).encode())
     return path
 
 
 def preset_text(preset: Preset) -> str:
-    """Return a preset as TOML. Defaults are written too, in case they ever change."""
+    """Return a preset as TOML."""
     import tomlkit  # only writing needs it, and it is slow to load
 
+    return tomlkit.dumps(preset_document(preset))
+
+
+def preset_document(preset: Preset) -> dict[str, Any]:
+    """Return the content of a preset's file. Defaults are in it too, in case they ever change."""
     sections = preset.settings.model_dump(mode="json", exclude_none=True)
     del sections["data"]["rules"]  # earlier rules are for stored runs alone
     if preset.sweep:
         sections["sweep"] = plan_table(preset.sweep)
     words = {"name": preset.name, "description": preset.description, **preset.lesson.as_keys()}
-    return tomlkit.dumps(words | sections)
+    return words | sections
 
 
 def _take_lesson(document: dict[str, Any], path: Path) -> Lesson:

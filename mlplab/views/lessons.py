@@ -1,22 +1,137 @@
-"""What a preset tells the learner."""
+"""What a preset tells the learner, and how a run stands against a lesson's goals."""
+
+from collections.abc import Callable
+from typing import Any
 
 from rich.text import Text
 
+from mlplab.formatting import figure
+from mlplab.lessons.goals import Check, broken_locks, check_run, check_settings, meets, ran_to_end
+from mlplab.lessons.record import read_record
+from mlplab.runs.run import Run
+from mlplab.settings.conditions import MEASURES, Condition
+from mlplab.settings.edit import differences, format_value
+from mlplab.settings.lesson_steps import KEY_PLACEHOLDER, Step, changed_keys
 from mlplab.settings.presets import Preset
-from mlplab.views.text import plain
+from mlplab.settings.schema import Settings
+from mlplab.views.text import one_line, plain, printable
 
 OWN_CHAPTER = "Your own"  # for presets that name none
+
+_SYMBOLS = {"<=": "≤", ">=": "≥", "!=": "≠"}
+_SETTING_TITLES = {
+    "optimizer.lr": "learning rate",
+    "optimizer.name": "optimizer",
+    "model.hidden": "units",
+    "data.seed": "data seed",
+}
+_SEPARATOR = Text(" · ", "dim")
 
 
 def lesson_parts(preset: Preset) -> list[Text]:
     """Return those of a preset's description, "Watch" and "Try" that it has."""
     lesson = preset.lesson
     parts = {"": preset.description, "Watch: ": lesson.watch, "Try: ": lesson.attempt}
-    return [
-        Text.assemble((lead, "bold blue"), plain(words)) for lead, words in parts.items() if words
-    ]
+    return [Text.assemble((lead, "bold"), plain(words)) for lead, words in parts.items() if words]
 
 
 def lesson_text(preset: Preset) -> Text:
     """Return a preset's lesson, with a line for each part."""
     return Text("\n").join(lesson_parts(preset))
+
+
+def with_keys(words: str, key_label: Callable[[str], str]) -> Text:
+    """Return a step's words with each {key:NAME} replaced by that action's key, in bold."""
+    text = Text()
+    for place, part in enumerate(KEY_PLACEHOLDER.split(printable(words))):
+        text.append(*((key_label(part), "bold underline") if place % 2 else (part, "")))
+    return text
+
+
+def setting_title(key: str) -> str:
+    """Return a setting's name as a lesson says it, such as "learning rate"."""
+    return _SETTING_TITLES.get(key, key.partition(".")[2].replace("_", " "))
+
+
+def condition_words(condition: Condition) -> str:
+    """Return a condition as people read it: accuracy ≥ 97%, no fault."""
+    name, comparison, value = condition.name, condition.comparison, condition.value
+    if name == "finding":
+        if value == "none":
+            return "no fault" if comparison == "=" else "a fault"
+        return f"{'diagnosed:' if comparison == '=' else 'no'} {value.replace('_', ' ')}"
+    if name == "status":
+        return f"a run that has {'' if comparison == '=' else 'not '}{value}"
+    title = setting_title(name) if condition.is_setting else MEASURES[name].title
+    if isinstance(value, float):  # in full, since it is a limit
+        is_share = name in MEASURES and MEASURES[name].is_share
+        value = f"{100 * value:.10g}%" if is_share else f"{value:,.10g}"
+    return one_line(f"{title} {_SYMBOLS.get(comparison, comparison)} {format_value(value)}")
+
+
+def goal_words(step: Step) -> str:
+    """Return all that a step's goal asks for."""
+    seeds = [f"with each of {step.seeds} seeds"] if step.seeds > 1 else []
+    return " · ".join([*map(condition_words, step.goal), *seeds]) or "the right answer"
+
+
+def goal_standing(step: Step, settings: Settings, run: Run | None, seeds_met: int = 0) -> Text:
+    """Return each part of a goal, marked ✓ or ✗ as far as an ended run, or the settings, tell."""
+    run = run if run and ran_to_end(run) else None
+    parts = []
+    for condition in step.goal:
+        check = check_run(condition, run) if run else check_settings(condition, settings)
+        parts.append(Text(condition_words(condition)) + _mark(check, step.hides_diagnosis))
+    if step.seeds > 1:
+        parts.append(Text(f"{seeds_met} of {step.seeds} seeds"))
+    if keys := broken_locks(step, run) if run else changed_keys(step, settings):
+        fixed = format_value(_collapsed(keys[0], step.fixed[keys[0]]))
+        parts.append(plain(f"✗ {setting_title(keys[0])} must stay {fixed}", "red"))
+    return _SEPARATOR.join(parts)
+
+
+def solution_words(step: Step) -> str:
+    """Return the changes that a step's solution makes, or "" if it has none."""
+    changes = differences(step.settings, step.solution or step.settings)
+    return ", ".join(f"{setting_title(k)} {format_value(new)}" for k, (_, new) in changes.items())
+
+
+def run_goals(run: Run) -> Text:
+    """Return how an ended run stands against each goal of its lesson. It is empty with none."""
+    record = read_record(run.folder)
+    if not (record and ran_to_end(run)):
+        return Text()
+    author = f", by {record.author}" if record.author else ""
+    lines = [Text(one_line(f"Lesson {record.lesson.name}{author}"), "bold")]
+    for number, step in enumerate(record.lesson.lesson.steps, 1):
+        if meets(step, run):
+            lines.append(Text.assemble(("✓", "green"), f" Step {number}: {goal_words(step)}"))
+        elif step.goal:
+            lines.append(Text(f"○ Step {number}: ") + goal_standing(step, run.settings, run))
+    return Text("\n").join(lines)
+
+
+def _mark(check: Check | None, hides_diagnosis: bool) -> Text:
+    """A tick, or a cross with what was found instead."""
+    if check is None:
+        return Text()
+    if check.met:
+        return Text(" ✓", "green")
+    name, found = check.condition.name, check.found
+    if name == "finding" and hides_diagnosis:
+        return Text(" ✗", "red")
+    if found is None:
+        words = "not measured"
+    elif isinstance(found, float) and name in MEASURES:
+        words = f"{found:.1%}" if MEASURES[name].is_share else figure(found)
+    elif name == "finding":
+        words = found.replace("_", " ")
+    else:
+        words = format_value(_collapsed(name, found))
+    return Text(f" ✗ {one_line(words)}", "red")
+
+
+def _collapsed(key: str, value: Any) -> Any:
+    """One value in place of a list that has it for every layer."""
+    is_per_layer = key in ("model.activation", "model.dropout")
+    return value[0] if is_per_layer and len(set(value)) == 1 else value

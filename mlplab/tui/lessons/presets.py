@@ -11,6 +11,8 @@ from textual.widgets import Static
 from textual.widgets.option_list import Option
 
 from mlplab.errors import InputError
+from mlplab.formatting import counted
+from mlplab.lessons.progress import Progress
 from mlplab.settings.edit import differences, format_value
 from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
@@ -25,13 +27,16 @@ class PresetBrowser(Picker):
 
     KEYS = "↑↓ · enter load · esc close"
     HELP = (
-        "The presets make a short course, from the top down. Load one with Enter, train it with"
-        " F5, watch for what it says, then try its suggestion. Typing narrows the list by name."
-        " Your own presets come first: ctrl+s in the playground saves one."
+        "The presets make a short course, from the top down. Load one with Enter, and its lesson"
+        " leads you step by step. ✓ marks those that you have finished. Typing narrows the list by"
+        " name. A folder of lessons comes first, then the presets that you have saved."
     )
 
     def __init__(self, presets: Mapping[str, Preset | InputError], current: str) -> None:
         self.presets = presets
+        self.progress = {
+            name: Progress(preset) for name, preset in presets.items() if isinstance(preset, Preset)
+        }
         super().__init__("Presets", list(presets), current)
         self.about = Static()
 
@@ -51,7 +56,7 @@ class PresetBrowser(Picker):
             chapter = (isinstance(preset, Preset) and preset.lesson.chapter) or OWN_CHAPTER
             if chapter != last:
                 options.append(Option(plain(chapter), disabled=True))
-            options.append(Option(plain(f"  {name}"), name))
+            options.append(Option(self._mark(name) + plain(name), name))
             last = chapter
         return options
 
@@ -70,6 +75,12 @@ class PresetBrowser(Picker):
         if self.options.highlighted == 1:
             self.options.scroll_home(animate=False)  # to show the first chapter's name too
 
+    def _mark(self, name: str) -> Text:
+        """A tick for a finished lesson, and a cross for a file that cannot be read."""
+        if name not in self.progress:
+            return Text.assemble(("✗ ", "red"))
+        return Text.assemble(("✓ " if self.progress[name].finished else "  ", "green"))
+
     def _describe(self) -> None:
         preset = self.presets.get(self.highlighted or "")
         if preset is None:
@@ -77,10 +88,10 @@ class PresetBrowser(Picker):
         elif isinstance(preset, InputError):
             self.about.update(Text.assemble(plain(str(preset), "red")))
         else:
-            self.about.update(_about(preset))
+            self.about.update(_about(preset, self.progress[self.highlighted or ""]))
 
 
-def _about(preset: Preset) -> Group:
+def _about(preset: Preset, progress: Progress) -> Group:
     shown = {"data.source", "model.hidden", *differences(Settings(), preset.settings)}
     values = {key: value for key, value in preset.settings.flat().items() if key in shown}
     if preset.sweep:
@@ -90,6 +101,7 @@ def _about(preset: Preset) -> Group:
     settings = Table.grid(padding=(0, 2))
     for key, value in values.items():
         settings.add_row(Text(key, "dim"), plain(format_value(value)))
-    return Group(
-        Text("\n\n").join([plain(preset.name, "bold"), *lesson_parts(preset)]), "", settings
-    )
+    title = Text.assemble(plain(preset.name, "bold"))
+    if progress.steps:
+        title.append(f"  {progress.met_count} of {counted(len(progress.steps), 'goal')} met", "dim")
+    return Group(Text("\n\n").join([title, *lesson_parts(preset)]), "", settings)

@@ -1,0 +1,1 @@
+"""Lessons in use: checking goals, keeping progress, and handing runs in to a teacher."""
