@@ -1,26 +1,33 @@
 """The `presets` and `show` commands."""
 
 from itertools import groupby
+from pathlib import Path
 
 import click
 
+from mlplab.cli.exit_codes import BAD_INPUT
 from mlplab.cli.options import json_option, run_argument
 from mlplab.cli.output import print_json, print_run, print_sweep, print_table, stderr, stdout
 from mlplab.errors import InputError
 from mlplab.runs.lookup import find_run, names_a_sweep
 from mlplab.runs.run import Run
-from mlplab.settings.presets import course
+from mlplab.settings.presets import course, lessons_in
 from mlplab.sweeps.store import find_sweep
 from mlplab.views.lessons import OWN_CHAPTER, lesson_text
 from mlplab.views.text import plain
 
 
 @click.command()
+@click.argument(
+    "folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
 @json_option
-def presets(as_json: bool) -> None:
-    """List the presets as a course. Your own come first."""
-    listed = []
-    for name, preset in course().items():
+def presets(folder: Path | None, as_json: bool) -> None:
+    """List the presets as a course, your own first. Or check and list a FOLDER of lessons."""
+    found, listed = lessons_in(folder) if folder else course(), []
+    if folder and not found:
+        raise InputError(f"{folder} holds no lessons. A lesson is a file whose name ends in .toml.")
+    for name, preset in found.items():
         if isinstance(preset, InputError):
             stderr.print(plain(f"Skipped {preset}", "yellow"), soft_wrap=True)
         else:
@@ -44,6 +51,8 @@ def presets(as_json: bool) -> None:
             print_table(("Preset", chapter or OWN_CHAPTER), rows, headed=False)
             if stdout.is_terminal:
                 click.echo()
+    if folder and len(listed) < len(found):
+        raise SystemExit(BAD_INPUT)
 
 
 @click.command()

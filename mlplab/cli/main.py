@@ -35,6 +35,8 @@ COMMANDS = (
     "evaluate",
     "importance",
     "export",
+    "hand-in",
+    "collect",
     "stop",
     "delete",
 )
@@ -91,6 +93,10 @@ class Commands(click.Group):
                 from mlplab.cli import export
 
                 commands = [export.predict, export.evaluate, export.importance, export.export]
+            case "hand-in" | "collect":
+                from mlplab.cli import classroom
+
+                commands = [classroom.hand_in, classroom.collect]
             case "stop" | "delete":
                 from mlplab.cli import control
 
@@ -150,7 +156,8 @@ def _print_error(message: str) -> None:
 def main() -> None:
     """A terminal playground for multilayer perceptrons.
 
-    `mlplab [PRESET]` opens the playground. A RUN is an id, its start, a label's name, or `last`.
+    `mlplab [PRESET]` opens the playground, and `mlplab FOLDER` a folder of lessons.
+    A RUN is an id, its start, a label's name, or `last`.
     A sweep's id, or `sweep` for the latest, works with show, attach, stop, resume and delete.
     A tuning's id, or `tune` for the latest, works with attach and stop.
     """

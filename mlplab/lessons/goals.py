@@ -3,13 +3,14 @@
 import hashlib
 import math
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from mlplab.diagnosis.diagnose import diagnose
+from mlplab.diagnosis.findings import Finding
 from mlplab.runs.run import Run
 from mlplab.settings.conditions import Condition, comparable
-from mlplab.settings.lesson_steps import Step, changed_keys
-from mlplab.settings.schema import Settings
+from mlplab.settings.lesson_steps import Step
 from mlplab.settings.steering import steering_changes
 
 
@@ -34,35 +35,59 @@ def ran_to_end(run: Run) -> bool:
     return run.status in ("finished", "diverged") and run.started is not None
 
 
-def meets(step: Step, run: Run) -> bool:
-    """Whether a run meets a step's goal, within its locks."""
-    if not (step.goal and ran_to_end(run)) or broken_locks(step, run):
-        return False
-    return all(check_run(condition, run).met for condition in step.goal)
+class GoalChecker:
+    """Checks goals against one ended run. It diagnoses the run at most once."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        steered = (change.settings for change in steering_changes(run.settings))
+        self._stages = [comparable(settings) for settings in (run.settings, *steered)]
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """What is kept of the run if it meets a goal."""
+        others = self._stages[0] | {"train.seed": 0}
+        group = hashlib.sha256(ascii(others).encode()).hexdigest()[:16]
+        return Evidence(self.run.id, self.run.settings.train.seed, group)
+
+    def meets(self, step: Step) -> bool:
+        """Whether the run meets a step's goal, within its locks."""
+        if not (step.goal and ran_to_end(self.run)) or self.broken_locks(step):
+            return False
+        return all(self.check(condition).met for condition in step.goal)
+
+    def broken_locks(self, step: Step) -> list[str]:
+        """Return the fixed settings that the run changed, at its start or by steering."""
+        return list(dict.fromkeys(key for one in self._stages for key in step.changed_keys(one)))
+
+    def check(self, condition: Condition) -> Check:
+        """Check one condition. One on a setting must hold all through the run."""
+        if checks := [check for one in self._stages if (check := check_settings(condition, one))]:
+            return next((check for check in checks if not check.met), checks[0])
+        if condition.name == "finding":
+            return self._check_findings(condition)
+        found = _measure(condition.name, self.run)
+        if found is None or (isinstance(found, float) and math.isnan(found)):
+            return Check(condition, None, False)
+        return Check(condition, found, condition.accepts(found))
+
+    @cached_property
+    def _findings(self) -> list[Finding]:
+        return diagnose(self.run)
+
+    def _check_findings(self, condition: Condition) -> Check:
+        faults = [finding.code for finding in self._findings if finding.severity != "info"]
+        codes = {one.code for finding in self._findings for one in (finding, *finding.symptoms)}
+        holds = not faults if condition.value == "none" else condition.value in codes
+        met = holds == (condition.comparison == "=")
+        return Check(condition, faults[0] if faults else "none", met)
 
 
-def broken_locks(step: Step, run: Run) -> list[str]:
-    """Return the settings that a run changed, at its start or by steering, and should not have."""
-    return list(dict.fromkeys(key for stage in _stages(run) for key in changed_keys(step, stage)))
-
-
-def check_run(condition: Condition, run: Run) -> Check:
-    """Check one condition against an ended run. One on a setting must hold all through the run."""
-    if checks := [check for stage in _stages(run) if (check := check_settings(condition, stage))]:
-        return next((check for check in checks if not check.met), checks[0])
-    if condition.name == "finding":
-        return _check_findings(condition, run)
-    found = _measure(condition.name, run)
-    if found is None or (isinstance(found, float) and math.isnan(found)):
-        return Check(condition, None, False)
-    return Check(condition, found, condition.accepts(found))
-
-
-def check_settings(condition: Condition, settings: Settings) -> Check | None:
-    """Check one condition against settings alone. Returns None if only a run can tell."""
-    hidden = settings.model.hidden
+def check_settings(condition: Condition, values: dict[str, Any]) -> Check | None:
+    """Check one condition against `comparable` settings. Returns None if only a run can tell."""
+    hidden = values["model.hidden"]
     if condition.is_setting:
-        found = comparable(settings)[condition.name]
+        found = values[condition.name]
     elif condition.name in ("layers", "units"):
         found = len(hidden) if condition.name == "layers" else sum(hidden)
     else:
@@ -70,31 +95,12 @@ def check_settings(condition: Condition, settings: Settings) -> Check | None:
     return Check(condition, found, condition.accepts(found))
 
 
-def evidence_of(run: Run) -> Evidence:
-    """Return what is kept of a run that met a goal."""
-    others = comparable(run.settings) | {"train.seed": 0}
-    group = hashlib.sha256(ascii(others).encode()).hexdigest()[:16]
-    return Evidence(run.id, run.settings.train.seed, group)
-
-
 def largest_group(evidence: Iterable[Evidence]) -> list[Evidence]:
     """Return the most runs that are alike but for their seeds, one for each. Later runs win."""
     groups: dict[str, dict[int, Evidence]] = {}
     for one in reversed(list(evidence)):
         groups.setdefault(one.group, {}).setdefault(one.seed, one)
-    return list(max(groups.values(), key=len, default={}).values())
-
-
-def _stages(run: Run) -> list[Settings]:
-    return [run.settings, *(change.settings for change in steering_changes(run.settings))]
-
-
-def _check_findings(condition: Condition, run: Run) -> Check:
-    findings = diagnose(run)
-    faults = [finding.code for finding in findings if finding.severity != "info"]
-    codes = {one.code for finding in findings for one in (finding, *finding.symptoms)}
-    holds = not faults if condition.value == "none" else condition.value in codes
-    return Check(condition, faults[0] if faults else "none", holds == (condition.comparison == "="))
+    return max((list(group.values()) for group in groups.values()), key=len, default=[])
 
 
 def _measure(name: str, run: Run) -> Any:

@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 
 from pydantic import BaseModel
 
-from mlplab.lessons.goals import Evidence, evidence_of, largest_group, meets
+from mlplab.lessons.goals import Evidence, GoalChecker, largest_group
+from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.settings.presets import Preset
 from mlplab.storage import home, private_folder, write_atomically
@@ -30,7 +31,7 @@ class Progress:
     """
 
     def __init__(self, preset: Preset) -> None:
-        self.steps = preset.lesson.steps
+        self.name, self.steps = preset.name, preset.lesson.steps
         name = hashlib.sha256(ascii(preset.name).encode()).hexdigest()[:16]  # it may be any text
         self._path = home() / "lessons" / f"{name}.json"
         self._stored = _Stored()
@@ -77,7 +78,8 @@ class Progress:
 
     def credit(self, runs: Iterable[Run]) -> None:
         """Count ended runs towards every step whose goal they meet."""
-        met = [(step, evidence_of(run)) for run in runs for step in self.steps if meets(step, run)]
+        checkers = map(GoalChecker, runs)
+        met = [(step, one.evidence) for one in checkers for step in self.steps if one.meets(step)]
         if not met:
             return
         with self._changing() as stored:
@@ -104,6 +106,14 @@ class Progress:
             for step in self.steps:
                 stored.evidence.pop(step.fingerprint, None)
                 stored.answers.pop(step.fingerprint, None)
+
+    def forget_deleted_runs(self) -> None:
+        """Stop counting the runs that are no longer in the history, and so cannot be handed in."""
+        with self._changing() as stored:
+            for evidence in stored.evidence.values():
+                evidence[:] = [
+                    one for one in evidence if RunFolder.of(one.run).header_file.exists()
+                ]
 
     def refresh(self) -> None:
         """Read the file again, since a run or another mlplab may have added to it."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlplab.errors import InputError
-from mlplab.lessons.goals import meets
+from mlplab.lessons.goals import GoalChecker
 from mlplab.lessons.progress import Progress
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
@@ -86,6 +86,15 @@ def is_evidence(run: Run) -> bool:
     return any(run.id in progress.runs(index) for index in range(len(progress.steps)))
 
 
+def latest_run(progress: Progress, on_show: Run | None) -> Run:
+    """Return the run to hand a lesson in by: the one on show, or else the last to meet a goal."""
+    met = [id for index in reversed(range(len(progress.steps))) for id in progress.runs(index)]
+    for folder in [*([on_show.folder] if on_show else []), *map(RunFolder.of, met)]:
+        if (record := read_record(folder)) and record.lesson.name == progress.name:
+            return Run(folder)
+    raise InputError("A lesson is handed in with a run. Train once first.")
+
+
 def read_record(folder: RunFolder) -> LessonRecord | None:
     """Return a run's record, or None if it was made in no lesson or the file is damaged."""
     with suppress(OSError, ValueError, LookupError, TypeError, InputError):
@@ -96,7 +105,8 @@ def read_record(folder: RunFolder) -> LessonRecord | None:
 
 def goals_met(lesson: Preset, run: Run) -> list[int]:
     """Return the numbers, from 1, of the steps whose goals this run meets."""
-    return [number for number, step in enumerate(lesson.lesson.steps, 1) if meets(step, run)]
+    checker = GoalChecker(run)
+    return [step.number for step in lesson.lesson.steps if checker.meets(step)]
 
 
 def lesson_fields(run: Run) -> dict[str, Any] | None:

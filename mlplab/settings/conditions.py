@@ -77,7 +77,7 @@ _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
 }
 _SPELLINGS = {"==": "=", "≤": "<=", "≥": ">=", "≠": "!="}
 _FORM = re.compile(r"([\w.]+) ?(<=|>=|==|!=|[<>=≤≥≠]| has ) ?([^<>= ].*)")
-_PER_LAYER = ("model.activation", "model.dropout")
+PER_LAYER = ("model.activation", "model.dropout")
 _PATHS = ("data.source", "data.test_file")
 _LONGEST = 200  # characters
 
@@ -103,7 +103,7 @@ class Condition:
         if compare := _ORDERINGS.get(self.comparison):
             numbers = all(isinstance(item, int | float) for item in items)
             return bool(items) and numbers and all(compare(item, self.value) for item in items)
-        if self.name in _PER_LAYER and not isinstance(self.value, list):
+        if self.name in PER_LAYER and not isinstance(self.value, list):
             wanted = self.comparison == "="
             return bool(items) and all((item == self.value) == wanted for item in items)
         return bool(found == self.value) == (self.comparison == "=")
@@ -200,6 +200,7 @@ def _adapter(key: str) -> TypeAdapter[Any]:
 
 
 def _number(text: str) -> float:
+    text = text.replace("−", "-")
     try:
         # By the exponent, since 97.3 / 100 is not quite 0.973.
         value = float(f"{text[:-1].strip()}e-2" if text.endswith("%") else text)

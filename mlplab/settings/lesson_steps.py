@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from mlplab.errors import InputError, did_you_mean
-from mlplab.settings.conditions import Condition, comparable, parse_condition
+from mlplab.settings.conditions import PER_LAYER, Condition, comparable, parse_condition
 from mlplab.settings.edit import change, require_key
 from mlplab.settings.schema import TRAITS, Settings
 
@@ -62,6 +62,7 @@ ReadChanges = Callable[[dict[str, Any]], dict[str, Any]]  # from a TOML table to
 class Step:
     """One step of a lesson: a goal for a run to meet, or a question to answer."""
 
+    number: int  # from 1
     text: str
     settings: Settings  # what it starts from, which gives the locked settings their values
     resets_form: bool = False  # whether the form takes `settings` when the step begins
@@ -85,11 +86,25 @@ class Step:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of what the step asks for. Rewording a goal's text leaves it the same."""
+        """A hash of what the step asks for. Rewording its text leaves it the same."""
         defaults = comparable(Settings())  # so that a new setting changes no fingerprint
         fixed = {key: value for key, value in self.fixed.items() if value != defaults[key]}
-        asked = (self.goal, self.seeds, fixed, sorted(self.choices), self.answer)
+        asked = (self.number, self.goal, self.seeds, fixed, sorted(self.choices), self.answer)
         return hashlib.sha256(ascii(asked).encode()).hexdigest()[:16]
+
+    def changed_keys(self, values: dict[str, Any]) -> list[str]:
+        """Return the keys at which `comparable` settings depart from the fixed ones."""
+        changed = []
+        for key, fixed in self.fixed.items():
+            found = values[key]
+            if key in PER_LAYER and len(found) != len(fixed):
+                # Layers were added or removed, which is another key's business.
+                departs = bool(fixed) and not set(found) <= set(fixed)
+            else:
+                departs = found != fixed
+            if departs:
+                changed.append(key)
+        return changed
 
 
 def read_steps(
@@ -108,13 +123,15 @@ def read_steps(
     for number, table in enumerate(tables, 1):
         try:
             start = steps[-1].settings if steps and "set" not in table else settings
-            steps.append(_read_step(shared | table, start, read_changes))
+            steps.append(_read_step(number, shared | table, start, read_changes))
         except InputError as error:
             raise InputError(f"step {number}: {error}") from None
     return tuple(steps)
 
 
-def _read_step(table: dict[str, Any], settings: Settings, read_changes: ReadChanges) -> Step:
+def _read_step(
+    number: int, table: dict[str, Any], settings: Settings, read_changes: ReadChanges
+) -> Step:
     known = (*_STEP_KEYS, *SHARED_KEYS)
     if unknown := [key for key in table if key not in known]:
         raise InputError(
@@ -130,6 +147,7 @@ def _read_step(table: dict[str, Any], settings: Settings, read_changes: ReadChan
     solution = change(settings, table["solution"], "solution") if "solution" in table else None
     choices, answer = _question(table)
     step = Step(
+        number=number,
         text=_text(table, "text"),
         settings=settings,
         resets_form="set" in table,
@@ -163,24 +181,8 @@ def _require_possible(step: Step) -> None:
     for condition in step.goal:
         if condition.name in step.locked and not condition.accepts(step.fixed[condition.name]):
             raise InputError(f"its goal needs a change to {condition.name}, which it locks.")
-    if step.solution and (keys := changed_keys(step, step.solution)):
+    if step.solution and (keys := step.changed_keys(comparable(step.solution))):
         raise InputError(f"its solution changes {keys[0]}, which the step does not allow.")
-
-
-def changed_keys(step: Step, settings: Settings) -> list[str]:
-    """Return the keys at which settings depart from those that the step fixes."""
-    values = comparable(settings)
-    changed = []
-    for key, fixed in step.fixed.items():
-        found = values[key]
-        if key in ("model.activation", "model.dropout") and len(found) != len(fixed):
-            # Layers were added or removed, which is another key's business.
-            departs = bool(fixed) and not set(found) <= set(fixed)
-        else:
-            departs = found != fixed
-        if departs:
-            changed.append(key)
-    return changed
 
 
 def _condition(text: str) -> Condition:

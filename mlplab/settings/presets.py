@@ -159,8 +159,7 @@ def parse_preset(document: dict[str, Any], path: Path) -> Preset:
     if not isinstance(name, str) or not isinstance(description, str):
         raise InputError(f"{path}: name and description must be text in quotes.")
     lesson = _take_lesson(document, path)
-    if "steps" in document:
-        raise InputError(f"{path}: each step begins with the line [[step]], not [[steps]].")
+    _reject_misplaced_lesson_keys(document, path)
     tables = document.pop("step", [])
     shared = {key: document.pop(key) for key in SHARED_KEYS if key in document}
     sweep = document.pop("sweep") if isinstance(document.get("sweep"), dict) else None
@@ -243,6 +242,18 @@ def preset_document(preset: Preset) -> dict[str, Any]:
         sections["sweep"] = plan_table(preset.sweep)
     words = {"name": preset.name, "description": preset.description, **preset.lesson.as_keys()}
     return words | sections
+
+
+def _reject_misplaced_lesson_keys(document: dict[str, Any], path: Path) -> None:
+    """These two slips are easy to make, and would be reported as unknown settings."""
+    for key, value in document.items():
+        if key != "step" and key.lower() in ("step", "steps"):
+            raise InputError(f"{path}: each step begins with the line [[step]], not [[{key}]].")
+        if isinstance(value, dict) and (inner := [name for name in SHARED_KEYS if name in value]):
+            raise InputError(
+                f"{path}: {inner[0]} is under [{key}]. It goes above the first [section], or in a"
+                " [[step]]."
+            )
 
 
 def _take_lesson(document: dict[str, Any], path: Path) -> Lesson:

@@ -1,17 +1,19 @@
 """What a preset tells the learner, and how a run stands against a lesson's goals."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from rich.text import Text
 
-from mlplab.formatting import figure
-from mlplab.lessons.goals import Check, broken_locks, check_run, check_settings, meets, ran_to_end
+from mlplab.formatting import counted, figure
+from mlplab.lessons.goals import Check, GoalChecker, check_settings, ran_to_end
+from mlplab.lessons.progress import Progress
 from mlplab.lessons.record import read_record
 from mlplab.runs.run import Run
-from mlplab.settings.conditions import MEASURES, Condition
+from mlplab.settings.conditions import MEASURES, PER_LAYER, Condition, comparable
 from mlplab.settings.edit import differences, format_value
-from mlplab.settings.lesson_steps import KEY_PLACEHOLDER, Step, changed_keys
+from mlplab.settings.lesson_steps import KEY_PLACEHOLDER, Step
 from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
 from mlplab.views.text import one_line, plain, printable
@@ -77,14 +79,15 @@ def goal_words(step: Step) -> str:
 
 def goal_standing(step: Step, settings: Settings, run: Run | None, seeds_met: int = 0) -> Text:
     """Return each part of a goal, marked ✓ or ✗ as far as an ended run, or the settings, tell."""
-    run = run if run and ran_to_end(run) else None
+    checker = GoalChecker(run) if run and ran_to_end(run) else None
+    values = comparable(settings)
     parts = []
     for condition in step.goal:
-        check = check_run(condition, run) if run else check_settings(condition, settings)
+        check = checker.check(condition) if checker else check_settings(condition, values)
         parts.append(Text(condition_words(condition)) + _mark(check, step.hides_diagnosis))
     if step.seeds > 1:
         parts.append(Text(f"{seeds_met} of {step.seeds} seeds"))
-    if keys := broken_locks(step, run) if run else changed_keys(step, settings):
+    if keys := checker.broken_locks(step) if checker else step.changed_keys(values):
         fixed = format_value(_collapsed(keys[0], step.fixed[keys[0]]))
         parts.append(plain(f"✗ {setting_title(keys[0])} must stay {fixed}", "red"))
     return _SEPARATOR.join(parts)
@@ -103,12 +106,21 @@ def run_goals(run: Run) -> Text:
         return Text()
     author = f", by {record.author}" if record.author else ""
     lines = [Text(one_line(f"Lesson {record.lesson.name}{author}"), "bold")]
-    for number, step in enumerate(record.lesson.lesson.steps, 1):
-        if meets(step, run):
-            lines.append(Text.assemble(("✓", "green"), f" Step {number}: {goal_words(step)}"))
+    for step in record.lesson.lesson.steps:
+        if GoalChecker(run).meets(step):
+            lines.append(Text.assemble(("✓", "green"), f" Step {step.number}: {goal_words(step)}"))
         elif step.goal:
-            lines.append(Text(f"○ Step {number}: ") + goal_standing(step, run.settings, run))
+            lines.append(Text(f"○ Step {step.number}: ") + goal_standing(step, run.settings, run))
     return Text("\n").join(lines)
+
+
+def handed_in(path: Path, progress: Progress) -> str:
+    """Return what to tell a student whose file has been written."""
+    left = [str(n + 1) for n in range(len(progress.steps)) if not progress.is_met(n)]
+    goals = f"{progress.met_count} of {counted(len(progress.steps), 'goal')} met"
+    return one_line(
+        f"Wrote {path}, with {goals}." + f" Not yet: step {', '.join(left)}." * bool(left)
+    )
 
 
 def _mark(check: Check | None, hides_diagnosis: bool) -> Text:
@@ -133,5 +145,4 @@ def _mark(check: Check | None, hides_diagnosis: bool) -> Text:
 
 def _collapsed(key: str, value: Any) -> Any:
     """One value in place of a list that has it for every layer."""
-    is_per_layer = key in ("model.activation", "model.dropout")
-    return value[0] if is_per_layer and len(set(value)) == 1 else value
+    return value[0] if key in PER_LAYER and len(set(value)) == 1 else value

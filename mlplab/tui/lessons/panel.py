@@ -13,12 +13,13 @@ from textual.message import Message
 from textual.screen import Screen
 
 from mlplab.lessons.course import next_lesson
-from mlplab.lessons.goals import meets, ran_to_end
+from mlplab.lessons.goals import GoalChecker, ran_to_end
 from mlplab.lessons.progress import Progress
-from mlplab.lessons.record import is_on_topic, record_goals, record_lesson, record_sweep
+from mlplab.lessons.record import is_on_topic, latest_run, record_goals, record_lesson, record_sweep
 from mlplab.runs.run import Run
+from mlplab.settings.conditions import comparable
 from mlplab.settings.edit import differences
-from mlplab.settings.lesson_steps import Step, changed_keys
+from mlplab.settings.lesson_steps import Step
 from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
 from mlplab.tui.common.dialog import ask
@@ -35,7 +36,7 @@ from mlplab.views.lessons import (
     setting_title,
     solution_words,
 )
-from mlplab.views.text import one_line, plain, shortened
+from mlplab.views.text import one_line, shortened
 
 _SWEEP_SECONDS = 1.0  # between looks at a sweep that is still training
 _MOST_MARKS = 12  # steps that the heading has room to mark
@@ -118,7 +119,7 @@ class LessonPanel(Drawing):
     def show(self, watched: Watched) -> None:
         """Record the run under the lesson, and redraw. Only a new or an ended run is news."""
         self.watched, run = watched, watched.run
-        state = run and (run.id, run.status, len(run.epochs) if run.ended else 0)
+        state = (run.id, run.status, len(run.epochs) if run.ended else 0) if run else None
         if state == self._recorded:
             return
         self._recorded = state
@@ -153,7 +154,7 @@ class LessonPanel(Drawing):
         on_topic = bool(self.preset and is_on_topic(self.preset, settings))
         self.display = shown = on_topic and self._has_lesson and not self._left
         # A locked setting that has changed anyway, as by a remedy, must be free to change back.
-        changed = changed_keys(step, settings) if step else []
+        changed = step.changed_keys(comparable(settings)) if step else []
         locked = tuple(key for key in step.locked if key not in changed) if step and shown else ()
         hides = shown and self._progress.hides_diagnosis
         if (locked, hides) != (self.locked, self.hides_diagnosis):
@@ -175,20 +176,21 @@ class LessonPanel(Drawing):
 
         step, most = self.step, max(self.screen.size.height // 8, 2)
         if step:
-            # As tall as either text needs, so that meeting the goal does not move the charts.
-            room = max(len(wrapped(lesson_words(one))) for one in (step.text, step.explanation))
             words = wrapped(lesson_words(step.explanation if self._explains(step) else step.text))
-            goal = wrapped(self._goal_line(step))[:2]
+            goal = wrapped(line)[:2] if (line := self._goal_line(step)) else []
+            # As tall as the step will ever be, so that meeting its goal does not move the charts.
+            before, after = (
+                len(wrapped(lesson_words(one))) for one in (step.text, step.explanation)
+            )
+            height = max(min(before, most) + bool(step.goal), min(after, most) + 1)
         else:
-            words, goal = wrapped(Text(" ").join(lesson_parts(preset))), []
-            room = len(words)
-        room = min(room, most)
-        self._is_cut = len(words) > room
+            words, goal, height = wrapped(Text(" ").join(lesson_parts(preset))), [], 0
+        self._is_cut, words = len(words) > most, words[:most]
         if self._is_cut:
-            words[room - 1].truncate(width - 2)
-            words[room - 1].append(" …")
-        padding = [Text()] * (room - len(words))
-        return [self._heading(preset, width), *words[:room], *padding, *goal]
+            words[-1].truncate(width - 2)
+            words[-1].append(" …")
+        padding = [Text()] * (height - len(words) - len(goal))
+        return [self._heading(preset, width), *words, *padding, *goal]
 
     def _heading(self, preset: Preset, width: int) -> Text:
         progress, count = self._progress, len(self._progress.steps)
@@ -202,7 +204,7 @@ class LessonPanel(Drawing):
             verb = self._onward
         else:
             verb = "Answer" if self.step and self.step.choices else "Lesson menu"
-        style = "bold reverse green" if self.is_met else ""
+        style = "bold reverse green" if self.is_met else "reverse" if verb == "Answer" else ""
         button = Text.assemble(" ", (key_label("lesson"), "bold"), f" {verb} ", style=style)
         name = shortened(preset.name, max(width - place.cell_len - button.cell_len - 12, 4))
         title = Text.assemble((f"Lesson: {name}", "bold"), place, " ")
@@ -211,17 +213,17 @@ class LessonPanel(Drawing):
         )
 
     def _goal_line(self, step: Step) -> Text:
-        progress, key = self._progress, "{key:lesson}"
+        progress = self._progress
         if self.is_met:
             words = f"Right: {step.answer}" if step.choices else f"Goal met: {goal_words(step)}"
             return Text(f"✓ {one_line(words)}", "bold green")
         if step.choices:
-            given = progress.answers(progress.position)
-            wrong = plain(f"✗ Not “{shortened(given[-1], 44)}”. ", "red") if given else Text("○ ")
-            return wrong + lesson_words(f"Press {key} to {'try again' if given else 'answer'}.")
+            wrong = [shortened(answer, 60) for answer in progress.answers(progress.position)[-1:]]
+            return Text("".join(f"✗ Not “{answer}”. Try again." for answer in wrong), "red")
         run, seeds = self._run_of_form, len(progress.runs(progress.position))
-        line = Text("○ Goal: ", style="") + goal_standing(step, self._form_settings(), run, seeds)
-        line.stylize("bold", 0, len("○ Goal:"))
+        line = Text.assemble(
+            ("○ Goal: ", "bold"), goal_standing(step, self._form_settings(), run, seeds)
+        )
         if run and run.ended and not ran_to_end(run):
             line.append(" · let a run finish", "yellow")
         return line
@@ -229,7 +231,7 @@ class LessonPanel(Drawing):
     def _explains(self, step: Step) -> bool:
         """Whether to show the explanation. A step that is done again shows its text first."""
         run = self._run_of_form
-        just_met = not self._met_before or bool(run and meets(step, run))
+        just_met = not self._met_before or bool(run and GoalChecker(run).meets(step))
         return bool(step.explanation) and self.is_met and just_met
 
     @property
@@ -255,10 +257,9 @@ class LessonPanel(Drawing):
             parts = [lesson_words(step.text)]
             if self.is_met:
                 parts += [self._goal_line(step), lesson_words(step.explanation)]
-            elif step.choices:
-                answers = {choice: partial(self._answer, choice) for choice in step.choices}
             else:
                 parts.append(self._goal_line(step))
+                answers = {choice: partial(self._answer, choice) for choice in step.choices}
             if step.locked:
                 parts.append(Text(f"Locked: {_locked_words(step)}.", "dim"))
         if self.is_met or not step:
@@ -271,7 +272,8 @@ class LessonPanel(Drawing):
         if position:
             commands["Previous step"] = partial(self._move_to, position - 1)
         if self._progress.met_count:
-            commands["Start this lesson again"] = partial(self._start_again, preset)
+            commands["Start this lesson again"] = self._start_again
+            commands["Hand in"] = self._hand_in
         commands["Leave the lesson"] = self._leave
         return LessonMenu(heading, Text("\n\n").join(filter(None, parts)), answers, commands)
 
@@ -303,10 +305,15 @@ class LessonPanel(Drawing):
         self._progress.move_to(position)
         self._begin(True)
 
-    def _start_again(self, preset: Preset) -> None:
+    def _start_again(self) -> None:
         self._progress.start_again()
         self._opened, self._met_before = datetime.now().astimezone(), False
         self._prepare(self._progress.steps[0].settings)
+
+    def _hand_in(self) -> None:
+        from mlplab.tui.lessons.hand_in import HandIn
+
+        self.app.push_screen(HandIn(latest_run(self._progress, self.watched.run)))
 
     def _leave(self) -> None:
         self._left = True
@@ -324,7 +331,7 @@ class LessonPanel(Drawing):
         """Begin the present step. With `may_reset`, the form takes the settings that it needs."""
         self._met_before = self.is_met
         if step := self.step:
-            needed = step.resets_form or changed_keys(step, self._form_settings())
+            needed = step.resets_form or step.changed_keys(comparable(self._form_settings()))
             self._prepare(step.settings if may_reset and needed else None)
 
     def _prepare(self, settings: Settings | None) -> None:
