@@ -10,6 +10,7 @@ from numpy.random import Generator
 from mlplab.data.fitting import fit_steps, fit_target_scaling
 from mlplab.data.generated import generate
 from mlplab.data.images import load_images
+from mlplab.data.leaks import find_leak
 from mlplab.data.memory import free_memory, require_memory
 from mlplab.data.preprocessing import Column, Preprocessing, TargetScaling, encode
 from mlplab.data.rows import Array, Report, Rows, Source
@@ -21,6 +22,7 @@ from mlplab.settings.schema import IMAGE_SOURCES, DataSettings
 
 _BYTES_PER_GENERATED_ROW = 160  # at the peak, while generating and splitting
 _SUMMARY_VALUES = 1_000_000  # enough to tell the size of the inputs
+_SPREAD_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,9 @@ def load_dataset(data: DataSettings, report: Report = lambda event: None) -> Dat
         headerless_columns=headerless,
     )
     summary = _summarize(raw, preprocessing, image_shape)
+    if reading:
+        leak = find_leak(raw.train, columns, reading, len(classes))
+        reading = reading.model_copy(update={"leak": leak})
     return Dataset(raw.train, raw.validation, raw.test, raw.folds, summary, preprocessing, reading)
 
 
@@ -115,10 +120,13 @@ def _summarize(
     targets = preprocessing.target_scaling.apply(train.y).astype(np.float64)
     counts = np.bincount(train.y, minlength=len(classes)).tolist() if classes else []
     drawable = len(columns) <= 2 and not any(column.categories for column in columns)
+    bin_inputs = sum(len(step.binned) for step in preprocessing.steps if isinstance(step, Bins))
+    unbinned = sample[:_SPREAD_ROWS, : preprocessing.width - bin_inputs]
+    input_mean, input_std = (None, None) if image_shape else _typical_mean_and_std(unbinned)
     return DataSummary(
         task="classification" if classes else "regression",
         inputs=preprocessing.width,
-        bin_inputs=sum(len(step.binned) for step in preprocessing.steps if isinstance(step, Bins)),
+        bin_inputs=bin_inputs,
         outputs=len(classes) or 1,
         classes=classes,
         class_shares=[count / len(train) for count in counts],
@@ -129,10 +137,20 @@ def _summarize(
         test_rows=len(splits.test) if splits.test else 0,
         input_rms=np.sqrt(np.square(sample).mean()),
         input_max=np.abs(sample).max(),
+        input_std=input_std,
+        input_mean=input_mean,
         target_mean=None if classes else targets.mean(),
         target_std=None if classes else targets.std(),
         axes=tuple(column.name for column in columns) if drawable else (),
     )
+
+
+def _typical_mean_and_std(inputs: Array) -> tuple[float | None, float | None]:
+    """Medians over the inputs, leaving out flags and one-hot categories, which need no scaling."""
+    numbers = inputs[:, ((inputs != inputs.min(0)) & (inputs != inputs.max(0))).any(0)]
+    if not numbers.size:
+        return None, None
+    return float(np.median(np.abs(numbers.mean(0)))), float(np.median(numbers.std(0)))
 
 
 def _built_in(data: DataSettings, rng: Generator, report: Report) -> Source:

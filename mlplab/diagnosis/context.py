@@ -9,7 +9,8 @@ from itertools import pairwise
 
 from mlplab.model.architecture import HiddenLayer
 from mlplab.model.losses import LossSpec
-from mlplab.runs.events import Baselines, DataSummary, Epoch, Probe
+from mlplab.model.tasks import TASKS
+from mlplab.runs.events import Baselines, DataSummary, Epoch, Probe, Score
 from mlplab.runs.run import Run
 from mlplab.settings.edit import change
 from mlplab.settings.schema import Settings
@@ -30,7 +31,7 @@ class RunContext:
     """The facts that hold for a whole run: settings, data summary and reference losses.
 
     `trivial_loss` is the validation loss of guessing, which ignores the inputs. `baseline_loss` is
-    the lowest of that, a linear model's and k-nearest neighbours'.
+    the lowest of that and the simple models'.
     """
 
     def __init__(self, run: Run, data: DataSummary) -> None:
@@ -48,12 +49,55 @@ class RunContext:
         if run.baselines:
             self.trivial_loss = run.baselines.trivial.loss
             # What a baseline proves to be within reach.
-            self.baseline_loss = min(
-                self.trivial_loss, run.baselines.linear.loss, run.baselines.neighbours.loss
-            )
+            losses = [model.loss for model in run.baselines.models.values()]
+            self.baseline_loss = min([self.trivial_loss, *losses])
         # About one standard error of a difference between two losses on these validation rows.
         self.noise = math.sqrt(self.trivial_loss * max(self.baseline_loss, self.trivial_loss / 10))
         self.noise /= math.sqrt(data.validation_rows)
+
+    @cached_property
+    def usual_rate(self) -> float:
+        """A learning rate that trains most networks of this kind on scaled data."""
+        optimizer = self.settings.optimizer
+        momentum = optimizer.momentum if optimizer.spec.has_momentum else 0
+        plain = TASKS[self.data.task].usual_sgd_rate
+        if not self.data.classes:  # squared error curves more sharply with each unit
+            plain = min(plain, 2 / max(self.widths))
+        plain *= math.sqrt(min(self.settings.train.batch_size / 16, 1))  # noisier gradients
+        if optimizer.spec.adaptive:
+            # Weight averaging smooths away the noise of a higher rate.
+            plain = self.usual_adam_rate * (3 if optimizer.averaging else 1)
+        return plain * (1 - momentum)  # momentum piles steps up
+
+    @property
+    def usual_adam_rate(self) -> float:
+        """The same for Adam. It moves every weight by about the rate, so wide layers need less."""
+        return 0.001 if max(self.data.inputs, *self.widths) > 100 else 0.003
+
+    @property
+    def rate_over_usual(self) -> float:
+        """The learning rate divided by the usual one."""
+        return ratio(self.settings.optimizer.lr, self.usual_rate)
+
+    @cached_property
+    def best_baseline(self) -> tuple[str, Score] | None:
+        """The simple model with the best validation score, and its name."""
+        models = self.baselines.models.items() if self.baselines else ()
+        return max(models, key=lambda named: named[1].score, default=None)
+
+    @property
+    def signal_p_value(self) -> float:
+        """How likely data with no pattern is to look as this does: 0 if a baseline finds one."""
+        if self.baselines and self.baselines.signal_p_value is not None:
+            return self.baselines.signal_p_value
+        return 0
+
+    def score_noise(self, first: float, second: float) -> float:
+        """Return about one standard error of the difference between two validation scores."""
+        error, rows = max(1 - (first + second) / 2, 0), self.data.validation_rows
+        if self.data.classes:
+            return math.sqrt(min(error, 0.25) / rows)
+        return error * math.sqrt(2 / rows)
 
     def states(self) -> list["EpochState"]:
         """Return the state at each inspected epoch from 0, and at the run's end if it has come."""
@@ -66,14 +110,13 @@ class RunContext:
             states.append(self._state(min(epoch, last), states[-1]))
         return states
 
-    def smoothed(self, epoch: int) -> tuple[float, float]:
-        """Return the median training and validation losses of a few epochs, to ignore spikes."""
+    def smoothed(self, name: str, epoch: int) -> float:
+        """Return the median of one metric over the last few epochs, to ignore spikes."""
         half = min((epoch + 5) // 10, 3)
-        recent, column = slice(epoch - 2 * half - 1, epoch), self.run.epochs.column
-        return sorted(column("train_loss")[recent])[half], sorted(column("val_loss")[recent])[half]
+        return sorted(self.run.epochs.column(name)[epoch - 2 * half - 1 : epoch])[half]
 
     def _state(self, epoch: int, before: "EpochState") -> "EpochState":
-        train, validation = self.smoothed(epoch)
+        train, validation = self.smoothed("train_loss", epoch), self.smoothed("val_loss", epoch)
         best = before.best if before.epoch and before.best.val_loss <= validation else None
         return EpochState(self, epoch, train, validation, best)
 
@@ -104,6 +147,44 @@ class EpochState:
         return self.context.run.epochs[self.epoch - 1]
 
     @property
+    def train_score(self) -> float:
+        """The training score, smoothed. There is none at epoch 0."""
+        return self.context.smoothed("train_score", self.epoch)
+
+    @property
+    def val_score(self) -> float:
+        """The validation score, smoothed. There is none at epoch 0."""
+        return self.context.smoothed("val_score", self.epoch)
+
+    @property
+    def steps(self) -> int:
+        """The number of updates to the weights so far."""
+        return self.epoch * self.context.run.steps_per_epoch
+
+    @property
+    def usual_steps(self) -> float:
+        """The number of steps at the usual learning rate that would have gone as far."""
+        return self.steps * self.context.rate_over_usual
+
+    @property
+    def fits_training_set(self) -> bool:
+        """Whether the training loss is clearly under that of guessing."""
+        return self.train_loss < 0.95 * self.context.train_trivial_loss
+
+    @property
+    def fits_only_a_line(self) -> bool:
+        """Whether it is level with a linear model, on data where another baseline is far ahead."""
+        context, baselines = self.context, self.context.baselines
+        if not baselines or context.baseline_loss > 0.5 * baselines.linear.loss:
+            return False
+        return abs(self.loss - baselines.linear.loss) < 0.25 * baselines.linear.loss
+
+    @property
+    def memorises(self) -> bool:
+        """Whether the training loss is far under the validation loss, and under a baseline's."""
+        return self.loss < min(0.7 * self.val_loss, self.context.baseline_loss)
+
+    @property
     def recent_losses(self) -> Sequence[float]:
         """The validation losses of the last few epochs, unsmoothed."""
         first = max(0, self.epoch - OSCILLATION_EPOCHS)
@@ -132,9 +213,8 @@ class EpochState:
         """How badly the network is doing: above 1, there is a poor loss to explain."""
         context = self.context
         if not (self.epoch and context.baselines):
-            return ratio(
-                self.train_loss, 10 * context.train_trivial_loss
-            )  # sound starts are within tenfold
+            # Sound networks start within ten times the loss of guessing.
+            return ratio(self.train_loss, 10 * context.train_trivial_loss)
         near_guessing = ratio(0.02 * context.trivial_loss, max(context.trivial_loss - self.loss, 0))
         return max(self.behind(0.1), near_guessing if context.trivial_loss else 0)
 
@@ -144,7 +224,9 @@ class EpochState:
         if self.epoch < 2:
             return self.context.first_probe.loss - self.train_loss
         middle = self.epoch // 2
-        return (self.context.smoothed(middle)[0] - self.train_loss) / (self.epoch - middle)
+        return (self.context.smoothed("train_loss", middle) - self.train_loss) / (
+            self.epoch - middle
+        )
 
     @property
     def improving(self) -> bool:
@@ -156,7 +238,7 @@ class EpochState:
         """The validation loss's movement per epoch that was later undone: 0 in a steady fall."""
         losses = self.recent_losses
         movement = sum(abs(after - before) for before, after in pairwise(losses))
-        return ratio(movement - abs(losses[-1] - losses[0]), max(1, len(losses) - 1))
+        return ratio(movement - abs(losses[-1] - losses[0]), len(losses) - 1) if losses else 0
 
     @property
     def had_time(self) -> bool:

@@ -1,19 +1,20 @@
 """The remedies: small changes to a run's settings. Each function returns None where its change
 does not apply to the run."""
 
+import math
 from itertools import pairwise
 from typing import Any
 
 from mlplab.diagnosis.context import RunContext
 from mlplab.diagnosis.findings import Remedy
 from mlplab.model.activations import ACTIVATIONS
-from mlplab.model.tasks import TASKS
 from mlplab.settings.edit import format_value
 from mlplab.settings.schema import MAX_EPOCHS
 
 SATURATING = tuple(name for name, spec in ACTIVATIONS.items() if spec.peak_slope)
 DYING = tuple(name for name, spec in ACTIVATIONS.items() if spec.can_die)
 LEAST_WIDTH = 8  # each ReLU unit adds one linear piece, and few functions need fewer
+FEW_STEPS = 300  # at a usual rate, even a toy problem needs about so many
 
 
 def combined(*parts: Remedy | None) -> Remedy | None:
@@ -44,7 +45,7 @@ def _shown(value: Any) -> str:
         return f"{len(value)} × {value[0]}"
     if isinstance(value, float):
         return f"{value:g}"
-    return "none" if value in ((), []) else format_value(value).replace('"', "")
+    return "none" if value in ((), [], None) else format_value(value).replace('"', "")
 
 
 # The optimizer
@@ -52,14 +53,7 @@ def _shown(value: Any) -> str:
 
 def usual_rate(context: RunContext) -> float:
     """Return a learning rate that trains most networks of this kind on scaled data."""
-    optimizer = context.settings.optimizer
-    momentum = optimizer.momentum if optimizer.spec.has_momentum else 0
-    if optimizer.spec.adaptive:
-        # Every weight moves by about the rate, so wide layers add up to larger steps.
-        plain = 0.001 if max(context.data.inputs, *context.widths) > 100 else 0.003
-    else:
-        plain = TASKS[context.data.task].usual_sgd_rate
-    return plain * (1 - momentum)  # momentum piles steps up
+    return context.usual_rate
 
 
 def rate(context: RunContext, value: float) -> Remedy | None:
@@ -90,7 +84,8 @@ def adam(context: RunContext) -> Remedy | None:
     if context.settings.optimizer.spec.adaptive:
         return None
     return combined(
-        _set(context, "Change the optimizer", "optimizer.name", "adam"), rate(context, 0.001)
+        _set(context, "Change the optimizer", "optimizer.name", "adam"),
+        rate(context, context.usual_adam_rate),
     )
 
 
@@ -157,12 +152,14 @@ def default_loss(context: RunContext) -> Remedy | None:
 
 
 def larger_batches(context: RunContext) -> Remedy | None:
-    """Raise the batch size, to between 64 and 256 where the data allows."""
-    size = context.settings.train.batch_size
-    larger = min(max(64, 4 * size), 256, context.data.train_rows)
-    return (
-        _set(context, "Raise the batch size", "train.batch_size", larger) if larger > size else None
-    )
+    """Raise the batch size, to between 32 and 256, with more epochs to keep the number of steps."""
+    size, rows = context.settings.train.batch_size, context.data.train_rows
+    if (larger := min(max(32, 4 * size), 256, rows)) <= size:
+        return None
+    steps = context.settings.train.epochs * context.run.steps_per_epoch
+    epochs = min(math.ceil(steps / math.ceil(rows / larger)), MAX_EPOCHS)
+    more = _set(context, "For as many steps raise the epochs", "train.epochs", epochs)
+    return combined(_set(context, "Raise the batch size", "train.batch_size", larger), more)
 
 
 def smaller_batches(context: RunContext) -> Remedy | None:
@@ -173,15 +170,15 @@ def smaller_batches(context: RunContext) -> Remedy | None:
 
 
 def longer(context: RunContext) -> Remedy | None:
-    """Triple the epochs, or the patience if early stopping ended the run."""
+    """At least triple the epochs, or the patience if early stopping ended the run."""
     train = context.settings.train
     if context.run.status == "finished" and len(context.run.epochs) < train.epochs:
         return _set(
             context, "Raise the early stopping patience", "train.patience", 3 * train.patience
         )
-    return _set(
-        context, "Raise the epochs", "train.epochs", min(max(10, 3 * train.epochs), MAX_EPOCHS)
-    )
+    enough = math.ceil(3 * FEW_STEPS / context.run.steps_per_epoch)
+    epochs = min(max(3 * train.epochs, enough), MAX_EPOCHS)
+    return _set(context, "Raise the epochs", "train.epochs", epochs)
 
 
 def early_stopping(context: RunContext, best_epoch: int) -> Remedy | None:
@@ -205,9 +202,32 @@ def standardize(context: RunContext) -> Remedy | None:
     return None if context.settings.data.normalize == "auto" else normalize(context)
 
 
+def bins(context: RunContext) -> Remedy | None:
+    """Give each number quantile bins, which are the same however long its tail is."""
+    if context.data.image_shape or context.settings.data.bins or context.data.inputs > 100:
+        return None
+    return _set(context, "Raise the bins of each number", "data.bins", 8)
+
+
+def more_examples(context: RunContext) -> Remedy | None:
+    """Raise `data.train_size` tenfold, if it is what limits the training set."""
+    cap, data = context.settings.data.train_size, context.data
+    used = data.train_rows if data.folds == 1 else max(data.train_rows, data.validation_rows)
+    if not cap or used < 0.95 * cap:  # a cut between groups falls a little short
+        return None
+    return _set(context, "Use more of the data: raise the cap", "data.train_size", 10 * cap)
+
+
 def all_columns(context: RunContext) -> Remedy | None:
     """Use the columns of a table that were left out."""
     return _set(context, "Change the columns left out", "data.ignore", [])
+
+
+def leave_out(context: RunContext, columns: list[str]) -> Remedy:
+    """Leave out more of a table's columns. Only the user can know whether that is right."""
+    names = ", ".join(f'"{name}"' for name in columns)
+    ignored = [*context.settings.data.ignore, *columns]
+    return Remedy(f"If not, leave out {names}", {"data.ignore": ignored})
 
 
 def augment(context: RunContext) -> Remedy | None:
@@ -262,6 +282,11 @@ def batch_norm(context: RunContext) -> Remedy | None:
     return _set(context, "Turn batch norm", "model.batch_norm", True)
 
 
+def no_batch_norm(context: RunContext) -> Remedy | None:
+    """Turn off batch normalization."""
+    return _set(context, "Turn batch norm", "model.batch_norm", False)
+
+
 def residual(context: RunContext) -> Remedy | None:
     """Turn on residual connections, if two consecutive layers have the same width."""
     widths = context.settings.model.hidden
@@ -284,11 +309,12 @@ def more_dropout(context: RunContext) -> Remedy | None:
 
 
 def less_dropout(context: RunContext) -> Remedy | None:
-    """Remove dropout, or lower it to 0.2 where it is heavy and the layers are wide."""
+    """Remove dropout, or lower it to 0.2 where it is heavy on a wide classifier."""
     if not highest_dropout(context):
         return None
     wide = min(context.settings.model.hidden) >= 64 and highest_dropout(context) > 0.4
-    return _set(context, "Lower dropout", "model.dropout", 0.2 if wide else 0.0)
+    milder = 0.2 if wide and context.data.classes else 0.0
+    return _set(context, "Lower dropout", "model.dropout", milder)
 
 
 def _ample_width(context: RunContext) -> int:

@@ -1,7 +1,11 @@
-"""Formats the numbers that findings quote."""
+"""Formats the numbers that findings quote, as the table of epochs beside them does."""
 
+from collections.abc import Iterable
+
+from mlplab import formatting
 from mlplab.diagnosis.context import EpochState, RunContext
-from mlplab.formatting import figure
+from mlplab.formatting import figure, number
+from mlplab.runs.events import Epoch
 
 
 def fraction(value: float) -> str:
@@ -15,10 +19,39 @@ def fraction(value: float) -> str:
 
 def score(context: RunContext, value: float) -> str:
     """Format a score with the name of the run's metric."""
-    return f"R² {figure(value)}" if context.run.metric == "r2" else f"{value:.0%} accuracy"
+    text = formatting.score(value, context.run.metric)
+    return f"R² {text}" if context.run.metric == "r2" else f"{text} accuracy"
+
+
+def listed(words: Iterable[str], conjunction: str = "and") -> str:
+    """Join words as "a, b and c"."""
+    *others, last = words
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def both_scores(context: RunContext, epoch: Epoch) -> str:
+    """Return a sentence with one epoch's training and validation scores."""
+    return (
+        f"At epoch {epoch.epoch} the network has {score(context, epoch.train_score)} in training"
+        f" and {formatting.score(epoch.val_score, context.run.metric)} in validation, with losses"
+        f" of {number(epoch.train_loss)} and {number(epoch.val_loss)}."
+    )
+
+
+def against_baseline(context: RunContext) -> str:
+    """Return a sentence on what the best simple model reaches."""
+    assert context.best_baseline
+    name, baseline = context.best_baseline
+    return (
+        f"On the same validation set, {name} reaches {score(context, baseline.score)}, with a loss"
+        f" of {number(baseline.loss)}."
+    )
 
 
 def against_guessing(state: EpochState) -> str:
-    """Return a sentence that compares the training loss with that of guessing."""
-    guess = figure(state.context.train_trivial_loss)
-    return f"The training loss is {figure(state.train_loss)}; guessing would give {guess}."
+    """Return a sentence that compares one epoch's training loss with that of guessing."""
+    guess = f"guessing would give {figure(state.context.train_trivial_loss)}"
+    if not state.epoch:
+        return f"Before any step the loss was {number(state.train_loss)}; {guess}."
+    loss = number(state.latest.train_loss)
+    return f"At epoch {state.epoch} the training loss is {loss}; {guess}."

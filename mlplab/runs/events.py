@@ -1,5 +1,6 @@
 """What a worker reports, one JSON line each. Stored runs are made of these, so fields stay put."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
@@ -87,6 +88,9 @@ class DataSummary(Record):
     test_rows: Count
     input_rms: float
     input_max: float  # the largest magnitude
+    # Medians over the inputs that have more than two values. Images have none, nor had release 0.1.
+    input_std: float | None = None
+    input_mean: float | None = None  # of the means' magnitudes
     target_mean: float | None  # regression only
     target_std: float | None
     axes: tuple[str, ...] = ()  # the names of the columns, if they are one or two numbers
@@ -126,6 +130,7 @@ class LayerProbe(Record):
     spread: float  # the standard deviation of each output over the rows
     dead: float  # share of the units whose slope is nil for every row
     saturated: float  # share of the outputs in the flat ends of sigmoid or tanh
+    alike: float = 0.0  # share of the weights' squares that all the units have in common
 
 
 class Preparing(Record):
@@ -153,6 +158,15 @@ class ColumnReading(Record):
     tells: float = 0.0  # how much of the target this column tells alone, from 0 to 1
 
 
+class Leak(Record):
+    """Columns of a table that predict its target almost perfectly, by a simple model's scores."""
+
+    columns: list[str] = Field(min_length=1)
+    score: float  # accuracy or R², on held-out training rows, from these columns alone
+    score_without: float | None  # from all the other columns; release 0.1 did not measure it
+    suspect: bool  # False where an honest input would look just the same
+
+
 class TableReading(Record):
     """How a table was read. Sent before training, with the target as the first column."""
 
@@ -165,6 +179,19 @@ class TableReading(Record):
     split_by: str = ""  # the column that holds the group or the time
     separator: str = ""  # these two are for text files
     encoding: str = ""
+    leak: Leak | None = None
+
+    @property
+    def known_leak(self) -> Leak | None:
+        """The leak that was found. Release 0.1 stored none, and judged by `tells` alone."""
+        if "leak" in self.model_fields_set:
+            return self.leak
+        used = [column for column in self.columns[1:] if column.role != "left out"]
+        telling = [column for column in used if column.tells >= 0.98]
+        if not 0 < len(telling) < len(used):
+            return None
+        names, score = [one.name for one in telling], max(one.tells for one in telling)
+        return Leak(columns=names, score=score, score_without=None, suspect=True)
 
 
 class Started(Record):
@@ -220,6 +247,22 @@ class Baselines(Record):
     trivial: Score  # always the commonest class, or the mean
     linear: Score
     neighbours: Score  # k-nearest neighbours: a cheap non-linear model
+    random_features: Score | None = None  # a linear model on an untrained hidden layer
+    ranked: Score | None = None  # the better of linear and k-NN on the ranks of long-tailed inputs
+    # Where no model above beats guessing: how often inputs that say nothing of the target would
+    # seem to say as much as these do.
+    signal_p_value: float | None = None
+
+    @property
+    def models(self) -> dict[str, Score]:
+        """The models that use the inputs, by the names that people read."""
+        named = {
+            "a linear model": self.linear,
+            "k-nearest neighbours": self.neighbours,
+            "a linear model on random features": self.random_features,
+            "a simple model on the inputs' ranks": self.ranked,
+        }
+        return {name: one for name, one in named.items() if one and math.isfinite(one.loss)}
 
 
 class Confusion(Record):

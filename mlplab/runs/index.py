@@ -51,6 +51,7 @@ class Summary(NamedTuple):
     settings: str = ""  # a line of KEY=VALUE for each
     worker: str = ""
     paused: bool = False
+    headline_score: float | None = None  # `val_score`, or the last one if the best was only luck
 
     @property
     def state(self) -> str:
@@ -159,7 +160,7 @@ def _summarise(id: str) -> Summary:
         run = Run(RunFolder.of(id))
     except InputError as error:
         return Summary(id, message=str(error))
-    best, settings = run.best, run.settings
+    best, headline, settings = run.best, run.headline, run.settings
     return Summary(
         id=id,
         name=run.first_name,
@@ -169,8 +170,8 @@ def _summarise(id: str) -> Summary:
         metric=run.metric,
         epochs_done=len(run.epochs),
         best_epoch=best.epoch if best else None,
-        val_score=best.val_score if best and math.isfinite(best.val_score) else None,
-        val_loss=best.val_loss if best and math.isfinite(best.val_loss) else None,
+        val_score=_finite(best.val_score) if best else None,
+        val_loss=_finite(best.val_loss) if best else None,
         seconds=run.seconds,
         source=Path(settings.data.source).name,
         network="-".join(map(str, settings.model.hidden)) or "linear",
@@ -178,4 +179,9 @@ def _summarise(id: str) -> Summary:
         settings="\n".join(f"{k}={format_value(v)}" for k, v in settings.flat().items()),
         worker=run.folder.worker_name(),
         paused=run.paused_at is not None,
+        headline_score=_finite(headline.val_score) if headline else None,
     )
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None

@@ -6,6 +6,7 @@ import os
 import shutil
 from bisect import bisect_right
 from contextlib import suppress
+from statistics import median
 from typing import Any, NamedTuple
 
 from mlplab.errors import InputError
@@ -49,6 +50,7 @@ from mlplab.settings.steering import settings_at, with_change
 from mlplab.storage import clear_partial_writes, home, write_atomically
 
 _FULL_DISK_BYTES = 65_536
+_LUCKY_GAIN = 10  # in examples' worth of the guessing loss
 _KILLED = (
     "The worker ended without finishing: it was killed, by hand or at the end of a login or a batch"
     " job, or ran out of memory or disk, or the machine went down. The run can be resumed."
@@ -301,6 +303,28 @@ class Run:
         """Return the epoch with the lowest validation loss, of the first `epochs` or of all."""
         losses = self.epochs.column("val_loss")[:epochs]
         return self.epochs[min(range(len(losses)), key=losses.__getitem__)]
+
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether it has done better than guessing, by more than the luck of its best epoch.
+
+        It is given the benefit of the doubt until the baselines are known.
+        """
+        if not (self.best and self.baselines and self.started):
+            return True
+        guess, rows = self.baselines.trivial, self.started.data.validation_rows
+        # The gain in loss, summed over the examples, is about a log-likelihood ratio.
+        if self.best.val_loss < guess.loss * (1 - min(_LUCKY_GAIN / rows, 0.3)):
+            return True
+        # A network can be right while its loss is poor, if it is too sure or too unsure.
+        later = median(self.epochs.column("val_score")[len(self.epochs) // 2 :])
+        spread = math.sqrt(guess.score * (1 - guess.score)) if self.started.data.classes else 1
+        return later > guess.score + 3 * spread / math.sqrt(rows)
+
+    @property
+    def headline(self) -> Epoch | None:
+        """The epoch whose score stands for the run: the best, unless that was only luck."""
+        return self.best if self.beats_guessing else self.epochs[-1]
 
     @property
     def seconds(self) -> float:

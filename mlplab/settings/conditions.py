@@ -24,6 +24,7 @@ FINDING_CODES = (
     "exploding_gradients",
     "non_finite",
     "diverging",
+    "identical_units",
     "saturated_units",
     "vanishing_gradients",
     "dead_units",
@@ -36,6 +37,7 @@ FINDING_CODES = (
     "validation_ahead",
     "unscaled_data",
     "linear_stack",
+    "unusual_setting",
     "weak_features",
 )
 

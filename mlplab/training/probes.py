@@ -63,6 +63,7 @@ class Prober:
         peaks = [ACTIVATIONS[layer.activation].peak_slope for layer in stack.network.hidden_layers]
         per_layer = map(_dead_and_saturated, taps, [*peaks, None])
         columns += [torch.stack(fractions, 1) for fractions in zip(*per_layer, strict=True)]
+        columns += [_norms([weights.mean(2, keepdim=True) for weights in self.weights])]
         table = torch.stack(columns, 2).tolist()  # [networks, layers, columns]
         return [
             Probe(
@@ -86,7 +87,7 @@ class Prober:
         return loss.value(outputs, self.labels, self.targets)
 
     def _layer(self, epoch: int, member: int, index: int, row: list[float]) -> LayerProbe:
-        weight, gradient, update, drift, backflow, activation, spread, dead, saturated = row
+        weight, gradient, update, drift, backflow, activation, spread, dead, saturated, common = row
         _, inputs, units = self.weights[index].shape
         per_weight, per_output = math.sqrt(inputs * units), math.sqrt(units * self.rows)
         return LayerProbe(
@@ -99,6 +100,7 @@ class Prober:
             spread=spread / per_output,
             dead=dead,
             saturated=saturated,
+            alike=min(units * (common / weight) ** 2, 1) if weight else 1,
         )
 
 

@@ -6,19 +6,45 @@ from typing import Any
 
 from rich.text import Text
 
+from mlplab.diagnosis.context import RunContext
 from mlplab.diagnosis.findings import Finding, Severity
+from mlplab.diagnosis.rules.fit import Overfitting
+from mlplab.diagnosis.wording import listed
+from mlplab.formatting import counted
+from mlplab.runs.run import Run
 from mlplab.settings.edit import format_value
 from mlplab.views.chart import Mark
 from mlplab.views.text import plain
 
 SEVERITY_STYLES: dict[Severity, str] = {"info": "cyan", "warning": "yellow", "error": "red"}
+_FEW_ROWS = 100
 
 
-def findings_text(findings: Sequence[Finding]) -> Text:
-    """Return the findings with their evidence, causes and remedies."""
+def findings_text(findings: Sequence[Finding], run: Run | None = None) -> Text:
+    """Return the findings with their evidence, causes and remedies, or else what was checked."""
     if not findings:
-        return Text("No problems found.", "green")
+        text = Text("No problems found by the rules.", "green")
+        return Text.assemble(text, " ", (checks_made(run), "dim")) if run else text
     return Text("\n\n").join(_finding_text(finding) for finding in findings)
+
+
+def checks_made(run: Run) -> str:
+    """Return what the rules could check in this run, and what they could not."""
+    if not (run.started and run.epochs):
+        return "Nothing was checked, since no epoch has ended."
+    checks = ["a diverging loss", "vanishing or exploding gradients", "dead or saturated units"]
+    limits = ["Other settings might still do better."]
+    if len(run.epochs) >= Overfitting.LEAST_EPOCHS:
+        checks += ["an oscillating loss", "a large gap between training and validation"]
+    else:
+        limits.insert(0, "There were too few epochs to judge oscillation or overfitting.")
+    if run.baselines and RunContext(run, run.started.data).states()[-1].had_time:
+        checks.append("a score behind simple models")
+    else:
+        limits.insert(0, "It is too early to judge underfitting.")
+    if (rows := run.started.data.validation_rows) < _FEW_ROWS:
+        limits.insert(0, f"With {counted(rows, 'validation example')}, only large faults show.")
+    return f"Checked for {listed(checks)}. {' '.join(limits)}"
 
 
 def _finding_text(finding: Finding) -> Text:

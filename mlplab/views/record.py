@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding
+from mlplab.lessons.record import lesson_fields
 from mlplab.runs.events import ClassMetrics, FinalScore, Metrics, Record
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Search
@@ -45,6 +46,7 @@ def run_record(run: Run) -> dict[str, Any]:
         "metrics": metrics_record(run.metrics),
         "threshold": _threshold(run.metrics),
         "test": _test(run.ended.test) if run.ended and run.ended.test else None,
+        "lesson": lesson_fields(run),
         "findings": [_finding(finding) for finding in diagnose(run)],
     }
 

@@ -33,7 +33,7 @@ COLUMNS = {
     ),
     "Status": ListColumn(11, 0, lambda r: r.state, lambda r: r.state),
     "Score": ListColumn(
-        7, 0, lambda r: score(r.val_score, r.metric), lambda r: r.val_score, True, True
+        7, 0, lambda r: score(r.headline_score, r.metric), lambda r: r.headline_score, True, True
     ),
     "Loss": ListColumn(8, 0, lambda r: number(r.val_loss), lambda r: r.val_loss, False, True),
     "Epochs": ListColumn(

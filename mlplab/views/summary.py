@@ -97,7 +97,7 @@ def effort(run: Run) -> str:
 
 
 def scores(run: Run) -> list[Text]:
-    """Return lines for the validation score, the baselines, the test score and any threshold.
+    """Return lines for the validation and training scores, baselines, test score and threshold.
 
     With a rare class, accuracy says little, so AUC and average precision come first.
     """
@@ -109,10 +109,7 @@ def scores(run: Run) -> list[Text]:
     measured = {"Validation": run.metrics, "Test": test.metrics if test else None}
     lines = [rare_class_line(name, one, data) for name, one in measured.items()]
 
-    saved = "" if best.epoch == run.best_within(None).epoch else " saved"
-    interval = run.metrics.interval if run.metrics else None
-    loss = f", loss {number(best.val_loss)}, at the best epoch{saved} ({best.epoch})."
-    lines.append(score_text("Validation", metric, best.val_score, interval) + loss)
+    lines += _validation_lines(run, best)
     if baselines := run.baselines:
         guess = "the commonest class" if metric == "accuracy" else "the mean"
         lines.append(
@@ -126,6 +123,22 @@ def scores(run: Run) -> list[Text]:
         lines.append(score_text("Test", metric, test.score, test.interval) + loss)
     lines += [threshold_line(name, one, data) for name, one in measured.items()]
     return [line for line in lines if line]
+
+
+def _validation_lines(run: Run, best: Epoch) -> list[Text]:
+    """The kept epoch's scores; or the last one's, where the best was only luck."""
+    shown, interval = best, run.metrics.interval if run.metrics else None
+    which = "best epoch" if best.epoch == run.best_within(None).epoch else "best epoch saved"
+    if not run.beats_guessing:
+        shown, interval, which = run.epochs[-1], None, "last epoch"
+    line = score_text("Validation", run.metric, shown.val_score, interval) + (
+        f", loss {number(shown.val_loss)}, at the {which} ({shown.epoch});"
+        f" training {metric_name(run.metric)} {score(shown.train_score, run.metric)}."
+    )
+    if run.beats_guessing:
+        return [line]
+    kept = f"No epoch was clearly better than guessing. The weights kept are epoch {best.epoch}'s."
+    return [line, Text(kept, "yellow")]
 
 
 def _cells(epoch: Epoch, metric: str) -> list[str]:

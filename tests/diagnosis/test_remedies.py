@@ -82,7 +82,7 @@ def test_any_run_can_be_diagnosed_at_any_point_and_each_remedy_is_a_valid_change
     if run.blowup:
         assert "non_finite" in [finding.code for finding in (*findings, *findings[0].symptoms)]
     for finding in findings:
-        assert finding.remedies or finding.severity == "info"
+        assert finding.remedies or finding.severity == "info" or finding.code == "no_signal"
         for remedy in finding.remedies:
             assert differences(run.settings, change(run.settings, remedy.changes))
             assert " from " in remedy.title

@@ -72,7 +72,7 @@ def test_a_sound_run_is_never_warned_about(line):
     [
         ("data.source=circles model.dropout=0.4", "validation_ahead"),
         ("data.source=blobs model.activation=linear", "linear_stack"),
-        ("data.source=sine data.noise=20", "weak_features"),
+        ("data.source=sine data.noise=2.5", "weak_features"),
     ],
 )
 def test_a_harmless_surprise_is_explained(line, code):

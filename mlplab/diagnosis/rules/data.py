@@ -1,36 +1,75 @@
-"""Rules for misleading scores. These come from the data, so they stand beside any other fault."""
+"""Rules about the data: that it holds no signal, or makes a score mislead."""
 
+from mlplab.diagnosis import remedies
+from mlplab.diagnosis.causes import has_likely_cause
+from mlplab.diagnosis.context import EpochState
 from mlplab.diagnosis.findings import Finding, Remedy
+from mlplab.diagnosis.wording import both_scores, listed, score
+from mlplab.formatting import number
 from mlplab.runs.events import Confusion
 from mlplab.runs.run import Run
 
-# The strongest honest columns in well-known tables, such as iris petal width, explain about 0.9.
-_LEAK = 0.98
-_LEAST_ROWS = 30  # with fewer, a column can match the target by chance
+_SIGNAL_P_VALUE = 0.001
 _MAJORITY = 0.6  # of the training rows; under that, one answer for all is a failure to train
 _NEARLY_NONE = 0.05  # of the other classes' rows
 
 
-def target_leak(run: Run) -> Finding | None:
-    """Find columns of a table that each predict the target almost perfectly."""
-    if not (run.table and run.started) or run.started.data.train_rows < _LEAST_ROWS:
+def no_signal(state: EpochState) -> Finding | None:
+    """Find data on which neither the network, a baseline nor a statistical test beats guessing."""
+    context, run = state.context, state.context.run
+    if not (context.baselines and state.epoch) or context.signal_p_value < _SIGNAL_P_VALUE:
         return None
-    target, *others = run.table.columns
-    used = [column for column in others if column.role != "left out"]
-    leaking = [column.name for column in used if column.tells >= _LEAK]
-    if not leaking or len(leaking) == len(used):  # with nothing else to use, it is the task
+    if run.beats_guessing or context.baseline_loss < context.trivial_loss - context.noise:
         return None
-    names = ", ".join(f'"{name}"' for name in leaking)
-    ignored = [*run.settings.data.ignore, *leaking]
+    # The network must have had its chance: one that is broken, or on a plateau, proves nothing.
+    if state.epochs_left and not (state.had_time and state.memorises):
+        return None
+    if run.blowup or (has_likely_cause(state) and not state.fits_training_set):
+        return None
+    guess = context.baselines.trivial
     return Finding(
-        code="target_leak",
+        code="no_signal",
         severity="warning",
         epoch=1,
-        title="Target leakage: one column gives the target away",
-        evidence=f'Alone, {names} explains {max(c.tells for c in used):.0%} of "{target.name}".',
-        cause="Such a column is often made from the target, or known only afterwards. If new rows"
-        " will not have it, the scores here mean nothing.",
-        remedies=(Remedy(f"Leave out {names}", {"data.ignore": ignored}),),
+        title="No signal found: no model that was tried beats guessing",
+        evidence=f"{both_scores(context, state.latest)} Guessing gives"
+        f" {score(context, guess.score)} and a loss of {number(guess.loss)}. No epoch does clearly"
+        f" better, nor does {listed(context.baselines.models, 'or')}, and a statistical test finds"
+        " no pattern.",
+        cause="The targets may be shuffled or out of line with their rows, or the inputs may not"
+        " hold the answer. Check the data before the network. A pattern that is very faint, or"
+        " needs many inputs at once, can also be missed with so few examples.",
+        remedies=tuple(
+            filter(None, (remedies.all_columns(context), remedies.more_examples(context)))
+        ),
+    )
+
+
+def target_leak(state: EpochState) -> Finding | None:
+    """Ask about columns of a table that predict the target almost perfectly."""
+    context, table = state.context, state.context.run.table
+    if not (table and (leak := table.known_leak)):
+        return None
+    names = [f'"{name}"' for name in leak.columns]
+    target, one = f'"{table.columns[0].name}"', len(names) == 1
+    it, them = ("it", "it") if one else ("they", "them")
+    cause = (
+        f"A column that is made from the target, or recorded after it, is target leakage. If new"
+        f" rows will not have {them}, the scores here mean nothing. If {it} will be known in time,"
+        " all is well. Only you can tell."
+    )
+    evidence = f"A simple model reaches {score(context, leak.score)} with {listed(names)} alone"
+    if leak.score_without is not None:
+        evidence += f", and {score(context, leak.score_without)} with the other columns instead"
+    choices = [leak.columns] if one else [leak.columns, *([name] for name in leak.columns)]
+    return Finding(
+        code="target_leak",
+        severity="warning" if leak.suspect else "info",
+        epoch=1,
+        title=f"Possible target leakage: will {listed(names)} be known before {target} is?",
+        evidence=f"{evidence}.",
+        cause=cause,
+        remedies=tuple(remedies.leave_out(context, columns) for columns in choices),
     )
 
 
@@ -66,6 +105,6 @@ def majority_class(run: Run) -> Finding | None:
     )
 
 
-def data_findings(run: Run) -> list[Finding]:
-    """Return the findings of all the rules about the data."""
-    return [finding for rule in (target_leak, majority_class) if (finding := rule(run))]
+def data_findings(state: EpochState) -> list[Finding]:
+    """Return the findings about scores that mislead."""
+    return list(filter(None, (target_leak(state), majority_class(state.context.run))))

@@ -1,147 +1,182 @@
 """Rules for overfitting and underfitting."""
 
-from mlplab.diagnosis import causes, remedies
-from mlplab.diagnosis.causes import Cause
-from mlplab.diagnosis.context import EpochState, ratio
-from mlplab.diagnosis.findings import Remedy
+from mlplab.diagnosis import remedies
+from mlplab.diagnosis.causes import data, has_likely_cause
+from mlplab.diagnosis.causes.cause import Harm
+from mlplab.diagnosis.context import EpochState, RunContext, ratio
+from mlplab.diagnosis.findings import Remedy, Severity
 from mlplab.diagnosis.rules.rule import Rule
-from mlplab.diagnosis.wording import score
-from mlplab.formatting import figure
+from mlplab.diagnosis.wording import against_baseline, both_scores
+from mlplab.formatting import number
+
+TRAIL = 0.04  # of accuracy or R², behind a simple model: sound networks end level with it or ahead
+
+
+def trailing(state: EpochState) -> float:
+    """Return how far the validation score is behind a simple model's, where 1 is the threshold."""
+    context = state.context
+    if not (context.best_baseline and state.epoch and state.had_time):
+        return 0
+    if context.baseline_loss > context.trivial_loss - context.noise:
+        return 0  # the baseline's score is luck
+    baseline = context.best_baseline[1]
+    # Class weights, label noise or outliers can cost score while the loss is sound.
+    if min(state.best.val_loss, state.latest.val_loss) <= context.baseline_loss:
+        return 0
+    reached = max(state.best.val_score, state.val_score, state.latest.val_score)
+    margin = max(TRAIL, 2 * context.score_noise(reached, baseline.score))
+    strength = (baseline.score - reached) / margin
+    # Half the evidence is enough where a setting is likely to do harm.
+    if 0.3 < strength < 1 and has_likely_cause(state):
+        strength *= 2
+    may_catch_up = _projected_loss(state, state.val_loss) <= context.baseline_loss
+    return min(strength, 0.99) if may_catch_up else strength
+
+
+def _projected_loss(state: EpochState, loss: float) -> float:
+    """Where a loss may yet end: at twice the pace, since leaving a plateau gathers speed.
+
+    The projection delays a finding, but only a better loss clears it.
+    """
+    return loss - 2 * max(state.pace, 0) * state.epochs_left
 
 
 class Overfitting(Rule):
-    """The validation loss has risen from its minimum, while the training loss has not."""
+    """The network does far better on its training examples than on the validation set."""
 
     code = "overfitting"
     effect = "overfitting"
+    harm = Harm.MEMORISING
+    usual_causes = (data.few_examples,)
+    in_general = "a large network, too little data, and no regularization"
 
-    # A gap alone is harmless. The validation loss must have risen by all of these:
+    LEAST_EPOCHS = 5  # from here on the curves are smoothed
+    PATIENCE = 5  # early stopping this prompt already deals with it
+
+    # A rise of the validation loss must be all of these:
     RISE = 0.15  # of its lowest value
     FLOOR = 0.03  # of the guessing loss, so that a rise from next to nothing does not count
     ROWS = 4  # the guessing loss of so many rows, which is what one confident mistake costs
-    GAP = 0.3  # and the training loss is this far under it, or both are simply getting worse
-    LEAST_EPOCHS = 5  # from here on the losses are smoothed
-    PATIENCE = 5  # early stopping this prompt already deals with it
+    LOSS_GAP = 0.3  # and the training loss is this far under it, or both are simply getting worse
+
+    # A gap between the scores must be both of these, beyond the noise of the validation set:
+    GAP = {"accuracy": 0.1, "r2": 0.15}  # noqa: RUF012 (never changed)
+    ERRORS = 2  # times as many errors in validation as in training
 
     def strength(self, state: EpochState) -> float:
+        if state.epoch < self.LEAST_EPOCHS:
+            return self._trailing(state)
+        if self._stops_early(state.context):  # what came after the kept weights does no harm
+            return max(self._gap(state.best), self._trailing(state))
+        return max(self._rise(state), self._gap(state), self._trailing(state))
+
+    def _rise(self, state: EpochState) -> float:
         context, best = state.context, state.best
-        if state.epoch < self.LEAST_EPOCHS or 0 < context.settings.train.patience <= self.PATIENCE:
-            return 0
         slack = context.trivial_loss * (self.FLOOR + self.ROWS / context.data.validation_rows)
         rise = ratio(state.val_loss - best.val_loss, self.RISE * best.val_loss + slack)
         gap = 1 - ratio(state.loss, state.val_loss)
         # If the training loss has risen too, the steps are to blame.
-        return min(rise, gap / self.GAP, ratio(best.train_loss, state.train_loss) ** 2)
+        return min(rise, gap / self.LOSS_GAP, ratio(best.train_loss, state.train_loss) ** 2)
+
+    def _gap(self, state: EpochState) -> float:
+        context, train = state.context, state.train_score
+        if not state.memorises:
+            return 0
+        validation = max(state.val_score, state.latest.val_score)
+        least = self.GAP[context.run.metric] + context.score_noise(validation, validation)
+        return min((train - validation) / least, ratio(1 - validation, self.ERRORS * (1 - train)))
+
+    def _trailing(self, state: EpochState) -> float:
+        return trailing(state) if state.memorises else 0
+
+    def severity(self, state: EpochState) -> Severity:
+        """Early stopping overcomes it, unless even the weights that it keeps are poor."""
+        overcome = self._stops_early(state.context) and trailing(state) < 1
+        return "info" if overcome else "warning"
+
+    def _stops_early(self, context: RunContext) -> bool:
+        run, train = context.run, context.settings.train
+        stopped = run.status == "finished" and len(run.epochs) < run.planned_epochs
+        return train.patience > 0 and (
+            stopped or train.patience <= self.PATIENCE or train.stop_rise > 0
+        )
 
     def evidence(self, state: EpochState) -> str:
-        best = state.context.run.best_within(state.epoch)
-        return (
-            f"Since epoch {best.epoch} the validation loss has risen from {figure(best.val_loss)}"
-            f" to {figure(state.val_loss)}, while the training loss went from"
-            f" {figure(best.train_loss)} to {figure(state.train_loss)}."
-        )
-
-    def default_cause(self, state: EpochState) -> Cause:
-        context, data = state.context, state.context.data
-        parameters = sum(context.settings.model.parameter_counts(data.inputs, data.outputs))
-        dropout = remedies.more_dropout(context)
-        halved = remedies.shallower(context, max(len(context.layers) // 2, 1))
-        return Cause(
-            "Too few examples for this network",
-            f"With {parameters:,} parameters for {data.train_rows:,} training examples, the network"
-            " memorises their noise, which does not generalise. More data helps most.",
-            # Either half alone tends only to put the climb off. Stopping early ends it, but cannot
-            # better the best weights, which are kept anyway.
-            (
-                remedies.combined(dropout, halved),
-                remedies.early_stopping(context, state.best.epoch),
-                dropout,
-                halved,
-            ),
-        )
+        context, best = state.context, state.context.run.best_within(state.epoch)
+        if self._stops_early(context):
+            sentences = [both_scores(context, best), "Early stopping keeps those weights."]
+        else:
+            sentences = [both_scores(context, state.latest)]
+            if best.epoch < state.epoch:
+                lowest = f"{number(best.val_loss)}, at epoch {best.epoch}"
+                sentences.append(f"The lowest validation loss was {lowest}.")
+        if trailing(state) >= 1:
+            sentences.append(against_baseline(state.context))
+        return " ".join(sentences)
 
     def general_remedies(self, state: EpochState) -> list[Remedy | None]:
+        context = state.context
         return [
-            remedies.more_decay(state.context),
-            remedies.narrower(state.context),
-            remedies.augment(state.context),
+            remedies.more_examples(context),
+            remedies.more_dropout(context),
+            remedies.more_decay(context),
+            remedies.narrower(context),
+            remedies.augment(context),
+            remedies.early_stopping(context, state.best.epoch),
         ]
 
 
 class Underfitting(Rule):
-    """Both losses are well behind a baseline's, and are not falling fast enough to catch up."""
+    """The network is behind a simple model, and is not improving fast enough to catch up."""
 
     code = "underfitting"
     effect = "underfitting"
-    cause_checks = (
-        causes.unscaled_data,
-        causes.wrong_output_activation,
-        causes.wrong_loss,
-        causes.linear_model,
-        causes.heavy_decay,
-        causes.heavy_dropout,
-        causes.heavy_smoothing,
-        causes.low_rate,
-        causes.tight_clipping,
-        causes.narrow_layer,
-        causes.large_weights,
-        causes.stacked_sigmoids,
-        causes.unstable_rate,
-    )
+    harm = Harm.POOR_FIT
+    in_general = "a network too small, too few epochs, a learning rate too low, and weak features"
 
-    MISSED = 0.2  # of a simple model's gain: sound networks end level with it or ahead
+    MISSED = 0.2  # of a simple model's gain in loss over guessing
     MISSED_IF_ACCURATE = 1 / 3  # when the score is as good, and only confidence is lacking
+    SURE_SIGNAL = 1e-9  # a p-value: a fainter pattern may be too weak for any model
 
     def strength(self, state: EpochState) -> float:
-        if not ((baselines := state.context.baselines) and state.had_time):
+        if not (state.context.best_baseline and state.epoch and state.had_time):
             return 0
-        best_score = max(baselines.linear.score, baselines.neighbours.score)
-        level = best_score - state.latest.val_score < (best_score - baselines.trivial.score) / 10
+        behind_in_score = 0 if state.memorises else trailing(state)
+        return max(self._behind_in_loss(state), behind_in_score, self._guessing(state))
+
+    def _behind_in_loss(self, state: EpochState) -> float:
+        context = state.context
+        assert context.baselines and context.best_baseline
+        best_score, guess = context.best_baseline[1].score, context.baselines.trivial.score
+        level = best_score - state.latest.val_score < (best_score - guess) / 10
         missed = self.MISSED_IF_ACCURATE if level else self.MISSED
-        # Where it may yet end: at twice the pace, since leaving a plateau gathers speed.
-        projected = state.loss - 2 * max(state.pace, 0) * state.epochs_left
-        # The projection delays the finding, but only a better loss clears it.
+        projected = _projected_loss(state, state.loss)
         return max(state.behind(missed, projected), min(state.behind(missed), 0.99))
 
-    def evidence(self, state: EpochState) -> str:
-        context, baselines = state.context, state.context.baselines
-        assert baselines
-        name, baseline = ("A linear model", baselines.linear)
-        if baselines.neighbours.loss < baseline.loss:
-            name, baseline = ("k-nearest neighbours", baselines.neighbours)
-        return (
-            f"The training loss is {figure(state.train_loss)} and the validation loss"
-            f" {figure(state.val_loss)} ({score(context, state.latest.val_score)}). {name} reaches"
-            f" {figure(baseline.loss)} ({score(context, baseline.score)}), so there is more"
-            " to learn."
-        )
-
-    def default_cause(self, state: EpochState) -> Cause:
+    def _guessing(self, state: EpochState) -> float:
+        """Where the baselines fail too, a run that ends without fitting even its training set."""
         context = state.context
-        if state.improving:
-            if cause := causes.small_network(state):
-                return cause
-            why = f"The loss is still falling, by {figure(state.pace)} an epoch."
-            candidates = (remedies.longer(context), remedies.faster_rate(context))
-            return Cause("Too little training", why, candidates)
-        return causes.small_weights(state) or Cause(
-            "Network too simple",
-            "The loss has reached a plateau, so more of the same training would add little.",
-            (remedies.relu_throughout(context), remedies.deeper(context), remedies.wider(context)),
-        )
+        if state.epochs_left or context.run.beats_guessing or state.fits_training_set:
+            return 0
+        return float(has_likely_cause(state) or context.signal_p_value < self.SURE_SIGNAL)
+
+    def evidence(self, state: EpochState) -> str:
+        context = state.context
+        if self._behind_in_loss(state) < 0.6 and self._guessing(state):
+            sure = context.signal_p_value < self.SURE_SIGNAL
+            pattern = "a statistical test finds a" if sure else "the data may hold no"
+            return (
+                f"{both_scores(context, state.latest)} That is no better than guessing. The simple"
+                f" models fail too, {'though' if sure else 'so'} {pattern} pattern."
+            )
+        return f"{both_scores(context, state.latest)} {against_baseline(context)}"
 
     def general_remedies(self, state: EpochState) -> list[Remedy | None]:
         context = state.context
-        if causes.linear_model(state):
-            return []  # no training or size makes a linear model non-linear
-        candidates = []
-        if not causes.narrow_layer(state) or state.improving:
-            candidates += [
-                remedies.faster_rate(context),
-                remedies.longer(context),
-                remedies.adam(context),
-            ]
-            candidates += [remedies.smaller_batches(context), remedies.standardize(context)]
-        if not causes.low_rate(state):
-            candidates += [remedies.wider(context), remedies.deeper(context)]
-        return candidates
+        return [
+            remedies.wider(context),
+            remedies.deeper(context),
+            remedies.longer(context),
+            remedies.faster_rate(context),
+            remedies.adam(context),
+        ]

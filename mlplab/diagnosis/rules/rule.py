@@ -2,21 +2,24 @@
 
 from abc import ABC, abstractmethod
 
-from mlplab.diagnosis.causes import Cause, CauseCheck
+from mlplab.diagnosis.causes import weighed
+from mlplab.diagnosis.causes.cause import Cause, CauseCheck, Harm
 from mlplab.diagnosis.context import EpochState
 from mlplab.diagnosis.findings import Remedy, Severity
 
 
 class Rule(ABC):
-    """A test for one symptom, with its possible causes and its remedies.
+    """A test for one symptom. Its causes are weighed apart from it, in `causes`.
 
     A rule keeps no state, and is applied only if it is in `FAULTS` or `NOTES` in `diagnose.py`.
     """
 
     code: str
-    severity: Severity = "warning"
     effect: str  # the symptom, which ends the title after the cause
-    cause_checks: tuple[CauseCheck, ...] = ()  # the most basic first: the first found titles it
+    harm: Harm  # any cause that can do this is weighed
+    # These go ahead of other causes. The first is the one that `general_remedies` are made for.
+    usual_causes: tuple[CauseCheck, ...] = ()
+    in_general = ""  # the usual causes in words, for a run with evidence of none
 
     @abstractmethod
     def strength(self, state: EpochState) -> float:
@@ -27,12 +30,16 @@ class Rule(ABC):
 
     @abstractmethod
     def evidence(self, state: EpochState) -> str:
-        """Return what was seen, in a sentence or two with numbers."""
+        """Return what was seen, in a sentence or two with the numbers of `state.latest`."""
 
-    @abstractmethod
-    def default_cause(self, state: EpochState) -> Cause:
-        """Return the explanation to give when none of `cause_checks` finds a cause."""
+    def causes(self, state: EpochState) -> list[Cause]:
+        """Return the causes that have evidence and could explain it, the most likely first."""
+        return weighed(state, self.harm, self.usual_causes)
 
     def general_remedies(self, state: EpochState) -> list[Remedy | None]:
-        """Return the remedies that help with the symptom, whatever its cause."""
+        """Return the troubleshooting table's remedies for the symptom."""
         return []
+
+    def severity(self, state: EpochState) -> Severity:
+        """Return how serious the finding is, as the run stands."""
+        return "warning"

@@ -2,26 +2,24 @@
 
 import math
 
-from mlplab.diagnosis import causes, remedies
-from mlplab.diagnosis.causes import Cause, CauseCheck
+from mlplab.diagnosis import remedies
+from mlplab.diagnosis.causes import data, network, training
+from mlplab.diagnosis.causes.cause import CERTAIN, Harm
 from mlplab.diagnosis.context import EpochState, ratio
-from mlplab.diagnosis.findings import Remedy
+from mlplab.diagnosis.findings import Remedy, Severity
 from mlplab.diagnosis.rules.rule import Rule
 from mlplab.diagnosis.wording import against_guessing
-from mlplab.formatting import figure
+from mlplab.formatting import figure, number
 
 
 class Diverging(Rule):
     """Both losses are far above those of guessing and of the untrained network."""
 
     code = "diverging"
-    severity = "error"
     effect = "diverging loss"
-    cause_checks: tuple[CauseCheck, ...] = (
-        causes.unscaled_data,
-        causes.large_weights,
-        causes.high_rate,
-    )
+    harm = Harm.INSTABILITY
+    usual_causes = (training.high_rate, data.unscaled_data, network.large_weights)
+    in_general = "a learning rate too high, unscaled inputs or outliers, and large layer outputs"
 
     RISE = 2  # times both guessing and the untrained network, which no slow learner ever is
 
@@ -33,8 +31,8 @@ class Diverging(Rule):
     def evidence(self, state: EpochState) -> str:
         return f"{against_guessing(state)} It began at {figure(state.context.first_probe.loss)}."
 
-    def default_cause(self, state: EpochState) -> Cause:
-        return causes.outliers(state) or causes.blame_high_rate(state)
+    def severity(self, state: EpochState) -> Severity:
+        return "error"
 
     def general_remedies(self, state: EpochState) -> list[Remedy | None]:
         context = state.context
@@ -67,34 +65,47 @@ class Oscillation(Rule):
 
     code = "oscillation"
     effect = "oscillating loss"
-    cause_checks = (causes.unscaled_data, causes.oscillating_rate, causes.small_batches)
+    harm = Harm.INSTABILITY
+    usual_causes = (
+        training.high_rate,
+        training.small_batches,
+        data.unscaled_data,
+        data.long_tails,
+        network.batch_norm_on_tiny_batches,
+    )
+    in_general = "a learning rate that is somewhat high, and small batches"
 
     LEAST_EPOCHS = 5  # enough to tell oscillation from one spike
     AMPLITUDE = 0.03  # of the guessing loss, per epoch: sound runs jitter by about 0.01
     HIGH_RATE_AMPLITUDE = 0.015  # less is enough when the rate is far above the usual
+    OF_SHORTFALL = 0.25  # at a usual rate, less is jitter on a fit that is poor for another reason
     HARM = 0.05  # oscillation around a good fit costs nothing, since the best weights are kept
 
     def strength(self, state: EpochState) -> float:
         if state.epoch < self.LEAST_EPOCHS or (harm := state.behind(self.HARM)) <= 0:
             return 0
         # A linear model's poor fit is not the rate's doing.
-        high_rate = causes.is_rate_high(state.context) and not causes.linear_model(state)
+        linear = network.linear_model(state)
+        high_rate = training.is_rate_high(state.context) and not (
+            linear and linear.weight == CERTAIN
+        )
         if not (state.had_time or high_rate):
             return 0  # at a usual rate, a rough start tends to settle
-        threshold = self.HIGH_RATE_AMPLITUDE if high_rate else self.AMPLITUDE
-        return min(ratio(state.oscillation, threshold * state.context.trivial_loss), harm)
+        context = state.context
+        least = self.HIGH_RATE_AMPLITUDE * context.trivial_loss
+        if not high_rate:
+            shortfall = state.val_loss - context.baseline_loss
+            least = max(self.AMPLITUDE * context.trivial_loss, self.OF_SHORTFALL * shortfall)
+        return min(ratio(state.oscillation, least), harm)
 
     def evidence(self, state: EpochState) -> str:
         losses = state.recent_losses
         return (
-            f"Over the last {len(losses)} epochs the validation loss went up and down by"
-            f" {figure(state.oscillation)} an epoch, between {figure(min(losses))} and"
-            f" {figure(max(losses))}. A baseline model reaches"
-            f" {figure(state.context.baseline_loss)}."
+            f"From epoch {state.epoch - len(losses) + 1} to {state.epoch} the validation loss went"
+            f" up and down by {figure(state.oscillation)} an epoch, between {number(min(losses))}"
+            f" and {number(max(losses))}. A simple model reaches"
+            f" {number(state.context.baseline_loss)}."
         )
-
-    def default_cause(self, state: EpochState) -> Cause:
-        return causes.outliers(state) or causes.blame_high_rate(state)
 
     def general_remedies(self, state: EpochState) -> list[Remedy | None]:
         context = state.context
