@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlplab.data.sources import SHAPES
-from mlplab.diagnosis.diagnose import root_fault
+from mlplab.diagnosis.reference import estimated_seconds, references
 from mlplab.errors import InputError
 from mlplab.export import formats
 from mlplab.model.tasks import TASKS, TaskName
@@ -27,7 +27,7 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.frames import discard_unused_frame
 from mlplab.runs.lookup import find_run, names_a_sweep
 from mlplab.runs.run import Run
-from mlplab.runs.searches import Fix, RateTest, TuneRecord, Tuning
+from mlplab.runs.searches import Diagnosing, Fix, RateTest, TuneRecord, Tuning
 from mlplab.runs.workers import Worker
 from mlplab.settings.edit import change
 from mlplab.settings.keys import keys
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from mlplab.export.importance import Importance
     from mlplab.export.predictions import Predictions
 
+QUICK_RUN_SECONDS = 0.5  # the experiments on such a run take a few seconds at most
 TUNING_MINUTES = 5.0
 MOST_TUNING_MINUTES = 7 * 24 * 60
 
@@ -235,20 +236,35 @@ def _require_dask(cluster: str) -> None:
 # Searches
 
 
-def start_fix(run: Run, worker: Worker | None = None) -> Fix:
-    """Start a fix search, or return the one that is running or has already answered.
-
-    A run with no fault gets a search that has already ended, with the outcome `healthy`.
-    """
+def start_diagnosis(run: Run, worker: Worker | None = None) -> Diagnosing:
+    """Start a diagnosis by experiment, or return the one that is running or has answered."""
     require_fixable(run)
-    if not root_fault(run):
-        return searches.healthy_fix(run)
+    with _given_or_new(worker) as worker:
+        return searches.start_diagnosis(run, worker)
+
+
+def is_quick_to_diagnose(run: Run) -> bool:
+    """Return whether a run has yet to be tested, and its experiments would take only seconds."""
+    if run.status not in ("finished", "diverged") or not (run.started and run.probes):
+        return False
+    data = run.started.data
+    repeated = change(run.settings, {"train.epochs": run.planned_epochs})
+    reference = change(run.settings, references(run.settings, data)[0])
+    is_quick = (
+        max(estimated_seconds(one, data) for one in (repeated, reference)) < QUICK_RUN_SECONDS
+    )
+    return is_quick and not searches.finished_experiments(run)
+
+
+def start_fix(run: Run, worker: Worker | None = None) -> Fix:
+    """Start a fix search, or return the one that is running or has already answered."""
+    require_fixable(run)
     with _given_or_new(worker) as worker:
         return searches.start_fix(run, worker)
 
 
 def require_fixable(run: Run) -> None:
-    """Raise unless `start_fix` would accept the run."""
+    """Raise unless `start_diagnosis` and `start_fix` would accept the run."""
     if run.status == "running":
         raise InputError(f"Run {run.id} is still running. Wait for it, or stop it first.")
     if not run.probes:
@@ -376,14 +392,14 @@ def export_bytes(run: Run, format: str) -> bytes:
 # Stopping and deleting
 
 
-def stop(target: Run | Sweep) -> Run | Sweep | Fix | None:
-    """Ask a run, its fix or a sweep to stop, keeping the best weights so far.
+def stop(target: Run | Sweep) -> Run | Sweep | Fix | Diagnosing | None:
+    """Ask a run, its experiments or a sweep to stop, keeping the best weights so far.
 
     Returns what is now stopping, for the caller to follow, or None if nothing was running.
     """
-    running: Run | Sweep | Fix | None = target
+    running: Run | Sweep | Fix | Diagnosing | None = target
     if target.status != "running":
-        running = searches.running_fix(target.folder) if isinstance(target, Run) else None
+        running = searches.running_experiments(target.folder) if isinstance(target, Run) else None
     if running:
         running.stop()
     return running
@@ -408,11 +424,11 @@ def delete(*targets: RunFolder | Sweep) -> list[str]:
 
 
 def require_deletable(target: RunFolder | Sweep) -> None:
-    """Raise if a run, a run of a sweep, or the fix of either is running. Reads the disk afresh."""
+    """Raise if a run, a run of a sweep, or experiments on either are running."""
     for folder in target.file.folders() if isinstance(target, Sweep) else [target]:
-        if searches.running_fix(folder):
+        if searches.running_experiments(folder):
             raise InputError(
-                f"The fix of {folder.id} is still running. `mlplab stop {folder.id}` first."
+                f"Experiments on {folder.id} are still running. `mlplab stop {folder.id}` first."
             )
         if _is_running(folder):
             raise InputError(f"{target.id} is still running. `mlplab stop {target.id}` first.")

@@ -22,8 +22,8 @@ from rich.console import Console
 
 from mlplab import api
 from mlplab.data.tables.frames import parquet_bytes
-from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding
+from mlplab.diagnosis.tested import current_findings
 from mlplab.errors import InputError, TrainingError
 from mlplab.runs.frames import discard_unused_frame, store_frame
 from mlplab.runs.lookup import find_run
@@ -48,7 +48,7 @@ class TrainedRun:
     @property
     def findings(self) -> list[Finding]:
         """What the diagnosis found, root cause first."""
-        return diagnose(self._run)
+        return current_findings(self._run)
 
     @property
     def epochs(self) -> pd.DataFrame:

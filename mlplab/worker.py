@@ -3,9 +3,12 @@
 import json
 import os
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from queue import Queue
+from typing import Any
 
 import torch
 
@@ -15,6 +18,7 @@ from mlplab.pictures.compute.server import draw_picture
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.index import summaries
 from mlplab.runs.workers import log_file, start_heartbeat
+from mlplab.search import experiments
 from mlplab.search.fixing import fix
 from mlplab.search.local import train_many
 from mlplab.search.rates import find_rate
@@ -23,6 +27,9 @@ from mlplab.training.distributed import train_distributed, train_under_torchrun
 from mlplab.training.hardware import cuda, devices
 from mlplab.training.hardware.process import configure_process
 from mlplab.training.train import record_failures, train, unfinished
+
+# The jobs that have arrived, each a name and its arguments. None follows the last.
+_waiting: Queue[tuple[str, dict[str, Any]] | None] = Queue()
 
 
 def train_run(path: str) -> None:
@@ -48,6 +55,17 @@ def train_sweep(id: str, cluster: str) -> None:
     summaries()  # so that the next list of runs need not read all these logs
 
 
+def diagnose(path: str) -> None:
+    """Diagnose the run in this folder by experiment, and draw its pictures meanwhile."""
+    experiments.diagnose(path, between_trials=_draw_waiting_pictures)
+
+
+def _draw_waiting_pictures() -> None:
+    while not _waiting.empty() and (job := _waiting.queue[0]) and job[0] == "draw_picture":
+        _waiting.get()
+        draw_picture(**job[1])
+
+
 def tune(path: str) -> None:
     """Run the tuning in this folder."""
     from mlplab.search import tuning  # no other job should wait for Optuna to load
@@ -70,6 +88,7 @@ def preload_images(source: str, folder: str) -> None:
 JOBS: dict[str, Callable[..., None]] = {
     "train": train_run,
     "sweep": train_sweep,
+    "diagnose": diagnose,
     "fix": fix,
     "find_rate": find_rate,
     "tune": tune,
@@ -79,13 +98,21 @@ JOBS: dict[str, Callable[..., None]] = {
 }
 
 
+def _read_jobs() -> None:
+    try:
+        for line in sys.stdin:
+            _waiting.put(json.loads(line))
+    finally:
+        _waiting.put(None)
+
+
 def main(name: str) -> None:
     """Run the jobs that arrive on standard input, and exit when it closes."""
     configure_process()
     start_heartbeat(name)
     torch.set_num_threads(devices.THREADS)
-    for line in sys.stdin:
-        job, arguments = json.loads(line)
+    threading.Thread(target=_read_jobs, daemon=True).start()
+    for job, arguments in iter(_waiting.get, None):
         JOBS[job](**arguments)
         if not cuda.release():
             break  # only a new process can use CUDA again, and the playground will start one

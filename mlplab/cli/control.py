@@ -14,7 +14,7 @@ from mlplab.sweeps.store import Sweep, find_sweep
 @click.command()
 @run_argument
 def stop(reference: str) -> None:
-    """Stop a run, its fix, a sweep or a tuning, keeping the best weights so far."""
+    """Stop a run, its experiments, a sweep or a tuning, keeping the best weights so far."""
     if tuning := find_tuning(reference):
         _stop_tuning(tuning)
         return
@@ -27,9 +27,9 @@ def stop(reference: str) -> None:
             follow(run, quiet=True)
         case Sweep() as sweep:
             follow_sweep(sweep)
-        case fix:
-            watch(fix.refresh, None, None)
-            click.echo(f"The fix of {target.id} is now {fix.status}.")
+        case experiments:
+            watch(experiments.refresh, None, None)
+            click.echo(f"The experiments on {target.id} are now {experiments.status}.")
             return
     click.echo(f"{target.id} is now {target.status}. `mlplab resume {target.id}` carries it on.")
 

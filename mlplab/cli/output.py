@@ -11,9 +11,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from mlplab.diagnosis.diagnose import diagnose
+from mlplab.diagnosis.tested import current_findings
 from mlplab.formatting import counted
 from mlplab.runs.run import Run
+from mlplab.runs.searches import finished_experiments
 from mlplab.sweeps.ranking import standings
 from mlplab.sweeps.store import Sweep
 from mlplab.views import comparison
@@ -22,6 +23,7 @@ from mlplab.views.curves import DEFAULT_OPTIONS, ChartOptions, loss_chart, score
 from mlplab.views.findings import findings_text
 from mlplab.views.importance import importance_view
 from mlplab.views.leaderboard import leaderboard, sweep_heading, verdict
+from mlplab.views.lessons import run_goals
 from mlplab.views.metrics import metrics_line, rare_class_line, score_text, threshold_line
 from mlplab.views.mistakes import errors_view, mistakes_view
 from mlplab.views.record import evaluation_record, importance_record, run_record, sweep_record
@@ -87,10 +89,14 @@ def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
     if run.errors and (stdout.is_terminal or run.table):
         stdout.print("", mistakes_view(run, min(stdout.width, _WIDEST), _CHART_HEIGHT + 4))
     if run.started:
-        findings = diagnose(run)
+        findings = current_findings(run)
         print_text(Text("\n") + findings_text(findings))
+        if run.ended and run.probes and not finished_experiments(run):
+            print_text(Text(f"To test this by experiment: mlplab diagnose {run.id}", "dim"))
         if run.ended and any(one.remedies and one.severity != "info" for one in findings):
-            print_text(Text(f"To measure these and keep the best: mlplab fix {run.id}", "dim"))
+            print_text(Text(f"To apply the changes that win: mlplab fix {run.id}", "dim"))
+    if goals := run_goals(run):
+        print_text(Text("\n") + goals)
 
 
 def print_evaluation(run: Run, evaluation: "Evaluation", as_json: bool) -> None:

@@ -1,4 +1,4 @@
-"""The `fix` and `find-lr` commands."""
+"""The `diagnose`, `fix` and `find-lr` commands."""
 
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +21,7 @@ from mlplab.settings.presets import Preset, preset_paths, require_preset_name, s
 from mlplab.views.findings import set_options
 from mlplab.views.record import run_record, search_record
 from mlplab.views.searches import (
+    diagnosis_verdict,
     difference,
     fix_verdict,
     rate_chart,
@@ -35,10 +36,28 @@ _CHART_WIDTH, _CHART_HEIGHT = 100, 14
 
 @click.command()
 @run_argument
+@json_option
+def diagnose(reference: str, as_json: bool) -> None:
+    """Find what holds RUN back, by retraining it with one thing changed at a time."""
+    run = Run(find_run(reference))
+    search = api.start_diagnosis(run)
+    _follow(search, f"Run {run.id}", lambda: diagnosis_verdict(search))
+    if as_json:
+        print_json(run_record(run) | {"diagnosis": search_record(search)})
+    else:
+        print_run(run, as_json=False)
+        click.echo()
+        print_table(*trial_table(search))
+        print_text(diagnosis_verdict(search))
+    raise SystemExit(exit_code(search.status))
+
+
+@click.command()
+@run_argument
 @click.option("--save", "name", metavar="NAME", help="Keep the result as a preset of this name.")
 @json_option
 def fix(reference: str, name: str | None, as_json: bool) -> None:
-    """Try remedies for RUN's fault, and keep the best as a new run."""
+    """Apply to RUN the changes that experiments bear out, and keep the result as a new run."""
     faulty = Run(find_run(reference))
     if name is not None:
         require_preset_name(name)
@@ -63,14 +82,20 @@ def _print_fix(search: Fix, faulty: Run, fixed: Run | None, as_json: bool) -> No
         changes = {
             key: new for key, (_, new) in differences(faulty.settings, kept.settings).items()
         }
-        about = {"of": faulty.id, "fault": record.fault, "outcome": record.outcome, "set": changes}
+        about: dict[str, Any] = {
+            "of": faulty.id,
+            "fault": record.fault,
+            "outcome": record.outcome,
+            "set": changes,
+        }
+        about["reasons"] = record.reasons
         print_json(run_record(kept) | {"fix": about | search_record(search)})
         return
     if fixed:
         print_run(fixed, as_json=False)
         click.echo()
     if record.trials:
-        print_text(plain(f"Run {faulty.id}: {record.fault}", "bold"))
+        print_text(plain(f"Run {faulty.id}: {record.fault or 'no fault'}", "bold"))
         print_table(*trial_table(search))
         click.echo()
     print_text(fix_verdict(search, faulty, fixed))

@@ -1,6 +1,7 @@
 """`run`, `attach` and `resume`: training without the playground."""
 
 import os
+from contextlib import suppress
 
 import click
 
@@ -12,6 +13,7 @@ from mlplab.cli.output import print_json, print_run
 from mlplab.cli.sweep import cluster_option, finish_sweep
 from mlplab.cli.tune import finish_tuning, follow_tuning
 from mlplab.errors import InputError
+from mlplab.lessons.record import record_goals, record_lesson
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.searches import find_tuning
@@ -39,6 +41,7 @@ def run(
             hint = f"Training one run. For the whole sweep: mlplab sweep {printable(preset)}"
             click.echo(hint, err=True)
         started = _start(chosen, worker)
+        record_lesson(started, chosen)
     follow(started, quiet=as_json or detach, until_started=detach, stop_on_interrupt=True)
     raise_if_refused(started, preset)
     if not detach or not started.started:
@@ -111,5 +114,7 @@ def _start(preset: Preset, worker: Worker) -> Run:
 
 
 def _finish(run: Run, as_json: bool) -> None:
+    with suppress(OSError):  # the goals can be checked again from the run
+        record_goals(run)
     print_run(run, as_json, followed=True)
     raise SystemExit(exit_code(run.status))

@@ -27,6 +27,7 @@ class Finding:
     cause: str  # why it happens
     remedies: tuple[Remedy, ...] = ()
     symptoms: tuple["Finding", ...] = ()  # other findings that this one explains
+    tested: bool = False  # whether an experiment bore its cause out
 
 
 def all_remedies(findings: Iterable[Finding]) -> list[Remedy]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from mlplab.diagnosis.diagnose import diagnose
+from mlplab.diagnosis.tested import current_findings
 from mlplab.pictures.protocol import Fit
 from mlplab.report import figures
 from mlplab.report.repeat import repeat_command
@@ -74,7 +74,7 @@ def _section(run: Run, fit: Fit | str | None) -> dict[str, Any]:
         "images": images,
         "undrawn": fit if isinstance(fit, str) else "",
         "confusion": _confusion(run),
-        "findings": diagnose(run),
+        "findings": current_findings(run),
         "settings": _settings(run.settings),
         "command": repeat_command(run),
     }

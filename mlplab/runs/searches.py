@@ -40,7 +40,6 @@ class TrialRecord(Record):
     val_loss: float | None  # at its best epoch
     val_score: float | None
     fault: str  # the title of the finding that stands, or why it could not train
-    shortcomings: list[str]  # of a trial that has finished with no fault
     training: bool
 
 
@@ -58,12 +57,24 @@ class SearchRecord(Record):
     ended: Ended | None = None
 
 
-class FixRecord(SearchRecord):
+class ExperimentRecord(SearchRecord):
+    """The state of a run's diagnosis by experiment. `chosen` is the trial that won."""
+
+    epochs: int  # of the run, when the experiments began
+    references: list[str] = []  # noqa: RUF012 (ids of trials)
+    findings: list[dict[str, Any]] = []  # noqa: RUF012 (the fields of each `Finding`)
+
+    def is_about(self, run: Run) -> bool:
+        """Return whether the run is still as it was when the experiments began."""
+        return (self.settings, self.epochs) == (run.settings, len(run.epochs))
+
+
+class FixRecord(ExperimentRecord):
     """The state of a search for the settings that remove a run's fault."""
 
     fault: str = ""
-    epochs: int  # of the faulty run, when the search began
     outcome: Outcome | None = None
+    reasons: list[str] = []  # noqa: RUF012 (the evidence for each change that was kept)
 
 
 class RateRecord(SearchRecord):
@@ -89,6 +100,7 @@ class TuneRecord(SearchRecord):
 
 
 R = TypeVar("R", bound=SearchRecord)
+E = TypeVar("E", bound=ExperimentRecord)
 
 
 @dataclass(frozen=True)
@@ -184,29 +196,53 @@ class Search(Generic[R]):
                 RunFolder(trial).send(Stop())
 
 
+Diagnosing = Search[ExperimentRecord]
 Fix = Search[FixRecord]
 RateTest = Search[RateRecord]
 Tuning = Search[TuneRecord]
 
 
+def diagnosis_folder(run: RunFolder) -> SearchFolder:
+    """Return the folder of a run's experiments. It lies inside the run's, and goes with it."""
+    return SearchFolder(run.path / "diagnosis")
+
+
 def fix_folder(run: RunFolder) -> SearchFolder:
-    """Return the folder of a run's fix search. It lies inside the run's, and is deleted with it."""
+    """Return the folder of a run's fix search, which also lies inside the run's."""
     return SearchFolder(run.path / "fix")
+
+
+def latest_diagnosis(run: RunFolder) -> Diagnosing | None:
+    """Return a run's diagnosis by experiment, running or ended, if it has one."""
+    return _read_search(diagnosis_folder(run), ExperimentRecord)
 
 
 def latest_fix(run: RunFolder) -> Fix | None:
     """Return a run's fix search, running or ended, if it has one."""
+    return _read_search(fix_folder(run), FixRecord)
+
+
+def _read_search(folder: SearchFolder, kind: type[R]) -> Search[R] | None:
     with suppress(InputError):
-        fix = Search(fix_folder(run), fix_folder(run).read(FixRecord))
-        fix.refresh()
-        return fix
+        search = Search(folder, folder.read(kind))
+        search.refresh()
+        return search
     return None
 
 
-def running_fix(run: RunFolder) -> Fix | None:
-    """Return a run's fix search if it is still running."""
-    fix = latest_fix(run)
-    return fix if fix and fix.status == "running" else None
+def running_experiments(run: RunFolder) -> Fix | Diagnosing | None:
+    """Return a run's fix search or diagnosis, if one is running."""
+    searches = (latest_fix(run), latest_diagnosis(run))
+    return next((one for one in searches if one and one.status == "running"), None)
+
+
+def finished_experiments(run: Run) -> ExperimentRecord | None:
+    """Return the record of the diagnosis or fix that has tested the run as it now stands."""
+    for latest in (latest_diagnosis, latest_fix):
+        search = latest(run.folder) if run.ended else None
+        if search and search.record.findings and search.record.is_about(run):
+            return search.record
+    return None
 
 
 def kept_run(search: Search[Any]) -> Run | None:
@@ -216,28 +252,36 @@ def kept_run(search: Search[Any]) -> Run | None:
     return None
 
 
-def healthy_fix(run: Run) -> Fix:
-    """Return a finished fix for a run with no fault. It needs no worker."""
-    done = Ended(status="finished")
-    record = FixRecord(settings=run.settings, epochs=len(run.epochs), outcome="healthy", ended=done)
-    return Search(fix_folder(run.folder), record)
+def start_diagnosis(run: Run, worker: workers.Worker) -> Diagnosing:
+    """Start a diagnosis by experiment, or return the one that is running or has answered."""
+    return _start_experiments(
+        run, worker, "diagnose", diagnosis_folder(run.folder), ExperimentRecord
+    )
 
 
 def start_fix(run: Run, worker: workers.Worker) -> Fix:
     """Start a fix search, or return the one that is running or has answered for this run."""
+    return _start_experiments(run, worker, "fix", fix_folder(run.folder), FixRecord)
+
+
+def _start_experiments(
+    run: Run, worker: workers.Worker, job: str, folder: SearchFolder, kind: type[E]
+) -> Search[E]:
     with run.folder.locked():
-        if (earlier := latest_fix(run.folder)) and _can_reuse(earlier, run):
+        if (earlier := _read_search(folder, kind)) and _can_reuse(earlier, run):
             return earlier
-        record = FixRecord(worker=worker.name, settings=run.settings, epochs=len(run.epochs))
-        fix_folder(run.folder).begin(record)
-    worker.submit("fix", path=str(run.folder.path))
-    return Search(fix_folder(run.folder), record)
+        record = kind(worker=worker.name, settings=run.settings, epochs=len(run.epochs))
+        folder.begin(record)
+    worker.submit(job, path=str(run.folder.path))
+    return Search(folder, record)
 
 
-def _can_reuse(fix: Fix, run: Run) -> bool:
-    same_run = (fix.record.settings, fix.record.epochs) == (run.settings, len(run.epochs))
-    complete = fix.status == "finished" and (not fix.record.result or kept_run(fix) is not None)
-    return fix.status == "running" or (same_run and complete)
+def _can_reuse(search: Search[E], run: Run) -> bool:
+    record = search.record
+    if search.status == "running":
+        return True
+    has_answer = search.status == "finished" and bool(record.findings) and record.is_about(run)
+    return has_answer and (not record.result or kept_run(search) is not None)
 
 
 def start_rate_test(settings: Settings, worker: workers.Worker) -> RateTest:

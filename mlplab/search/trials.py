@@ -13,7 +13,6 @@ from typing import Any, Generic, Self
 
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import Finding
-from mlplab.diagnosis.tuning import shortcomings
 from mlplab.errors import InputError
 from mlplab.runs.events import DataSummary, Ended, Reopened
 from mlplab.runs.folder import RunFolder
@@ -49,15 +48,12 @@ class Trial:
         self.title, self.parent = title, parent
         self.run = Run(folder, alive=True)
         self.fault: Finding | None = None
-        self.shortcomings: list[str] = []
         self.inherited = len(self.run.epochs)  # trained by its parent, and not paid for again
 
     def refresh(self) -> None:
         """Read the run's new events, and diagnose it again."""
         self.run.refresh(alive=True)
         self.fault = root_fault(self.run)
-        if self.run.status == "finished" and not self.fault:
-            self.shortcomings = shortcomings(self.run)
 
     def epoch_at(self, fraction: float) -> int:
         """Return the epoch at this fraction of the planned ones, and at least 1."""
@@ -75,11 +71,6 @@ class Trial:
         return run.best_within(self.epoch_at(fraction)).val_loss / (run.baselines.trivial.loss or 1)
 
     @property
-    def broken(self) -> bool:
-        """Whether it has a fault, or could not train."""
-        return bool(self.fault) or self.run.status == "failed"
-
-    @property
     def spent(self) -> float:
         """The work of the epochs that it trained itself."""
         return work(self.run, self.run.epochs_reached - self.inherited)
@@ -94,6 +85,7 @@ class TrialRunner(Generic[R]):
         self.training: dict[RunFolder, Trial] = {}  # those that a pool has now
         self.notices: list[str] = []  # from work that belongs to no trial
         self.load = LatestData()
+        self.between_stacks: Callable[[], None] = lambda: None  # other work that should not wait
         self.settings = self.record.settings
         if self.settings.data.validation == "test":
             self.settings = change(self.settings, {"data.validation": HELD_OUT})
@@ -149,6 +141,7 @@ class TrialRunner(Generic[R]):
             on_gpu = place.device.type != "cpu" and bool(devices.listed(place.device))
             for stack in group.split(on_gpu):
                 members = [due[folder] for folder in stack.folders]
+                self.between_stacks()
                 self.check_for_stop()
                 self._share_baselines(members)
                 self.publish(members)
@@ -256,7 +249,6 @@ class TrialRunner(Generic[R]):
             val_loss=run.best.val_loss if run.best else None,
             val_score=run.best.val_score if run.best else None,
             fault=failure or (trial.fault.title if trial.fault else ""),
-            shortcomings=trial.shortcomings,
             training=training,
         )
 

@@ -1,4 +1,4 @@
-"""Fixes and rate tests: what was tried, what each measured, and what came of it."""
+"""Diagnoses, fixes and rate tests: what was tried, what each measured, and what came of it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,10 +6,10 @@ from typing import Any
 
 from rich.text import Text
 
+from mlplab.diagnosis.comparison import compact, describe_changes
 from mlplab.formatting import counted, metric_name, number, score
 from mlplab.runs.run import Run
-from mlplab.runs.searches import Fix, RateTest, Search, TrialRecord
-from mlplab.settings.edit import differences, format_value
+from mlplab.runs.searches import Diagnosing, ExperimentRecord, Fix, RateTest, Search, TrialRecord
 from mlplab.settings.schema import Settings
 from mlplab.sweeps.store import short_key
 from mlplab.views.axes import linear_axis, log_axis
@@ -43,47 +43,63 @@ def _trial_row(search: Search[Any], trial: TrialRecord, chosen: bool) -> list[Te
         epochs, loss, val_score = len(live.epochs), live.best.val_loss, live.best.val_score
     mark = Text("✓", "green") if chosen else Text("…" if live else "✗" if trial.fault else "")
     style = "bold" if chosen else ""
-    changes = (f"{short_key(key)}={_compact(value)}" for key, value in trial.changes.items())
-    message = plain(" ".join(changes) or trial.title, style)
-    remark = trial.fault or "; ".join(trial.shortcomings)
+    changes = (f"{short_key(key)}={compact(value)}" for key, value in trial.changes.items())
+    is_reference = (
+        isinstance(search.record, ExperimentRecord) and trial.id in search.record.references
+    )
+    message = plain(trial.title if is_reference else " ".join(changes) or trial.title, style)
     return [
         mark,
         Text(f"{epochs} of {trial.planned_epochs}", style),
         Text(number(loss), style),
         Text(score(val_score, search.record.metric), style),
-        message + plain(f"  {remark}" if remark else "", "dim"),
+        message + plain(f"  {trial.fault}" if trial.fault else "", "dim"),
     ]
-
-
-def _compact(value: Any) -> str:
-    return format_value(value).replace('"', "").replace(", ", ",")
 
 
 def difference(before: Settings, after: Settings) -> Text:
     """Show the settings that differ, each as `key old → new`."""
-    changed = differences(before, after).items()
-    return plain(
-        ", ".join(f"{key} {_compact(old)} → {_compact(new)}" for key, (old, new) in changed)
-    )
+    return plain(describe_changes(before, after))
+
+
+def diagnosis_verdict(search: Diagnosing) -> Text:
+    """Show how a diagnosis by experiment is going, or what it took."""
+    if search.status != "finished":
+        return unfinished(search, _doing(search), "The findings are those of the rules.")
+    return _effort(search)
 
 
 def fix_verdict(fix: Fix, faulty: Run, fixed: Run | None) -> Text:
-    """Show how a fix search is going, or what it changed and gained."""
+    """Show how a fix search is going, or what it changed and gained, and why."""
     record = fix.record
-    if record.outcome == "healthy":
-        return Text("Nothing to fix: the diagnosis finds no fault in this run.", "green")
     if fix.status != "finished":
-        return unfinished(fix, "Trying remedies", "Nothing was changed.")
-    count = len(record.trials)
-    effort = f"{counted(count, 'trial')} cost as much as {record.cost:.1f} runs."
-    if fixed is None:
-        lines = [Text("No remedy helped, so nothing was changed.", "bold red")]
+        return unfinished(fix, _doing(fix), "Nothing was changed.")
+    if record.outcome == "healthy":
+        lines = [Text("Nothing to fix: no fault was found, and nothing more is won.", "green")]
+    elif fixed is None:
+        lines = [Text("No change of settings helped, so nothing was changed.", "bold red")]
     else:
         opening = Text("Fixed: ", "bold green")
         if record.outcome == "improved":
-            opening = Text("Better, but a fault remains: ", "bold yellow")
+            opening = Text("Better, but not cured: ", "bold yellow")
         lines = [opening + difference(faulty.settings, fixed.settings), gain(faulty, fixed)]
-    return Text("\n").join([*lines, small_print(fix, effort)])
+        lines += [plain(f"{step}. {reason}") for step, reason in enumerate(record.reasons, 1)]
+    if fixed is None:  # the findings say why
+        lines += [plain(f"{one['title']}. {one['evidence']}") for one in record.findings[:1]]
+    return Text("\n").join([*lines, _effort(fix)])
+
+
+def _doing(search: Search[Any]) -> str:
+    return (
+        "Changing one thing at a time"
+        if search.record.references
+        else "Training a reference network"
+    )
+
+
+def _effort(search: Search[Any]) -> Text:
+    trials = counted(len(search.record.trials), "trial")
+    return small_print(search, f"{trials} cost as much as {search.record.cost:.1f} runs.")
 
 
 def gain(before: Run, after: Run) -> Text:

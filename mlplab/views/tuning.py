@@ -32,7 +32,7 @@ def leading_trials(tuning: Tuning, count: int) -> tuple[list[str], list[list[Tex
     rows = []
     for trial in shown:
         own = {key: value for key, value in trial.changes.items() if shared.get(key) != value}
-        rows.append(trial.model_copy(update={"changes": own, "fault": "", "shortcomings": []}))
+        rows.append(trial.model_copy(update={"changes": own, "fault": ""}))
     return trial_table(tuning, rows, record.winner or record.chosen)
 
 

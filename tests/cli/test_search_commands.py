@@ -1,4 +1,4 @@
-"""`fix` and `find-lr`, with real workers."""
+"""`diagnose`, `fix` and `find-lr`, with real workers."""
 
 import signal
 
@@ -6,6 +6,21 @@ from mlplab.runs.searches import latest_fix
 from mlplab.settings.presets import find_preset
 from tests.support.commands import mlplab, mlplab_json, spawn
 from tests.support.runs import run_folders, trained, wait_until
+
+
+def test_diagnose_tests_the_findings_and_they_stay_with_the_run():
+    faulty = trained("", find_preset("broken-vanishing").settings)
+    assert [finding["tested"] for finding in mlplab_json("show", "last")["findings"]] == [False]
+    assert f"mlplab diagnose {faulty.id}" in mlplab("show", "last").stdout
+
+    diagnosed = mlplab_json("diagnose", "last")
+    assert (diagnosed["id"], diagnosed["findings"][0]["tested"]) == (faulty.id, True)
+    assert mlplab_json("show", "last")["findings"] == diagnosed["findings"]
+    assert "A reference network" in mlplab("diagnose", "last").stdout
+    assert len(run_folders()) == 1
+
+    longer = mlplab_json("resume", "last", "--epochs", 1)  # no longer the run that was tested
+    assert not longer["findings"][0]["tested"]
 
 
 def test_fix_prints_the_fixed_run_and_what_was_tried_and_saves_a_preset():

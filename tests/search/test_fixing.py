@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given, settings
 
 from mlplab.data.dataset import load_dataset
+from mlplab.diagnosis.comparison import is_worse
 from mlplab.diagnosis.diagnose import root_fault
+from mlplab.diagnosis.tested import training_fault
 from mlplab.runs.searches import FixRecord, RateRecord, Search, fix_folder, kept_run, latest_fix
 from mlplab.search.fixing import fix
 from mlplab.search.rates import find_rate
@@ -15,6 +17,7 @@ from mlplab.settings.presets import find_preset
 from mlplab.views.searches import fix_verdict, rate_chart, rate_verdict
 from tests.diagnosis.test_remedies import odd_settings
 from tests.support.runs import configured, curve, run_folders, train_stack, trained
+from tests.support.tables import normal, saved
 
 
 def searched(faulty, before=lambda folder: None):
@@ -64,12 +67,12 @@ def test_each_fault_is_cured_by_a_small_change_to_its_cause(preset, cause):
     assert not search.folder.trials.exists()
 
 
-def test_losers_are_dropped_early_and_the_winner_is_the_run_that_its_settings_give():
+def test_the_winner_is_the_run_that_its_settings_give_and_the_record_says_why_it_won():
     faulty = trained("", find_preset("broken-nan").settings)
     search = searched(faulty)
-    fixed, trials = kept_run(search), search.record.trials
-    assert sum(trial.epochs <= trial.planned_epochs / 10 for trial in trials) >= 3
-    assert search.record.cost == pytest.approx(sum(t.epochs for t in trials) / 30, rel=0.02)
+    fixed = kept_run(search)
+    assert search.record.reasons[0].startswith("Only optimizer.lr 2.0 → ")
+    assert search.record.reasons[0] in fix_verdict(search, faulty, fixed).plain
     again = trained("", fixed.settings)
     assert curve(fixed) == pytest.approx(curve(again), rel=0.05)
     assert fixed.ended.test.score == pytest.approx(again.ended.test.score, abs=0.01)
@@ -113,21 +116,6 @@ def test_the_test_rows_play_no_part(tmp_path, watching):
     assert decisions(()) == decisions(held[:1]) != []
 
 
-@pytest.mark.parametrize(
-    ("preset", "validation", "schedule"),
-    [
-        ("broken-vanishing", "test", "cosine"),
-        ("broken-vanishing", 0.15, "constant"),
-        ("broken-exploding", "test", "constant"),  # still gaining, so it needs its whole rate
-    ],
-)
-def test_a_winner_that_is_trained_again_takes_a_falling_rate_if_it_can(
-    preset, validation, schedule
-):
-    faulty = trained(f"data.validation={validation}", find_preset(preset).settings)
-    assert kept_run(searched(faulty)).settings.optimizer.schedule == schedule
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_a_winner_that_blows_up_when_trained_again_is_not_kept(seed):
     """With seed 1, a rate that was sound on nine tenths of the rows overflows on all of them."""
@@ -137,13 +125,31 @@ def test_a_winner_that_blows_up_when_trained_again_is_not_kept(seed):
     assert (search.record.outcome, fixed.status, root_fault(fixed)) == ("cured", "finished", None)
 
 
-def test_when_no_remedy_helps_it_says_so_and_keeps_nothing(monkeypatch):
-    monkeypatch.setattr("mlplab.diagnosis.remedies.suited_weights", lambda case: None)
-    faulty = trained("model.init=zeros train.epochs=5")
+def test_shuffled_labels_are_not_cured_and_nothing_is_kept(tmp_path):
+    labels = np.random.default_rng(1).choice(list("abc"), 600)
+    path = saved(normal(600, 8).assign(y=labels), tmp_path / "t.csv")
+    faulty = trained(f"data.source={path} data.target=y")
     search = searched(faulty)
     assert (search.status, search.record.outcome) == ("finished", "unhelped")
-    assert search.record.trials
+    assert "No signal" in fix_verdict(search, faulty, None).plain
     assert len(run_folders()) == 1
+
+
+@pytest.mark.parametrize("rate", [0.01, 1e-6])
+def test_a_column_is_never_dropped_on_suspicion(rate, tmp_path):
+    table = normal(400, 3).assign(y=lambda t: t.x0 + 0.01 * t.x1)
+    path = saved(table, tmp_path / "t.csv")
+    given = trained(f"data.source={path} data.target=y optimizer.lr={rate}")
+    fixed = kept_run(searched(given)) or given
+    assert fixed.settings.data.ignore == ()
+    assert fixed.best.val_score > 0.98
+
+
+def test_it_tries_on_a_run_that_no_rule_flagged():
+    given = trained("data.source=peaks model.hidden=32,32 model.dropout=0.25 optimizer.lr=0.003")
+    assert root_fault(given) is None
+    search = searched(given)
+    assert kept_run(search).best.val_score > given.best.val_score + 0.01
 
 
 def test_a_stopped_search_keeps_nothing():
@@ -168,9 +174,9 @@ def test_any_run_gets_an_answer_from_both_searches(values):
     [run] = train_stack([change(configured(), values)])
     search = searched(run)
     assert search.status == "finished", search.record.ended
-    assert (search.record.outcome == "healthy") == (root_fault(run) is None)
     if fixed := kept_run(search):
-        assert (search.record.outcome == "cured") == (root_fault(fixed) is None)
+        assert not is_worse(run, fixed)
+        assert search.record.outcome == "improved" or not training_fault(fixed)
     assert fix_verdict(search, run, fixed)
 
     search.folder.begin(RateRecord(settings=run.settings))

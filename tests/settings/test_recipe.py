@@ -15,11 +15,7 @@ from mlplab.settings.edit import change
 from mlplab.settings.recipe import TableSize, recipe
 from mlplab.settings.schema import Settings
 from tests.support.runs import train_stack
-from tests.support.tables import houses, loaded, saved
-
-
-def normal(rows, columns, seed=0):
-    return pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, columns))).add_prefix("x")
+from tests.support.tables import houses, loaded, normal, saved
 
 
 def settings_of(path, target="y", **changes):

@@ -33,6 +33,10 @@ def houses(rows=200):
     )
 
 
+def normal(rows, columns, seed=0):
+    return pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, columns))).add_prefix("x")
+
+
 def saved(table, path, **options):
     table.to_csv(path, index=False, **options)
     return path

@@ -1,0 +1,189 @@
+"""Findings that rest on experiments: building them from the results, and reading stored ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import TypeAdapter
+
+from mlplab.diagnosis.comparison import compare, describe_changes, leading_metric, measured
+from mlplab.diagnosis.diagnose import diagnose
+from mlplab.diagnosis.findings import Finding, Remedy
+from mlplab.diagnosis.hypotheses import Hypothesis
+from mlplab.formatting import metric_name, number, score
+from mlplab.runs.run import Run
+from mlplab.runs.searches import finished_experiments
+
+LEAK, NO_SIGNAL, IMBALANCE = "target_leak", "no_signal", "majority_class"
+# These are faults only if they cost score. The others are plain from the loss curve.
+_HARMLESS_ALONE = ("underfitting", "dead_units", "saturated_units", "vanishing_gradients")
+_RIVALS = 2  # other variants to name in the evidence
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A change that mends a run, with the trials that showed it."""
+
+    before: Run
+    after: Run
+    hypotheses: tuple[Hypothesis, ...]  # those that it bears out, the main one first
+    remedy: Remedy
+    rivals: tuple[Run, ...]  # other variants of `before`, which did less
+
+
+def current_findings(run: Run) -> list[Finding]:
+    """Return a run's findings: as experiments left them, or else as the rules give them."""
+    if record := finished_experiments(run):
+        return TypeAdapter(list[Finding]).validate_python(record.findings)
+    return diagnose(run)
+
+
+def training_fault(run: Run) -> Finding | None:
+    """Return the first warning or error of the rules that a change of training could remove."""
+    faults = (one for one in diagnose(run) if one.severity != "info")
+    return next((one for one in faults if one.code not in (LEAK, NO_SIGNAL)), None)
+
+
+def is_harmless(fault: Finding, run: Run, reference: Run) -> bool:
+    """Return whether the fault is a suspicion that the reference's score does not bear out."""
+    return fault.code in _HARMLESS_ALONE and not compare(run, reference).is_likely
+
+
+def has_no_signal(run: Run, reference: Run) -> bool:
+    """Return whether neither network, nor any baseline, beats guessing by more than chance."""
+    if not (reference.best and (baselines := reference.baselines) and reference.metrics):
+        return False
+    # The loss shows a weak signal sooner than the score does. Its lowest value is a lucky one.
+    lowest = min(reference.best.val_loss, baselines.linear.loss, baselines.neighbours.loss)
+    gain = 1 - lowest / (baselines.trivial.loss or 1)
+    learnt = any(compare(None, one).matters for one in (run, reference))
+    return not learnt and gain < max(0.005, 4 / reference.metrics.groups)
+
+
+def tested_findings(
+    run: Run, subject: Run, reference: Run, explanation: Explanation | None
+) -> list[Finding]:
+    """Revise the rules' findings for a run. `subject` is the run that stood for it in trials."""
+    by_rule, fault = diagnose(run), training_fault(run)
+    others = [one for one in by_rule if one != fault and one.code != NO_SIGNAL]
+    if has_no_signal(subject, reference):
+        return [_no_signal(subject, reference)]
+    if explanation:
+        kept = [one for one in others if one.severity != "info"]
+        return [_cause_found(fault, explanation, reference), *kept]
+    scores = _beside_reference(subject, reference)
+    if fault and is_harmless(fault, subject, reference):
+        evidence = f"{fault.evidence} It does no harm that can be measured. {scores}"
+        return [*others, replace(fault, severity="info", evidence=evidence)]
+    if fault:
+        evidence = f"{fault.evidence} No change that was tried removed it. {scores}"
+        return [replace(fault, evidence=evidence), *others]
+    gap = _gap_found(subject, reference)
+    return [gap, *others] if gap.severity != "info" else [*others, gap]
+
+
+def with_leak_scores(leak: Finding, subject: Run, without: Run) -> Finding:
+    """Add this network's score with and without the suspected columns."""
+    both = f"{_score(subject)} as it is, and {_score(without)} without"
+    return replace(leak, evidence=f"{leak.evidence} This network's {_metric(subject)} is {both}.")
+
+
+def evidence_for(explanation: Explanation) -> str:
+    """Return what the change won, and what its rivals did."""
+    before, after = explanation.before, explanation.after
+    changes = describe_changes(before.settings, after.settings)
+    text = f"Only {changes}: {_metric(after)} {_score(before)} → {_score(after)}"
+    if not compare(before, after).is_likely and before.epochs:
+        was, now = (number(run.epochs[-1].val_loss) for run in (before, after))
+        text += f", last validation loss {was} → {now}"
+    for rival in explanation.rivals[:_RIVALS]:
+        text += f"; only {describe_changes(before.settings, rival.settings)}: {_score(rival)}"
+    return f"{text}."
+
+
+def _cause_found(fault: Finding | None, explanation: Explanation, reference: Run) -> Finding:
+    """Return the finding for a cause that an experiment bore out."""
+    before, named = explanation.before, [one for one in explanation.hypotheses if one.cause]
+    fault = fault or _shortfall(before, reference)
+    suspected_cause, _, effect = fault.title.rpartition(": ")
+    causes = list(dict.fromkeys(one.cause for one in named))
+    causes[1:] = [cause[0].lower() + cause[1:] for cause in causes[1:]]
+    reasons = dict.fromkeys(one.why for one in explanation.hypotheses)
+    other_remedies = (one for one in fault.remedies if one.changes != explanation.remedy.changes)
+    return replace(
+        fault,
+        title=": ".join(filter(None, [", and ".join(causes) or suspected_cause, effect])),
+        evidence=" ".join(
+            filter(None, [fault.evidence, evidence_for(explanation), _reference_score(reference)])
+        ),
+        cause=" ".join(reasons),
+        remedies=(explanation.remedy, *_untried(explanation, list(other_remedies))),
+        tested=True,
+    )
+
+
+def _untried(explanation: Explanation, remedies: Sequence[Remedy]) -> list[Remedy]:
+    """Leave out the remedies that were tried and won nothing."""
+    failed = [
+        rival.settings.flat()
+        for rival in explanation.rivals
+        if not compare(explanation.before, rival).is_likely
+    ]
+    return [one for one in remedies if not any(flat | one.changes == flat for flat in failed)]
+
+
+def _shortfall(run: Run, reference: Run) -> Finding:
+    """Return the symptom of a run that trails the reference, though no rule flagged it."""
+    fits = bool(run.epochs and reference.best) and leading_metric(run) == run.metric
+    fits = fits and run.epochs[-1].train_score > (measured(reference) or 0)
+    code = "overfitting" if fits else "underfitting"
+    return Finding(code, "warning", max(len(run.epochs), 1), code, "", "")
+
+
+def _gap_found(run: Run, reference: Run) -> Finding:
+    """Return how a run with no fault and no known cause stands against the reference."""
+    gap, scores = compare(run, reference), _beside_reference(run, reference)
+    if gap.matters:
+        return replace(
+            _shortfall(run, reference),
+            title="Well behind a reference network",
+            evidence=scores,
+            cause="No change that was tried closed most of the gap.",
+        )
+    title, cause = "As good as a reference network", "Any gap is within the noise of the score."
+    if gap.is_clear:
+        title, cause = "A little behind a reference network", "The gap is too small to be a fault."
+    elif compare(reference, run).is_clear:
+        cause = "It is ahead of a plain network with sound settings."
+    return Finding("reference", "info", max(len(run.epochs), 1), title, scores, cause, tested=True)
+
+
+def _no_signal(run: Run, reference: Run) -> Finding:
+    guess = score(compare(None, reference).before, leading_metric(reference))
+    return Finding(
+        code=NO_SIGNAL,
+        severity="warning",
+        epoch=1,
+        title="No signal: no model that was tried beats guessing",
+        evidence=f"{_beside_reference(run, reference)} Guessing scores {guess}, and a linear model"
+        " and k-nearest neighbours do no better beyond noise.",
+        cause="The inputs may say nothing about the target, the labels may not line up with their"
+        " rows, or the examples may be too few to show the pattern. No setting mends that.",
+        tested=True,
+    )
+
+
+def _beside_reference(run: Run, reference: Run) -> str:
+    return f"Its {_metric(run)} is {_score(run)}. {_reference_score(reference)}"
+
+
+def _reference_score(reference: Run) -> str:
+    return f"A reference network on the same examples reaches {_score(reference)}."
+
+
+def _metric(run: Run) -> str:
+    return f"validation {metric_name(leading_metric(run))}"
+
+
+def _score(run: Run) -> str:
+    value = measured(run)
+    return "NaN" if value is None else score(value, leading_metric(run))
