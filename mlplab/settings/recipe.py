@@ -28,7 +28,7 @@ RECIPE: dict[str, Any] = {
 }
 
 _FEWEST_ROWS_FOR_FOLDS = 30
-_TINY_ROWS = 700  # under this, a regression needs all the regularization that it can get
+_TINY_ROWS = 600  # under this, a regression needs all the regularization that it can get
 _SMALL_ROWS = 4500  # under this, more folds cost little, and a smaller network does as well
 _HUGE_ROWS = 200_000  # from here on, one network and one validation set are enough
 _MOST_BIN_INPUTS = 1000  # the first layer's work grows with them
