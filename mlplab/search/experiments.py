@@ -117,7 +117,13 @@ class Experiments:
             best, steps[winner] = winner, variants[winner]
         if self._share(start, best) >= MOST:
             return self._explanation(start, best, self._needed(steps), rivals)
-        return self._from_reference(start, rivals)
+        return self.from_reference(start, rivals)
+
+    def best_change(self, start: Trial) -> Explanation | None:
+        """Find the one change that wins the most of the gap, however little that is."""
+        variants = self._try_causes(start)
+        winner = self._most_basic(start, variants)
+        return winner and self._explanation(start, winner, [variants[winner]], list(variants))
 
     def steady(self, start: Trial, fault: Finding | None) -> Explanation | None:
         """Find a change that removes a fault or an unsettled ending, and makes no worse a model."""
@@ -210,7 +216,7 @@ class Experiments:
         kept = [one for one in steps.values() if last | one.remedy.changes == last]
         return kept or list(steps.values())
 
-    def _from_reference(self, start: Trial, rivals: list[Trial]) -> Explanation | None:
+    def from_reference(self, start: Trial, rivals: Sequence[Trial] = ()) -> Explanation | None:
         """Give the reference the trial's own settings back, one by one, while it stays ahead."""
         best, own = self.reference, start.run.settings.flat()
         if self._share(start, best) < MOST:

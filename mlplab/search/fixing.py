@@ -14,6 +14,7 @@ from mlplab.search.experiments import Experiments
 from mlplab.search.trials import FULL_RUN, Trial, TrialRunner, copy_run
 
 MOST_STEPS = 6
+NEAR = 0.02  # a score this close to the reference's is not worth another change
 
 
 def fix(path: str) -> None:
@@ -53,24 +54,28 @@ def _fix(runner: TrialRunner[FixRecord], experiments: Experiments) -> None:
 
 def _steps(experiments: Experiments) -> list[Explanation]:
     """Return the changes that win, each made on top of those before it."""
-    step, best, steps = experiments.diagnose(), experiments.subject, []
-    if tested.has_no_signal(best.run, experiments.reference.run):
+    step = experiments.diagnose()
+    if tested.has_no_signal(experiments.subject.run, experiments.reference.run):
         return []
-    if not step and compare(best.run, experiments.reference.run).is_clear:
-        step = experiments.close_gap(best)  # too small a gap to warn of, but one to win
+    step = step or _narrow_gap(experiments, experiments.subject)
+    steps: list[Explanation] = []
     while step and len(steps) < MOST_STEPS:
         steps.append(step)
         best = experiments.trial_of(step.after)
-        step = _next_step(experiments, best)
+        step = _narrow_gap(experiments, best) or _steady(experiments, best)
     return steps
 
 
-def _next_step(experiments: Experiments, best: Trial) -> Explanation | None:
-    """Close what is left of the gap, and then remove any fault or unsettled ending."""
-    if compare(best.run, experiments.reference.run).is_likely and (
-        step := experiments.close_gap(best)
-    ):
-        return step
+def _narrow_gap(experiments: Experiments, best: Trial) -> Explanation | None:
+    """Win more of the gap to the reference. Only a gap that matters is worth many changes."""
+    gap = compare(best.run, experiments.reference.run)
+    if not gap.is_likely or gap.gain < NEAR:
+        return None
+    step = experiments.best_change(best)
+    return experiments.from_reference(best) if gap.matters and not step else step
+
+
+def _steady(experiments: Experiments, best: Trial) -> Explanation | None:
     fault = tested.training_fault(best.run)
     return experiments.steady(best, fault) if fault or is_unsettled(best.run) else None
 

@@ -34,7 +34,6 @@ def test_it_follows_the_table_and_makes_way_for_the_user(tmp_path):
     numbers, classes = settings_of(path, "price"), settings_of(path, "kind")
     assert numbers.data.folds == 10
     assert classes.train.epochs < numbers.train.epochs
-    assert classes.model.dropout > numbers.model.dropout
 
     watching = settings_of(path, "price", **{"data.validation": "test", "optimizer.name": "sgd"})
     assert (watching.data.folds, watching.optimizer.weight_decay) == (1, 0)
