@@ -255,7 +255,12 @@ class Experiments:
         remedy = Remedy(
             title or ", and ".join(titles), {key: new for key, (_, new) in changed.items()}
         )
-        rivals = tuple(trial.run for trial in others if trial is not winner and trial.run.ended)
+        rivals = tuple(
+            trial.run
+            for trial in others
+            if trial.run.ended
+            and not differences(start.run.settings, trial.run.settings).keys() >= changed.keys()
+        )
         return Explanation(start.run, winner.run, tuple(borne_out), remedy, rivals)
 
     def _with_leak_scores(self, finding: Finding) -> Finding:

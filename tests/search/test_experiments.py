@@ -11,7 +11,7 @@ from mlplab.search import experiments
 from mlplab.settings.edit import change
 from mlplab.settings.presets import find_preset
 from tests.support.runs import train_stack, trained
-from tests.support.tables import normal, saved
+from tests.support.tables import hidden_product, normal, saved
 
 
 def diagnosed(run):
@@ -58,10 +58,7 @@ def test_a_sound_run_costs_only_the_references_and_is_told_what_was_checked():
 
 
 def test_a_run_that_the_rules_pass_is_warned_of_if_the_reference_is_far_ahead(tmp_path):
-    # Among so many inputs, neither baseline finds a product.
-    table = normal(3000, 12).assign(y=lambda t: t.x0 + 1.5 * t.x1 * t.x2)
-    path = saved(table, tmp_path / "t.csv")
-    run = trained(f"data.source={path} data.target=y model.hidden=8 train.epochs=15")
+    run = trained(hidden_product(tmp_path / "t.csv"))
     assert root_fault(run) is None
     finding = diagnosed(run)[0]
     assert (finding.code, finding.severity, finding.tested) == ("underfitting", "warning", True)

@@ -17,7 +17,7 @@ from mlplab.settings.presets import find_preset
 from mlplab.views.searches import fix_verdict, rate_chart, rate_verdict
 from tests.diagnosis.test_remedies import odd_settings
 from tests.support.runs import configured, curve, run_folders, train_stack, trained
-from tests.support.tables import normal, saved
+from tests.support.tables import hidden_product, normal, saved
 
 
 def searched(faulty, before=lambda folder: None):
@@ -145,11 +145,11 @@ def test_a_column_is_never_dropped_on_suspicion(rate, tmp_path):
     assert fixed.best.val_score > 0.98
 
 
-def test_it_tries_on_a_run_that_no_rule_flagged():
-    given = trained("data.source=peaks model.hidden=32,32 model.dropout=0.25 optimizer.lr=0.003")
+def test_it_tries_on_a_run_that_no_rule_flagged(tmp_path):
+    given = trained(hidden_product(tmp_path / "t.csv"))
     assert root_fault(given) is None
     search = searched(given)
-    assert kept_run(search).best.val_score > given.best.val_score + 0.01
+    assert kept_run(search).best.val_score > given.best.val_score + 0.2
 
 
 def test_a_stopped_search_keeps_nothing():

@@ -37,6 +37,13 @@ def normal(rows, columns, seed=0):
     return pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, columns))).add_prefix("x")
 
 
+def hidden_product(path):
+    """Settings for a small network on a product that, among so many inputs, no baseline finds."""
+    table = normal(3000, 24).assign(y=lambda t: 2 * t.x0 + 1.5 * t.x1 * t.x2)
+    line = "data.target=y model.hidden=1 model.activation=tanh optimizer.lr=0.01"
+    return f"data.source={saved(table, path)} {line}"
+
+
 def saved(table, path, **options):
     table.to_csv(path, index=False, **options)
     return path
