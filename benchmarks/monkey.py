@@ -1,5 +1,6 @@
 """Send the playground random keys, clicks and resizes in bursts, while it is idle, training,
-sweeping, fixing and on a table. There must be no traceback, no orphan worker and no lost run."""
+in live mode, in a lesson, sweeping, fixing and on a table. There must be no traceback, no orphan
+worker and no lost run."""
 
 import argparse
 import asyncio
@@ -18,7 +19,7 @@ from tests.support.monkey import STATES, run_monkey
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=20_000, help="in all")
-    parser.add_argument("--seeds", type=int, default=10, help="they take the states in turn")
+    parser.add_argument("--seeds", type=int, default=14, help="they take the states in turn")
     parser.add_argument("--first-seed", type=int, default=0)
     args = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"

@@ -4,6 +4,7 @@ Needs the `test` extra and a local copy of Fashion-MNIST. Times include the term
 """
 
 import argparse
+import re
 import statistics
 import sys
 import time
@@ -25,6 +26,8 @@ GOALS = {  # at most
     "F5 to first curve": (0.5, " s"),
     "output while training": (15, " KB/s"),
 }
+EDIT_GOALS = {"edit to diagram": (50, " ms"), "edit to first curve, live": (0.3, " s")}
+EDITS, FORM_WIDTH = 20, 38
 
 
 def cpu_seconds(process: psutil.Process) -> float:
@@ -72,6 +75,52 @@ def measure(preset: str) -> dict[str, float]:
     return figures
 
 
+def measure_edits() -> dict[str, float]:
+    """Widen and narrow the opening network's first layer, without live mode and then with it."""
+    with scratch_home(), Terminal(size=SIZE, COLORTERM="truecolor") as terminal:
+        terminal.wait_for("F5 Train")
+        wait_for_warm_worker(terminal)
+        redraws = [edit_to_diagram(terminal, "+-"[count % 2]) for count in range(EDITS)]
+        terminal.press("a")
+        terminal.wait_for("Finished")
+        curves = [edit_to_curve(terminal, "+-"[count % 2]) for count in range(EDITS // 4)]
+    return {
+        "edit to diagram": 1000 * statistics.median(redraws),
+        "edit to first curve, live": statistics.median(curves),
+    }
+
+
+def edit_to_diagram(terminal: Terminal, key: str) -> float:
+    """The time until the tabs' area has changed, less the emulator's share of it."""
+
+    def diagram() -> list[str]:
+        return [line[FORM_WIDTH:] for line in terminal.screen.display[SIZE[1] // 3 : -4]]
+
+    watch(terminal, 0.3)
+    before, waited = diagram(), 0.0
+    terminal.press(key)
+    while diagram() == before:
+        began = time.perf_counter()
+        fresh = terminal.take(10)
+        waited += time.perf_counter() - began
+        if not fresh:
+            sys.exit("An edit was never drawn.")
+        terminal.stream.feed(fresh)
+    return waited
+
+
+def edit_to_curve(terminal: Terminal, key: str) -> float:
+    """The time until the next run's loss is on show."""
+    watch(terminal, 0.5)
+    began = time.perf_counter()
+    terminal.press(key)
+    terminal.wait_until(lambda: "Finished" not in terminal.text)
+    terminal.wait_until(lambda: re.search(r"train \d", terminal.text))
+    seconds = time.perf_counter() - began
+    terminal.wait_for("Finished")
+    return seconds
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
@@ -92,6 +141,11 @@ def main() -> None:
             within = statistics.median(figures[name]) <= goal
             figure = spread(figures[name], unit)
             met.append(verdict(f"{preset}, {name}", figure, f"at most {goal}{unit}", within))
+    edits = [measure_edits() for _ in range(rounds)]
+    for name, (goal, unit) in EDIT_GOALS.items():
+        each = [one[name] for one in edits]
+        within = statistics.median(each) <= goal
+        met.append(verdict(name, spread(each, unit), f"at most {goal}{unit}", within))
     sys.exit(not all(met))
 
 

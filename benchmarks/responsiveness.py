@@ -26,8 +26,8 @@ GOALS = {
     "key to paint, 95th percentile": ("at most", 50, " ms"),
     "the same, in a sweep of 1,000 runs": ("at most", 50, " ms"),
     "processor time while paused": ("at most", 1, "% of a core"),
-    "speed of spirals, unpaced": ("at least", 85, "% of headless"),
-    "speed of fashion": ("at least", 85, "% of headless"),
+    "speed of spirals, unpaced": ("at least", 90, "% of headless"),
+    "speed of fashion": ("at least", 90, "% of headless"),
 }
 
 

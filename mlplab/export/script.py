@@ -6,6 +6,7 @@ Whatever came from the user enters the script through `repr`, and never a commen
 import io
 import math
 import pprint
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,18 @@ from mlplab.data.dataset import Dataset
 from mlplab.data.images import local_copy
 from mlplab.data.pixels import NOISE_SHARE, patches, pixel_moves
 from mlplab.data.rows import Array
+from mlplab.data.sources import SourceShape
 from mlplab.export import torch_module
 from mlplab.export.model import TrainedModel
-from mlplab.model.architecture import INITIAL_INPUT_SCALE
-from mlplab.model.tasks import TASKS
-from mlplab.settings.schema import IMAGE_SOURCES, PLATEAU_EPOCHS, RISE_FLOOR, RISE_PATIENCE
+from mlplab.model.architecture import INITIAL_INPUT_SCALE, Architecture
+from mlplab.model.tasks import TASKS, TaskName
+from mlplab.settings.schema import (
+    IMAGE_SOURCES,
+    PLATEAU_EPOCHS,
+    RISE_FLOOR,
+    RISE_PATIENCE,
+    Settings,
+)
 from mlplab.settings.steering import settings_at
 
 
@@ -32,24 +40,14 @@ def script_files(model: TrainedModel, dataset: Dataset | None, path: Path) -> di
     settings, preprocessing, data = model.settings, model.preprocessing, model.settings.data
     templates = _templates()
     files: dict[Path, bytes] = {}
-    values: dict[str, Any] = dict(settings) | {
-        "in_the_end": settings_at(settings, math.inf).train,  # with any epochs added afterwards
+    values = _training_values(settings, model.architecture, model.task) | {
         "classes": preprocessing.classes,
         "target": preprocessing.target,
         "metric": TASKS[model.task].metric,
-        "loss": model.loss,
-        "layers": map(torch_module.layer_source, model.architecture),
-        "has_residual": any(layer.residual for layer in model.architecture),
-        "initialization": torch_module.initialization_source(model.architecture),
         "preprocessing": torch_module.preprocessing_source(model),
         "buffers": torch_module.buffers(model),
         "log_target": preprocessing.target_scaling.log,
         "threshold": model.threshold,
-        "initial_input_scale": INITIAL_INPUT_SCALE,
-        "noise_share": NOISE_SHARE,
-        "plateau_epochs": PLATEAU_EPOCHS,
-        "rise_floor": RISE_FLOOR,
-        "rise_patience": RISE_PATIENCE,
         "table": None,
         "images": None,
         "data_file": None,
@@ -74,6 +72,35 @@ def script_files(model: TrainedModel, dataset: Dataset | None, path: Path) -> di
     return files | {path: templates.get_template("script.py.jinja").render(values).encode()}
 
 
+def training_source(settings: Settings, shape: SourceShape) -> str:
+    """Return the part of the script that needs no run: the layers, the loss and the loop."""
+    task: TaskName = "classification" if shape.outputs > 1 else "regression"
+    values = _training_values(settings, settings.model.architecture(*shape), task) | {
+        "classes": range(shape.outputs if task == "classification" else 0),
+        "arrays": ["moves"] if set(settings.data.augment) - {"noise"} else [],
+        "data_file": None,
+    }
+    return _templates().get_template("training.py.jinja").render(values)
+
+
+def _training_values(
+    settings: Settings, architecture: Architecture, task: TaskName
+) -> dict[str, Any]:
+    """What the templates for the layers and the training loop need."""
+    return dict(settings) | {
+        "in_the_end": settings_at(settings, math.inf).train,  # with any epochs added afterwards
+        "loss": settings.train.loss_spec(task),
+        "layers": map(torch_module.layer_source, architecture),
+        "has_residual": any(layer.residual for layer in architecture),
+        "initialization": torch_module.initialization_source(architecture),
+        "initial_input_scale": INITIAL_INPUT_SCALE,
+        "noise_share": NOISE_SHARE,
+        "plateau_epochs": PLATEAU_EPOCHS,
+        "rise_floor": RISE_FLOOR,
+        "rise_patience": RISE_PATIENCE,
+    }
+
+
 def _arrays(model: TrainedModel, dataset: Dataset) -> dict[str, Array]:
     """What the script needs to train on the run's own rows, prepared as in the run."""
     settings, image_shape = model.settings, dataset.summary.image_shape
@@ -94,6 +121,7 @@ def _arrays(model: TrainedModel, dataset: Dataset) -> dict[str, Array]:
     return arrays
 
 
+@cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("mlplab.export"),

@@ -44,6 +44,9 @@ Values = Mapping[str, Any]  # every setting, under its dotted key
 class Traits:
     """What the rest of mlplab needs to know about a setting, beyond its allowed values."""
 
+    label: str  # in the form, if its key would not do
+    synonyms: str  # other names that a search finds it by, with commas between
+    basic: bool  # whether the form shows it from the start
     usual: str  # the range to suggest, in words
     log: bool  # whether it is searched by factors, and not by steps
     steerable: bool  # whether it can change while a run trains
@@ -56,6 +59,9 @@ def setting(
     default: object,
     help: str,
     *,
+    label: str = "",
+    synonyms: str = "",
+    basic: bool = False,
     usual: str = "",
     log: bool = False,
     steerable: bool = False,
@@ -66,7 +72,9 @@ def setting(
 ) -> Any:
     """Declare a setting with its `Traits`. The `bounds` are arguments of pydantic's `Field`."""
     field: Any = Field(default, description=help, **bounds)
-    field.metadata.append(Traits(usual, log, steerable, stackable, changes_split, applies))
+    field.metadata.append(
+        Traits(label, synonyms, basic, usual, log, steerable, stackable, changes_split, applies)
+    )
     return field
 
 

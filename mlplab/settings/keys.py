@@ -21,6 +21,7 @@ class Key:
     """The description of one setting: its default, help and allowed values."""
 
     name: str  # dotted, as in `optimizer.lr`
+    label: str  # for people, as in `learning rate`
     default: Any
     help: str
     usual: str
@@ -42,6 +43,7 @@ def keys() -> dict[str, Key]:
         words = [word for form in forms for word in _choices(form.get("items", form))]
         catalogue[name] = Key(
             name=name,
+            label=TRAITS[name].label or field.replace("_", " "),
             default=default,
             help=schema["description"],
             usual=TRAITS[name].usual,

@@ -108,23 +108,37 @@ class DataSettings(Section):
     source: Choice[Literal[GeneratedSource, ImageSource]] | TablePath = setting(
         "moons",
         "What to learn: a generated set, 28×28 images, or a table of your own.",
+        label="data set",
+        synonyms="dataset, problem, MNIST, Fashion-MNIST, images",
+        basic=True,
         changes_split=True,
     )
     target: Name = setting(
-        "", "The table's column to predict.", changes_split=True, applies=_for_tables
+        "",
+        "The table's column to predict.",
+        synonyms="label column",
+        basic=True,
+        changes_split=True,
+        applies=_for_tables,
     )
     task: Choice[Literal["auto", "classification", "regression"]] = setting(
         "auto",
         "Whether the target is a class or a number: auto takes a few whole numbers as classes.",
+        synonyms="classification, regression",
         changes_split=True,
         applies=_for_tables,
     )
-    ignore: ListOf[Name] = setting((), "Columns to leave out.", applies=_for_tables)
+    ignore: ListOf[Name] = setting(
+        (), "Columns to leave out.", synonyms="drop columns, exclude", applies=_for_tables
+    )
     keep: ListOf[Name] = setting(
         (), "Columns to use although they look like ids or free text.", applies=_for_tables
     )
     categories: ListOf[Name] = setting(
-        (), "Columns to read as categories, such as numeric codes.", applies=_for_tables
+        (),
+        "Columns to read as categories, such as numeric codes.",
+        synonyms="categorical, one-hot",
+        applies=_for_tables,
     )
     header: Word[Choice[Literal["auto", "true", "false"]]] = setting(
         "auto",
@@ -136,12 +150,14 @@ class DataSettings(Section):
         ("N/A", "#N/A", "NaN", "NULL", "?"),
         "The cells that mean a missing value (a gap), besides blank ones. Among numbers and dates,"
         " so does NA.",
+        synonyms="missing values, NA",
         changes_split=True,
         applies=_for_tables,
     )
     gap_codes: StrictBool = setting(
         False,
         "Read a code such as -999 as a missing value, where it lies far from a column's numbers.",
+        synonyms="missing value codes",
         applies=_for_tables,
     )
     gap_flags: StrictBool = setting(
@@ -163,7 +179,7 @@ class DataSettings(Section):
         "auto", "How to read a date such as 01/02/2024.", applies=_for_tables
     )
     separator: Choice[Literal["auto", "comma", "semicolon", "tab", "bar", "space"]] = setting(
-        "auto", "What divides the cells of a text file.", applies=_for_tables
+        "auto", "What divides the cells of a text file.", synonyms="delimiter", applies=_for_tables
     )
     encoding: Choice[str] = setting(
         "auto", "A text file's encoding, such as cp1250 or gb18030.", applies=_for_tables
@@ -193,6 +209,7 @@ class DataSettings(Section):
         " (symmetric). robust centres on the median, and is not thrown by outliers. root is"
         " standard after a square root that keeps the sign, which brings out faint pixels. With"
         " none, regression targets stay raw too.",
+        synonyms="normalise, normalization, normalisation, standardize, standardise, scaling",
     )
     bins: Whole = setting(
         0,
@@ -207,6 +224,7 @@ class DataSettings(Section):
         "linear",
         "Whether a regression learns the target or its logarithm. auto takes the logarithm of a"
         " positive target that spans three powers of ten. Scores stay in the target's own units.",
+        synonyms="log target",
         applies=_for_tables,
     )
     split: Choice[Literal["auto", "random", "group", "time"]] = setting(
@@ -223,6 +241,7 @@ class DataSettings(Section):
         1,
         "Cross-validation: this many networks train at once, each validated on a different fold of"
         " the examples. The model is their average.",
+        synonyms="cross-validation, k-fold, ensemble",
         usual="1, 5 or 10",
         changes_split=True,
         ge=1,
@@ -231,6 +250,7 @@ class DataSettings(Section):
     validation: Annotated[Number, Field(gt=0, lt=1)] | Choice[Literal["test"]] = setting(
         0.15,
         "Share of the training data held out to judge each epoch; or test, to watch the test set.",
+        synonyms="validation split, holdout",
         usual="0.1 to 0.2",
         changes_split=True,
         applies=lambda values: values["data.folds"] == 1 or values["data.split"] == "time",
@@ -238,6 +258,7 @@ class DataSettings(Section):
     test: Share = setting(
         0.1,
         "Share held out for one final score, where the source has no test set; 0 for none.",
+        synonyms="test split",
         usual="0.1 to 0.2",
         changes_split=True,
         applies=lambda values: not (_for_images(values) or values["data.test_file"]),
@@ -246,11 +267,15 @@ class DataSettings(Section):
         "", "A labelled table to use as the test set.", changes_split=True, applies=_for_tables
     )
     train_size: Annotated[Whole, Field(ge=1)] | None = setting(
-        None, "Cap on the training examples. Few examples make overfitting easy to see.", log=True
+        None,
+        "Cap on the training examples. Few examples make overfitting easy to see.",
+        synonyms="training set size, subset",
+        log=True,
     )
     samples: Whole = setting(
         2000,
         "Size of a generated set.",
+        synonyms="examples, points, dataset size",
         usual="500 to 10,000",
         log=True,
         ge=10,
@@ -275,10 +300,14 @@ class DataSettings(Section):
     features: ListOf[Choice[Literal["squares", "product", "sines"]]] = setting(
         (),
         "Extra inputs for a generated set: each x², x1·x2, and each sin(2πx).",
+        label="extra features",
+        synonyms="feature engineering, inputs",
         applies=_for_generated,
     )
     augment: ListOf[Choice[Literal["flip", "shift", "rotate", "noise"]]] = setting(
-        (), "Augmentation: random changes to each training batch. All but noise need images."
+        (),
+        "Augmentation: random changes to each training batch. All but noise need images.",
+        synonyms="data augmentation, flip, shift, rotate",
     )
 
     @property
@@ -325,29 +354,39 @@ class ModelSettings(Section):
     hidden: ListOf[Annotated[Whole, Field(ge=1, le=10**7)]] = setting(
         (64, 64),
         "Units in each hidden layer. With no layers, the model is linear.",
+        label="units",
+        synonyms="hidden layers, neurons, nodes, width, depth, architecture",
+        basic=True,
         usual="1 to 4 layers; 128 to 1024 units for images",
         max_length=MAX_LAYERS,
     )
     activation: Choice[ActivationName] | tuple[Choice[ActivationName], ...] = setting(
         "relu",
         "Activation function, the non-linearity after each layer: one for all layers, or one each.",
+        synonyms="activation function, nonlinearity, ReLU, tanh, sigmoid, GELU",
+        basic=True,
         usual="relu",
     )
     dropout: Share | tuple[Share, ...] = setting(
         0.0,
         "Dropout rate, the share of units dropped at random in training: one for all layers, or one"
         " each.",
+        synonyms="regularization, regularisation",
+        basic=True,
         usual="0, or 0.2 to 0.5",
         steerable=True,
         stackable=True,
     )
     batch_norm: StrictBool = setting(
-        False, "Batch normalisation: rescales each unit over the batch, before its activation."
+        False,
+        "Batch normalisation: rescales each unit over the batch, before its activation.",
+        synonyms="batchnorm, batch normalization, batch normalisation",
     )
     residual: StrictBool = setting(
         False,
         "Residual (skip) connections: a layer as wide as the one before adds its input to its"
         " output.",
+        synonyms="skip connections, ResNet",
     )
     input_scale: StrictBool = setting(
         False,
@@ -357,12 +396,15 @@ class ModelSettings(Section):
         "linear",
         "Activation of the output layer. Cross-entropy applies softmax itself, and a number may"
         " have any value, so the outputs usually need none.",
+        label="output",
+        synonyms="softmax",
         usual="linear",
     )
     init: Choice[InitializerName] = setting(
         "auto",
         "Initialisation, how the first weights are drawn: auto suits the activation, torch is"
         " nn.Linear's own.",
+        synonyms="weight initialization, weight initialisation, Xavier, Glorot, Kaiming, He",
         usual="kaiming for ReLU, xavier for tanh and sigmoid",
         stackable=True,
     )
@@ -432,11 +474,17 @@ class OptimizerSettings(Section):
     name: Choice[OptimizerName] = setting(
         "adam",
         "The optimizer, the rule that turns gradients into steps, as torch.optim defines it.",
+        label="optimizer",
+        synonyms="optimiser, SGD, Adam, AdamW, RMSprop, gradient descent",
+        basic=True,
         usual="adam",
     )
     lr: Number = setting(
         0.001,
         "Learning rate: the size of each step.",
+        label="learning rate",
+        synonyms="step size, eta",
+        basic=True,
         usual="1e-5 to 0.1; start at 0.001 with Adam",
         log=True,
         gt=0,
@@ -460,6 +508,7 @@ class OptimizerSettings(Section):
     weight_decay: Number = setting(
         0.0,
         "L2 regularisation: pulls every weight towards zero; 0 for none.",
+        synonyms="L2 penalty, ridge, regularization, regularisation",
         usual="0, or 1e-5 to 1e-3",
         log=True,
         ge=0,
@@ -471,6 +520,8 @@ class OptimizerSettings(Section):
         0.0,
         "L1 regularisation: pulls every weight towards zero with one force, so that few stay large;"
         " 0 for none.",
+        label="L1 penalty",
+        synonyms="lasso, sparsity, regularization, regularisation",
         usual="0, or 1e-5 to 1e-3",
         log=True,
         ge=0,
@@ -493,6 +544,7 @@ class OptimizerSettings(Section):
     clip_norm: Number = setting(
         0.0,
         "Gradient clipping: shortens any gradient longer than this; 0 for none.",
+        synonyms="gradient clipping",
         usual="0, or 1 to 5",
         ge=0,
         stackable=True,
@@ -501,6 +553,7 @@ class OptimizerSettings(Section):
         "constant",
         "How the learning rate falls: by a factor of gamma now and then (step), smoothly to 0"
         " (cosine), or by half when the validation loss stalls (plateau).",
+        synonyms="learning rate scheduler, lr decay, annealing, cosine",
     )
     step_size: Annotated[Whole, Field(ge=1)] | None = setting(
         None,
@@ -522,11 +575,13 @@ class OptimizerSettings(Section):
         "Weight averaging: what is validated and kept is a moving average of the weights, over"
         " about this share of the steps so far. It smooths away the noise of a high rate; 0 for"
         " none.",
+        synonyms="EMA, SWA, Polyak",
         usual="0, or 0.1 to 0.3",
     )
     warmup: Share = setting(
         0.0,
         "Share of the steps spent raising the rate from zero.",
+        synonyms="warm-up",
         usual="0 to 0.1",
         stackable=True,
     )
@@ -543,6 +598,8 @@ class TrainSettings(Section):
     epochs: Whole = setting(
         30,
         "Passes over the training examples.",
+        synonyms="iterations, duration",
+        basic=True,
         usual="10 to 100",
         log=True,
         ge=1,
@@ -550,15 +607,26 @@ class TrainSettings(Section):
         steerable=True,
     )
     batch_size: Whole = setting(
-        64, "Examples in each step.", usual="32 to 256", log=True, ge=1, le=10**9
+        64,
+        "Examples in each step.",
+        synonyms="minibatch, mini-batch",
+        basic=True,
+        usual="32 to 256",
+        log=True,
+        ge=1,
+        le=10**9,
     )
     seed: Seed = setting(
-        0, "Seeds the first weights, the shuffling, dropout and augmentation.", stackable=True
+        0,
+        "Seeds the first weights, the shuffling, dropout and augmentation.",
+        synonyms="random seed",
+        stackable=True,
     )
     patience: Whole = setting(
         0,
         "Early stopping: stop after this many epochs with no better validation loss; 0 never stops"
         " early.",
+        label="early stopping",
         usual="0, or 3 to 10",
         ge=0,
         steerable=True,
@@ -578,15 +646,19 @@ class TrainSettings(Section):
         "The loss function. auto takes cross-entropy for classes and mean squared error (mse) for"
         " numbers. Mean absolute error (mae) and huber give outliers less weight. For classes,"
         " those three compare the outputs with one-hot targets.",
+        synonyms="loss function, cost, criterion, objective, cross-entropy, MSE",
         usual="auto",
     )
     label_smoothing: Share = setting(
         0.0,
         "Share of each label spread over all classes, against overconfidence.",
+        label="smoothing",
         usual="0 to 0.1",
     )
     class_weights: StrictBool = setting(
-        False, "Make every class count equally in the loss, however rare it is."
+        False,
+        "Make every class count equally in the loss, however rare it is.",
+        synonyms="imbalanced, balance classes",
     )
     threshold: Annotated[Number, Field(gt=0, lt=1)] | Choice[Literal["auto"]] | None = setting(
         None,
@@ -599,17 +671,21 @@ class TrainSettings(Section):
         "auto",
         "Where to train: auto takes a CUDA card where the work is large enough to gain, and"
         " otherwise the CPU. mps is used only on request.",
+        synonyms="GPU, CUDA, CPU, MPS",
         pattern=r"^(auto|cpu|mps|cuda(:[0-9]{1,2})?)$",
         examples=["auto", "cpu", "cuda", "cuda:0", "mps"],
     )
     devices: Whole = setting(
         1,
         "Processes that share each batch, with a card each on CUDA. Only large networks gain.",
+        synonyms="multi-GPU, data parallel, distributed",
         ge=1,
         le=64,
     )
     precision: Choice[Literal["fp32", "bf16"]] = setting(
-        "fp32", "With bf16, matrix products use 16 bits where the hardware can. Weights keep 32."
+        "fp32",
+        "With bf16, matrix products use 16 bits where the hardware can. Weights keep 32.",
+        synonyms="mixed precision, AMP, bf16",
     )
     changes: ListOf[
         Annotated[str, Field(pattern=r"^[0-9]{1,15} *:.+=", title="STEP:KEY=VALUE")]

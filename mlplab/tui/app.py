@@ -5,21 +5,22 @@ import os
 import signal
 import sys
 import termios
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from textual import events
-from textual.app import App, SystemCommand
-from textual.screen import Screen
+from textual.app import App
 
 from mlplab.runs.host import logout_warning
 from mlplab.runs.index import summaries
 from mlplab.settings.presets import Preset
-from mlplab.tui.common.actions import ACTIONS, EVERYWHERE, actions_of, bindings
+from mlplab.settings.schema import Settings
+from mlplab.tui.common.actions import EVERYWHERE, bindings
 from mlplab.tui.common.dialog import Question, ask
 from mlplab.tui.common.input_queue import InputQueue, is_from_terminal
+from mlplab.tui.playground.palette import PaletteEntries
+from mlplab.tui.playground.saved_form import saved_form
 from mlplab.tui.playground.screen import Playground
 from mlplab.tui.session import Session, Watched
 from mlplab.tui.tables.recipe import RecipePreset
@@ -31,17 +32,18 @@ class PlaygroundApp(App[None]):
 
     TITLE = "mlplab"
     CSS_PATH = [*sorted(Path(__file__).parent.glob("*/*.tcss"))]  # each feature has its own
-    BINDINGS = bindings(EVERYWHERE[:1], priority=True)  # so that F1 works in dialogs too
+    BINDINGS = bindings(EVERYWHERE)
+    COMMANDS = {PaletteEntries}
     # Textual's selection of text raises when a widget goes from under the pointer, as a toast does.
     # The terminal's own selection, with shift held, works everywhere.
     ALLOW_SELECT = False
 
-    def __init__(self, preset: Preset) -> None:
+    def __init__(self, preset: Preset, edited: Settings | None = None) -> None:
         # Without this, Textual answers NO_COLOR with shades of grey.
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.animation_level = "none"  # every frame of an animation would cross the network
         self.session = Session()
-        self.playground = Playground(preset, self.session)
+        self.playground = Playground(preset, self.session, edited)
         self.input_queue = InputQueue(self, super().on_event)
         apply_themes(self)
 
@@ -77,19 +79,6 @@ class PlaygroundApp(App[None]):
                 signal.raise_signal(signal.SIGSTOP)
             termios.tcdrain(0)  # after `bg`, this stops the process again until `fg`
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """Yield the palette's entries: the screen's own actions, then the main screen's."""
-        own = {one.title: one for one in actions_of(screen)}
-        for one in own.values():
-            if one.action != "app.command_palette":
-                words = f"{one.help} ({one.key_label})".strip() if one.keys else one.help
-                yield SystemCommand(one.title, words, partial(self._run_on, screen, one.action))
-        for one in ACTIONS:
-            if one.title not in own:
-                yield SystemCommand(
-                    one.title, one.help, partial(self._run_in_playground, one.action)
-                )
-
     async def action_help(self) -> None:
         """Open the help for the current screen, or close it."""
         from mlplab.tui.lessons.help import Help
@@ -98,17 +87,6 @@ class PlaygroundApp(App[None]):
             self.pop_screen()
         else:
             self.push_screen(Help(self.screen))
-
-    async def _run_on(self, screen: Screen[Any], action: str) -> None:
-        """Run an action on the widget that has its binding."""
-        active = screen.active_bindings.values()
-        owner = next((one.node for one in active if one.binding.action == action), screen)
-        await self.run_action(action, owner)
-
-    async def _run_in_playground(self, action: str) -> None:
-        while self.screen is not self.playground:
-            await self.screen.action_dismiss()
-        self.playground.call_later(self.playground.run_action, action)  # after their results
 
     async def action_quit(self) -> None:
         """Quit, after asking what should become of a run that is training."""
@@ -141,16 +119,17 @@ class PlaygroundApp(App[None]):
         ask(self.screen, Question("Quit", words, answers, id="quit"), lambda leave: leave())
 
 
-def play(preset: Preset, chosen: Collection[str] = ()) -> None:
+def play(preset: Preset, chosen: Collection[str] = (), restore: bool = False) -> None:
     """Run the playground until it quits, then say what is still training.
 
     `chosen` are the keys that the user has set, which a bare table's recipe must leave alone.
+    With `restore`, it opens on the form as that was last left, if there is one.
     """
     if preset.path is None:
         preset = RecipePreset(**vars(preset), chosen=frozenset(chosen))
     # A hang-up must end this process even under nohup: Textual would spin on the dead terminal.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    app = PlaygroundApp(preset)
+    app = PlaygroundApp(*saved) if restore and (saved := saved_form()) else PlaygroundApp(preset)
     app.run()
     if notices := _left_training(app.session):
         print(*filter(None, [*notices, logout_warning()]), sep="\n", file=sys.stderr)

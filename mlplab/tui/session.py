@@ -33,7 +33,7 @@ class Watched:
     run: Run | None = None
     findings: tuple[Finding, ...] = ()
     paced: bool = True  # whether quick runs are slowed down to be watched
-    remedied: Run | None = None  # the run that this one was meant to put right
+    remedied: Run | None = None  # the run before the latest change of settings, to compare with
     sweep_id: str | None = None  # of the sweep that trains the run along with others
 
     @property
@@ -98,12 +98,19 @@ class Session:
         self.job_workers = [*(other for other in self.job_workers if other.alive), worker]
         return worker
 
-    def start(self, settings: Settings, name: str, *first: Command) -> None:
-        """Start a run and show it. The worker obeys the `first` commands before any step."""
+    def start(self, settings: Settings, name: str, *first: Command, live: bool = False) -> Run:
+        """Start a run and show it. The worker obeys the `first` commands before any step.
+
+        A `live` run is not paced, and is not compared with one that it cuts short.
+        """
         self._previous = Watched() if self.running else self.watched
-        pace = self.pace(settings_at(settings, math.inf).train.epochs)
-        self._started_here = api.start_run(settings, name, self.warm(), [pace, *first])
+        earlier = (None if live and self.running else self.watched.run, self.watched.remedied)
+        before = next((run for run in earlier if run and _is_comparable(run, settings)), None)
+        pace = [] if live else [self.pace(settings_at(settings, math.inf).train.epochs)]
+        self._started_here = api.start_run(settings, name, self.warm(), [*pace, *first])
+        self._remedied = {settings: before} if before else {}
         self.watch(self._started_here)
+        return self._started_here
 
     def resume(self, run: Run) -> Run:
         """Resume a run from the history, and return the run to follow."""
@@ -203,7 +210,8 @@ class Session:
             remedied = self._remedied.get(run.settings)
             sweep_id = None if run is self._started_here else sweep_training(run)
         if remedied:
-            remedied.refresh()
+            with suppress(FileNotFoundError):  # deleted from the history
+                remedied.refresh()
         findings = tuple(diagnose(run))
         self.watched = Watched(run, findings, self.watched.paced, remedied, sweep_id)
 
@@ -236,3 +244,10 @@ class Session:
             self.worker.close()
         self.worker = None
         self._preloaded.clear()
+
+
+def _is_comparable(run: Run, settings: Settings) -> bool:
+    """Whether a run shows what other settings make of the same problem."""
+    old, new = run.settings.data, settings.data
+    same_problem = (old.source, old.target, old.task) == (new.source, new.target, new.task)
+    return bool(run.started and same_problem and run.settings != settings)

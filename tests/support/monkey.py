@@ -26,24 +26,27 @@ from mlplab.settings.sweep_plan import Plan
 from mlplab.storage import home
 from mlplab.tui.app import PlaygroundApp
 from mlplab.tui.common.actions import ACTIONS, EVERYWHERE
-from mlplab.tui.history.report import WriteReport
 from mlplab.tui.history.screen import History
+from mlplab.tui.history.write_file import WriteFile
+from mlplab.tui.playground.live import LiveRuns
 from mlplab.tui.tables.file_picker import FilePicker
 from mlplab.tui.tables.recipe import RecipePreset
 from tests.support.playground import Player, clicks, key_event, mouse_event
 from tests.support.runs import configured, trained, wait_until
 
-STATES = ("idle", "training", "sweeping", "fixing", "table")
+STATES = ("idle", "training", "live", "lesson", "sweeping", "fixing", "table")
 
-_ACTION_KEYS = [action.keys.split(",")[0] for action in (*ACTIONS, *EVERYWHERE) if action.keys]
+_ACTION_KEYS = [key for one in (*ACTIONS, *EVERYWHERE) if one.keys for key in one.keys.split(",")]
 _MOVING_KEYS = [
     *["up", "down", "enter", "escape"] * 3,
     *["left", "right", "tab", "shift+tab", "pageup", "pagedown", "home", "end", "space"],
     *["backspace", "delete", "ctrl+u", "ctrl+c"],
 ]
 _CHARACTERS = "0123bcdeflmnorstuw+-.,/[é"
+_SEARCHES = ("export", "predict", "report", "moment", "dataset", "dropout", "target", "augm")
 _PASTES = ("", "\n", "0.01", "3, 4", "[/x]", "a\nb", "\x1b[31m", "漢字", "table.csv", "x" * 5000)
 _SIZES = ((1, 1), (2, 40), (200, 1), (20, 5), (40, 12), (120, 36), (180, 50), *[(80, 24)] * 5)
+_QUITTING = ("q", "ctrl+q")  # these are pressed seldom
 _EVENTS_PER_VISIT = 40  # after which the playground is led back into the state under test
 _MOST_WORKERS = 3  # at once; each holds a copy of torch
 
@@ -74,8 +77,8 @@ class Monkey:
 
     def confined(self):
         """Record every worker and every deletion, and keep to the current folder's files."""
-        open_path = FilePicker._open
-        start, delete, write = workers.Worker.__init__, History._delete, WriteReport._write
+        open_path, prune = FilePicker._open, LiveRuns.delete_all_but
+        start, delete, write = workers.Worker.__init__, History._delete, WriteFile._write
 
         def start_and_record(worker):
             alive = [other for other in self.workers if other.alive]
@@ -89,6 +92,10 @@ class Monkey:
             self.deleted.add(id)
             delete(history, id)
 
+        def prune_and_record(live_runs, shown):
+            self.deleted |= {run.id for run in live_runs._settings} - {r.id for r in shown if r}
+            prune(live_runs, shown)
+
         def write_here(dialog, path):
             return write(dialog, Path.cwd() / path.name.replace("..", "up"))
 
@@ -100,15 +107,18 @@ class Monkey:
         stack.enter_context(mock.patch.object(FilePicker, "_open", open_here))
         stack.enter_context(mock.patch.object(workers.Worker, "__init__", start_and_record))
         stack.enter_context(mock.patch.object(History, "_delete", delete_and_record))
-        stack.enter_context(mock.patch.object(WriteReport, "_write", write_here))
+        stack.enter_context(mock.patch.object(WriteFile, "_write", write_here))
+        stack.enter_context(mock.patch.object(LiveRuns, "delete_all_but", prune_and_record))
         stack.callback(self.kill_workers)
         return stack
 
     async def play(self, count):
         """Open a playground, and send bursts until there have been `count` events or it quits."""
-        epochs = 3 if self.state == "idle" else 100_000
+        epochs = 3 if self.state in ("idle", "live") else 100_000
         settings = configured(f"data.samples=200 train.epochs={epochs}")
         self.preset = Preset("monkey", "", settings, sweep=Plan(seeds=2))
+        if self.state == "lesson":
+            self.preset = find_preset("xor")
         app, next_visit = PlaygroundApp(self.preset), 0
         async with app.run_test(notifications=True) as pilot:
             player = Player(pilot)
@@ -134,6 +144,15 @@ class Monkey:
             await player.until(lambda: not player.session.running)
             await player.press("f5")
             await player.until(lambda: not player.run or player.run.started or player.run.ended)
+        elif self.state == "live":
+            playground.live = False
+            playground.action_live()
+            await player.until(lambda: player.run)
+        elif self.state == "lesson":  # the tabs that take keys of their own take turns
+            self.visits += 1
+            await player.press("f5")
+            await player.until(lambda: not player.run or player.run.epochs or player.run.ended)
+            await playground.action_view(("inspect", "backprop")[self.visits % 2])
         elif self.state == "sweeping":
             await player.press("f10", "f5")
         elif self.state == "fixing":
@@ -158,13 +177,15 @@ class Monkey:
         x, y = self.random.randrange(app.size.width), self.random.randrange(app.size.height)
         y = pick([y, y, y, app.size.height - 1])  # the key bar is one line, but does a lot
         kinds = {"action": 22, "move": 34, "type": 16, "click": 14}
-        kinds |= {"wheel": 4, "drag": 2, "paste": 3, "resize": 3, "blur": 1}
+        kinds |= {"wheel": 4, "drag": 2, "paste": 3, "resize": 3, "blur": 1, "search": 2}
         [kind] = self.random.choices(list(kinds), list(kinds.values()))
         self.counts[kind] += 1
         match kind:
             case "action":
                 key = pick(_ACTION_KEYS)
-                return [key_event(pick(_ACTION_KEYS) if key == "ctrl+q" else key)]  # seldom quit
+                return [key_event(pick(_ACTION_KEYS) if key in _QUITTING else key)]
+            case "search":  # for what has no key
+                return [*map(key_event, ["ctrl+p", *pick(_SEARCHES), "enter"])]
             case "move":
                 return [key_event(pick(_MOVING_KEYS))]
             case "type":
@@ -186,7 +207,7 @@ class Monkey:
         return [pick([events.AppBlur, events.AppFocus])()]
 
     def note_runs(self):
-        """A run that has trained must stay, until the user deletes it."""
+        """A run that has trained must stay, until the user or live mode deletes it."""
         for id in set(run_ids()) - self.runs:
             with suppress(InputError):  # being made, or refused and removed
                 if Run(RunFolder.of(id)).started:

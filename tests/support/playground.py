@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from textual._xterm_parser import XTermParser
 from textual.events import Key, MouseDown, MouseUp
+from textual.keys import key_to_character
 
 from mlplab.settings.presets import Preset
 from mlplab.tui.app import PlaygroundApp
@@ -14,8 +15,8 @@ from tests.support.runs import configured
 
 def key_event(key):
     """The event for a character, or for a key by Textual's name for it."""
-    if len(key) == 1 or key == "space":
-        [event] = XTermParser().feed(" " if key == "space" else key)
+    if (character := key_to_character(key) or key).isprintable() and len(character) == 1:
+        [event] = XTermParser().feed(character)
         return event
     return Key(key, None)
 
@@ -71,9 +72,8 @@ class Player:
 
     async def fill(self, key, text):
         """Type over a setting's field."""
-        field = next(f for f in self.form.query("TextField") if f.key.name == key)
-        self.app.screen.set_focus(field)
-        await self.pilot.pause()
+        self.app.playground.action_setting(key, 0)
+        await self.send()
         await self.press("end", "ctrl+u", *text)
 
 

@@ -22,7 +22,7 @@ def test_bursts_in_a_real_terminal():
     with Terminal() as terminal:
         terminal.wait_for("F5 Train")
         terminal.press("down", "down", "up", "17")
-        terminal.wait_for("Layer 2: 48 → 17")
+        terminal.wait_for("Layer 2: 4 → 17")
         terminal.press("f2", "xor", "enter", "enter")
         terminal.wait_for("mlplab  xor")
         terminal.press("ctrl+q", "f5")

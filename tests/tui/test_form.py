@@ -8,9 +8,9 @@ from tests.support.runs import configured, run_folders
 
 async def test_layers_are_added_edited_moved_and_removed_by_keyboard():
     async with playground("model.hidden=8,4") as player:
-        await player.sees("70 parameters")
+        await player.sees("70 params")
         await player.press("ctrl+n", "3", "2")
-        await player.sees("454 parameters")
+        await player.sees("454 params")
         await player.press("tab", "enter", *"tan", "enter", "tab", *".5", "shift+down")
         model = player.form.settings.model
         assert model.hidden == (8, 4, 32)
@@ -20,7 +20,7 @@ async def test_layers_are_added_edited_moved_and_removed_by_keyboard():
         await player.press("up", "ctrl+r")
         assert player.form.settings.model.hidden == (8, 32)
         await player.press("ctrl+r", "ctrl+r", "ctrl+r")
-        await player.sees("· 6 parameters")
+        await player.sees("· 6 params")
         await player.press("ctrl+n", "5")
         assert player.form.settings.model.hidden == (5,)
 
@@ -34,6 +34,7 @@ async def test_every_setting_can_be_reached_and_seen_on_a_small_screen():
     )
     async with playground(shown) as player:
         reached = set()
+        await player.press("m")
         for other in others:
             player.form.put(configured(other, configured(shown)))
             await player.pilot.pause()
@@ -49,9 +50,10 @@ async def test_every_setting_can_be_reached_and_seen_on_a_small_screen():
 
 async def test_a_deep_network_scrolls_and_folds_to_its_summary():
     async with playground(f"model.hidden={'8,' * 19}777") as player:
-        await player.press("pagedown", "up", "up", "up", "up")
+        await player.press("pagedown", "up", "up")
         await player.sees("20  777")
         await player.press("pagedown")
+        await player.press("m")
         await player.sees("8 relu, 8 relu")
 
 
@@ -79,7 +81,9 @@ async def test_the_parameter_count_waits_for_a_run_when_bins_add_inputs():
         await player.sees("bin 1")
 
 
-async def test_the_rules_of_release_0_1_stay_with_their_table():
+async def test_the_rules_of_release_0_1_stay_with_their_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "new.csv").write_text("a,b\n1,2\n")
     async with playground() as player:
         player.form.load(configured("data.source=old.csv data.rules=release-0.1 data.split=random"))
         await player.press("7")
@@ -89,7 +93,7 @@ async def test_the_rules_of_release_0_1_stay_with_their_table():
         )
         await player.press("pagedown", "enter", *"new.csv", "enter")
         data = player.form.settings.data
-        assert (data.source, data.rules, data.split) == ("new.csv", "current", "auto")
+        assert (data.source, data.rules, data.split) == (f"{tmp_path}/new.csv", "current", "auto")
 
 
 def is_on_top(field):
@@ -99,8 +103,8 @@ def is_on_top(field):
 
 async def test_a_mistake_is_shown_in_place_and_blocks_training():
     async with playground("model.hidden=8,4") as player:
-        await player.press("down", "x")
-        await player.sees('model.hidden cannot be [8, "x"]')
+        await player.press("down", "e")
+        await player.sees('model.hidden cannot be [8, "e"]')
         wrong = player.app.focused
         assert list(player.form.query("TextField.-wrong")) == [wrong]
 
@@ -161,20 +165,20 @@ async def test_a_presets_text_stays_text():
     text = "[/x] [b]\x1b[2J"
     settings = configured("data.source=mnist data.folder=[/y]\x1b")
     async with playground(Preset(text, f"about {text}", settings), (160, 50)) as player:
-        await player.sees("about [/x] [b]\ufffd[2J")
         await player.sees("mlplab  [/x] [b]\ufffd[2J")
         await player.sees("[/y]\ufffd")
         assert player.form.checked() == settings
         await player.press("ctrl+s")
-        await player.sees("Description")
+        await player.sees("about [/x] [b]\ufffd[2J")
         assert "\x1b" not in player.text
 
 
 async def test_the_mouse_works_on_tabs_buttons_panels_and_the_key_bar():
     async with playground("model.hidden=8") as player:
         for words, result in (
-            ("Layers", "dead"),
-            ("add", "114 parameters"),
+            ("Curves", "Accuracy"),
+            ("Add layer", "114 params"),
+            ("More settings", "batch norm"),
             ("moons, scaling", "samples"),
             ("Presets", "type to search"),
         ):

@@ -157,7 +157,7 @@ async def test_a_report_is_written_from_the_history_and_spares_other_files(tmp_p
         await player.press("space", "space", "w", "end", "ctrl+u", *"~nobody-here/x", "enter")
         await player.sees("There is no folder")
         await player.press("end", "ctrl+u", *"notes", "enter")
-        await player.sees("--force")
+        await player.sees("exists.")
         await player.press("end", *".html", "enter", "f1")
         await player.sees("Wrote")
         await player.until(lambda: player.app.screen.query("RunTable"))
@@ -171,5 +171,5 @@ async def test_another_preset_does_not_inherit_the_run_on_show():
         player.app.playground.follow(run)
         await player.sees("Finished")
         player.app.playground.load(find_preset("circles"))
-        await player.sees("Press F5 to train")
+        await player.sees("Press t to train")
         assert player.run is None

@@ -29,7 +29,7 @@ async def test_from_a_file_to_a_confusion_matrix(tmp_path, monkeypatch):
         player.app.playground.query_one("ViewArea").action_select("Confusion")
         await player.sees("Recall")
         assert "house [b]" in player.text
-        assert f"{player.run.started.parameters:,} parameters" in player.text
+        assert f"{player.run.started.parameters:,} params" in player.text
 
         by_command = api.choose_preset("data/sales [1].csv", {}, "kind")
         assert differences(player.run.settings, by_command.settings) == {}

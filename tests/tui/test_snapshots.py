@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from mlplab.cli.play import DEFAULT_PRESET
 from mlplab.runs import workers
 from mlplab.settings.presets import find_preset
 from mlplab.tui.results import importance
@@ -75,10 +76,19 @@ async def finished_screen(player):
 
 
 async def test_the_opening_screen_and_its_dialogs(size):
-    async with playground(find_preset("spirals"), size) as player:
+    async with playground(find_preset(DEFAULT_PRESET), size) as player:
         await assert_snapshot(player, "opening")
-        for key, name in (("f1", "help"), ("f2", "presets"), ("ctrl+s", "save")):
-            await player.press(key)
+        for name, keys in {
+            "help": ["?"],
+            "presets": ["p"],
+            "save": ["S"],
+            "lesson-menu": ["j"],
+            "code": ["c"],
+            "palette": ["/", *"regul"],
+            "data-picker": ["pagedown", "enter"],
+            "more-settings": ["m"],
+        }.items():
+            await player.press(*keys)
             await assert_snapshot(player, name)
             await player.press("escape")
 
@@ -112,6 +122,7 @@ async def test_a_diagnosis_its_fix_and_the_history(size):
             "fixed": ["enter"],
             "history": ["f12"],
             "compare": ["space", "space", "c"],
+            "export": ["/", *"export", "enter"],
         }.items():
             await player.press(*keys)
             await assert_snapshot(player, name)

@@ -74,7 +74,7 @@ async def test_undo_and_redo_go_by_whole_edits():
         await player.press("ctrl+n")
         deeper = player.form.settings
         player.app.playground.load(find_preset("xor"))
-        await player.fill("train.epochs", "many")
+        await player.fill("train.epochs", "e")
 
         await player.press("ctrl+z")
         assert player.form.settings == find_preset("xor").settings

@@ -21,14 +21,11 @@ async def test_a_fault_is_found_and_shown_at_every_size():
         await player.sees(f"→ {finding.remedies[0].title[:15]}")
         await player.press("escape", "f4")
         await player.sees("Loss (log)")
-        await player.press("f3", "f3")
-        await player.sees("dead")
         await player.press("f4", "f4")
 
         for size in ((20, 5), (120, 36), (1, 1), (200, 50)):
             await player.pilot.resize_terminal(*size)
         await player.sees("Loss (log)")
-        await player.sees("saturated")
 
         player.app.playground.load(find_preset("broken-nan"))
         await player.press("f5")

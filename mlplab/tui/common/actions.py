@@ -1,7 +1,7 @@
 """Everything the playground can do. The keys, the key bar, the palette and the help derive from it.
 
-A focused text field swallows letters and most control keys, and tmux loses several chords, so
-actions sit on function keys and on the few control keys that always arrive.
+Editors' terminals keep function keys and many control keys for themselves, so each main action has
+a plain letter. Its other key is for when the focus is in a field that takes letters as text.
 """
 
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ from textual.screen import Screen
 class Action:
     """One thing that the user can do, with its keys and its words for the help."""
 
-    keys: str  # Textual's names; the first is the one shown
+    keys: str  # Textual's names, with commas between; the first is the one shown
     action: str  # an `action_` method of the playground screen, or with `app.` of the app
     title: str
     help: str
@@ -25,55 +25,75 @@ class Action:
 
     @property
     def key_label(self) -> str:
-        """The first key as it is shown, such as `^s` or `F5`."""
-        key = self.keys.split(",")[0].replace("ctrl+", "^").replace("shift+", "shift ")
-        *held, name = key.split(" ")
-        name = name if name == "enter" else format_key(name)
-        return key.upper() if key[1:].isdigit() else " ".join([*held, name])
+        """The first key as it is shown."""
+        return key_label(self.keys.split(",")[0])
+
+    @property
+    def key_labels(self) -> str:
+        """Every key as it is shown."""
+        return " ".join(map(key_label, self.keys.split(",")))
 
 
+def key_label(key: str) -> str:
+    """Return a key as it is shown, such as `?`, `ctrl+s` or `F5`."""
+    *held, name = key.split("+")
+    name = name if name == "enter" else name.upper() if name[1:].isdigit() else format_key(name)
+    return "+".join([*held, name])
+
+
+HELP = Action("question_mark,f1", "app.help", "Help", "Explain the panels, list the keys", "Help")
 EVERYWHERE = (
-    Action("f1", "app.help", "Help", "Explain what is in focus, and list the keys", "Help"),
-    Action("ctrl+p", "app.command_palette", "Commands", "Search every action", "All"),
-    Action("ctrl+q", "app.quit", "Quit", "Leave; a run under way can carry on", "Quit"),
+    HELP,
+    Action("slash,ctrl+p", "app.command_palette", "Search", "Find any action or setting", "Search"),
+    Action("q,ctrl+q", "app.quit", "Quit", "Leave; the form is kept, a run can carry on", "Quit"),
     Action("", "app.change_theme", "Theme", "Choose light, dark or the terminal's own colours"),
 )
 
 ACTIONS = (
     # The run
-    Action("f5", "train", "Train", "Train the form; again to pause or go on", "Train"),
-    Action("f6", "stop", "Stop", "Stop, keeping the best weights so far", "Stop"),
-    Action("f9", "steer_panel", "Steer", "Step the run, or change it as it trains", "Steer"),
-    Action("ctrl+g", "steer('speed')", "Full speed", "Switch pacing off, or on again", "Fast"),
+    Action("t,f5", "train", "Train", "Train the form; again to pause or go on", "Train"),
+    Action("x,f6", "stop", "Stop", "Stop, keeping the best weights so far", "Stop"),
+    Action("a", "live", "Live mode", "Train automatically after each edit", "Live"),
+    Action("s,f9", "steer_panel", "Steer", "Step the run, or change it as it trains", "Steer"),
+    Action("g,ctrl+g", "steer('speed')", "Full speed", "Switch pacing off, or on again", "Fast"),
     Action("", "steer('pause')", "Pause", "Pause the run, or carry on"),
     Action("", "steer('batch')", "Step a batch", "Pause, then train on one batch at a time"),
     Action("", "steer('epoch')", "Step an epoch", "Pause, then train to the end of the epoch"),
     Action("", "steer('more')", "More epochs", "Train the run for as many epochs again"),
     # Looking at it
-    Action("f3", "next_view", "Next view", "Step through the tabs above the charts", "View"),
-    Action("f4", "log_scale", "Log scale", "Switch the loss between linear and log", "Log"),
-    Action("f7", "diagnosis", "Diagnosis", "Read the findings in full, or go back", "Diagnosis"),
-    Action("f8", "hide_form", "Hide the form", "Give the charts the room, or go back", "Wide"),
-    Action("ctrl+f", "charts", "Explore the curves", "Read values, zoom and smooth", "Explore"),
-    Action("ctrl+l", "view('next_page')", "Other units", "Page through a picture that has more"),
+    Action("v,f3", "next_view", "Next view", "Step through the tabs above the charts", "View"),
+    Action("i", "view('inspect')", "Inspect", "Select a layer, unit or weight", "Inspect"),
+    Action("b", "view('backprop')", "Backpropagation", "Step one example through", "Backprop"),
+    Action("c", "code", "PyTorch code", "Show the form as code, or go back", "Code"),
+    Action("L,f4", "log_scale", "Log scale", "Switch the loss between linear and log", "Log scale"),
+    Action("d,f7", "diagnosis", "Diagnosis", "Read the findings in full, or go back", "Diagnosis"),
+    Action("z,f8", "hide_form", "Hide the form", "Give the charts the room, or go back", "Enlarge"),
+    Action("C,ctrl+f", "charts", "Explore the curves", "Read values, zoom and smooth", "Curves"),
+    Action("P,ctrl+l", "view('next_page')", "Other units", "Page through a picture that has more"),
     Action("", "view('best')", "Best or last weights", "Choose which an ended run's pictures show"),
     # Doing better
-    Action("ctrl+e", "remedy", "Apply the remedy", "Make the first change, and train", "Remedy"),
-    Action("ctrl+x", "fix", "Fix", "Measure the remedies, and keep the best", "Fix"),
-    Action("ctrl+k", "find_lr", "Find the learning rate", "Run the range test", "Rate"),
+    Action("r,ctrl+e", "remedy", "Apply the remedy", "Make the first change, and train", "Remedy"),
+    Action("f,ctrl+x", "fix", "Fix", "Measure the remedies, and keep the best", "Fix"),
+    Action("k,ctrl+k", "find_lr", "Find the learning rate", "Run the range test", "Find rate"),
     Action("", "tune", "Tune", "Search for the best model within a time"),
-    Action("f10", "sweep", "Sweep", "Try many values and seeds at once", "Sweep"),
-    Action("f12", "history", "History", "Find, compare and reload past runs", "Runs"),
+    Action("w,f10", "sweep", "Sweep", "Try many values and seeds at once", "Sweep"),
+    Action("h,f12", "history", "History", "Find, compare and reload past runs", "History"),
+    # Using it
+    Action("", "predict", "Predict", "Write the run's predictions for a table of new rows"),
+    Action("", "export", "Export", "Save the run as a PyTorch script, weights, ONNX or CSV"),
     Action("", "report", "Report", "Write the run up as an HTML page"),
     # The form
-    Action("f2", "presets", "Presets", "Browse the course, and load a preset", "Presets"),
-    Action("ctrl+s", "save", "Save as preset", "Keep the form under a name", "Save"),
-    Action("ctrl+o", "table", "Open a table", "Train on a file of your own", "Table"),
-    Action("ctrl+t", "columns", "Columns", "Choose a table's target, roles and split"),
-    Action("ctrl+z", "undo", "Undo", "Take back the last change to the form", "Undo"),
-    Action("ctrl+y", "redo", "Redo", "Make that change again"),
-    Action("ctrl+n", "layers('add')", "Add layer", "Add a copy of the current layer after it"),
-    Action("ctrl+r", "layers('remove')", "Remove layer", "Remove the current layer"),
+    Action("m", "more", "More settings", "Show every setting, or only the main ones", "More"),
+    Action("p,f2", "presets", "Presets", "Browse the lessons, and load a preset", "Presets"),
+    Action("l", "lesson", "Lesson", "Go to the next step, or answer its question"),
+    Action("j", "lesson(True)", "Lesson menu", "Show a solution, change step, hand in, or leave"),
+    Action("S,ctrl+s", "save", "Save as preset", "Keep the form under a name", "Save"),
+    Action("o,ctrl+o", "table", "Open a table", "Train on a file of your own", "Open table"),
+    Action("O,ctrl+t", "columns", "Columns", "Choose a table's target, roles and split"),
+    Action("u,ctrl+z", "undo", "Undo", "Take back the last change to the form", "Undo"),
+    Action("U,ctrl+y", "redo", "Redo", "Make that change again"),
+    Action("n,ctrl+n", "layers('add')", "Add layer", "Add a copy of the current layer after it"),
+    Action("N,ctrl+r", "layers('remove')", "Remove layer", "Remove the current layer"),
     Action("shift+up,ctrl+up", "layers('up')", "Move layer up", "Move it towards the input"),
     Action(
         "shift+down,ctrl+down", "layers('down')", "Move layer down", "Move it towards the output"
@@ -81,48 +101,41 @@ ACTIONS = (
 )
 
 # The key bar shows as many as fit, from the first.
-_BAR_AT_REST = "Train Presets View Runs Sweep Steer Table Rate Explore Log Wide Save Undo"
-_BAR_WITH_A_FAULT = "Train Remedy Fix View Presets Diagnosis Runs Sweep Steer Rate Explore Log Wide"
-_BAR_IN_TRAINING = "Train Stop Steer Fast View Log Explore Wide Diagnosis Presets Runs Sweep"
+_BAR_AT_REST = "Train,Presets,View,Backprop,Inspect,Code,History,Sweep,Open table,Steer,Undo,Save"
+_BAR_WITH_A_FAULT = "Train,Remedy,Fix,View,Diagnosis,Presets,History,Code,Sweep,Steer,Undo,Enlarge"
+_BAR_IN_TRAINING = "Train,Stop,Steer,Fast,View,Inspect,Backprop,Log scale,Enlarge,Diagnosis"
 # A text field would take these for editing, which is of little use in a short value.
-_FIRST = ("ctrl+e", "ctrl+x", "ctrl+k", "ctrl+f")
+_FIRST = ("ctrl+e", "ctrl+x", "ctrl+k", "ctrl+f", "ctrl+p", "ctrl+q", *HELP.keys.split(","))
 
 
-def bindings(actions: Iterable[Action] = ACTIONS, priority: bool = False) -> list[BindingType]:
+def bindings(actions: Iterable[Action] = ACTIONS) -> list[BindingType]:
     """Return Textual's bindings for the actions that have keys."""
     return [
-        Binding(
-            one.keys,
-            one.action,
-            one.title,
-            tooltip=one.help,
-            priority=priority or one.keys in _FIRST,
-        )
+        Binding(key, one.action, one.title, tooltip=one.help, priority=key in _FIRST)
         for one in actions
-        if one.keys
+        for key in filter(None, one.keys.split(","))
     ]
 
 
-def playground_keys(training: bool, f5: str, paced: bool, faulty: bool = False) -> list[Action]:
-    """Return the key bar's actions, the most useful first. `f5` is what that key would do now."""
+def playground_keys(training: bool, train: str, paced: bool, faulty: bool = False) -> list[Action]:
+    """Return the key bar's actions, the most useful first. `train` is what its key does now."""
     bar = _BAR_IN_TRAINING if training else _BAR_WITH_A_FAULT if faulty else _BAR_AT_REST
-    named, now = (
-        {one.short: one for one in ACTIONS},
-        {"Train": f5, "Fast": "Fast" if paced else "Slow"},
-    )
-    return [replace(named[short], short=now.get(short, short)) for short in bar.split()]
+    named = {one.short: one for one in ACTIONS}
+    now = {"Train": train, "Fast": "Fast" if paced else "Slow"}
+    return [replace(named[short], short=now.get(short, short)) for short in bar.split(",")]
 
 
 def actions_of(screen: Screen[Any]) -> list[Action]:
     """Return what can be done on a screen now: its own named bindings, then the app's."""
     listed = ACTIONS if screen is screen.app.screen_stack[0] else ()
     accounted_for = (screen.app, screen) if listed else (screen.app,)
-    own = {
-        binding.action: Action(binding.key, binding.action, binding.description, binding.tooltip)
-        for node, binding, _, _ in reversed(screen.active_bindings.values())
-        if node not in accounted_for and binding.show and binding.description
-    }
-    return [*reversed(own.values()), *listed, *EVERYWHERE]
+    own: dict[str, Action] = {}
+    for node, binding, _, _ in screen.active_bindings.values():
+        if node not in accounted_for and binding.show and binding.description:
+            earlier = own.get(binding.action)
+            keys = f"{earlier.keys},{binding.key}" if earlier else binding.key
+            own[binding.action] = Action(keys, binding.action, binding.description, binding.tooltip)
+    return [*own.values(), *listed, *EVERYWHERE]
 
 
 def key_for(action: str) -> str:

@@ -1,5 +1,6 @@
 """The control for one setting, chosen from what the schema says of it."""
 
+import math
 from typing import Any
 
 from rich.text import Text
@@ -9,22 +10,35 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input
 
-from mlplab.settings.edit import format_value, parse_value
+from mlplab.errors import InputError
+from mlplab.settings.choices import MEANINGS
+from mlplab.settings.edit import change, format_value, parse_value
 from mlplab.settings.keys import Key
+from mlplab.settings.nudge import nudged
+from mlplab.settings.schema import Settings
+from mlplab.storage import typed_path
 from mlplab.tui.common.dialog import ask
 from mlplab.tui.common.line_input import LineInput
 from mlplab.tui.common.picker import Picker
 from mlplab.views.text import plain
 
+MIXED = "mixed"  # shown by a field for all layers, where they differ
+OWN_TABLE = "your own table"
+
 _SWITCH = {"off": False, "on": True}
+_IN_NUMBERS = "0123456789.,_eE+- "
 
 
 class Edited(Message):
-    """The user changed a field."""
+    """The user changed a field, or with no `field` the number or order of the layers."""
+
+    def __init__(self, field: "Field | None" = None) -> None:
+        super().__init__()
+        self.field = field
 
 
 class TextField(LineInput):
-    """A field for a setting that is typed: a number, a name or a list."""
+    """A field for a setting that is typed: a name or a list."""
 
     def __init__(self, key: Key, value: Any) -> None:
         super().__init__(placeholder="none" if key.default in (None, "", []) else "")
@@ -50,15 +64,100 @@ class TextField(LineInput):
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
-        self.post_message(Edited())
+        self.post_message(Edited(self))
+
+    def on_input_submitted(self) -> None:
+        self.select_all()
+
+    def _choose(self, value: Any) -> None:
+        self.put(value)
+        self.post_message(Edited(self))
+
+
+class ListField(TextField):
+    """A field for any number of fixed choices, which can be typed or picked from a list."""
+
+    BAR_KEYS = (("enter", "Choices"),)
+
+    def on_input_submitted(self) -> None:
+        value = self.get()
+        chosen = [one for one in self.key.choices if one in _as_list(value)]
+        meanings = {
+            word: f"{'✓' if word in chosen else ' '} {meaning}"
+            for word, meaning in MEANINGS.get(self.key.name, {}).items()
+        }
+
+        def toggle(word: str) -> None:
+            self._choose([one for one in self.key.choices if (one in chosen) != (one == word)])
+
+        heading = f"{self.key.label.capitalize()}: add or remove one"
+        ask(self, Picker(heading, self.key.choices, meanings=meanings), toggle)
+
+
+class NumberField(TextField):
+    """A field for a number, which keys and the wheel also nudge.
+
+    Unless the setting also takes a word, it leaves letters to the screen, whose keys they are.
+    """
+
+    BAR_KEYS = (("←→", "Adjust"),)
+
+    class Nudged(Message):
+        """The user nudged a field that holds no number."""
+
+        def __init__(self, field: "NumberField", by: int) -> None:
+            super().__init__()
+            self.field, self.by = field, by
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        if not (character and character.isprintable()):
+            return False
+        takes_words = bool(self.key.types & {"string", "null"})
+        return character in _IN_NUMBERS or (takes_words and character.isalpha())
+
+    def on_key(self, event: events.Key) -> None:
+        in_exponent = not self.selected_text and self.value[: self.cursor_position][-1:] in (
+            "e",
+            "E",
+        )
+        by = {"plus": 1, "equals_sign": 1, "minus": -1}.get(event.key, 0) * (not in_exponent)
+        if self.selected_text == self.value:  # otherwise the arrows move the cursor
+            by = {"right": 1, "left": -1}.get(event.key, by)
+        if by:
+            event.stop().prevent_default()
+            self.nudge(by)
+        elif event.is_printable and not self.check_consume_key(event.key, event.character):
+            event.prevent_default()
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self._turn_wheel(event, 1)
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self._turn_wheel(event, -1)
+
+    def nudge(self, by: int) -> None:
+        """Take the next round value above, or below."""
+        value = self.get()
+        if type(value) is int or (type(value) is float and math.isfinite(value)):
+            self._choose(nudged(self.key.name, value, by))
+        else:
+            self.post_message(self.Nudged(self, by))
+
+    def _turn_wheel(self, event: events.MouseEvent, by: int) -> None:
+        """In a panel that scrolls, the wheel must not change whatever passes under the pointer."""
+        around = (one for one in self.ancestors if isinstance(one, Widget))
+        if self.has_focus or not any(one.show_vertical_scrollbar for one in around):
+            event.stop().prevent_default()
+            self.screen.set_focus(self)
+            self.nudge(by)
 
 
 class ChoiceField(Widget, can_focus=True):
     """A field with fixed choices. It is lighter than Textual's Select, and leaves ↑ ↓ alone."""
 
     BINDINGS = [
-        Binding("left", "step(-1)"),
-        Binding("right,space", "step(1)"),
+        Binding("left,minus", "step(-1)"),
+        Binding("right,space,plus,equals_sign", "step(1)"),
         Binding("enter", "list"),
     ]
 
@@ -67,6 +166,7 @@ class ChoiceField(Widget, can_focus=True):
         self.key = key
         self.context = ""
         self.choices = {word: word for word in key.choices} or _SWITCH
+        self.BAR_KEYS = (("enter", "Choices" if key.choices else "Switch"),)
         self._value = value
 
     def get(self) -> Any:
@@ -75,11 +175,12 @@ class ChoiceField(Widget, can_focus=True):
 
     def put(self, value: Any) -> None:
         """Show a value, without posting `Edited`."""
-        self._value = value
-        self.refresh()
+        if value != self._value:
+            self._value = value
+            self.refresh()
 
     def render(self) -> Text:
-        text = plain(self._word)
+        text = plain(self._word.rpartition("/")[2], "dim" if self._value is None else "")
         text.truncate(max(self.size.width - 1, 1), overflow="ellipsis", pad=True)
         return text.append("▾" if self.key.choices else " ", "" if self.has_focus else "dim")
 
@@ -91,10 +192,16 @@ class ChoiceField(Widget, can_focus=True):
 
     def action_list(self) -> None:
         """List the choices in a dialog, or flip a switch."""
-        if self.key.choices:
-            ask(self, Picker(self.key.name, self.key.choices, self._word), self._choose)
-        else:
+        if not self.key.choices:
             self.action_step(1)
+            return
+        meanings = MEANINGS.get(self.key.name, {})
+        names = self.key.choices
+        if self.key.name == "data.source":
+            names = (*names, OWN_TABLE)
+            meanings = meanings | {OWN_TABLE: "A CSV, Excel or Parquet file"}
+        heading = self.key.label.capitalize()
+        ask(self, Picker(heading, names, self._word, meanings, self._check), self._choose)
 
     def on_click(self, event: events.Click) -> None:
         event.stop()
@@ -103,11 +210,17 @@ class ChoiceField(Widget, can_focus=True):
     @property
     def _word(self) -> str:
         words = (word for word, value in self.choices.items() if value == self._value)
-        return next(words, str(self._value))
+        return next(words, MIXED if self._value is None else str(self._value))
+
+    def _check(self, text: str) -> None:
+        """Raise InputError unless text that is not in the list is valid, as `cuda:1` is."""
+        settings = change(Settings(), {self.key.name: text})
+        if settings.data.is_table and not typed_path(text).is_file():
+            raise InputError(f"There is no file {text}.")
 
     def _choose(self, word: str) -> None:
         self.put(self.choices.get(word, word))
-        self.post_message(Edited())
+        self.post_message(Edited(self))
 
 
 Field = TextField | ChoiceField
@@ -115,8 +228,15 @@ Field = TextField | ChoiceField
 
 def field_for(key: Key, value: Any) -> Field:
     """Return the kind of field that suits a setting's type."""
-    is_choice = key.types == {"boolean"} or (key.types == {"string"} and key.choices)
-    return ChoiceField(key, value) if is_choice else TextField(key, value)
+    if key.types == {"boolean"} or (key.types == {"string"} and key.choices):
+        return ChoiceField(key, value)
+    if key.types & {"integer", "number"}:
+        return NumberField(key, value)
+    return ListField(key, value) if key.choices else TextField(key, value)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _shown(value: Any) -> str:

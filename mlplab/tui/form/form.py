@@ -1,28 +1,41 @@
 """Every setting as a field. A setting that is added to the schema appears here by itself."""
 
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
+from textual.containers import HorizontalGroup, Vertical
 from textual.message import Message
+from textual.widget import Widget
 
 from mlplab.data.sources import SHAPES, SourceShape, input_names
 from mlplab.errors import InputError
 from mlplab.settings.edit import change, differences
-from mlplab.settings.schema import GENERATED_SOURCES, DataSettings, Settings
-from mlplab.tui.form.fields import ChoiceField, Field, TextField
+from mlplab.settings.keys import keys
+from mlplab.settings.schema import GENERATED_SOURCES, TRAITS, DataSettings, Settings
+from mlplab.tui.common.toasts import errors_shown
+from mlplab.tui.form.buttons import ActionButton
+from mlplab.tui.form.fields import ChoiceField, Edited, Field, TextField
 from mlplab.tui.form.layers import LAYER_KEYS, LayerTable
 from mlplab.tui.form.panels import Panel
 
 _CHANGES = "train.changes"
 _FOLDED = 2  # lines: the title and the summary
+_BUTTON_LINES = 2
+_LEAST_NETWORK_LINES = 7
+_ROOMY = 34  # columns
+_MORE = {False: "▸ More settings", True: "▾ Fewer settings"}
 
 
 class Form(Vertical):
-    """The panels of settings. `settings` is the latest valid state, and `error` what is wrong."""
+    """The panels of settings. `settings` is the latest valid state, and `error` what is wrong.
+
+    At first it shows the basic settings and any that are off their defaults, so nothing that is
+    hidden is unusual.
+    """
 
     # With priority, or the panel around a field would take these keys to scroll.
     BINDINGS = [
@@ -37,8 +50,25 @@ class Form(Vertical):
     class Changed(Message):
         """The settings or the error are not what they were."""
 
+    class SourceChosen(Message):
+        """The user chose other data. The form is unchanged, since more must change with it."""
+
+        def __init__(self, source: str) -> None:
+            super().__init__()
+            self.source = source
+
     def __init__(self, settings: Settings) -> None:
         super().__init__()
+        self.train_button = ActionButton("train", "▶ Train", "Train the network in the form.")
+        self.live_button = ActionButton(
+            "live", "Live off", "Live mode trains a small network again after every edit."
+        )
+        self.more_button = ActionButton(
+            "more", _MORE[False], "Show every setting, or only the main and the changed ones."
+        )
+        self.shows_all = False
+        self.locked: frozenset[str] = frozenset()
+        self._revealed: set[str] = set()  # the keys on show that are not basic
         self.settings = settings  # the latest that were valid
         self.error: InputError | None = None
         self.table = LayerTable(settings.model)
@@ -47,7 +77,8 @@ class Form(Vertical):
         self.panels += [Panel(section, settings) for section in others]
         self._rows = {name: row for panel in self.panels for name, row in panel.rows.items()}
         self._recent = sorted(self.panels, key=lambda p: p.section not in ("model", "optimizer"))
-        self._loaded = self._values()
+        self.unedited = settings  # as they were loaded
+        self._accepted = self._values()  # before the edit that is being made
         self._last_focused: Field | None = None
         self._at_fault: Field | None = None
         self._run_settings: Settings | None = None  # of the run on show, as last seen
@@ -56,27 +87,64 @@ class Form(Vertical):
     @property
     def edited(self) -> bool:
         """Whether the fields differ from what was last loaded."""
-        return self._values() != self._loaded
+        return bool(self.error) or self.settings != self.unedited
+
+    @property
+    def shape(self) -> SourceShape | None:
+        """The number of inputs and outputs of the valid settings' network, if both are known."""
+        shape = self._shape(self.settings.flat())
+        return shape if shape and shape.inputs else None
 
     def compose(self) -> ComposeResult:
+        yield HorizontalGroup(self.train_button, self.live_button)
         yield from self.panels
+        yield self.more_button
 
     def on_mount(self) -> None:
         self._read()
 
     def load(self, settings: Settings) -> None:
         """Start afresh from these settings."""
+        self._revealed.clear()
+        self.unedited = settings
         self.put(settings)
-        self._loaded = self._values()
 
-    def put(self, settings: Settings) -> None:
-        """Change the fields, as if the user had."""
+    def put(self, settings: Settings, but: Widget | None = None) -> None:
+        """Change the fields, as if the user had. The field `but` is being typed in, and stays."""
         self.table.load(settings.model)
         for name, value in settings.flat().items():
-            if name in self._rows:
+            if name in self._rows and self._rows[name].field is not but:
                 self._rows[name].field.put(value)
         self._read()
         self.call_after_refresh(self._keep_focus)
+
+    def set_locked(self, names: Collection[str]) -> None:
+        """Refuse the user's edits to the settings with these keys, and to no others."""
+        self.locked = frozenset(names)
+        self._mark_locked()
+
+    def require_unlocked(self, names: Collection[str]) -> None:
+        """Raise InputError if any of these keys is locked."""
+        if locked := [name for name in names if name in self.locked]:
+            raise InputError(f"The lesson has locked {locked[0]} for now.", locked[0])
+
+    def show_all(self, shown: bool) -> None:
+        """Show every setting that applies, or only the basic and the changed ones."""
+        self.shows_all = shown
+        self.more_button.say(_MORE[shown])
+        self._revealed.clear()
+        self._show(self.error)
+
+    def reveal(self, key: str, layer: int | None = None) -> None:
+        """Show a setting's field and focus it, even if it has no effect at the moment.
+
+        `layer` counts the hidden layers from 0.
+        """
+        field = self.table.field(key, layer) if key in LAYER_KEYS else self._rows[key].field
+        if field is None:
+            raise InputError("The network has no hidden layers. Add one first.")
+        self._show(self.error, key)
+        self.call_after_refresh(self.screen.set_focus, field)  # it may only now be mounted
 
     def copy_steering(self, run: Settings) -> None:
         """Copy a run's steering, so that F5 repeats it, unless the form has been edited since."""
@@ -108,7 +176,7 @@ class Form(Vertical):
 
     def take_focus(self) -> None:
         """Focus the field that last had the focus, or the first."""
-        fields = [field for line in self._grid() for field in line]
+        fields = [field for panel in self.panels for line in panel.grid for field in line]
         self.screen.set_focus(self._last_focused if self._last_focused in fields else fields[0])
 
     def action_line(self, by: int) -> None:
@@ -123,16 +191,26 @@ class Form(Vertical):
 
     def action_panel(self, by: int) -> None:
         """Move the focus to the next or the previous panel."""
-        here = self.screen.focused.query_ancestor(Panel) if self.screen.focused else self._recent[0]
-        panel = self.panels[(self.panels.index(here) + by) % len(self.panels)]
-        self.screen.set_focus(panel.grid[0][0])
+        here = self.panels.index(self._recent[0])
+        others = (self.panels[(here + by * step) % len(self.panels)] for step in (1, 2))
+        self.screen.set_focus(next(panel for panel in others if panel.grid).grid[0][0])
 
-    def on_edited(self) -> None:
+    def on_edited(self, event: Edited) -> None:
+        values, source = self._values(), self._rows["data.source"].field
+        if changed := [name for name in self.locked if values[name] != self._accepted[name]]:
+            self.put(self.settings)
+            with errors_shown(self):
+                self.require_unlocked(changed)
+            return
+        if event.field is source:
+            source.put(self._accepted["data.source"])
+            if values["data.source"] != source.get():
+                self.post_message(self.SourceChosen(values["data.source"]))
+            return
         changes = self._rows[_CHANGES].field
         if self.settings == self._run_settings and not changes.has_focus:
             # This is a new experiment, and the old one's steering would override it part-way.
-            changes.put(self._loaded[_CHANGES])
-        self._drop_old_rules()
+            changes.put(list(self.unedited.train.changes))
         self._read()
         self._keep_focus()
 
@@ -151,18 +229,34 @@ class Form(Vertical):
                 self.call_after_refresh(event.widget.scroll_visible, animate=False)
 
     def on_resize(self) -> None:
+        self._show_sizes(self._values())
         self._fold()
 
-    def _drop_old_rules(self) -> None:
-        """Leave release 0.1's reading and random split behind with the table that they are for."""
-        data, values = self.settings.data, self._values()
-        if data.rules != "current" and values["data.source"] != data.source:
-            self._rows["data.rules"].field.put("current")
-            if values["data.split"] == "random":
-                self._rows["data.split"].field.put("auto")
+    def _grid(self) -> list[Sequence[Widget]]:
+        fields = (line for panel in self.panels for line in panel.grid)
+        return [[self.train_button, self.live_button], *fields, [self.more_button]]
 
-    def _grid(self) -> list[list[Field]]:
-        return [line for panel in self.panels for line in panel.grid]
+    def _mark_locked(self) -> None:
+        layers = (field for row in (*self.table.rows, self.table.all) for field in row.fields)
+        for field in (*layers, *(row.field for row in self._rows.values())):
+            if (locked := field.key.name in self.locked) != field.has_class("-locked"):
+                field.set_class(locked, "-locked")
+
+    def _keys_to_show(self, values: dict[str, Any], wanted: set[str | None]) -> set[str]:
+        """A field that has appeared stays, or setting it to its default would make it vanish."""
+        wanted = wanted | {name for name, row in self._rows.items() if row.field.has_focus}
+        self._revealed |= {
+            name for name in self._rows if name in wanted or values[name] != keys()[name].default
+        }
+        return {
+            name
+            for name in self._rows
+            if name in wanted
+            or (
+                (self.shows_all or TRAITS[name].basic or name in self._revealed)
+                and TRAITS[name].applies(values)
+            )
+        }
 
     def _keep_focus(self) -> None:
         """Focus another field if the focused one has been removed."""
@@ -182,16 +276,18 @@ class Form(Vertical):
         else:
             self._show(None)
 
-    def _show(self, error: InputError | None) -> None:
+    def _show(self, error: InputError | None, also: str | None = None) -> None:
         self.error, key = error, error.key if error else None
         if self._at_fault:
             self._at_fault.remove_class("-wrong")
         self._at_fault = self._field_for(key) if key else None
         if self._at_fault:
             self._at_fault.add_class("-wrong")
-        values = self._values()
+        self._accepted = values = self._values()
+        shown = self._keys_to_show(values, {key, also})
+        self._mark_locked()
         for panel in self.panels:
-            panel.show(values, self.settings, key)
+            panel.show(shown, self.settings)
             panel.set_class(bool(key and key.startswith(f"{panel.section}.")), "-wrong")
         self._show_sizes(values)
         self._fold()
@@ -209,7 +305,8 @@ class Form(Vertical):
             model, shape = change(Settings(), own).model, self._shape(values)
             self.table.show_sizes(model, shape)
             if shape and shape.inputs:
-                self.panels[0].subtitle(f"{sum(model.parameter_counts(*shape)):,} parameters")
+                noun = "parameters" if self.size.width >= _ROOMY else "params"
+                self.panels[0].subtitle(f"{sum(model.parameter_counts(*shape)):,} {noun}")
             else:
                 self.panels[0].subtitle()
 
@@ -225,17 +322,29 @@ class Form(Vertical):
         return shape
 
     def _fold(self) -> None:
+        """Share out the lines. Where they are short, titles go first, and then panels fold."""
+        room, (network, *others) = self.size.height - _BUTTON_LINES, self.panels
+        rest = sum(panel.line_count for panel in others)
+        needed = network.line_count + rest + len(self.panels)
+        untitled = needed > room >= rest + min(network.line_count + 1, _LEAST_NETWORK_LINES)
+        if untitled:
+            heights = {panel: panel.line_count for panel in others}
+            heights[network] = min(network.line_count + 1, room - rest)
+        else:
+            heights = self._folded_heights(room)
+        gap = int(room - needed > len(self.panels))
+        for panel, height in heights.items():
+            panel.fold(not untitled and height <= panel.line_count and panel is not self._recent[0])
+            panel.set_class(untitled and panel is not network, "-untitled")
+            panel.styles.height, panel.styles.margin = height, (gap, 0)
+
+    def _folded_heights(self, room: int) -> dict[Panel, int]:
         """Open the panel in use, then as many as fit of the others, the latest used first."""
-        spare = self.size.height - _FOLDED * len(self.panels)
+        spare = room - _FOLDED * len(self.panels)
         heights = dict.fromkeys(self.panels, _FOLDED)
         for panel in self._recent:
             more = panel.line_count + 1 - _FOLDED
-            in_use = panel is self._recent[0]
-            panel.fold(more > spare and not in_use)
-            if more <= spare or in_use:
+            if more <= spare or panel is self._recent[0]:
                 heights[panel] += max(min(more, spare), 0)
                 spare -= heights[panel] - _FOLDED
-        gap = int(spare >= len(self.panels) - 1)
-        for panel, height in heights.items():
-            panel.styles.height = height
-            panel.styles.margin = (0, 0, 0 if panel is self.panels[-1] else gap, 0)
+        return heights

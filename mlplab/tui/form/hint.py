@@ -5,6 +5,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from mlplab.errors import InputError
+from mlplab.tui.form.buttons import ActionButton
 from mlplab.tui.form.fields import ChoiceField, TextField
 from mlplab.views.text import printable
 
@@ -18,8 +19,10 @@ class Hint(Static):
             text = Text.assemble((f"✗ {printable(str(error))}", "bold red"))
         elif isinstance(focused, TextField | ChoiceField):
             text = _help(focused)
+        elif isinstance(focused, ActionButton):
+            text = Text(focused.hint)
         else:
-            text = Text(((focused and focused.HELP) or "").partition("\n")[0])  # F1 has the rest
+            text = Text(((focused and focused.HELP) or "").partition("\n")[0])  # the rest is help
         # Laying the screen out again is most of the cost of a key, and is seldom needed.
         lines = len(text.wrap(self.app.console, max(self.size.width, 1)))
         least = int(self.styles.min_height.value) if self.styles.min_height else 1
@@ -30,7 +33,9 @@ class Hint(Static):
 def _help(field: TextField | ChoiceField) -> Text:
     key = field.key
     text = Text.assemble((field.context or key.name, "bold"), " ", key.help)
-    if key.usual:
+    if field.has_class("-locked"):
+        text.append(" The lesson has locked it.", "bold")
+    elif key.usual:
         text.append(f" Usual: {key.usual}.", "cyan")
     elif key.choices and isinstance(field, TextField):
         text.append(f" Any of: {', '.join(key.choices)}.", "cyan")

@@ -1,6 +1,7 @@
 """The network's layers as an editable table, with their shapes and parameter counts."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from rich.text import Text
@@ -18,22 +19,22 @@ from mlplab.settings.edit import change
 from mlplab.settings.keys import keys
 from mlplab.settings.schema import MAX_LAYERS, ModelSettings, Settings
 from mlplab.tui.common.actions import key_for
-from mlplab.tui.form.fields import ChoiceField, Edited, Field, TextField
+from mlplab.tui.form.fields import MIXED, ChoiceField, Edited, Field, NumberField
 
 LAYER_KEYS = ("model.hidden", "model.activation", "model.dropout")
 
-_NEW_LAYER = (64, "relu", 0.0)
+_NEW_WIDTH = 64
 _OTHER_LINES = 4  # the heading, the input, the output and the buttons
 _SHAPE_FROM = 44  # the width at which there is room for each layer's shape
-_PARAMS_FROM = 36  # and for the word "params"
+_PARAMS_FROM = 36  # and for its number of parameters
 
 
 class LayerRow(Widget):
     """One hidden layer's fields. It draws its own number and sizes, to save widgets."""
 
-    def __init__(self, values: Sequence[Any]) -> None:
-        super().__init__()
-        kinds: tuple[type[Field], ...] = (TextField, ChoiceField, TextField)
+    def __init__(self, values: Sequence[Any], classes: str = "layer") -> None:
+        super().__init__(classes=classes)
+        kinds: tuple[type[Field], ...] = (NumberField, ChoiceField, NumberField)
         self.fields = [
             kind(keys()[name], value).add_class(name.removeprefix("model."), update=False)
             for kind, name, value in zip(kinds, LAYER_KEYS, values, strict=True)
@@ -47,7 +48,7 @@ class LayerRow(Widget):
         number, sizes = self._words
         return Content(number + sizes.rjust(self.size.width - len(number)))
 
-    def describe(self, number: int, sizes: str) -> None:
+    def describe(self, number: int | str, sizes: str) -> None:
         """Set the layer's number, and the sizes shown at its right."""
         if self._words != (words := (str(number), sizes)):
             self._words = words
@@ -64,27 +65,40 @@ class LayerRow(Widget):
 
 
 class LayerTable(VerticalGroup):
-    """A row of fields for each hidden layer, between the input and the output."""
+    """A row of fields for each hidden layer, and under them a row that sets every layer."""
 
     def __init__(self, model: ModelSettings) -> None:
         super().__init__()
         self.rows = list(map(LayerRow, _layers(model)))
+        self.all = LayerRow([None] * len(LAYER_KEYS), "all")
+        self.all.describe("all", "")
+        for field in self.all.fields:
+            field.context = "All layers."
+            if isinstance(field, NumberField):
+                field.placeholder = MIXED
         self.current: LayerRow | None = None  # the one that last had the focus
+        self._first_layer = _first_layer(model)  # what is added to a network that has none
         self._top, self._bottom = Static(classes="top"), Static(classes="bottom")
         self._sized: tuple[ModelSettings, SourceShape | None] = model, None
+        self._show_shared()
+
+    @property
+    def grid(self) -> list[list[Field]]:
+        """The fields on show, line by line."""
+        return [row.fields for row in (*self.rows, self.all) if row.display]
 
     @property
     def line_count(self) -> int:
         """The number of lines that the table needs."""
-        return len(self.rows) + _OTHER_LINES
+        return len(self.grid) + _OTHER_LINES
 
     def compose(self) -> ComposeResult:
-        yield from (self._top, *self.rows, self._bottom)
+        yield from (self._top, *self.rows, self._bottom, self.all)
         markup = "  ".join(
-            f"[@click=screen.layers('{edit}')][b]{key_for(f'layers({edit!r})')}[/b] {edit}[/]"
-            for edit in ("add", "remove")
+            f"[@click=screen.layers('{edit}')]{words} ({key_for(f'layers({edit!r})')})[/]"
+            for edit, words in (("add", "Add layer"), ("remove", "Remove"))
         )
-        yield Static(Content.from_markup(f"{markup}  [b]⇧↑↓[/b] move"), classes="buttons")
+        yield Static(Content.from_markup(markup), classes="buttons")
 
     def load(self, model: ModelSettings) -> None:
         """Show a model's layers. Existing rows are reused, so the focus can stay where it is."""
@@ -97,16 +111,27 @@ class LayerTable(VerticalGroup):
             self.current = self.current if self.current in self.rows else None
         for row, layer in zip(self.rows, layers, strict=True):
             row.put(layer)
+        self._first_layer = _first_layer(model)
+        self._show_shared()
 
     def values(self) -> dict[str, Any]:
         """Return the layers' settings by dotted key, with one value where all layers agree."""
         hidden, *others = ([row.fields[column].get() for row in self.rows] for column in range(3))
         values: dict[str, Any] = {LAYER_KEYS[0]: hidden}
-        for name, each in zip(LAYER_KEYS[1:], others, strict=True):
-            shared = each[0] if each else keys()[name].default
+        for name, each, unused in zip(LAYER_KEYS[1:], others, self._first_layer[1:], strict=True):
+            shared = each[0] if each else unused
             agree = all(value == shared for value in each) and not isinstance(shared, list)
             values[name] = shared if agree else each
         return values
+
+    def field(self, key: str, layer: int | None) -> Field | None:
+        """Return a layer's field, counting from 0; or by default, one that sets every layer."""
+        if not self.rows:
+            return None
+        row = self.all if self.all.display else self.rows[0]
+        if layer is not None or key == "model.hidden":
+            row = self.rows[min(layer or 0, len(self.rows) - 1)]
+        return row.fields[LAYER_KEYS.index(key)]
 
     def field_at_fault(self, key: str) -> Field | None:
         """Return the first cell of a column that is invalid by itself, or else its first cell."""
@@ -130,15 +155,35 @@ class LayerTable(VerticalGroup):
             matrix = "×".join(widths[index : index + 2])
             parameters = "?" if "?" in matrix else short_count(count)
             sizes.append(f"{matrix} {parameters:>6}" if roomy else parameters)
+        if self.size.width < _PARAMS_FROM:
+            sizes = [""] * len(sizes)
         for index, (row, size) in enumerate(zip(self.rows, sizes, strict=False)):
             row.describe(index + 1, size)
             for field in row.fields:
                 field.context = f"Layer {index + 1}: {widths[index]} → {widths[index + 1]}."
-        title = "shape params" if roomy else "params" if self.size.width >= _PARAMS_FROM else "size"
+        title = "shape params" if roomy else "params"
         heading = self._line("    units activation  dropout", title)
         heading.stylize("dim")
-        self._top.update(heading + "\n" + self._line(f"in  {widths[0]}", ""), layout=False)
-        self._bottom.update(self._line(f"out {widths[-1]}", sizes[-1]), layout=False)
+        top = heading + "\n" + self._line(f"in  {widths[0]}", "")
+        bottom = self._line(f"out {widths[-1]}", sizes[-1])
+        for line, text in ((self._top, top), (self._bottom, bottom)):
+            if line.content != text:
+                line.update(text, layout=False)
+
+    def on_edited(self, event: Edited) -> None:
+        if event.field and event.field in self.all.fields:
+            for row in self.rows:
+                row.fields[self.all.fields.index(event.field)].put(event.field.get())
+        self._show_shared(but=event.field)
+
+    def on_number_field_nudged(self, event: NumberField.Nudged) -> None:
+        """Where the layers differ, nudge each from its own value."""
+        if event.field in self.all.fields:
+            for row in self.rows:
+                field = row.fields[self.all.fields.index(event.field)]
+                if isinstance(field, NumberField):
+                    field.nudge(event.by)
+            self.post_message(Edited())  # the fields' own stop here, since they were sent from here
 
     def on_resize(self) -> None:
         self.show_sizes(*self._sized)
@@ -153,7 +198,7 @@ class LayerTable(VerticalGroup):
             self.notify(f"A network has at most {MAX_LAYERS} hidden layers.")
             return
         place = self._place + 1
-        row = LayerRow(self.rows[place - 1].get() if self.rows else _NEW_LAYER)
+        row = LayerRow(self.rows[place - 1].get() if self.rows else self._first_layer)
         mounted = self.mount(row, after=self.rows[place - 1] if self.rows else self._top)
         self.rows.insert(place, row)
         await mounted
@@ -164,6 +209,9 @@ class LayerTable(VerticalGroup):
         if self.rows:
             place = self._place
             row = self.rows.pop(place)
+            with suppress(InputError, IndexError):  # it may be half typed
+                removed = dict(zip(LAYER_KEYS, row.get(), strict=True))
+                self._first_layer = _layers(change(Settings(), removed).model)[0]
             self._focus_row(self.rows[min(place, len(self.rows) - 1)] if self.rows else None)
             await row.remove()
 
@@ -178,6 +226,15 @@ class LayerTable(VerticalGroup):
     @property
     def _place(self) -> int:
         return self.rows.index(self.current) if self.current else len(self.rows) - 1
+
+    def _show_shared(self, but: Field | None = None) -> None:
+        """Show in the last row what all layers have in common. `but` is being typed in."""
+        self.all.display = len(self.rows) > 1
+        for column, field in enumerate(self.all.fields):
+            each = [row.fields[column].get() for row in self.rows]
+            shared = each[0] if each and each.count(each[0]) == len(each) else None
+            if field is not but and field.get() != shared:
+                field.put(shared)
 
     def _swap(self, here: int, there: int) -> None:
         if self.rows and 0 <= there < len(self.rows):
@@ -194,10 +251,17 @@ class LayerTable(VerticalGroup):
 
     def _line(self, left: str, right: str) -> Text:
         right = right if len(left) + len(right) < self.size.width else ""
-        line = Text(left + right.rjust(self.size.width - len(left)), no_wrap=True, overflow="crop")
+        line = Text((left + right.rjust(self.size.width - len(left)))[: self.size.width])
         line.stylize("dim", 0, 3)
         line.stylize("dim", len(left))
         return line
+
+
+def _first_layer(model: ModelSettings) -> Sequence[Any]:
+    shared = (model.activation, model.dropout)
+    defaults = (keys()[name].default for name in LAYER_KEYS[1:])
+    pairs = zip(shared, defaults, strict=True)
+    return _NEW_WIDTH, *(default if isinstance(one, tuple) else one for one, default in pairs)
 
 
 def _layers(model: ModelSettings) -> list[tuple[int, str, float]]:

@@ -1,6 +1,6 @@
 """One section of the settings as a panel, which folds to a summary when room is short."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -10,20 +10,22 @@ from textual.containers import HorizontalGroup, VerticalScroll
 from textual.widgets import Label, Static
 
 from mlplab.settings.keys import Key, keys
-from mlplab.settings.schema import TRAITS, Settings
+from mlplab.settings.schema import Settings
 from mlplab.tui.form.fields import Field, field_for
 from mlplab.tui.form.layers import LAYER_KEYS, LayerTable
 from mlplab.views.text import plain
 
 _TITLES = {"model": "Network", "train": "Training"}
 _MOVING = (
-    "↑ ↓ move from field to field, and PgUp PgDn from panel to panel. ← → step through choices."
+    "↑ ↓ and Tab move from field to field, and PgUp PgDn from panel to panel. Type a number, or"
+    " adjust it with ← →, + − or the wheel. Enter lists a field's choices."
 )
 _HELP = {
     "model": "Each row is a hidden layer. It takes weighted sums of the layer before, and applies"
     " its activation, a non-linear function. Dropout sets a random share of its outputs to 0 during"
     " training. More units fit finer detail, and more layers build on the features before them."
-    " With no activation, any number of layers is still a linear model.",
+    " With no activation, any number of layers is still a linear model. The row named all sets"
+    " every layer at once.",
     "data": "What the network learns from. The examples are split three ways: it trains on the"
     " training set, each epoch is scored on the validation set, and the test set is scored once, at"
     " the end, so that no choice of yours can have been fitted to it.",
@@ -34,14 +36,6 @@ _HELP = {
     " initial weights and the order of the examples, so the same settings give the same run."
     " Early stopping ends a run after that many epochs with no better validation loss. Whenever it"
     " ends, a run keeps the weights of its best validation epoch.",
-}
-_LABELS = {
-    "model.output_activation": "output",
-    "optimizer.lr": "learning rate",
-    "optimizer.name": "optimizer",
-    "train.patience": "early stopping",
-    "optimizer.l1": "L1 penalty",
-    "data.features": "extra features",
 }
 
 # A table has some thirty data settings. These go under headings, after those that no group lists.
@@ -81,9 +75,7 @@ class FieldRow(HorizontalGroup):
         """Show or hide the row."""
         self.display = shown
         if shown and not self.children:
-            name = self.field.key.name
-            label = _LABELS.get(name, name.partition(".")[2].replace("_", " "))
-            self.mount(Label(label), self.field)
+            self.mount(Label(self.field.key.label), self.field)
 
     def on_click(self) -> None:
         self.field.focus()
@@ -113,7 +105,7 @@ class Panel(VerticalScroll, can_focus=False):
     @property
     def grid(self) -> list[list[Field]]:
         """The fields on show, line by line."""
-        layers = [row.fields for row in self.table.rows] if self.table else []
+        layers = self.table.grid if self.table else []
         return layers + [[row.field] for row in self.rows.values() if row.display]
 
     @property
@@ -144,15 +136,16 @@ class Panel(VerticalScroll, can_focus=False):
                 yield self.group_labels[group]
             yield from (self.rows[name] for name in names)
 
-    def show(self, values: Mapping[str, Any], valid: Settings, at_fault: str | None) -> None:
-        """Show the fields that apply to these values, and summarise the last valid settings."""
+    def show(self, shown: Collection[str], valid: Settings) -> None:
+        """Show the fields with these keys, and summarise the last valid settings."""
         for name, row in self.rows.items():
-            applies = TRAITS[name].applies(values)
-            row.show(applies or name == at_fault or row.field.has_focus)
-        for label in self.group_labels.values():
-            label.display = TRAITS["data.target"].applies(values)  # only a table has so many
-        self.summary.update(plain(_SUMMARIES[self.section](valid)), layout=False)
+            row.show(name in shown)
+        groups = {_GROUP_OF.get(name) for name in shown}
+        for group, label in self.group_labels.items():
+            label.display = valid.data.is_table and group in groups  # only a table has so many
+        if (summary := plain(_SUMMARIES[self.section](valid))) != self.summary.content:
+            self.summary.update(summary, layout=False)
 
     def on_click(self) -> None:
-        if self.summary.display:
+        if self.summary.display and self.grid:
             self.grid[0][0].focus()

@@ -37,6 +37,10 @@ class Undo:
             self._future.clear()
         self.present = draft
 
+    def amend(self, draft: Draft) -> None:
+        """Replace the latest state, for a change that belongs to the step that made it."""
+        self.present = draft
+
     def end_step(self) -> None:
         """Make the next change a step of its own."""
         self._edit = None

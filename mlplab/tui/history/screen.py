@@ -39,7 +39,7 @@ _ACTIONS = (
     Action("enter", "load", "Load", "Show the run, with its settings in the form", "Load"),
     Action("space", "pick", "Pick", "Add the run to those to compare, or take it out", "Pick"),
     Action("c", "compare", "Compare", "Overlay the picked runs", "Compare"),
-    Action("/", "filter", "Filter", "By words, or by settings such as lr=0.01", "Filter"),
+    Action("slash", "filter", "Filter", "By words, or by settings such as lr=0.01", "Filter"),
     Action("s", "sort", "Sort", "Sort by the next column", "Sort"),
     Action("n", "label", "Name and note", "Give the run a name and a note", "Name"),
     Action("r", "resume", "Resume", "Carry on a run that was paused or cut short", "Resume"),
@@ -47,7 +47,9 @@ _ACTIONS = (
     Action("w", "report", "Report", "Write the picked runs, or this one, as a page", "Report"),
     Action("o", "reverse", "Reverse", "Turn the order round", "Reverse"),
     Action("u", "unpick", "Unpick all", "Start picking afresh", "Unpick"),
-    Action("escape,f12", "back", "Back", "Clear the filter, or go back to the playground", "Back"),
+    Action(
+        "escape,h,f12", "back", "Back", "Clear the filter, or go back to the playground", "Back"
+    ),
 )
 
 

@@ -1,4 +1,4 @@
-"""F1: what the panels on a screen mean, the focused one first, and then the screen's keys.
+"""The help: what the panels on a screen mean, the focused one first, and then the screen's keys.
 
 A panel explains itself by having a `HELP` text.
 """
@@ -30,7 +30,7 @@ class Help(Dialog[None]):
         Binding("left", "step(-1)", priority=True),
         Binding("right,tab", "step(1)", priority=True),
     ]
-    KEYS = "←→ other panels · ↑↓ scroll · ^ is ctrl · esc close"
+    KEYS = "←→ other panels · ↑↓ scroll · esc close"
 
     def __init__(self, screen: Screen[Any]) -> None:
         super().__init__("Help")
@@ -43,7 +43,7 @@ class Help(Dialog[None]):
             keys.add_column(style=style, no_wrap=bool(style))
         for one in self.actions:
             if one.keys:
-                keys.add_row(one.key_label, one.title, one.help)
+                keys.add_row(one.key_labels, one.title, one.help)
         self.topic.display = bool(self.topics)
         self.action_step(0)
         yield VerticalScroll(self.topic, Static(keys))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from textual.app import ComposeResult
-from textual.containers import Container, Horizontal, Vertical
+from textual.containers import Horizontal, Vertical
 from textual.reactive import Reactive
 from textual.widget import Widget
 
@@ -18,9 +18,9 @@ from mlplab import api
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import all_remedies
 from mlplab.runs.run import Run
-from mlplab.settings.edit import change
-from mlplab.settings.presets import Preset, course, table_preset
-from mlplab.settings.schema import Settings
+from mlplab.settings.edit import change, differences
+from mlplab.settings.presets import Preset
+from mlplab.settings.schema import TRAITS, Settings
 from mlplab.sweeps.store import Sweep
 from mlplab.tui.common import WIDTH_CLASSES
 from mlplab.tui.common.actions import bindings, key_for, playground_keys
@@ -29,62 +29,62 @@ from mlplab.tui.common.dialog import Question, ask
 from mlplab.tui.common.input_queue import READING
 from mlplab.tui.common.key_bar import KeyBar
 from mlplab.tui.common.toasts import errors_shown
+from mlplab.tui.form.code import CodeView
 from mlplab.tui.form.form import Form
 from mlplab.tui.form.hint import Hint
-from mlplab.tui.form.undo import Draft
+from mlplab.tui.lessons.panel import LessonPanel
+from mlplab.tui.playground.editing import EditingScreen
 from mlplab.tui.playground.pick_up import newest_running, pick_up_question
 from mlplab.tui.playground.status import StatusLine
 from mlplab.tui.playground.steer import SteerPanel
-from mlplab.tui.playground.training import TrainingScreen
 from mlplab.tui.results.diagnosis import Diagnosis
-from mlplab.tui.results.probes import LayerProbes
 from mlplab.tui.results.view_area import ViewArea
-from mlplab.tui.tables.recipe import RecipePreset
+from mlplab.tui.session import Session
+from mlplab.tui.tables.recipe import recipe_basis
 
 if TYPE_CHECKING:
     from mlplab.tui.sweeps.planner import PlannerResult
-    from mlplab.tui.tables.columns import ColumnsResult
 
 
-class Playground(TrainingScreen):
+class Playground(EditingScreen):
     """The main screen."""
 
     BINDINGS = bindings()
-    AUTO_FOCUS = "Form TextField"
+    AUTO_FOCUS = "LayerRow.layer > TextField"
     HORIZONTAL_BREAKPOINTS = WIDTH_CLASSES
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
 
     # Textual's own sends the whole screen again whenever the focus moves.
     focused: Reactive[Widget | None] = Reactive(None, repaint=False)
 
+    def __init__(self, preset: Preset, session: Session, edited: Settings | None = None) -> None:
+        """`edited` are the settings with which the form was left, if it is being restored."""
+        super().__init__(preset, session)
+        self._restored = edited
+        self._sized_for = recipe_basis(edited or preset.settings)
+
     def compose(self) -> ComposeResult:
-        self.form, self.steer_panel = Form(self.preset.settings), SteerPanel(self.session)
+        self.form = Form(self.preset.settings)
+        self.steer_panel = SteerPanel(self.session, self.form)
+        self.lesson = LessonPanel(lambda: self.form.settings)
         yield StatusLine()
+        yield self.lesson
         with Horizontal(id="body"):
             yield self.form
             yield self.steer_panel
             with Vertical(id="results"):
                 yield ViewArea(self.session)
-                with Container(id="health"):
-                    yield Diagnosis()
-                    yield LayerProbes(id="probes")
+                yield Diagnosis()
+            yield CodeView()
         yield Hint()
-        yield KeyBar(playground_keys(training=False, f5="Train", paced=True))
+        yield KeyBar(playground_keys(training=False, train="Train", paced=True))
 
     def on_mount(self) -> None:
-        self.query_one("#probes").border_title = "Layers"
-        self._describe_preset()
+        if self._restored:
+            self.form.put(self._restored)
+        self.lesson.open(self.preset)
+        self._fit_diagnosis()
         self.call_after_refresh(self._after_first_frame)
-
-    def load(self, preset: Preset) -> None:
-        """Put a preset in the form."""
-        # Another preset's results, left on show, would pass for this one's.
-        run = self.session.watched.run
-        if run and run.ended and preset.name != run.name and preset.settings != self.form.settings:
-            self.forget(run.id)
-        self.preset = preset
-        self.form.load(preset.settings)
-        self._describe_preset()
 
     def follow(self, run: Run) -> None:
         """Show a run that was started elsewhere, with its settings in the form."""
@@ -96,12 +96,6 @@ class Playground(TrainingScreen):
         self._show()
         self._poll()
 
-    def compare(self, before: Run, after: Settings) -> None:
-        """Draw `before` behind the next run of these settings."""
-        self.session.compare(before, after)
-        if not any(curves.region.area for curves in self.query(Curves)):
-            self.query_one(ViewArea).action_select("Curves")
-
     # Moving around
 
     def action_steer_panel(self) -> None:
@@ -112,31 +106,25 @@ class Playground(TrainingScreen):
             self.remove_class("-no-form").add_class("-steering")
             self.set_focus(self.steer_panel)
 
-    def action_undo(self) -> None:
-        """Take back the last change to the form."""
-        # What is half typed is no step yet, so it goes first.
-        self._restore(self.undo.present if self.form.error else self.undo.back(), "undo")
-
-    def action_redo(self) -> None:
-        """Make the last undone change again."""
-        self._restore(self.undo.forward(), "redo")
-
     def action_next_view(self) -> None:
         """Show the next tab."""
+        self.remove_class("-code")
         self.query_one(ViewArea).step()
 
     async def action_view(self, action: str) -> None:
         """Pass an action on to the tabs."""
+        self.remove_class("-code")
         await self.query_one(ViewArea).run_action(action)
 
     def action_log_scale(self) -> None:
         """Show the curves, and switch the loss between a linear and a log scale."""
+        self.remove_class("-code")
         self.query_one(ViewArea).action_select("Curves")
         self.query_one(Curves).action_log()
 
     def action_charts(self) -> None:
         """Focus the curves, or go back to the form."""
-        curves = self.query_one(Curves)
+        curves = self.remove_class("-code").query_one(Curves)
         if curves.has_focus:
             self.action_form()
         else:
@@ -145,16 +133,34 @@ class Playground(TrainingScreen):
 
     def action_diagnosis(self) -> None:
         """Focus and enlarge the diagnosis, or go back to the form."""
-        diagnosis = self.query_one(Diagnosis)
+        diagnosis = self.remove_class("-code").query_one(Diagnosis)
         if diagnosis.has_focus:
             self.action_form()
-        else:
-            self.set_focus(diagnosis)
+        elif not self._diagnosis_is_hidden():
+            self.add_class("-reading").set_focus(diagnosis)
 
-    def action_form(self) -> None:
-        """Show and focus the form."""
-        self.remove_class("-no-form", "-steering")
-        self.form.take_focus()
+    def action_more(self) -> None:
+        """Show every setting, or only the main ones."""
+        self.form.show_all(not self.form.shows_all)
+        if self.has_class("-no-form") or self.has_class("-steering"):
+            self.action_form()
+
+    def action_setting(self, key: str, layer: int | None = None) -> None:
+        """Show the form, and focus a setting by its dotted key. Layers count from 0."""
+        self.action_form()
+        with errors_shown(self):
+            self.form.reveal(key, layer)
+            if not TRAITS[key].applies(self.form.settings.flat()):
+                self.notify(f"{key} has no effect with the other settings as they are.")
+
+    def action_code(self) -> None:
+        """Show the form as PyTorch code in the results' place, or go back."""
+        self.toggle_class("-code")
+        if self.has_class("-code"):
+            self.query_one(CodeView).show(self.form.settings, self.form.shape)
+            self.set_focus(self.query_one(CodeView))
+        else:
+            self.action_form()
 
     def action_hide_form(self) -> None:
         """Hide the form, or bring it back."""
@@ -173,11 +179,19 @@ class Playground(TrainingScreen):
         self.query_one(ViewArea).sketch(self.form.settings.data)
         self.query_one(StatusLine).show_preset(self.preset.name, self.form.edited)
         self.query_one(Hint).explain(self.focused, self.form.error)
+        if self.has_class("-code"):
+            self.query_one(CodeView).show(self.form.settings, self.form.shape)
         if not self.form.error:
-            self.undo.record(Draft(self.preset, self.form.settings), self.focused)
+            self._record_edit()
+        self._train_if_live()
+        self.lesson.redraw()
+        self._fit_diagnosis()
         self._update_key_bar()
         if self.session.worker:
             self._warm()
+
+    def on_resize(self) -> None:
+        self.call_later(self._fit_diagnosis)  # once the size classes are set
 
     def on_descendant_blur(self) -> None:
         self.set_class(isinstance(self.focused, Diagnosis), "-reading")
@@ -188,87 +202,31 @@ class Playground(TrainingScreen):
         self.on_descendant_blur()
         self.query_one(Hint).explain(self.focused, self.form.error)
 
-    def _describe_preset(self) -> None:
-        self.query_one(Diagnosis).introduce(self.preset)
-
     def _after_first_frame(self) -> None:
         """Do the start-up work that the first frame need not wait for."""
         self._warm()
         self.run_worker(_load_plotext, thread=True)
         gc.freeze()  # what is loaded by now stays, and going through it all would delay a key
         self.run_worker(self._ask_to_pick_up(), group=READING)
-        if self.preset.settings.data.is_table:
+        if self.focused is None:  # there is no hidden layer
+            self.form.take_focus()
+        if self._restored and self.form.edited:
+            self.notify(f"The form is as you left it. Press {key_for('undo')} to undo your edits.")
+        elif self.preset.settings.data.is_table and not self._restored:
             self.action_columns()
-
-    def _restore(self, draft: Draft | None, verb: str) -> None:
-        if draft is None:
-            self.notify(f"There is nothing to {verb}.")
-            return
-        if (draft.preset.name, draft.preset.settings) != (self.preset.name, self.preset.settings):
-            self.load(draft.preset)
-        self.form.put(draft.settings)
-
-    # Presets and tables
-
-    def action_presets(self) -> None:
-        """Browse the course, and load the chosen preset."""
-        from mlplab.tui.lessons.presets import PresetBrowser
-
-        presets = course()
-
-        def load(name: str) -> None:
-            if isinstance(preset := presets[name], Preset):
-                self.load(preset)
-
-        ask(self, PresetBrowser(presets, self.preset.name), load)
-
-    def action_save(self) -> None:
-        """Save the form as a preset."""
-        from mlplab.tui.form.save import SavePreset
-
-        if settings := self.form.checked():
-            ask(self, SavePreset(self.preset, settings), self.load)
-
-    def action_table(self) -> None:
-        """Choose a table file, then how its columns are read."""
-        from mlplab.tui.tables.file_picker import FilePicker
-
-        def open_table(path: str) -> None:
-            with errors_shown(self):
-                self.load(RecipePreset(**vars(table_preset(Path(path)))))
-                self.action_columns()
-
-        folder = Path(self.form.settings.data.source).parent
-        with errors_shown(self):
-            ask(self, FilePicker(folder if folder.is_dir() else Path()), open_table)
-
-    def action_columns(self) -> None:
-        """Show how the form's table is read, and choose its target, roles and split."""
-        from mlplab.tui.tables.columns import ColumnsDialog
-
-        if self.form.settings.data.is_table:
-            ask(self, ColumnsDialog(self.form.settings), self._apply_columns)
-        else:
-            self.notify(f"This is for tables of your own. {key_for('table')} opens one.")
-
-    def _apply_columns(self, result: "ColumnsResult") -> None:
-        with errors_shown(self):
-            settings, preset = result.settings, self.preset
-            if result.recipe and isinstance(preset, RecipePreset) and not preset.path:
-                self.preset, settings = preset.resized(settings, result.recipe)
-                if self.preset.settings != preset.settings:
-                    self.form.load(self.preset.settings)
-            if settings != self.form.settings:  # or whatever is half typed would be lost
-                self.form.put(settings)
-            if result.train:
-                self.action_train()
-            elif result.error:
-                self.form.refuse(result.error)
 
     # Better settings
 
+    def _diagnosis_is_hidden(self) -> bool:
+        """Whether the lesson hides the diagnosis, in which case the user is told so."""
+        if self.lesson.hides_diagnosis:
+            self.notify("This step hides the diagnosis until its goal is met.")
+        return self.lesson.hides_diagnosis
+
     def action_remedy(self, number: int = 1) -> None:
         """Apply a remedy to the form and train again, with the old run in view to compare."""
+        if self._diagnosis_is_hidden():
+            return
         run, remedies = self.session.watched.run, all_remedies(self.session.watched.findings)
         if run is None or number > len(remedies):
             self.notify("The diagnosis offers no such remedy." if run else "Train first.")
@@ -278,11 +236,11 @@ class Playground(TrainingScreen):
         def apply_to(settings: Settings) -> None:
             with errors_shown(self):
                 after = change(settings, remedy.changes)
+                self.form.require_unlocked(differences(self.form.settings, after))
                 self.action_form()
                 if settings == run.settings and self.preset.name != run.name:
                     self.load(Preset(run.name, "", run.settings))
                 self.form.put(after)
-                self.compare(run, after)
                 self.action_train()
 
         if self.form.settings == run.settings:
@@ -300,13 +258,11 @@ class Playground(TrainingScreen):
         """Measure the remedies for the run on show, and follow the fixed run."""
         from mlplab.tui.tuning.fix import FixDialog
 
-        run = self.session.watched.run
-        if run is None:
-            self.notify("Train first.")
+        if self._diagnosis_is_hidden() or (run := self._run_to_use()) is None:
             return
 
         def show_fixed(fixed: Run) -> None:
-            self.compare(run, fixed.settings)
+            self.session.compare(run, fixed.settings)
             self.follow(fixed)
 
         with errors_shown(self):
@@ -321,7 +277,8 @@ class Playground(TrainingScreen):
         from mlplab.tui.tuning.find_lr import FindLrDialog
 
         def set_rate(rate: float) -> None:
-            self.form.put(change(self.form.settings, {"optimizer.lr": rate}))
+            with errors_shown(self):
+                self.put(change(self.form.settings, {"optimizer.lr": rate}))
 
         if settings := self.form.checked():
             ask(self, FindLrDialog(self.session, settings), set_rate)
@@ -377,10 +334,35 @@ class Playground(TrainingScreen):
         """Write the run on show up as an HTML page."""
         from mlplab.tui.history.report import WriteReport
 
-        if run := self.session.watched.run:
+        if run := self._run_to_use():
             self.app.push_screen(WriteReport([run.id]))
-        else:
-            self.notify("Train first, or pick runs in the history.")
+
+    def action_export(self) -> None:
+        """Export the run on show, in a format and to a file that the user chooses."""
+        from mlplab.tui.history.export import export_dialog, format_picker
+
+        if run := self._run_to_use():
+            ask(self, format_picker(), lambda kind: self.app.push_screen(export_dialog(run, kind)))
+
+    def action_predict(self) -> None:
+        """Write the predictions of the run on show, for a table that the user chooses."""
+        from mlplab.tui.history.export import predict_dialog
+        from mlplab.tui.tables.file_picker import FilePicker
+
+        if run := self._run_to_use():
+            with errors_shown(self):
+                picker = FilePicker(Path(), "Choose the table of rows to predict for")
+                ask(
+                    self, picker, lambda path: self.app.push_screen(predict_dialog(run, Path(path)))
+                )
+
+    def _run_to_use(self) -> Run | None:
+        """Return the run on show, which live mode then keeps; or say that there is none."""
+        run = self.session.watched.run
+        if run is None:
+            self.notify("Train first, or load a run from the history.")
+        self.live_runs.keep(run)
+        return run
 
     async def _ask_to_pick_up(self) -> None:
         """Ask whether to follow what an earlier playground left training."""

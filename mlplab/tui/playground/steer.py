@@ -12,21 +12,19 @@ from textual.timer import Timer
 from mlplab.formatting import number
 from mlplab.runs.run import Run
 from mlplab.settings.edit import format_value, parse_value, planned_changes, steered
+from mlplab.settings.keys import keys
+from mlplab.settings.nudge import nudged, round_values
 from mlplab.sweeps.store import short_key
 from mlplab.tui.common.dialog import ask
 from mlplab.tui.common.picker import Picker
 from mlplab.tui.common.run_view import Drawing
 from mlplab.tui.common.toasts import errors_shown
+from mlplab.tui.form.form import Form
 from mlplab.tui.session import Session, Watched
 from mlplab.views.text import plain
 
 _DEBOUNCE_SECONDS = 0.3  # so that several presses of an arrow make one change
-_RATES = [float(f"{digit}e{power}") for power in range(-6, 2) for digit in (1, 2, 5)]
-_STEERABLE: dict[str, tuple[str, list[float]]] = {
-    "optimizer.lr": ("learning rate", _RATES),
-    "model.dropout": ("dropout", [tenths / 10 for tenths in range(10)]),
-    "optimizer.weight_decay": ("weight decay", [0.0, *_RATES[:-5]]),
-}
+_STEERABLE = ("optimizer.lr", "model.dropout", "optimizer.weight_decay")
 _BUTTONS = {"space": "pause", "b": "batch", "e": "epoch", "m": "more", "f": "speed"}
 _FIRST_BUTTON = len(_STEERABLE) + 1  # its line
 
@@ -46,7 +44,7 @@ class SteerPanel(Drawing, can_focus=True):
     BORDER_TITLE = " Steer "
     HELP = (
         "↑ ↓ choose a setting, ← → change it as the run trains. Enter takes any value.\n\n"
-        "Each change is marked on the curves, and added to the form as train.changes, so F5"
+        "Each change is marked on the curves, and added to the form as train.changes, so Train"
         " repeats the run with every change at its step. Editing another field starts afresh,"
         " without them. A schedule goes on scaling the new rate. On a run that has ended, changes"
         " wait until you ask for more epochs."
@@ -55,12 +53,12 @@ class SteerPanel(Drawing, can_focus=True):
     class Changed(Message):
         """There are changes to `pop_changes`."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, form: Form) -> None:
         super().__init__()
-        self.session = session
+        self.session, self.form = session, form
         self._wanted: dict[str, Any] = {}  # shown until the run reports them
         self._unsent: dict[str, Any] = {}
-        self._key = next(iter(_STEERABLE))
+        self._key = _STEERABLE[0]
         self._debounce: Timer | None = None
 
     def pop_changes(self) -> dict[str, Any]:
@@ -80,30 +78,32 @@ class SteerPanel(Drawing, can_focus=True):
 
     def action_move(self, by: int) -> None:
         """Choose the next or the previous setting."""
-        names = list(_STEERABLE)
-        self._key = names[(names.index(self._key) + by) % len(names)]
+        self._key = _STEERABLE[(_STEERABLE.index(self._key) + by) % len(_STEERABLE)]
         self.redraw()
 
     def action_step(self, by: int) -> None:
-        """Raise or lower the chosen setting to the next usual value."""
+        """Raise or lower the chosen setting to the next round value."""
         if run := self.watched.run:
-            value, values = self._values(run)[self._key], _STEERABLE[self._key][1]
+            value = self._values(run)[self._key]
             level = max(value, default=0) if isinstance(value, list) else value
-            beyond = (choice for choice in values[::by] if (choice - level) * by > 0)
-            if (choice := next(beyond, None)) is not None:
+            if (choice := nudged(self._key, level, by)) != level:
                 self._choose(run, str(choice))
 
     def action_list(self) -> None:
         """Ask for any value of the chosen setting."""
         if run := self.watched.run:
-            choices = [f"{choice:g}" for choice in _STEERABLE[self._key][1]]
-            current = _shown(self._values(run)[self._key])
-            ask(self, Picker(self._key, choices, current), partial(self._choose, run))
+            key, current = self._key, _shown(self._values(run)[self._key])
+            choices = [f"{value:g}" for value in round_values(key)]
+
+            def check(text: str) -> None:
+                steered(run.settings, {key: parse_value(key, text)})
+
+            ask(self, Picker(key, choices, current, check=check), partial(self._choose, run))
 
     async def on_click(self, event: events.Click) -> None:
         line = offset.y if (offset := event.get_content_offset(self)) else -1
         if line in range(len(_STEERABLE)):
-            self._key = list(_STEERABLE)[line]
+            self._key = _STEERABLE[line]
             self.action_list()
         elif line - _FIRST_BUTTON in range(len(_BUTTONS)):
             verb = list(_BUTTONS.values())[line - _FIRST_BUTTON]
@@ -113,10 +113,10 @@ class SteerPanel(Drawing, can_focus=True):
         run = self.watched.run
         values = self._values(run) if run else {}
         lines = []
-        for key, (label, _) in _STEERABLE.items():
+        for key in _STEERABLE:
             value = f"◂ {_shown(values[key])} ▸" if run else "–"
             on = key == self._key
-            name = (f"{label:<15}", "bold" if on else "dim")
+            name = (f"{keys()[key].label:<15}", "bold" if on else "dim")
             lines.append(Text.assemble(name, (f" {value} ", "reverse" if on else "")))
         lines.append(Text())
         for key, words in zip((*_BUTTONS, "esc"), self._key_descriptions(run), strict=True):
@@ -125,7 +125,7 @@ class SteerPanel(Drawing, can_focus=True):
         made = self._changes(run) if run else []
         lines += [Text(), Text("Changes", "bold"), *made[len(made) - min(room, len(made)) :]]
         if not made:
-            words = "None yet. ← → make one, and F5 then repeats the run with it."
+            words = "None yet. ← → make one, and Train then repeats the run with it."
             words = words if run else "Start a run, and ← → change it as it trains."
             lines += Text(words, "dim").wrap(self.app.console, max(width, 8))
         if run and run.epochs and (room := height - len(lines) - 2) > 0:
@@ -158,6 +158,7 @@ class SteerPanel(Drawing, can_focus=True):
         change = {self._key: parse_value(self._key, text)}
         with errors_shown(self):
             self.session.require_steerable()
+            self.form.require_unlocked(change)
             steered(run.settings, change)
             self._wanted |= change
             self._unsent |= change

@@ -1,4 +1,4 @@
-"""The half of the playground that starts a run from the form, steers it and keeps up with it."""
+"""The part of the main screen that starts a run from the form, steers it and keeps up with it."""
 
 import time
 from collections.abc import Callable
@@ -13,20 +13,25 @@ from mlplab.formatting import duration
 from mlplab.runs.commands import Command, Pause
 from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
-from mlplab.tui.common.actions import playground_keys
+from mlplab.tui.common.actions import key_for, playground_keys
 from mlplab.tui.common.dialog import Question, ask
 from mlplab.tui.common.key_bar import KeyBar
 from mlplab.tui.common.run_view import RunView
 from mlplab.tui.common.toasts import errors_shown
 from mlplab.tui.form.form import Form
 from mlplab.tui.form.undo import Draft, Undo
+from mlplab.tui.lessons.panel import LessonPanel
+from mlplab.tui.playground.live import LiveRuns, is_cheap
+from mlplab.tui.playground.saved_form import save_form
 from mlplab.tui.playground.steer import SteerPanel
+from mlplab.tui.results.diagnosis import Diagnosis
 from mlplab.tui.session import Session
 
 _EAGER_SECONDS = 0.02  # between looks at a run that has no curve yet
 _FRAME_SECONDS = 0.25
 _ANSWER_SECONDS = 0.05  # in which a worker acts on a command
 _DRAWING_SHARE = 0.08  # of one core, at most: the rest is the worker's
+_LIVE_SECONDS = 0.08  # after an edit, so that a burst of keys starts one run
 _LONG_RUN_SECONDS = 60  # a run that has trained for longer is not stopped without asking
 
 
@@ -35,12 +40,16 @@ class TrainingScreen(Screen[None]):
 
     form: Form
     steer_panel: SteerPanel
+    lesson: LessonPanel
 
     def __init__(self, preset: Preset, session: Session) -> None:
         super().__init__()
         self.preset, self.session = preset, session
         self.undo = Undo(Draft(preset, preset.settings))
+        self.live = False
+        self.live_runs = LiveRuns()
         self._next_poll: Timer | None = None
+        self._next_live_run: Timer | None = None
 
     def forget(self, id: str) -> None:
         """Take a run off the screen, if it is the one on show."""
@@ -71,6 +80,19 @@ class TrainingScreen(Screen[None]):
             words = f"{run.name} has been training for {duration(run.seconds)}."
             ask(self, Question("Train", words, answers), train)
 
+    def action_live(self) -> None:
+        """Switch live mode on or off."""
+        self.live = not self.live
+        self._train_if_live()
+        if self.live and not self._is_cheap(self.form.settings):
+            self.notify(
+                "Live mode trains only what takes a few seconds, and a table after its first run."
+                f" For this one, press {key_for('train')}."
+            )
+
+    def on_unmount(self) -> None:
+        self.live_runs.delete_all_but([self.session.watched.run])
+
     def action_stop(self) -> None:
         """Stop the run on show."""
         with errors_shown(self):
@@ -85,6 +107,7 @@ class TrainingScreen(Screen[None]):
             if verb == "speed":
                 self.session.set_paced(not self.session.watched.paced)
             elif verb == "more":
+                self.form.require_unlocked(["train.epochs"])
                 self.session.more_epochs(self.steer_panel.pop_changes())
             elif run and verb == "pause":
                 self.session.pause_or_play(run)
@@ -111,6 +134,35 @@ class TrainingScreen(Screen[None]):
         with errors_shown(self):
             self.session.preload(self.form.settings.data)
 
+    def _is_cheap(self, settings: Settings) -> bool:
+        shape = self.form.shape if settings == self.form.settings else None
+        return is_cheap(settings, shape, self.session.watched.run)
+
+    def _train_if_live(self) -> None:
+        """In live mode, train the form's settings as soon as the edits pause."""
+        cheap = self.live and self._is_cheap(self.form.settings)
+        self.form.live_button.say("Live on" if cheap else "Too big" if self.live else "Live off")
+        if self._next_live_run:
+            self._next_live_run.stop()
+        if cheap and not self.form.error:
+            self._next_live_run = self.set_timer(_LIVE_SECONDS, self._train_live)
+
+    def _train_live(self) -> None:
+        settings, shown, running = (
+            self.form.settings,
+            self.session.watched.run,
+            self.session.running,
+        )
+        if not self.is_current or (shown and shown.settings == settings):
+            return
+        if running and not (self.session.trains_here and self._is_cheap(running.settings)):
+            return  # only the user stops a run that is worth something
+        with errors_shown(self):
+            self.session.stop()
+            self.live_runs.add(self.session.start(settings, self.preset.name, live=True))
+            self._show()
+            self._poll()
+
     def _train(
         self,
         settings: Settings,
@@ -118,6 +170,8 @@ class TrainingScreen(Screen[None]):
         first: tuple[Command, ...] = (),
     ) -> None:
         self.undo.end_step()
+        self.remove_class("-code")
+        save_form(Draft(self.preset, settings))
         with errors_shown(self):
             end_previous()
             self.session.start(settings, self.preset.name, *first)
@@ -144,6 +198,7 @@ class TrainingScreen(Screen[None]):
             self._poll_in(pause)
         else:
             self._warm()
+            self.live_runs.delete_all_but([self.session.watched.run, self.session.watched.remedied])
 
     def _poll_in(self, seconds: float) -> None:
         if self._next_poll:
@@ -158,12 +213,23 @@ class TrainingScreen(Screen[None]):
             if data := run.started and run.started.data:
                 self.form.set_data_shape(run.settings.data, SourceShape(data.inputs, data.outputs))
         self._update_key_bar()
+        self._fit_diagnosis()
+
+    def _fit_diagnosis(self) -> None:
+        """Leave the diagnosis's room to the pictures until it has something to say."""
+        watched, panel = self.session.watched, self.query_one(Diagnosis)
+        crowded = self.lesson.display and self.has_class("-short")
+        failed = watched.run and watched.run.ended and watched.run.ended.message
+        has_news = watched.faulty or watched.remedied or failed
+        panel.set_class(not (has_news if crowded else watched.run), "-quiet")
+        panel.set_class(crowded or not has_news, "-brief")
+        panel.set_class(self.lesson.hides_diagnosis, "-hidden")
 
     def _update_key_bar(self) -> None:
-        run, f5 = self.session.running, "Train"
+        run, train = self.session.running, "Train"
         if run and run.started and self.session.steerable and run.settings == self.form.settings:
-            f5 = "Pause" if run.paused_at is None else "Go on"
+            train = "Pause" if run.paused_at is None else "Go on"
+        self.form.train_button.say(f"{'‖' if train == 'Pause' else '▶'} {train}")
         watched = self.session.watched
-        self.query_one(KeyBar).set_actions(
-            playground_keys(bool(run), f5, watched.paced, watched.faulty)
-        )
+        faulty = watched.faulty and not self.lesson.hides_diagnosis
+        self.query_one(KeyBar).set_actions(playground_keys(bool(run), train, watched.paced, faulty))

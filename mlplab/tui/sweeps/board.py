@@ -36,10 +36,10 @@ _FRAME_SECONDS = 0.3
 _READING_SHARE = 0.1  # of the time, at most: the cores are for training
 _ACTIONS = (
     Action("enter", "open_run", "Open in the playground", "Load the highlighted row", "Open"),
-    Action("f6", "stop", "Stop", "Stop every run, keeping the best weights so far", "Stop"),
-    Action("f5", "resume", "Resume", "Train the runs that did not finish", "Resume"),
-    Action("f3", "next_view", "Next view", "Switch between the curves and the heat map", "View"),
-    Action("f10", "plan", "Plan", "Plan another sweep, or open an earlier one", "Plan"),
+    Action("x,f6", "stop", "Stop", "Stop every run, keeping the best weights so far", "Stop"),
+    Action("t,f5", "resume", "Resume", "Train the runs that did not finish", "Resume"),
+    Action("v,f3", "next_view", "Next view", "Switch between the curves and the heat map", "View"),
+    Action("w,f10", "plan", "Plan", "Plan another sweep, or open an earlier one", "Plan"),
     Action("escape", "dismiss", "Back", "Go back to the playground; the sweep carries on", "Back"),
 )
 

@@ -61,7 +61,7 @@ class SweepPlanner(Dialog[PlannerResult]):
         Binding("up", "line(-1)", priority=True),
         Binding("down", "line(1)", priority=True),
     ]
-    KEYS = "F5 start · ^n add a setting · ^r remove · ^s save · esc close"
+    KEYS = "enter start · ctrl+n add · ctrl+r remove · ctrl+s save · esc close"
     HELP = (
         "A sweep trains the form's settings many times, with the values that you list here."
         " Lists make a grid: every value of one setting with every value of the others. With"
@@ -104,7 +104,8 @@ class SweepPlanner(Dialog[PlannerResult]):
     def action_add(self) -> None:
         """Ask for another setting to vary."""
         names = [name for name in keys() if name not in self.editor.axes]
-        ask(self, Picker("Vary which setting?", names), self._add)
+        meanings = {name: keys()[name].help for name in names}
+        ask(self, Picker("Vary which setting?", names, meanings=meanings), self._add)
 
     def action_remove(self) -> None:
         """Stop varying the focused setting."""
@@ -142,9 +143,8 @@ class SweepPlanner(Dialog[PlannerResult]):
         self._open("Reading the runs…", partial(Sweep, str(event.option_id)))
 
     def _add(self, key: str) -> None:
-        if key in keys() and key not in self.editor.axes:
-            self.editor.add(key, likely_axis(key, self.settings))
-            self.on_input_changed()
+        self.editor.add(key, likely_axis(key, self.settings))
+        self.on_input_changed()
 
     def _keep(self, plan: Plan) -> None:
         self._result = self._result._replace(plan=plan)

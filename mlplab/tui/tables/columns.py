@@ -193,7 +193,7 @@ class ColumnsDialog(Dialog[ColumnsResult]):
         self._reader = self.run_worker(self._read(data), group=group)
 
     async def _read(self, data: DataSettings) -> None:
-        self._preview = preview = await _preview(data)
+        self._preview = preview = await read_preview(data)
         if preview.reading:
             names = [one.name for one in preview.reading.columns]
             self._names = self._names if set(names) == set(self._names) else names
@@ -214,7 +214,8 @@ def _notes(reading: TableReading) -> Text:
     return Text("\n").join([split, *(plain(note, "yellow") for note in reading.notes)])
 
 
-async def _preview(data: DataSettings) -> Preview:
+async def read_preview(data: DataSettings) -> Preview:
+    """Read a table in another process, and return its columns and its recipe."""
     done = await run_module("mlplab.data.tables.preview", stdin=data.model_dump_json())
     if done.returncode:
         return Preview(problem="The table could not be previewed. Training will say why.")

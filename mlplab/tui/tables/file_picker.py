@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 
+from textual.app import ComposeResult
+from textual.widgets import Label
+
 from mlplab.errors import InputError
 from mlplab.settings.schema import TABLE_SUFFIXES, names_a_table
 from mlplab.storage import typed_path
@@ -16,9 +19,13 @@ class FilePicker(Picker):
 
     KEYS = "↑↓ · or type a path · enter open · esc close"
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
+    def __init__(self, folder: Path, purpose: str = "Open a table") -> None:
+        self.folder, self.purpose = folder.resolve(), purpose
         super().__init__(str(self.folder), _listing(self.folder))
+
+    def contents(self) -> ComposeResult:
+        yield Label(self.purpose)
+        yield from super().contents()
 
     def choose(self, name: str | None) -> None:
         with errors_shown(self):

@@ -12,7 +12,7 @@ from mlplab.settings.schema import Settings
 
 @dataclass(frozen=True)
 class RecipePreset(Preset):
-    """A bare table's preset, whose settings follow the recipe until it is saved."""
+    """A preset made for data that came with none. A table's follows the recipe until saved."""
 
     chosen: frozenset[str] = frozenset()  # the keys that the user has set, which stay as they are
 
@@ -25,3 +25,9 @@ class RecipePreset(Preset):
         changes = {key: value for key, value in sized.items() if key not in chosen}
         preset = replace(self, settings=change(self.settings, changes), chosen=frozenset(chosen))
         return preset, change(form, changes)
+
+
+def recipe_basis(settings: Settings) -> object:
+    """Return the data settings that a table's recipe depends on."""
+    data = settings.data
+    return data.source, data.sheet, data.target, data.task, data.ignore, data.keep, data.categories
