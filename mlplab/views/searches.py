@@ -107,6 +107,8 @@ def gain(before: Run, after: Run) -> Text:
     was, now = (
         score(run.best.val_score, run.metric) if run.best else "no score" for run in (before, after)
     )
+    if before.resumable:  # or the change would get the credit for the missing epochs
+        was += f" (stopped after {counted(len(before.epochs), 'epoch')})"
     label = validation_label(after).capitalize()
     text = Text.assemble(f"{label} {metric_name(after.metric)}: {was} → ", (now, "bold"), ".")
     # Scores are those of the best epochs, which say nothing of a loss that climbed afterwards.
