@@ -3,6 +3,7 @@
 import math
 import re
 import tomllib
+import unicodedata
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -262,15 +263,17 @@ def _take_lesson(document: dict[str, Any], path: Path) -> Lesson:
         raise InputError(f"{path}: chapter, watch and try must be text in quotes.")
     order = document.pop("order", math.inf)
     if type(order) not in (int, float) or (isinstance(order, float) and math.isnan(order)):
-        raise InputError(f"{path}: order must be a number, such as 1 or 2.5.")
+        raise InputError(f"{path}: order must be a number, such as 1 or 2.5, with no quotes.")
     return Lesson(chapter.strip(), order, watch.strip(), attempt.strip())
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
+    text = ""
     try:
         if path.stat().st_size > MAX_PRESET_BYTES:
             raise InputError(f"{path} is over {MAX_PRESET_BYTES:,} bytes, too large for a preset.")
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        document = tomllib.loads(text)
         repr(dotted(document))  # tomllib allows deeper tables and longer numbers than Python shows
         return document
     except OSError as error:
@@ -278,6 +281,14 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(
-            f'{path} is not valid TOML: {error}. Lines look like lr = 0.01 or name = "adam".'
-        ) from None
+        raise InputError(f"{path} is not valid TOML: {error}. {_advice(text, error)}") from None
+
+
+def _advice(text: str, error: Exception) -> str:
+    """What to do about a syntax error. Text from a web page or a word processor hides some."""
+    place = re.search(r"line (\d+), column (\d+)", str(error))
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    if found and not found.isascii():
+        name = unicodedata.name(found, "character").lower()
+        return f"There is a {name} there, where TOML needs a plain space, quote or letter."
+    return 'Lines look like lr = 0.01 or name = "adam".'

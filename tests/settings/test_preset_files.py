@@ -33,12 +33,14 @@ def test_a_preset_reads_the_same_however_it_was_saved(tmp_path, content):
     [
         (b"[optimizer]\nname = adam\n", "line 2"),
         (CLEAN.encode("utf-16"), "Save it as UTF-8"),
+        ("a = 1\r\nname = “x”".encode(), "left double quotation mark"),
+        ("name =\u00a0'x'".encode(), "no-break space"),
         (b"name = 3", "must be text"),
         (b"[modle]\nhidden = [3]", "Did you mean model.hidden?"),
         (b"a = " + b"[" * 5000, "not valid TOML"),
         (b"#" * 1_000_001, "too large"),
     ],
-    ids=["bare word", "utf-16", "name", "section", "nesting", "size"],
+    ids=["bare word", "utf-16", "quotes", "space", "name", "section", "nesting", "size"],
 )
 def test_a_bad_file_is_named_with_its_cause(tmp_path, content, words):
     (tmp_path / "p.toml").write_bytes(content)
