@@ -2,6 +2,7 @@ from statistics import pstdev
 
 import pytest
 
+from mlplab.lessons.record import goals_met
 from mlplab.settings.presets import BUILT_IN, find_preset
 from mlplab.settings.sweep_plan import trials
 from tests.support.findings import alarms, history
@@ -26,6 +27,9 @@ FAULTS = {
     "broken-underfit": "underfitting",
     "broken-vanishing": "vanishing_gradients",
     "broken-exploding": "exploding_gradients",
+    "dead-relu": "dead_units",
+    "mystery-1": "vanishing_gradients",
+    "mystery-2": "overfitting",
 }
 
 
@@ -90,6 +94,10 @@ def test_luck_decides_a_narrow_network_and_not_a_wide_one():
 def test_the_baseline_recipe_reaches_its_score():
     run = run_of("fashion")
     assert run.ended.test.score >= 0.86
+    assert goals_met(find_preset("fashion"), run) == [1]
+    question, classes = find_preset("fashion").lesson.steps[1], run.started.data.classes
+    right = {classes[actual]: rows for actual, said, rows in run.errors.counts if actual == said}
+    assert min(question.choices, key=right.get) == question.answer
     assert history(run) == []
 
 
@@ -97,6 +105,7 @@ def test_the_baseline_recipe_reaches_its_score():
 def test_the_textbook_network_matches_pytorch():
     run = run_of("textbook-256")
     assert run.epochs[-1].train_loss == pytest.approx(0.369, abs=0.01)
+    assert goals_met(find_preset("textbook-256"), run) == [1]
     assert history(run) == []
 
 
@@ -104,6 +113,7 @@ def test_the_textbook_network_matches_pytorch():
 def test_the_five_layer_textbook_network_is_blamed_on_its_weights():
     run = run_of("textbook-5x256", "train.epochs=1")
     assert run.epochs[-1].val_score == pytest.approx(0.1)
+    assert goals_met(find_preset("textbook-5x256"), run) == [1]
     [finding] = alarms(run)
     assert finding.code == "vanishing_gradients"
     assert finding.remedies[0].changes["model.init"] == "kaiming"
@@ -113,4 +123,5 @@ def test_the_five_layer_textbook_network_is_blamed_on_its_weights():
 def test_the_fast_recipe_passes_ninety_per_cent():
     run = run_of("fashion-fast")
     assert run.ended.test.score >= 0.9
+    assert goals_met(find_preset("fashion-fast"), run) == [1]
     assert history(run) == []

@@ -20,6 +20,7 @@ COMMANDS = (
     "run",
     "attach",
     "resume",
+    "diagnose",
     "fix",
     "find-lr",
     "tune",
@@ -65,10 +66,10 @@ class Commands(click.Group):
                 from mlplab.cli import train
 
                 commands = [train.run, train.attach, train.resume]
-            case "fix" | "find-lr":
+            case "diagnose" | "fix" | "find-lr":
                 from mlplab.cli import search
 
-                commands = [search.fix, search.find_lr]
+                commands = [search.diagnose, search.fix, search.find_lr]
             case "tune":
                 from mlplab.cli import tune
 

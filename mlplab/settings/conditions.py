@@ -20,6 +20,7 @@ from mlplab.settings.edit import parse_value, require_key
 from mlplab.settings.keys import keys
 from mlplab.settings.schema import Settings
 
+# Those of the rules. Experiments are left out, since a teacher could not check them again.
 FINDING_CODES = (
     "exploding_gradients",
     "non_finite",

@@ -13,6 +13,7 @@ from mlplab.lessons.record import read_record
 from mlplab.runs.run import Run
 from mlplab.settings.conditions import MEASURES, PER_LAYER, Condition, comparable
 from mlplab.settings.edit import differences, format_value
+from mlplab.settings.keys import keys
 from mlplab.settings.lesson_steps import KEY_PLACEHOLDER, Step
 from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
@@ -21,12 +22,6 @@ from mlplab.views.text import one_line, plain, printable
 OWN_CHAPTER = "Your own"  # for presets that name none
 
 _SYMBOLS = {"<=": "≤", ">=": "≥", "!=": "≠"}
-_SETTING_TITLES = {
-    "optimizer.lr": "learning rate",
-    "optimizer.name": "optimizer",
-    "model.hidden": "units",
-    "data.seed": "data seed",
-}
 _SEPARATOR = Text(" · ", "dim")
 
 
@@ -52,7 +47,7 @@ def with_keys(words: str, key_label: Callable[[str], str]) -> Text:
 
 def setting_title(key: str) -> str:
     """Return a setting's name as a lesson says it, such as "learning rate"."""
-    return _SETTING_TITLES.get(key, key.partition(".")[2].replace("_", " "))
+    return "data seed" if key == "data.seed" else keys()[key].label  # the form has two seeds
 
 
 def condition_words(condition: Condition) -> str:
@@ -87,9 +82,9 @@ def goal_standing(step: Step, settings: Settings, run: Run | None, seeds_met: in
         parts.append(Text(condition_words(condition)) + _mark(check, step.hides_diagnosis))
     if step.seeds > 1:
         parts.append(Text(f"{seeds_met} of {step.seeds} seeds"))
-    if keys := checker.broken_locks(step) if checker else step.changed_keys(values):
-        fixed = format_value(_collapsed(keys[0], step.fixed[keys[0]]))
-        parts.append(plain(f"✗ {setting_title(keys[0])} must stay {fixed}", "red"))
+    if changed := checker.broken_locks(step) if checker else step.changed_keys(values):
+        fixed = format_value(_collapsed(changed[0], step.fixed[changed[0]]))
+        parts.append(plain(f"✗ {setting_title(changed[0])} must stay {fixed}", "red"))
     return _SEPARATOR.join(parts)
 
 

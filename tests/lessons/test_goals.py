@@ -10,7 +10,7 @@ from mlplab.lessons.record import is_evidence, record_goals, record_lesson
 from mlplab.runs.events import Ended
 from mlplab.settings.conditions import MEASURES, parse_condition
 from mlplab.views.lessons import run_goals
-from tests.support.commands import mlplab
+from tests.support.commands import mlplab, mlplab_json
 from tests.support.lessons import HOMEWORK, QUICK, lesson_file
 from tests.support.runs import trained
 
@@ -124,6 +124,14 @@ def test_a_run_records_its_lesson_its_author_and_its_goals(tmp_path, monkeypatch
     assert (stored["name"], stored["author"], stored["goals_met"]) == ("week1", "Student A", [1])
     assert (is_evidence(good), is_evidence(poor)) == (True, False)
     assert "noise must stay 0.05" in run_goals(poor).plain
+
+
+def test_a_headless_run_is_checked_against_the_file_and_not_its_own_changes(tmp_path):
+    path = lesson_file(tmp_path, HOMEWORK).path
+    assert "✓ Step 2" in mlplab("run", path, "--set", "model.hidden=[]").stdout
+    assert mlplab_json("show", "last")["lesson"]["goals_met"] == [2]
+    assert "noise must stay" in mlplab("run", path, "--set", "data.noise=0").stdout
+    assert Progress(lesson_file(tmp_path, HOMEWORK)).met_count == 1
 
 
 def test_a_folder_opens_on_the_first_unfinished_lesson_and_leads_to_the_next(tmp_path):

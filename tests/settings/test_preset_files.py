@@ -80,7 +80,7 @@ def test_a_teachers_lessons_lead_the_course_in_their_order(home):
     (home / "presets/b.toml").write_text('order = 1.5\nchapter = "Week 1"')
     (home / "presets/c.toml").write_text('order = "first"')
     listed = course()
-    assert list(listed)[:5] == ["b", "a", "c", "line", "xor"]
+    assert list(listed)[:5] == ["b", "a", "c", "welcome", "line"]
     assert "order must be a number" in str(listed["c"])
     assert read_preset(save_preset(listed["a"], overwrite=True)).lesson == Lesson(
         "", 2, "The loss", "More"
