@@ -4,7 +4,7 @@ from rich.syntax import Syntax
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import ScrollableContainer
+from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from mlplab.data.sources import SourceShape
@@ -13,44 +13,56 @@ from mlplab.settings.schema import Settings
 from mlplab.views.text import plain
 
 
-class CodeView(ScrollableContainer):
+class CodeView(VerticalScroll):
     """A panel with the network and the training loop that the form describes."""
 
     BORDER_TITLE = "PyTorch"
     BORDER_SUBTITLE = "tab edit the form · esc close"
     BINDINGS = [Binding("escape", "screen.code"), Binding("tab", "screen.form")]
-    BAR_KEYS = (("↑↓←→", "Scroll"),)
+    BAR_KEYS = (("↑↓", "Scroll"),)
     HELP = (
-        "The arrows scroll. Tab goes to the form, and the code follows each edit.\n\n"
+        "↑ ↓ scroll. Tab goes to the form, and the code follows each edit.\n\n"
         "This is the network and the training loop in plain PyTorch. Once the network is trained,"
         " Export writes them as a whole script, which also loads and scales the data."
     )
 
     def __init__(self) -> None:
         super().__init__()
-        self._text = Static()
+        self._body, self._code = Static(), Text()
         self._shown: object = None
 
     def compose(self) -> ComposeResult:
-        yield self._text
+        yield self._body
 
     def show(self, settings: Settings, shape: SourceShape | None) -> None:
         """Show the code for these settings, if the number of inputs and outputs is known."""
         if self._shown == (wanted := (settings, shape)):
             return
-        self._shown = wanted
         from mlplab.export.script import training_source  # NumPy and Jinja are slow to load
 
         try:
             if shape is None:
-                raise InputError("Train once, so that the\nnumber of inputs is known.")
-            self._text.update(_highlighted(training_source(settings, shape)))
+                raise InputError("Train once, so that the number of inputs is known.")
+            source = training_source(settings, shape)
         except InputError as error:
-            self._text.update(plain(str(error)))
+            self._code = plain(str(error))
+        else:  # in the terminal's named colours, which every theme defines
+            self._code = Syntax("", "python", theme="ansi_light").highlight(source)
+            if self._shown is None:
+                imports = source[: source.index("\n\n\n")].count("\n") + 3
+                self.call_after_refresh(self.scroll_to, y=imports, animate=False)
+        self._shown = wanted
+        self.on_resize()
 
+    def on_resize(self) -> None:
+        width = self.scrollable_content_region.width
+        lines = (part for line in self._code.split("\n") for part in self._wrapped(line, width))
+        self._body.update(Text("\n").join(lines))
 
-def _highlighted(source: str) -> Text:
-    """In the terminal's named colours, which every theme defines."""
-    text = Syntax("", "python", theme="ansi_light").highlight(source)
-    text.no_wrap = True
-    return text
+    def _wrapped(self, line: Text, width: int) -> list[Text]:
+        """Return a line of code in parts that fit, with the later ones indented further."""
+        if line.cell_len <= width:
+            return [line]
+        depth = len(line) - len(line.plain.lstrip())
+        first, *rest = line[depth:].wrap(self.app.console, max(width - depth - 2, 8))
+        return [line[:depth] + first, *(Text(" " * (depth + 2)) + part for part in rest)]

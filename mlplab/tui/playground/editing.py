@@ -148,6 +148,8 @@ class EditingScreen(TrainingScreen):
         with errors_shown(self):
             before = self.form.settings
             preset, settings = with_source(self.preset, before, event.source)
+            if (run := self.session.watched.run) and run.ended:
+                self.forget(run.id)
             self.load(preset)
             self.form.put(settings)
             if settings.data.is_table:
