@@ -30,6 +30,9 @@ class Signal(NamedTuple):
 class Layer(Protocol):
     """One operation of a network, connected to its input signal `x` and output signal `y`."""
 
+    x: Signal
+    y: Signal
+
     def forward(self) -> None:
         """Compute y.value from x.value."""
 
@@ -45,6 +48,7 @@ class Linear:
     """
 
     def __init__(self, x: Signal, y: Signal, weights: Parameter, first: bool) -> None:
+        self.x, self.y = x, y
         # y = Wᵀx
         self._output = product(weights.value.mT, x.with_ones, out=y.value)
         # ∂L/∂W = x (∂L/∂y)ᵀ, which sums over the batch
@@ -71,6 +75,7 @@ class ScaledLinear:
     def __init__(
         self, x: Signal, y: Signal, weights: Parameter, scale: Parameter, scaled: Tensor
     ) -> None:
+        self.x, self.y = x, y
         self._linear = Linear(x, y, Parameter(scaled, weights.grad), first=True)
         self._scale = scale
         self._weights, self._bias = weights.value[:, :-1], weights.value[:, -1]
@@ -174,6 +179,7 @@ class BatchNorm:
             variance = self._mean(squares.sum(2, keepdim=True))
             self.running.mean.lerp_(mean, BATCH_NORM_MOMENTUM)
             self.running.variance.lerp_(variance * (rows / (rows - 1)), BATCH_NORM_MOMENTUM)
+        self.mean = mean
         self.inverse_std = (variance + BATCH_NORM_EPSILON).rsqrt_()
         self.scale = self.inverse_std * self.gain.value
         torch.mul(centred, self.scale, out=self.y.value).add_(self.shift.value)

@@ -40,6 +40,10 @@ class Loss(ABC):
     def value(self, outputs: Tensor, labels: Tensor, targets: Tensor) -> Tensor:
         """Return each batch's loss, [...]."""
 
+    @abstractmethod
+    def targets(self, labels: Tensor) -> Tensor:
+        """Return the targets of one example as the formula has them, [..., outputs, 1]."""
+
     def prepared(self, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Return new `targets` and `row_weights`, for labels that will not change."""
         shape = (*labels.shape[:-2], self.classes or 1, labels.shape[-1])
@@ -81,6 +85,9 @@ class CrossEntropy(Loss):
     def value(self, outputs: Tensor, labels: Tensor, targets: Tensor) -> Tensor:
         return torch.log_softmax(outputs, -2, targets.dtype).mul_(targets).sum((-2, -1))
 
+    def targets(self, labels: Tensor) -> Tensor:
+        return -self.prepared(labels)[0]
+
 
 class ElementwiseLoss(Loss):
     """The mean over all outputs of a penalty on the error, output − target.
@@ -108,6 +115,9 @@ class ElementwiseLoss(Loss):
     def value(self, outputs: Tensor, labels: Tensor, targets: Tensor) -> Tensor:
         errors = outputs - self._fill_targets(torch.empty_like(targets), labels)
         return self._weigh_by_class(self.penalty(errors), labels).mean((-2, -1))
+
+    def targets(self, labels: Tensor) -> Tensor:
+        return self._fill_targets(self.prepared(labels)[0], labels)
 
     def _fill_targets(self, targets: Tensor, labels: Tensor) -> Tensor:
         return self._fill_one_hot(targets, labels) if self.classes else targets.copy_(labels)

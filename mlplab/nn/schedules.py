@@ -1,5 +1,8 @@
 """How the learning rate changes over a run."""
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 
 from mlplab.data.rows import Array
@@ -23,6 +26,15 @@ def learning_rates(
     elif optimizer.schedule == "step":
         rates *= optimizer.gamma ** np.searchsorted([0.5, 0.75], steps / total_steps, side="right")
     return rates
+
+
+def plateau_halvings(optimizer: OptimizerSettings, validation_losses: Iterable[float]) -> int:
+    """Return how often the rate has been halved, after epochs with these validation losses."""
+    halvings, best, since_best = 0, math.inf, 0
+    for loss in validation_losses:
+        best, since_best = (loss, 0) if loss < best else (best, since_best + 1)
+        halvings += is_plateau(optimizer, since_best)
+    return halvings
 
 
 def is_plateau(optimizer: OptimizerSettings, epochs_since_best: int) -> bool:

@@ -14,11 +14,11 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field
 
 from mlplab.errors import InputError
-from mlplab.runs.events import Record
+from mlplab.runs.events import DataSummary, Record
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
-from mlplab.settings.schema import DataSettings
+from mlplab.settings.schema import Settings
 from mlplab.storage import private_folder, write_atomically
 
 Grid = list[list[float]]
@@ -26,24 +26,53 @@ Grid = list[list[float]]
 _LONGEST_WAIT_SECONDS = 300  # enough to read a very large table again
 
 
-class UnitRange(NamedTuple):
-    """Some neighbouring units. Layer 0 is the inputs, and the last is the outputs."""
+MOST_NODES = 16  # in a layer whose units and weights are sent, and drawn, one by one
+_MOST_SAMPLED = 128
 
-    layer: int
+
+def sampled_units(width: int) -> list[int]:
+    """Return the units that stand for a layer in the diagram: all, or some evenly spaced."""
+    count = min(width, _MOST_SAMPLED)
+    return [place * width // count for place in range(count)]
+
+
+class UnitRange(NamedTuple):
+    """Some neighbouring units of the first layer."""
+
     first: int
     units: int
+
+
+class Part(NamedTuple):
+    """A layer, a unit of it, or a weight into that unit. Layer 0 is the inputs."""
+
+    layer: int
+    unit: int | None = None
+    source: int | None = None  # the unit of the layer before, from which the weight comes
+
+
+class Example(Record):
+    """Which example to take through the network, and how."""
+
+    number: int = 0  # in the worker's sample of its set; it wraps around
+    validation: bool = False
+    training: bool = True  # the mode of dropout and batch norm
+    mask: int = 0  # seeds the dropout masks
 
 
 class PictureRequest(Record):
     """What a reader wants drawn, and at what size."""
 
-    subject: Literal["fit", "units", "weights", "mistakes", "signals"]
-    columns: int  # of the grid, of each tile, or of each histogram
+    subject: Literal["fit", "network", "backprop", "weights", "mistakes", "samples"]
+    columns: int = 0  # of the grid, or of each tile; 0 for no tiles
     rows: int = 1
-    count: int = 0  # of data points, or of misclassified images
+    count: int = 0  # of data points, or of images
     ranges: tuple[UnitRange, ...] = ()
+    part: Part | None = None  # of the network, to describe in detail
+    detail: int = 0  # the pixels across that part's map, or the bars of its histograms
+    example: Example = Example()
     best: bool = False  # for a run that has ended: its best weights, rather than its last
-    sketch: DataSettings | None = None  # with no run: a generated set, to show before any training
+    sketch: Settings | None = None  # in place of a run: this network, with its initial weights
 
 
 class Span(Record):
@@ -74,20 +103,23 @@ class Fit(Record):
 
 
 class Tile(Record):
-    """One small image: a unit's output, a unit's weights, or a misclassified example."""
+    """One small image: a unit's weights, or an example."""
 
     values: Grid  # from -1 to 1
-    outgoing: list[float] = []  # noqa: RUF012 (pydantic copies it); over the layer's largest
-    actual: int = 0  # for a mistake, as are the next two
-    predicted: int = 0
+    actual: int = 0  # an example's class
+    predicted: int = 0  # for a mistake, as is the confidence
     confidence: float = 0.0
 
 
 class Tiles(Record):
-    """A row of tiles for each requested range of units, or one row of misclassified images."""
+    """Rows of tiles: one for each range of units, one of mistakes, or one for each sample.
+
+    A sample's row is the image itself, and then the image as augmentation changes it.
+    """
 
     kind: Literal["tiles"] = "tiles"
     rows: list[list[Tile]]
+    classes: list[str]
 
 
 class Histogram(Record):
@@ -107,19 +139,133 @@ class ActivationCurve(Record):
     mean_slope: float
 
 
-class LayerSignals(Record):
+class LayerDetail(Record):
     """One layer's histograms of weights and outputs, and its activation function."""
 
-    weights: Histogram
+    weights: Histogram | None  # the inputs have none
     outputs: Histogram
-    activation: ActivationCurve | None  # the output layer has none
+    activation: ActivationCurve | None
 
 
-class Signals(Record):
-    """The signals of the requested layers."""
+class Link(NamedTuple):
+    """A weight between a unit and a unit of a neighbouring layer."""
 
-    kind: Literal["signals"] = "signals"
-    layers: list[LayerSignals]  # for the request's ranges
+    unit: int  # the other one
+    weight: float
+    gradient: float
+
+
+class UnitDetail(Record):
+    """One unit's numbers, on a sample of the training set and in evaluation mode."""
+
+    mean: float  # of its output
+    deviation: float
+    slope: float | None  # the mean size of its activation's derivative
+    is_dead: bool
+    bias: Link | None  # the inputs have none
+    incoming: list[Link]  # all, or the strongest
+    outgoing: list[Link]
+    selected: Link | None  # the weight that the request named
+    picture: Grid  # its map, or its weights as an image, from -1 to 1; empty if it has neither
+
+
+class LayerState(Record):
+    """What the diagram shows of one layer."""
+
+    weights: Grid  # [units, inputs]; empty if either is over `MOST_NODES`
+    means: list[float]  # the mean output of each of its `sampled_units`, over the largest
+    dead: list[int]  # those of them whose activation has no slope on any example
+    maps: list[Grid]  # each unit's output across the inputs, from -1 to 1, if asked for
+
+
+class NetworkState(Record):
+    """The numbers of the network's diagram."""
+
+    kind: Literal["network"] = "network"
+    data: DataSummary
+    input_names: list[str]  # of a table's first inputs
+    layers: list[LayerState]  # from the inputs to the outputs
+    part: Part | None
+    detail: LayerDetail | UnitDetail | Tiles | None  # of that part; samples, for image inputs
+
+
+class Vector(Record):
+    """One example's values, or their gradients, at one place in the network."""
+
+    listed: list[float]  # of the layer's `units`
+    sampled: list[float]  # of its `sampled_units`
+    norm: float
+    zeros: int
+
+
+class Term(NamedTuple):
+    """One weight and the value that it multiplies, on the way forward or back."""
+
+    unit: int  # where the value comes from
+    weight: float
+    value: float
+
+
+class Change(NamedTuple):
+    """What one step of the optimizer would do to a weight or a bias."""
+
+    gradient: float
+    before: float
+    after: float
+    state_before: list[float]  # the optimizer's own numbers for it, such as Adam's m and v
+    state_after: list[float]
+
+
+class UnitTrace(Record):
+    """The weights around one unit. In a wide layer, the terms are the largest."""
+
+    unit: int
+    terms: list[Term]  # of its weighted sum
+    changes: list[Change]  # of each term's weight, and last of the bias
+    back_terms: list[Term]  # of its gradient: the next layer's weights, and their units' gradients
+    # With batch norm: the mean, the standard deviation, the gain and the shift.
+    norm: tuple[float, float, float, float] | None = None
+
+
+class Stage(Record):
+    """The result of one operation, and the gradient of the loss with respect to that result."""
+
+    operation: Literal["input", "sums", "batch norm", "activation", "dropout", "skip"]
+    values: Vector
+    gradients: Vector
+    factors: Vector | None = None  # the activation's derivative, or dropout's mask
+
+
+class LayerTrace(Record):
+    """One example's way through a layer, and back."""
+
+    units: list[UnitTrace]  # all, or the strongest
+    stages: list[Stage]
+    weight_gradient: float  # the norm, over all its weights
+
+
+class Trace(Record):
+    """One example's forward pass, its backward pass, and the update that would follow."""
+
+    kind: Literal["trace"] = "trace"
+    data: DataSummary
+    input_names: list[str]  # of a table's first inputs
+    settings: Settings  # with any steering so far
+    example: Example
+    examples: int  # to choose from
+    raw: list[tuple[str, str]]  # the names and values of its first columns
+    image: Grid
+    label: float  # its class number, or its target in the data's own units
+    prediction: float  # likewise
+    batch: int  # the examples that gave batch norm its statistics; 1 if there were no others
+    layers: list[LayerTrace]  # from the inputs to the outputs
+    targets: Vector  # what the loss compares the outputs with
+    probabilities: Vector | None  # the softmax inside cross-entropy
+    target_sum: float  # 1, unless class weights and label smoothing act together
+    loss: float
+    step: int  # the number that the update would have, from 1
+    rate: float
+    clipping: float  # the factor on every gradient
 
 
 class Blank(Record):
@@ -129,7 +275,7 @@ class Blank(Record):
     reason: str
 
 
-Content = Fit | Tiles | Signals | Blank
+Content = Fit | Tiles | NetworkState | Trace | Blank
 
 
 class Picture(Record):

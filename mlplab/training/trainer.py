@@ -252,7 +252,7 @@ def _picture_server(members: Sequence[Member], stack: Stack, dataset: Dataset) -
     def weights_of(index: int) -> dict[str, Tensor] | None:
         if not members[index].training:  # its weights in the stack go on changing
             return None
-        return {name: view[stack.networks_of(index)] for name, view in stack.weights.items()}
+        return {name: view[stack.networks_of(index)] for name, view in stack.state.items()}
 
     folders = [member.folder for member in members] if stack.group.rank == 0 else []
     return PictureServer(folders, stack.members[0], dataset, weights_of)

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # Values are clamped to this range, so that no sum or logarithm of them can overflow.
 HUGE, TINY = 1e100, 1e-100
+_MOST_GAPS = 8
+_A_TICK = 0.04  # the share of a chart's height that one more tick is worth
 
 
 @dataclass(frozen=True)
@@ -16,13 +18,63 @@ class Axis:
     high: float
     ticks: Sequence[float]
     log: bool = False
+    needed: tuple[float, float] | None = (
+        None  # the range that it must hold, if it is free to change
+    )
 
     def share(self, value: float) -> float:
         """Return how far along the axis a value lies, clamped to between 0 and 1."""
-        value = min(max(value, self.low), self.high)
+        return min(max(self.position(value), 0), 1)
+
+    def position(self, value: float) -> float:
+        """Return how far along the axis a value lies: under 0 or over 1 if it is beyond an end."""
+        value = min(max(value, TINY if self.log else -HUGE), HUGE)
         if self.log:
             return math.log(value / self.low) / math.log(self.high / self.low)
         return (value - self.low) / (self.high - self.low)
+
+    def over(self, cells: int, least: int) -> tuple["Axis", float]:
+        """Fit the axis to some cells, so that each tick is the same whole number of cells on.
+
+        Returns an axis whose ticks are `least` or more cells apart, where there is room for that,
+        and the distance between its ends in cells. That may leave some cells unused.
+        """
+        room = max(cells - 1, 1)
+        axis = self if self.needed is None else _best_fit(self, room, least)
+        ticks = sorted(axis.ticks)
+        if len(ticks) < 2:
+            return axis, room
+        share = axis.position(ticks[1]) - axis.position(ticks[0])
+        stride = min(math.ceil(least / (share * room) - 1e-9), len(ticks) - 1)
+        apart = math.floor(share * stride * room + 1e-9)
+        return replace(axis, ticks=ticks[::stride]), apart / (share * stride) if apart else room
+
+
+def _best_fit(axis: Axis, room: int, least: int) -> Axis:
+    """Return the axis with round ends on which the needed range covers the most cells."""
+    assert axis.needed
+    low, high = axis.needed
+    most = min(max(room // least, 1), _MOST_GAPS)
+    if axis.log:
+        options = [log_axis(low, high, gaps) for gaps in range(1, most + 1)]
+    else:
+        power = 10.0 ** math.floor(math.log10((high - low) / most))
+        options = [
+            _stepped(low, high, power * digit) for digit in (1, 2, 2.5, 4, 5, 10, 20, 25, 40)
+        ]
+
+    def merit(option: Axis) -> tuple[bool, bool, float]:
+        gaps = len(option.ticks) - 1
+        covered = (option.position(high) - option.position(low)) * (room // gaps * gaps)
+        return gaps <= most, option.high <= axis.high * (1 + 1e-9), covered / room + _A_TICK * gaps
+
+    return max(options, key=merit)
+
+
+def _stepped(low: float, high: float, step: float) -> Axis:
+    first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+    ticks = [count * step for count in range(first, max(last, first + 1) + 1)]
+    return Axis(ticks[0], ticks[-1], ticks, needed=(low, high))
 
 
 def linear_axis(low: float, high: float, gaps: int) -> Axis:
@@ -30,23 +82,18 @@ def linear_axis(low: float, high: float, gaps: int) -> Axis:
     low, high = (min(max(end, -HUGE), HUGE) for end in (low, high))
     if high - low <= max(abs(high) * 1e-3, TINY):
         high = low + (abs(low) / 10 if abs(low) > TINY else 1)
-    step = round_up((high - low) / max(gaps, 1))
-    first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
-    ticks = [count * step for count in range(first, last + 1)]
-    return Axis(ticks[0], ticks[-1], ticks)
+    return _stepped(low, high, round_up((high - low) / max(gaps, 1)))
 
 
 def log_axis(low: float, high: float, gaps: int) -> Axis:
-    """Return a log axis between powers of ten, or 1, 2 and 5 where the range is narrow."""
+    """Return a log axis with ticks at powers of ten, or at doublings where the range is narrow."""
     low, high = (min(max(end, TINY), HUGE) for end in (low, high))
-    powers = range(math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)) + 2)
-    digits = (1, 2, 5) if high / low < 20 else (1,)
-    marks = [digit * 10.0**power for power in powers for digit in digits]
-    low = max(mark for mark in marks if mark <= low)
-    high = min(mark for mark in marks if mark >= high and mark > low)
-    marks = [mark for mark in marks if low <= mark <= high]
-    stride = math.ceil((len(marks) - 1) / max(gaps, 1))
-    return Axis(low, high, marks[::-stride], log=True)
+    base, unit = (2, 10.0 ** math.floor(math.log10(low))) if high / low < 20 else (10, 1)
+    first = math.floor(math.log(low / unit, base) + 1e-9)
+    powers = max(math.ceil(math.log(high / unit, base) - 1e-9) - first, 1)
+    stride = math.ceil(powers / max(gaps, 1))
+    ticks = [unit * float(base) ** (first + n) for n in range(0, powers + stride, stride)]
+    return Axis(ticks[0], ticks[-1], ticks, log=True, needed=(low, high))
 
 
 def counting_axis(last: float, gaps: int, first: float = 0) -> Axis:

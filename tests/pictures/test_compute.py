@@ -9,9 +9,9 @@ from mlplab.errors import InputError
 from mlplab.export.model import TrainedModel
 from mlplab.pictures.compute.server import draw_picture
 from mlplab.pictures.protocol import (
+    Part,
     PendingPicture,
     PictureRequest,
-    UnitRange,
     fit_of,
     requests_folder,
 )
@@ -80,24 +80,63 @@ def test_a_table_is_drawn_in_its_own_units_until_it_changes(tmp_path):
     assert "has changed" in drawn(run, "fit").content.reason
 
 
-def test_a_units_map_and_its_outgoing_weights():
+def test_the_diagram_has_each_units_map_and_weights():
     run = trained("data.source=xor model.hidden=5,3 model.activation=tanh train.epochs=2")
-    model, fit = TrainedModel.load(run.folder), drawn(run, "fit").content
-    (tiles,) = drawn(run, "units", ranges=[UnitRange(1, 2, 3)], best=True).content.rows
-    across, down = middles(fit.across.low, fit.across.high, 8), middles(fit.up.high, fit.up.low, 6)
+    model, fit = TrainedModel.load(run.folder), drawn(run, "fit", rows=8).content
+    layer = drawn(run, "network", best=True).content.layers[1]
+    across, down = middles(fit.across.low, fit.across.high, 8), middles(fit.up.high, fit.up.low, 8)
     x = model.preprocessing.inputs(np.array([[x, y] for y in down for x in across]))
-    first, second = (model.states[0][f"{n}.linear"] for n in (0, 1))  # biases in the last row
-    weights, bias, onward = first[:-1], first[-1], second[:-1]
-    for unit, tile in zip((2, 3, 4), tiles, strict=True):
-        values = np.tanh(x @ weights + bias)[:, unit]
-        np.testing.assert_allclose(np.ravel(tile.values), values / abs(values).max(), atol=1e-5)
-        np.testing.assert_allclose(tile.outgoing, onward[unit] / abs(onward).max(), atol=1e-6)
+    *weights, bias = model.states[0]["0.linear"]
+    values = np.tanh(x @ np.array(weights) + bias).T
+    maps = np.reshape(layer.maps, (5, -1))
+    np.testing.assert_allclose(maps, values / abs(values).max(1, keepdims=True), atol=1e-5)
+    np.testing.assert_allclose(layer.weights, np.transpose(weights))
+
+
+def test_a_wide_layers_unit_comes_with_its_strongest_weights_and_the_chosen_one():
+    run = trained("model.hidden=40,30 train.epochs=1")
+    state = drawn(run, "network", part=Part(2, 7, 39), detail=4, best=True).content
+    second, third = (TrainedModel.load(run.folder).states[0][f"{n}.linear"] for n in (1, 2))
+    assert not state.layers[2].weights and not state.layers[2].maps
+    unit = state.detail
+    assert [link.unit for link in unit.incoming] == np.argsort(-abs(second[:-1, 7]))[:16].tolist()
+    assert (unit.selected.weight, unit.bias.weight) == tuple(second[-2:, 7])
+    assert [link.weight for link in unit.outgoing] == third[7].tolist()
+
+
+def test_the_dead_units_are_those_that_the_probes_count():
+    run = trained("model.hidden=32,32 data.samples=300 optimizer.lr=1 train.epochs=3")
+    layers = drawn(run, "network").content.layers
+    assert run.probes[-1].layers[1].dead > 0.3
+    assert [len(one.dead) / 32 for one in layers[1:]] == [one.dead for one in run.probes[-1].layers]
+
+
+def test_a_sketch_has_the_weights_that_its_run_starts_from():
+    settings = configured("model.hidden=3 train.seed=5")
+    request = PictureRequest(subject="network")
+    with Worker() as worker:
+        sketch = PendingPicture(None, request.model_copy(update={"sketch": settings}), worker)
+        sketched = wait_until(sketch.collect)
+        run = Run.start(settings, "paused", worker, Pause())
+        assert wait_until(PendingPicture(run.folder, request).collect) == sketched
+        run.stop()
+    assert np.all(sketched.content.layers[1].weights)
+
+
+def test_a_generated_set_has_one_scale_so_that_circles_are_round():
+    run = trained("data.source=moons train.epochs=1")
+    for columns, rows in ((40, 10), (10, 40)):
+        fit = drawn(run, "fit", columns=columns, rows=rows, count=200).content
+        pixel = (fit.across.high - fit.across.low) / columns
+        assert (fit.up.high - fit.up.low) / rows == pytest.approx(pixel)
+        assert fit.across.low < -1 < 1 < fit.across.high and fit.up.high > 0.5
 
 
 def test_each_activation_comes_with_its_derivative():
     run = trained("model.hidden=8,8,8 model.activation=sigmoid,tanh,prelu train.epochs=1")
-    ranges = [UnitRange(layer, 0, 0) for layer in (1, 2, 3, 4)]
-    *hidden, output = drawn(run, "signals", columns=201, ranges=ranges).content.layers
+    *hidden, output = (
+        drawn(run, "network", part=Part(layer), detail=201).content.detail for layer in (1, 2, 3, 4)
+    )
     assert [max(layer.activation.slopes) for layer in hidden] == pytest.approx(
         [0.25, 1, 1], abs=1e-3
     )
@@ -113,6 +152,16 @@ def test_each_activation_comes_with_its_derivative():
 
 
 @pytest.mark.fashion
+def test_samples_come_with_their_augmentation():
+    run = trained("data.source=fashion-mnist data.train_size=50 data.augment=flip train.epochs=1")
+    for first, *others in drawn(run, "samples", columns=28, rows=12, count=2).content.rows:
+        original = np.array(first.values)
+        flipped = {np.array_equal(one.values, original[:, ::-1]) for one in others}
+        assert flipped == {True, False}
+        assert all(one.values in (first.values, original[:, ::-1].tolist()) for one in others)
+
+
+@pytest.mark.fashion
 def test_the_misclassified_images_are_the_most_confident_ones():
     run = trained("data.source=fashion-mnist data.train_size=500 model.hidden=[] train.epochs=1")
     (tiles,) = drawn(run, "mistakes", columns=28, rows=28, count=5, best=True).content.rows
@@ -124,7 +173,7 @@ def test_the_misclassified_images_are_the_most_confident_ones():
     ]
     np.testing.assert_allclose(np.ravel(tiles[0].values), rows.x[worst[0]] / 255, atol=0.01)
 
-    ((tile,),) = drawn(run, "weights", columns=28, rows=28, ranges=[(1, 3, 1)]).content.rows
+    ((tile,),) = drawn(run, "weights", columns=28, rows=28, ranges=[(3, 1)]).content.rows
     assert (np.sign(np.ravel(tile.values)) == np.sign(model.states[0]["0.linear"][:-1, 3])).all()
 
 
@@ -136,13 +185,14 @@ def test_an_ended_run_shows_its_last_weights_or_its_best():
 
 def test_drawing_a_run_as_it_trains_changes_none_of_its_numbers():
     assignments = "model.batch_norm=true model.dropout=0.3 data.augment=noise train.epochs=4"
-    ranges = (UnitRange(1, 0, 2),)
     with Worker() as worker:
         run = Run.start(configured(assignments), "watched", worker, Pause(steps=10))
         for step in (10, 40):
             wait_for(run, lambda run, step=step: run.paused_at == step)
-            for subject in ("fit", "units", "signals"):
-                request = PictureRequest(subject=subject, columns=8, rows=8, ranges=ranges)
+            for subject in ("fit", "network", "backprop"):
+                request = PictureRequest(
+                    subject=subject, columns=8, rows=8, part=Part(1, 0), detail=4
+                )
                 picture = wait_until(PendingPicture(run.folder, request).collect)
                 assert picture.content.kind != "blank"
                 assert picture.epoch == step / run.started.steps_per_epoch

@@ -8,12 +8,17 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from unittest import mock
 
+from mlplab.data.dataset import load_dataset
 from mlplab.pictures import protocol as pictures
+from mlplab.pictures.compute.backprop import draw_trace
+from mlplab.pictures.compute.network import draw_network
+from mlplab.pictures.compute.snapshot import NetworkSnapshot, sample_of
 from mlplab.runs import events
 from mlplab.runs.folder import Header, RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.searches import FixRecord, TrialRecord, fix_folder
 from mlplab.settings.edit import change
+from mlplab.settings.schema import GENERATED_SOURCES
 from mlplab.storage import private_folder
 from mlplab.sweeps.store import Listed, SweepFile, label
 
@@ -66,7 +71,6 @@ def store_fix(faulty, fixed):
             val_loss=run.best.val_loss,
             val_score=run.best.val_score,
             fault=fault,
-            shortcomings=[],
             training=False,
         )
 
@@ -198,7 +202,8 @@ class PictureWorker:
         if job == "draw_picture":
             file = Path(arguments["request"])
             request = pictures.PictureRequest.model_validate_json(file.read_bytes())
-            pictures.respond(file, pictures.Picture(epoch=30, content=_content(request)))
+            settings = request.sketch or RunFolder(file.parents[1]).header().settings
+            pictures.respond(file, pictures.Picture(epoch=30, content=_content(request, settings)))
 
     def close(self):
         pass
@@ -210,20 +215,29 @@ class PictureWorker:
         pass
 
 
-def _content(request):
+def _content(request, settings):
     if request.subject == "fit":
         return _boundary(request)
-    if request.subject == "signals":
-        return pictures.Signals(layers=[_signals(request.columns) for _ in request.ranges])
+    if request.subject in ("network", "backprop"):
+        return _initial_network(request, settings)
 
     def tile(n):
-        values = _grid(request, lambda x, y: (x * (n % 3 - 1) + y * (n % 2 * 2 - 1)) / 2)
-        return pictures.Tile(
-            values=values, outgoing=[0.5, -1], actual=n % 10, predicted=(n + 1) % 10, confidence=0.9
-        )
+        side = request.model_copy(update={"rows": request.columns})
+        values = _grid(side, lambda x, y: (x * (n % 3 - 1) + y * (n % 2 * 2 - 1)) / 2)
+        return pictures.Tile(values=values, actual=n % 10, predicted=(n + 1) % 10, confidence=0.9)
 
     counts = [unit_range.units for unit_range in request.ranges] or [request.count]
-    return pictures.Tiles(rows=[[tile(n) for n in range(count)] for count in counts])
+    rows = [[tile(n) for n in range(count)] for count in counts]
+    return pictures.Tiles(rows=rows, classes=_IMAGES["classes"])
+
+
+def _initial_network(request, settings):
+    """The engine's own answer for the initial weights, which come from a seed."""
+    if settings.data.source not in GENERATED_SOURCES:
+        return pictures.Blank(reason="There is no such data here.")
+    snapshot = NetworkSnapshot(settings, sample_of(load_dataset(settings.data)))
+    snapshot.initialize()
+    return (draw_network if request.subject == "network" else draw_trace)(snapshot, request)
 
 
 def _grid(request, function):
@@ -256,16 +270,3 @@ def _boundary(request):
         train=points[10:],
         validation=points[:10],
     )
-
-
-def _signals(bars):
-    heights = [min(n + 1, bars - n) for n in range(bars)]
-    peak = pictures.Histogram(low=-2, high=2, fractions=[one / sum(heights) for one in heights])
-    sums = [4 * n / (2 * bars - 1) - 2 for n in range(2 * bars)]
-    relu = pictures.ActivationCurve(
-        inputs=peak,
-        values=[max(value, 0) for value in sums],
-        slopes=[float(value > 0) for value in sums],
-        mean_slope=0.5,
-    )
-    return pictures.LayerSignals(weights=peak, outputs=peak, activation=relu)

@@ -25,7 +25,7 @@ async def test_help_explains_the_focused_panel_first_on_any_screen():
         await player.press("pagedown", "pagedown", "f1")
         await player.sees("steps along the gradient")
         await player.press("right")
-        await player.sees("The network's prediction everywhere")
+        await player.sees("The network that the form describes")
         for action in ACTIONS:
             assert not action.keys or action.title in player.text
         await player.press("f1", "f10", "f1")

@@ -103,10 +103,15 @@ async def test_each_tab_of_a_finished_run(size, source):
         await player.send()
         while area.current not in seen:
             seen.append(area.current)
-            if source == "moons" or area.current in ("Weights", "Misclassified", "Confusion"):
+            if source == "moons" or area.current in (
+                "Network",
+                "Weights",
+                "Misclassified",
+                "Confusion",
+            ):
                 await assert_snapshot(player, f"{source}-{area.current.lower()}")
             await player.press("f3")
-        assert len(seen) == 7
+        assert len(seen) == (5 if source == "moons" else 6)
 
 
 async def test_a_diagnosis_its_fix_and_the_history(size):

@@ -14,9 +14,9 @@ _VALIDATION_FRACTION = 0.25  # of the points shown
 
 def draw_fit(snapshot: NetworkSnapshot, request: PictureRequest) -> Fit:
     """Compute the decision boundary, surface or curve, with a sample of the data points."""
-    dataset, spans = snapshot.dataset, _input_spans(snapshot.dataset)
+    dataset, spans = snapshot.dataset, _input_spans(snapshot, request.columns / request.rows)
     classes, one_input = dataset.summary.classes, len(spans) == 1
-    outputs = snapshot.averaged_outputs(grid(dataset, request)).view(
+    outputs = snapshot.averaged_outputs(grid(snapshot, request.columns, request.rows)).view(
         dataset.summary.outputs, -1, request.columns
     )
     target = _span(dataset.preprocessing.target, dataset.train.y)
@@ -57,20 +57,33 @@ def _imputed(dataset: Dataset, raw: Array) -> Array:
     return np.where(np.isnan(raw), [column.fill for column in dataset.preprocessing.columns], raw)
 
 
-def _input_spans(dataset: Dataset) -> list[Span]:
+def _input_spans(snapshot: NetworkSnapshot, aspect: float) -> list[Span]:
+    """Return the range of each input, for a picture that is `aspect` times as wide as high."""
+    dataset = snapshot.dataset
     x = _imputed(dataset, np.concatenate([dataset.train.x, dataset.validation.x]))
-    return [_span(name, x[:, place]) for place, name in enumerate(dataset.summary.axes)]
+    spans = [_span(name, x[:, place]) for place, name in enumerate(dataset.summary.axes)]
+    if len(spans) == 1 or snapshot.settings.data.is_table:
+        return spans
+    # A generated set's inputs share a unit, so they get one scale, and circles are round.
+    across, up = spans
+    height = max(up.high - up.low, (across.high - across.low) / aspect)
+    return [_widened(across, height * aspect), _widened(up, height)]
 
 
-def grid(dataset: Dataset, request: PictureRequest) -> Array:
+def _widened(span: Span, length: float) -> Span:
+    middle = (span.low + span.high) / 2
+    return Span(name=span.name, low=middle - length / 2, high=middle + length / 2)
+
+
+def grid(snapshot: NetworkSnapshot, columns: int, rows: int) -> Array:
     """Return the middle of each cell, row by row, as [cells, inputs]. One input makes one row."""
 
     def middles(start: float, end: float, cells: int) -> Array:
         return start + (np.arange(cells) + 0.5) / cells * (end - start)
 
-    spans = _input_spans(dataset)
-    lines = [middles(spans[0].low, spans[0].high, request.columns)]
-    lines += [middles(span.high, span.low, request.rows) for span in spans[1:]]
+    spans = _input_spans(snapshot, columns / rows)
+    lines = [middles(spans[0].low, spans[0].high, columns)]
+    lines += [middles(span.high, span.low, rows) for span in spans[1:]]
     return np.column_stack([values.ravel() for values in np.meshgrid(*lines)])
 
 

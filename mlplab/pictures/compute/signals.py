@@ -1,4 +1,4 @@
-"""Histograms of each layer's weights and outputs, and its activation over its real inputs."""
+"""Histograms of a layer's values, and its activation over its real inputs."""
 
 import math
 
@@ -6,39 +6,15 @@ import torch
 from torch import Tensor
 
 from mlplab.nn.layers import Activate, PReLU, Signal
-from mlplab.pictures.compute.snapshot import NetworkSnapshot
-from mlplab.pictures.protocol import (
-    ActivationCurve,
-    Histogram,
-    LayerSignals,
-    PictureRequest,
-    Signals,
-)
+from mlplab.pictures.protocol import ActivationCurve, Histogram
 
-_EXAMPLES = 256  # from the training set
 _MOST_VALUES = 30_000  # in one histogram
 _COVERED = 0.995  # of the values; the rest are counted in the end bars
 _LEAST_LIMIT = 5  # wide enough to show the whole shape of every activation
 _POINTS_A_BAR = 2
 
 
-def draw_signals(snapshot: NetworkSnapshot, request: PictureRequest) -> Signals:
-    """Compute the histograms and the activation curve of each requested layer."""
-    taps = snapshot.forward(snapshot.dataset.train.x[:_EXAMPLES]).taps
-    layers = []
-    for index in (unit_range.layer - 1 for unit_range in request.ranges):
-        _, activation, output = taps[index]
-        layers.append(
-            LayerSignals(
-                weights=_histogram(snapshot.weights(index), request.columns),
-                outputs=_histogram(output.value, request.columns),
-                activation=_activation_curve(activation, request.columns) if activation else None,
-            )
-        )
-    return Signals(layers=layers)
-
-
-def _histogram(values: Tensor, bars: int, least_limit: float = 0) -> Histogram:
+def histogram(values: Tensor, bars: int, least_limit: float = 0) -> Histogram:
     """Bin the values around zero, out to a round number, so that the scale seldom moves."""
     values = _sample(values).double().nan_to_num(0, 0, 0)
     covered = values.abs().kthvalue(math.ceil(_COVERED * len(values))).values.item()
@@ -49,18 +25,19 @@ def _histogram(values: Tensor, bars: int, least_limit: float = 0) -> Histogram:
     return Histogram(low=-limit, high=limit, fractions=(counts / len(values)).tolist())
 
 
-def _activation_curve(layer: Activate | PReLU, bars: int) -> ActivationCurve:
-    inputs = _histogram(layer.x.value, bars, _LEAST_LIMIT)
-    values, slopes = _value_and_slope(
+def activation_curve(layer: Activate | PReLU, bars: int) -> ActivationCurve:
+    """Compute an activation and its derivative, across the values that have reached it."""
+    inputs = histogram(layer.x.value, bars, _LEAST_LIMIT)
+    values, slopes = value_and_slope(
         layer, torch.linspace(inputs.low, inputs.high, bars * _POINTS_A_BAR)
     )
-    mean_slope = _value_and_slope(layer, _sample(layer.x.value))[1].abs().mean().item()
+    mean_slope = value_and_slope(layer, _sample(layer.x.value))[1].abs().mean().item()
     return ActivationCurve(
         inputs=inputs, values=values.tolist(), slopes=slopes.tolist(), mean_slope=mean_slope
     )
 
 
-def _value_and_slope(layer: Activate | PReLU, z: Tensor) -> tuple[Tensor, Tensor]:
+def value_and_slope(layer: Activate | PReLU, z: Tensor) -> tuple[Tensor, Tensor]:
     """Return f(z) and f′(z) from the layer's own code: a gradient of ones yields the slope."""
     z = z.reshape(1, 1, -1)
     x = Signal(z, torch.empty_like(z), z)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import torch
@@ -10,11 +12,14 @@ from torch import Tensor
 from mlplab.data.dataset import Dataset
 from mlplab.data.rows import Array, Rows
 from mlplab.model import inference
+from mlplab.nn.initialization import initialize
 from mlplab.nn.inputs import inputs_with_ones
 from mlplab.nn.network import ForwardBackward, Network, Workspace
+from mlplab.runs.folder import RunFolder
 from mlplab.settings.schema import Settings
 
 _SAMPLE_ROWS, _IMAGE_ROWS = 2000, 10_000
+_MOST_NAMES = 2000
 _VALUES_AT_ONCE = 500_000  # in each kind of signal, over all the layers
 
 
@@ -22,33 +27,65 @@ class NotFinite(Exception):
     """Raised when there is nothing to draw, because the network's numbers are NaN or infinite."""
 
 
+def sample_of(dataset: Dataset) -> Dataset:
+    """Return a data set with only as many of its examples as pictures need."""
+    fold = dataset.folds[0]
+    validation_rows = _IMAGE_ROWS if dataset.summary.image_shape else _SAMPLE_ROWS
+    train = _sample(dataset.train, fold.train, _SAMPLE_ROWS)
+    validation = _sample(dataset.validation, np.arange(fold.validation.stop), validation_rows)
+    return replace(dataset, train=train, validation=validation, test=None)
+
+
 class NetworkSnapshot:
-    """A run's model on the CPU, with a sample of its data. `load` gives it the weights to draw.
+    """A run's model on the CPU, with a `sample_of` its data. `load` gives it the weights to draw.
 
     With folds, what is drawn of a network's inside, and of its mistakes, is of the first fold.
     """
 
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
-        model, data, fold = settings.model, dataset.summary, dataset.folds[0]
+        model, data = settings.model, dataset.summary
+        self.settings, self.dataset = settings, dataset
         self._loss = settings.train.loss_spec(data.task)
-        validation_rows = _IMAGE_ROWS if data.image_shape else _SAMPLE_ROWS
-        train = _sample(dataset.train, fold.train, _SAMPLE_ROWS)
-        validation = _sample(dataset.validation, np.arange(fold.validation.stop), validation_rows)
-        self.dataset = replace(dataset, train=train, validation=validation, test=None)
+        self.epoch = 0.0  # how far the weights have been trained
+        self.folder: RunFolder | None = None  # of their run
+        self.state: Mapping[str, Tensor] = {}  # the first fold's, with its optimizer's
         cpu = torch.device("cpu")
         self.network = Network(model, data.inputs, data.outputs, 1, cpu, torch.float32)
         self._states: list[inference.State] = []
         self._rows_at_once = max(64, _VALUES_AT_ONCE // (data.inputs + sum(model.hidden)))
 
-    def load(self, state: Mapping[str, Tensor]) -> None:
-        """Take a run's weights, as its files hold them."""
+    def load(self, state: Mapping[str, Tensor], folder: RunFolder, epoch: float) -> None:
+        """Take a run's weights or checkpoint, as its files hold them.
+
+        With `optimizer.averaging`, the model is the moving average.
+        """
+        self.state, self.folder, self.epoch = state, folder, epoch
+        model = {name: state.get(f"average.{name}", state[name]) for name in self.network.state()}
         if (folds := self.dataset.summary.folds) > 1:
-            arrays = {name: tensor.cpu().numpy() for name, tensor in state.items()}
+            arrays = {name: tensor.cpu().numpy() for name, tensor in model.items()}
             self._states = [
                 {name: array[k] for name, array in arrays.items()} for k in range(folds)
             ]
-            state = {name: tensor[0] for name, tensor in state.items()}
-        self.network.load(state)
+            self.state, model = (
+                {name: tensor[0] for name, tensor in each.items()} for each in (state, model)
+            )
+        self.network.load(model)
+
+    def initialize(self) -> None:
+        """Take the weights that a run of these settings would start from."""
+        initialize(self.network, 0, self.settings, self.dataset.summary)
+        self.state = {name: tensor[0].clone() for name, tensor in self.network.state().items()}
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        """The names of a table's first inputs: a column's, with the category if it has any."""
+        columns = self.dataset.preprocessing.columns if self.settings.data.is_table else []
+        names = (
+            f"{column.name}={category}" if column.categories else column.name
+            for column in columns
+            for category in column.categories or [""]
+        )
+        return list(islice(names, _MOST_NAMES))
 
     def averaged_outputs(self, x: Array) -> Tensor:
         """Return the whole model's outputs for raw rows, [outputs, rows]."""
@@ -68,6 +105,12 @@ class NetworkSnapshot:
     def inputs(self, x: Array) -> Tensor:
         """Map raw rows, [rows, columns], to the network's inputs, [1, inputs + 1, rows]."""
         return inputs_with_ones(x, self.dataset.preprocessing).T[None]
+
+    def labels(self, y: Array) -> Tensor:
+        """Map raw labels, [rows], to those that a loss takes, [1, 1, rows]."""
+        if not self.dataset.summary.classes:
+            y = self.dataset.preprocessing.target_scaling.apply(y)
+        return torch.from_numpy(y).view(1, 1, -1)
 
     def forward(self, x: Array, workspace: Workspace | None = None) -> ForwardBackward:
         """Run a forward pass on raw rows, and return it with every layer's signals."""

@@ -10,25 +10,30 @@ from rich.color import Color, blend_rgb
 from rich.color_triplet import ColorTriplet
 from rich.text import Text
 
+from mlplab.pictures.protocol import Grid
 from mlplab.views.chart import BLUE, ORANGE
 
 Pixel = tuple[int, float]  # a hue, and its strength from 0 to 1
 PixelCell = tuple[str, str]  # a character and its style
 
-COLD, WARM, GREY = 0, 1, -1
+# A hue is a class's number, or one of these. A regression's low and high are drawn as two classes.
+COLD, WARM, GREY, POSITIVE, NEGATIVE = 0, 1, -1, -2, -3
 # Each hue as a place in the 256-colour cube, by its name among 16 colours, and with no colour.
-_HUES = (
+_CLASS_HUES = (
     (BLUE, "blue", " ··::"),
     (ORANGE, "yellow", " ░░▒▓"),
-    (36, "green", " ╱╱╱╱"),
-    (170, "magenta", " ----"),
-    (184, "red", " ╲╲╲╲"),
-    (81, "cyan", " ╎╎││"),
-    (160, "bright_red", " ~~≈≈"),
-    (99, "bright_blue", " ''\"\""),
+    (99, "bright_blue", " ╱╱╱╱"),
+    (184, "bright_yellow", " ----"),
+    (95, "white", " ╲╲╲╲"),
+    (117, "bright_cyan", " ╎╎││"),
+    (223, "bright_white", " ~~≈≈"),
+    (24, "bright_black", " ''\"\""),
 )
+# Lime and pink, which also differ under colour blindness. No class or curve has either.
+_SIGN_HUES = {POSITIVE: (70, "green", " ░░▒▓"), NEGATIVE: (169, "magenta", " ··::")}
 _SHADES = " ░▒▓█"
 _STEPS = 10  # of strength. Few, since each change of colour along a line costs some 40 bytes.
+_IMAGE_STRONGEST = 0.9
 _WHITE, _BLACK = ColorTriplet(255, 255, 255), ColorTriplet(0, 0, 0)
 
 
@@ -46,8 +51,24 @@ class Palette:
 
     def ink(self, hue: int) -> str:
         """Return the style of text in a hue."""
-        number, name, _ = _HUES[hue % len(_HUES)]
+        number, name, _ = _looks(hue)
         return {"none": "", "16": name}.get(self.depth, f"color({number})")
+
+    def faded(self, hue: int, strength: float) -> str:
+        """Return the style of a line or a dot in a hue, at a strength from 0 to 1."""
+        if self.depth == "full":
+            return _tint(self, hue, round(strength * _STEPS))
+        ink = "" if hue == GREY else self.ink(hue)
+        if self.depth == "256" and hue != GREY and strength < 0.7:
+            return _tint(self, hue, round(strength * _STEPS))
+        return f"dim {ink}".strip() if strength < 0.7 else ink
+
+    def behind(self, pixel: Pixel) -> str:
+        """Return the style of text on a tint; or with few colours, of text in its hue."""
+        hue, strength = pixel
+        if self.depth in ("16", "none"):
+            return self.ink(hue) if strength >= 0.5 / _STEPS else "dim"
+        return f"on {_tint(self, hue, round(strength * _STEPS))}"
 
     def cells(self, pixels: Sequence[Sequence[Pixel]]) -> list[list[PixelCell]]:
         """Turn rows of pixels into lines of cells, two rows to a line."""
@@ -70,8 +91,29 @@ class Palette:
 
 
 def signed(value: float, most: float = 1) -> Pixel:
-    """Map a value to a pixel: blue at -1, the background at 0, and orange at 1."""
-    return (WARM if value > 0 else COLD), min(abs(value), 1) * most
+    """Map a value to a pixel: pink at -1, the background at 0, and green at 1."""
+    return (POSITIVE if value > 0 else NEGATIVE), min(abs(value), 1) * most
+
+
+def image_cells(values: Grid, palette: Palette, hue: int | None = None) -> list[list[PixelCell]]:
+    """Draw a square of values from -1 to 1 by their sign, or of values from 0 to 1 in one hue.
+
+    A single row is a function of one input, and is drawn as a graph that is filled from zero.
+    """
+    if len(values) == 1:
+        side = len(values[0])
+        heights = [1 - (2 if hue is None else 1) * (row + 0.5) / side for row in range(side)]
+        values = [[(0 < up <= one) - (one <= up < 0) for one in values[0]] for up in heights]
+    most = 1 if hue == GREY else _IMAGE_STRONGEST
+    return palette.cells(
+        [[signed(one, most) if hue is None else (hue, one * most) for one in row] for row in values]
+    )
+
+
+def sign_legend(palette: Palette, limit: str = "") -> Text:
+    """Return the colours of values from −`limit` to +`limit`."""
+    ramp = line_of(palette.swatch(signed(n / 2, _IMAGE_STRONGEST)) for n in range(-2, 3))
+    return Text.assemble((f"−{limit} ", "dim"), ramp, (f" +{limit}", "dim"))
 
 
 def line_of(cells: Iterable[PixelCell]) -> Text:
@@ -120,8 +162,8 @@ def _cell(palette: Palette, upper: tuple[int, int], lower: tuple[int, int]) -> P
     hue, steps = max(upper, lower, key=lambda pixel: pixel[1])
     steps = (upper[1] + lower[1]) // 2 if upper[0] == lower[0] else steps
     # Of the 16 colours, only blue and yellow are told apart by everyone.
-    textured = hue >= (COLD if palette.depth == "none" else WARM + 1)
-    ramp = _HUES[hue % len(_HUES)][2] if textured else _SHADES
+    textured = hue != GREY if palette.depth == "none" else hue > WARM
+    ramp = _looks(hue)[2] if textured else _SHADES
     return ramp[round(steps / _STEPS * (len(ramp) - 1))], "" if hue == GREY else palette.ink(hue)
 
 
@@ -136,7 +178,7 @@ def _tint(palette: Palette, hue: int, steps: int) -> str:
         return blend_rgb(base, _rgb(hue), strength if palette.depth == "full" else 0).hex
     # The nearest of 256 colours is often a grey. Stepping through the cube keeps the hue, but
     # for its first step, where one channel stands alone and orange turns maroon.
-    place, base_level = _HUES[hue % len(_HUES)][0] - 16, 0 if palette.dark else 5
+    place, base_level = _looks(hue)[0] - 16, 0 if palette.dark else 5
     strength = max(strength * 0.9, 0.4)
     red, green, blue = (
         round(base_level + (level - base_level) * strength)
@@ -145,5 +187,9 @@ def _tint(palette: Palette, hue: int, steps: int) -> str:
     return f"color({16 + 36 * red + 6 * green + blue})"
 
 
+def _looks(hue: int) -> tuple[int, str, str]:
+    return _SIGN_HUES.get(hue) or _CLASS_HUES[hue % len(_CLASS_HUES)]
+
+
 def _rgb(hue: int) -> ColorTriplet:
-    return Color.from_ansi(_HUES[hue % len(_HUES)][0]).get_truecolor()
+    return Color.from_ansi(_looks(hue)[0]).get_truecolor()

@@ -1,5 +1,6 @@
-"""The loss and the score: side by side where the view is wide, otherwise over one epoch axis."""
+"""The loss, the score and the rate: side by side in a wide view, or else over one epoch axis."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import zip_longest
 
@@ -7,14 +8,25 @@ from rich.text import Text
 from textual.binding import Binding
 from textual.message import Message
 
+from mlplab.runs.run import Run
 from mlplab.tui.common.run_view import Drawing
 from mlplab.tui.session import Watched
 from mlplab.views.chart import AXIS_LINES
-from mlplab.views.curves import ChartOptions, Overlay, loss_chart, score_chart
+from mlplab.views.curves import (
+    ChartOptions,
+    Overlay,
+    has_schedule,
+    loss_chart,
+    rate_chart,
+    score_chart,
+)
 from mlplab.views.findings import finding_marks
 from mlplab.views.viewport import Viewport
 
+Chart = Callable[[Run | None, int, int, ChartOptions], Text]
+
 _GAP = 3
+_LEAST_LINES = 4  # for a chart, without its epoch axis
 _SIDE_BY_SIDE = 3.5  # columns for each line
 
 
@@ -26,7 +38,8 @@ class Curves(Drawing, can_focus=True):
         " · l log scale · 0 reset · esc back\n\n"
         "The loss is what training lowers. Both curves should fall together. If validation turns"
         " up while training falls, the network is overfitting; if both stay high, it is"
-        " underfitting. If you see boxes in place of curves, start with MLPLAB_NO_BRAILLE=1."
+        " underfitting. The line marked best is the epoch with the lowest validation loss, whose"
+        " weights are kept. If you see boxes in place of curves, start with MLPLAB_NO_BRAILLE=1."
     )
     BINDINGS = [
         Binding("left", "move(-0.01)", "Earlier", tooltip="Move the cursor that reads values"),
@@ -48,6 +61,7 @@ class Curves(Drawing, can_focus=True):
 
     viewport = Viewport()
     log_scale = False
+    is_alone = True  # or else it stands beside a picture, and may show only the loss
 
     def show(self, watched: Watched) -> None:
         before, after = self.watched.run, watched.run
@@ -64,21 +78,37 @@ class Curves(Drawing, can_focus=True):
         """Return the scale, the findings' marks, and the other runs to overlay."""
         run, before = self.watched.run, self.watched.remedied
         marks = finding_marks(self.watched.findings, run.epochs_reached) if run else []
-        return ChartOptions(self.log_scale, marks, [Overlay(before, "before")] if before else [])
+        overlays = [Overlay(before, "before")] if before else []
+        return ChartOptions(self.log_scale, marks, overlays, planned=self.planned)
 
     def draw(self, width: int, height: int) -> Text:
         run, look = self.watched.run, replace(self.chart_options(), viewport=self.viewport)
+        charts: list[Chart] = [loss_chart, score_chart]
+        if self.is_alone and has_schedule(run, look):
+            charts.append(rate_chart)
+
+        def stacked(charts: list[Chart], width: int) -> list[Text]:
+            """Draw charts over one epoch axis, which is left out if it would leave them no room."""
+            axis = AXIS_LINES if height >= _LEAST_LINES + AXIS_LINES else 0
+            lines: list[Text] = []
+            for place, chart in enumerate(charts):
+                left = len(charts) - place
+                tall = -((len(lines) + axis - height) // left)
+                drawn = chart(run, width, tall + AXIS_LINES, look).split("\n")
+                lines += drawn[: tall + axis * (left == 1)]
+            return lines
+
         if width >= max(_SIDE_BY_SIDE * height, 70):
             half = (width - _GAP) // 2
-            loss = loss_chart(run, half, height, look).split("\n")
-            score = score_chart(run, half, height, look).split("\n")
+            pairs = zip_longest(
+                stacked(charts[:1], half), stacked(charts[1:], half), fillvalue=Text()
+            )
             return Text("\n").join(
                 Text.assemble(left, " " * (half + _GAP - left.cell_len), right)
-                for left, right in zip_longest(loss, score, fillvalue=Text())
+                for left, right in pairs
             )
-        upper = (height - AXIS_LINES + 1) // 2
-        loss = loss_chart(run, width, upper + AXIS_LINES, look).split("\n")
-        return Text("\n").join([*loss[:upper], score_chart(run, width, height - upper, look)])
+        has_room = self.is_alone or height >= 2 * _LEAST_LINES + AXIS_LINES + 4
+        return Text("\n").join(stacked(charts if has_room else charts[:1], width))
 
     def action_move(self, share: float) -> None:
         """Move the cursor by a share of the epochs."""

@@ -10,6 +10,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from mlplab.settings.schema import Settings
 from mlplab.tui.session import Watched
 
 
@@ -17,6 +18,7 @@ class RunView(Widget):
     """A widget that shows the watched run. The main screen calls `show` on each one."""
 
     watched = Watched()
+    planned: Settings | None = None  # the form's settings, for the views of the main screen
 
     def show(self, watched: Watched) -> None:
         """Take the latest state of the run, and redraw."""

@@ -175,8 +175,11 @@ class Playground(EditingScreen):
         self.remove_class("-no-form", "-steering")
         await self.form.table.run_action(edit)
 
+    def on_view_area_edit_setting(self, event: ViewArea.EditSetting) -> None:
+        self.action_setting(event.key, event.layer)
+
     def on_form_changed(self) -> None:
-        self.query_one(ViewArea).sketch(self.form.settings.data)
+        self.query_one(ViewArea).sketch(self.form.settings)
         self.query_one(StatusLine).show_preset(self.preset.name, self.form.edited)
         self.query_one(Hint).explain(self.focused, self.form.error)
         if self.has_class("-code"):

@@ -5,26 +5,32 @@ from functools import partial
 
 from rich.color_triplet import ColorTriplet
 from rich.text import Text
+from textual import events
 from textual.timer import Timer
 
 from mlplab.pictures.protocol import Blank, Content, PendingPicture, Picture, PictureRequest
 from mlplab.pictures.render.pixels import Palette
+from mlplab.runs.run import Run
+from mlplab.settings.schema import Settings
 from mlplab.tui.common.run_view import Drawing
 from mlplab.tui.session import Session
 from mlplab.views.text import plain
 
 _FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.03, 0.5  # between looks for the answer
-_BYTES_A_SECOND = 48_000  # to the terminal, which leaves room for the rest of the screen
+_BYTES_A_SECOND = 44_000  # for all pictures, which leaves room for the rest of the screen
 _BYTES_A_STYLE = {"full": 42, "256": 28, "16": 16, "none": 8}
-_DRAWING_SHARE = 0.06  # of one core
+_DRAWING_SHARE = 0.06  # of one core, likewise
 
 
 class PictureView(Drawing):
     """A view that requests a picture from a worker, and polls for the answer."""
 
+    WAITING = "Drawing…"
+    HAS_BEST = True  # whether it can show an ended run's best weights
     page = 0  # of a picture with more parts than fit
     best = False  # for a run that has ended: the best weights, rather than the last
-    _drawn_for: object = None  # the run, the request and the size that `_picture` is for
+    _drawn_for: object = None  # the run, the request and the size that are being drawn
+    _picture_of: tuple[str | None, Settings] | None = None  # the run's id, and the settings
     _asked_at: object = None  # how far the run had come when a picture was last asked for
     _picture: Picture | None = None
     _pending: PendingPicture | None = None
@@ -46,6 +52,20 @@ class PictureView(Drawing):
         raise NotImplementedError
 
     @property
+    def drawn_run(self) -> Run | None:
+        """The run to draw, or None to draw the `sketch`."""
+        return self.watched.run
+
+    @property
+    def sketch(self) -> Settings | None:
+        """The untrained network to draw in place of a run, if the view has one."""
+        return None
+
+    def still_serves(self, settings: Settings) -> bool:
+        """Whether a picture of these settings can stay on show while another is asked for."""
+        return False
+
+    @property
     def palette(self) -> Palette:
         """The colours that this terminal and theme can show."""
         app, background = self.app, self.background_colors[1]
@@ -59,7 +79,7 @@ class PictureView(Drawing):
     @property
     def when(self) -> str:
         """The epoch that the picture shows, in words."""
-        run, epoch = self.watched.run, self._picture.epoch if self._picture else 0
+        run, epoch = self.drawn_run, self._picture.epoch if self._picture else 0
         if run is None:
             return "not trained yet"
         best = run.ended and run.best and run.best.epoch == epoch
@@ -67,10 +87,11 @@ class PictureView(Drawing):
 
     def draw(self, width: int, height: int) -> Text:
         request = self._current_request()
-        if not (request and self._picture):
-            return self.without_picture("Drawing…" if request else "", width, height)
+        if not self._picture:
+            return self.without_picture(self.WAITING if request else "", width, height)
         if isinstance(self._picture.content, Blank):
             return self.without_picture(self._picture.content.reason, width, height)
+        request = request or self.make_request(width, height, self.page)
         return self.draw_picture(self._picture.content, request, width, height)
 
     def without_picture(self, reason: str, width: int, height: int) -> Text:
@@ -90,21 +111,21 @@ class PictureView(Drawing):
 
     def redraw(self) -> None:
         """Ask for a new picture, if the run has moved on since the last."""
-        run, request = self.watched.run, self._current_request()
+        run, request = self.drawn_run, self._current_request()
         training = run is not None and not run.ended
         if not (self.display and self.size.area) or (training and not self.screen.is_current):
             return
-        if self._drawn_for != (subject := (run and run.id, request, self.size)):
+        if self._drawn_for != (subject := self._subject()):
             self._cancel()
-            self._drawn_for, self._asked_at, self._picture, self._next_request_at = (
-                subject,
-                None,
-                None,
-                0,
-            )
+            self._drawn_for, self._asked_at, self._next_request_at = subject, None, 0
+            is_coming = request or (training and run and not run.started)
+            if not (is_coming and self._picture_of and self.still_serves(self._picture_of[1])):
+                self._picture = self._picture_of = None
             super().redraw()
         elif self._pending and not (training or self._pending.worker):
             self._cancel()  # the run ended before it could answer
+        elif not self._picture:
+            super().redraw()  # what it shows in the meantime may have changed
         if request and not self._timer and self._asked_at != self._run_position():
             rest = max(self._next_request_at - time.monotonic(), 0.001)
             self._timer = self.set_timer(rest, partial(self._ask, request))
@@ -112,8 +133,9 @@ class PictureView(Drawing):
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.call_later(self._repaint))
 
-    def on_click(self) -> None:
-        self.next_page()
+    def on_click(self, event: events.Click) -> None:
+        if self.has_pages:
+            self.next_page()
 
     def on_hide(self) -> None:
         self._cancel()
@@ -122,18 +144,26 @@ class PictureView(Drawing):
         self._cancel()
 
     def _current_request(self, pages_on: int = 0) -> PictureRequest | None:
-        run = self.watched.run
+        run = self.drawn_run
         if not (self.size.area and self.tab_title("any")) or (run and not run.started):
             return None
+        sketch = None if run else self.sketch
+        # A table can take long to read, and a worker that trains does no other job.
+        if not run and (sketch is None or sketch.data.is_table or self.session.running):
+            return None
         request = self.make_request(*self.size, self.page + pages_on)
-        return request.model_copy(update={"best": self.best})
+        return request.model_copy(update={"best": self.best and self.HAS_BEST, "sketch": sketch})
+
+    def _subject(self) -> object:
+        run = self.drawn_run
+        return run.id if run else self.sketch, self._current_request(), self.size
 
     def _run_position(self) -> object:
-        run = self.watched.run
+        run = self.drawn_run
         return (len(run.progress), len(run.epochs), run.paused_at, run.ended) if run else ()
 
     def _ask(self, request: PictureRequest) -> None:
-        run, self._asked_at, self._timer = self.watched.run, self._run_position(), None
+        run, self._asked_at, self._timer = self.drawn_run, self._run_position(), None
         try:
             worker = None if run and not run.ended else self.session.warm()
             self._pending = PendingPicture(run.folder if run else None, request, worker)
@@ -143,7 +173,10 @@ class PictureView(Drawing):
             self._poll(_FIRST_POLL_SECONDS)
 
     def _poll(self, pause: float) -> None:
-        if self._pending and (picture := self._pending.collect()):
+        if self._drawn_for != self._subject():  # it changed while the view could not be seen
+            self._cancel()
+            self.redraw()
+        elif self._pending and (picture := self._pending.collect()):
             self._pending = self._timer = None
             self._receive(picture)
             self.redraw()
@@ -152,19 +185,24 @@ class PictureView(Drawing):
             self._timer = self.set_timer(pause, partial(self._poll, longer))
 
     def _receive(self, picture: Picture) -> None:
-        if isinstance(picture.content, Blank) and self._picture:
+        run = self.drawn_run
+        settings = run.settings if run else self.sketch
+        assert settings
+        is_same_run = run and self._picture_of and self._picture_of[0] == run.id
+        if isinstance(picture.content, Blank) and is_same_run:
             return  # the last picture of a network that diverged says more than a blank
-        began, before, self._picture = time.thread_time(), self._drawn, picture
+        began, before = time.thread_time(), self._drawn
+        self._picture, self._picture_of = picture, (run.id if run else None, settings)
         self._repaint()
         changed = (line for y, line in enumerate(self._drawn) if before[y : y + 1] != (line,))
         per_style = _BYTES_A_STYLE[self.palette.depth]
         sent = sum(per_style + len(part.text.encode()) for line in changed for part in line)
         rest = max(sent / _BYTES_A_SECOND, (time.thread_time() - began) / _DRAWING_SHARE)
-        self._next_request_at = time.monotonic() + rest
+        sharing = sum(isinstance(view, PictureView) and view.display for view in self.siblings) + 1
+        self._next_request_at = time.monotonic() + rest * sharing
 
     def _repaint(self) -> None:
-        run = self.watched.run
-        if self._drawn_for == (run and run.id, self._current_request(), self.size):
+        if self._drawn_for == self._subject():
             super().redraw()
 
     def _cancel(self) -> None:

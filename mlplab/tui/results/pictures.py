@@ -1,67 +1,70 @@
 """Each picture of a run: when it applies, what to ask the worker for, and how to show it."""
 
 from rich.text import Text
+from textual import events
+from textual.message import Message
 
-from mlplab.data.sources import SHAPES, input_names
-from mlplab.model.architecture import HiddenLayer
-from mlplab.pictures.protocol import Content, Fit, PictureRequest, Signals, Tiles
+from mlplab.data.sources import SHAPES
+from mlplab.pictures.protocol import Content, Fit, PictureRequest, Tiles
 from mlplab.pictures.render import fit, tiles
-from mlplab.pictures.render.signals import (
-    activations_request,
-    activations_view,
-    health_request,
-    health_view,
-)
 from mlplab.runs.events import DataSummary
-from mlplab.settings.schema import GENERATED_SOURCES, DataSettings
+from mlplab.runs.run import Run
+from mlplab.settings.schema import GENERATED_SOURCES, IMAGE_SOURCES, ModelSettings, Settings
 from mlplab.tui.results.picture_view import PictureView
 
 
 class RunPicture(PictureView):
-    """A picture that depends on the run's data and layers."""
+    """A picture that depends on the run's data."""
 
     @property
     def data(self) -> DataSummary | None:
         """The run's data, once it has been loaded."""
-        run = self.watched.run
+        run = self.drawn_run
         return run.started.data if run and run.started else None
 
-    @property
-    def hidden(self) -> list[HiddenLayer]:
-        """The run's hidden layers."""
-        return self.watched.run.settings.model.layers if self.watched.run else []
+
+class DataPicture(RunPicture):
+    """A picture of the form's data: with the run's predictions, if the run is on that data."""
 
     @property
-    def widths(self) -> list[int]:
-        """The width of each layer, from the inputs to the outputs."""
-        assert self.data
-        return [self.data.inputs, *(layer.width for layer in self.hidden), self.data.outputs]
+    def drawn_run(self) -> Run | None:
+        run = self.watched.run
+        is_outdated = run and run.ended and self.planned and self.planned.data != run.settings.data
+        return None if is_outdated else run
+
+    @property
+    def sketch(self) -> Settings | None:
+        """A network whose weights are all zero, so that it favours no class."""
+        model = ModelSettings(hidden=(), init="zeros")
+        return self.planned and Settings(data=self.planned.data, model=model)
+
+    @property
+    def source(self) -> str:
+        """The data's source."""
+        settings = run.settings if (run := self.drawn_run) else self.planned
+        return settings.data.source if settings else ""
 
 
-class FitView(RunPicture):
+class FitView(DataPicture):
     """The decision boundary or fitted function; before any run, the form's generated set."""
 
     HELP = (
         "The network's prediction everywhere, with the data on top. For classes this shows the"
         " decision boundary: the colour is the predicted class, and fades where the network is"
         " unsure. For regression it is the fitted surface or curve. Hollow points are validation"
-        " examples, which it never trained on."
+        " examples, which it never trained on. Click a point to follow it through backpropagation."
     )
-    sketch: DataSettings | None = None
 
-    @property
-    def is_generated(self) -> bool:
-        """Whether the data is a generated set."""
-        return self._source in GENERATED_SOURCES
+    class Chosen(Message):
+        """A data point has been clicked. Its number is its place in the worker's sample."""
 
-    @property
-    def _source(self) -> str:
-        data = self.watched.run.settings.data if self.watched.run else self.sketch
-        return data.source if data else ""
+        def __init__(self, number: int, validation: bool) -> None:
+            super().__init__()
+            self.number, self.validation = number, validation
 
     def tab_title(self, usual: str) -> str | None:
-        if self.is_generated:
-            axes, outputs = SHAPES[self._source]
+        if self.source in GENERATED_SOURCES:
+            axes, outputs = SHAPES[self.source]
         elif self.data and self.data.axes:
             axes, outputs = len(self.data.axes), self.data.outputs
         else:
@@ -70,10 +73,10 @@ class FitView(RunPicture):
 
     def make_request(self, width: int, height: int, page: int) -> PictureRequest:
         request = fit.fit_request(self.tab_title("Boundary") == "Fit", width, height)
-        if self.watched.run:
+        if self.drawn_run:
             return request
         # With no boundary for them to hide, there is room for more points.
-        return request.model_copy(update={"sketch": self.sketch, "count": 4 * request.count})
+        return request.model_copy(update={"count": 4 * request.count})
 
     def draw_picture(
         self, content: Content, request: PictureRequest, width: int, height: int
@@ -81,31 +84,44 @@ class FitView(RunPicture):
         assert isinstance(content, Fit)
         return fit.fit_view(content, self.when, self.palette, width, height)
 
+    def on_click(self, event: events.Click) -> None:
+        content = self._picture.content if self._picture else None
+        if isinstance(content, Fit) and (point := fit.point_at(content, *self.size, *event.offset)):
+            self.post_message(self.Chosen(*point))
 
-class Units(RunPicture):
-    """A map of each unit's output across the inputs."""
+
+class Samples(DataPicture):
+    """Some training images, with their augmentation. They have no tab of their own."""
 
     HELP = (
-        "A small map for each unit, showing its output across the inputs. Units in the first"
-        " layer each draw one line, and later layers combine those into shapes. The bars under a"
-        " map are that unit's outgoing weights: height is strength, and colour is sign."
+        "Some of the training images, with their classes. With data.augment, each is followed by"
+        " random changes of it, like those that every training batch gets."
     )
 
+    @property
+    def drawn_run(self) -> Run | None:
+        """Only a run that keeps the worker busy, since the images do not depend on it."""
+        return self.session.running
+
     def tab_title(self, usual: str) -> str | None:
-        return usual if self.data and self.data.axes else None
+        return usual if self.source in IMAGE_SOURCES else None
 
     def make_request(self, width: int, height: int, page: int) -> PictureRequest:
-        return tiles.units_request(self.widths, width, height, page)
+        return tiles.samples_request(width, height)
+
+    def still_serves(self, settings: Settings) -> bool:
+        now = run.settings if (run := self.drawn_run) else self.planned
+        return bool(now and now.data == settings.data)
 
     def draw_picture(
         self, content: Content, request: PictureRequest, width: int, height: int
     ) -> Text:
-        assert isinstance(content, Tiles) and self.data and self.watched.run
-        inputs = _input_labels(self.data, self.watched.run.settings.data)
-        ends = inputs, self.data.classes
-        return tiles.units_view(
-            content, request, self.widths, ends, self.when, self.palette, *self.size
-        )
+        assert isinstance(content, Tiles) and self._picture_of
+        augment = self._picture_of[1].data.augment
+        return tiles.samples_view(content, augment, self.palette, width, height)
+
+    def _run_position(self) -> object:
+        return bool(self.session.running)
 
 
 class ImagePicture(RunPicture):
@@ -130,15 +146,20 @@ class WeightImages(ImagePicture):
     )
 
     def make_request(self, width: int, height: int, page: int) -> PictureRequest:
-        return tiles.weights_request(self.widths[1], self.side, width, height, page)
+        return tiles.weights_request(self._units, self.side, width, height, page)
 
     def draw_picture(
         self, content: Content, request: PictureRequest, width: int, height: int
     ) -> Text:
         assert isinstance(content, Tiles) and self.data
-        names = [] if self.hidden else self.data.classes
-        units = self.widths[1]
+        units, is_hidden = self._units, self.watched.run and self.watched.run.settings.model.hidden
+        names = [] if is_hidden else self.data.classes
         return tiles.weights_view(content, request, units, names, self.when, self.palette, width)
+
+    @property
+    def _units(self) -> int:
+        assert self.data and self.watched.run
+        return (*self.watched.run.settings.model.hidden, self.data.outputs)[0]
 
 
 class Misclassified(ImagePicture):
@@ -160,63 +181,3 @@ class Misclassified(ImagePicture):
         return tiles.mistakes_view(
             content, request, self.data.classes, self.when, self.palette, width
         )
-
-
-class Health(RunPicture):
-    """Each layer's gradient and dead units through the run, with histograms."""
-
-    HELP = (
-        "A row for each layer: its gradient and its share of dead or saturated units through the"
-        " run, then histograms of its outputs and weights now. Gradients that shrink from the last"
-        " layer to the first are vanishing. Dead or saturated units pass no gradient back."
-    )
-
-    def tab_title(self, usual: str) -> str | None:
-        return usual if self.data else None
-
-    def make_request(self, width: int, height: int, page: int) -> PictureRequest:
-        return health_request(len(self.hidden) + 1, width, height)
-
-    def draw_picture(
-        self, content: Content | None, request: PictureRequest | None, width: int, height: int
-    ) -> Text:
-        probes = self.watched.run.probes if self.watched.run else []
-        if not probes:
-            return super().without_picture("Each layer is probed as it trains.", width, height)
-        signals = content if isinstance(content, Signals) else None
-        return health_view(probes, signals, self.palette, width, height)
-
-    def without_picture(self, reason: str, width: int, height: int) -> Text:
-        """Draw the probes alone. They are in the run's log, so they outlast a divergence."""
-        return self.draw_picture(None, None, width, height)
-
-
-class Activations(RunPicture):
-    """Each layer's activation function, over a histogram of its pre-activations."""
-
-    HELP = (
-        "Each layer's activation beside its derivative, over a histogram of its pre-activations"
-        " (the weighted sums that reach it). Backpropagation multiplies the gradient by that"
-        " derivative, so a layer whose sums fall where it is near 0 hardly learns."
-    )
-
-    def tab_title(self, usual: str) -> str | None:
-        return usual if self.data and self.hidden else None
-
-    def make_request(self, width: int, height: int, page: int) -> PictureRequest:
-        return activations_request(len(self.hidden), width, height, page)
-
-    def draw_picture(
-        self, content: Content, request: PictureRequest, width: int, height: int
-    ) -> Text:
-        assert isinstance(content, Signals)
-        names = [layer.activation for layer in self.hidden]
-        return activations_view(content, request, names, self.palette, width, height)
-
-
-def _input_labels(data: DataSummary, settings: DataSettings) -> list[str]:
-    """Return a label for each input: the columns, then flags and cycles, and last the bins."""
-    named = input_names(data.axes, settings.features)
-    others = data.inputs - len(named) - data.bin_inputs
-    extras = [f"extra {number + 1}" for number in range(others)]
-    return [*named, *extras, *(f"bin {number + 1}" for number in range(data.bin_inputs))]

@@ -2,38 +2,40 @@
 
 from textual.app import ComposeResult
 from textual.content import Content
+from textual.geometry import Region
 
-from mlplab.pictures.render.fit import natural_width
-from mlplab.settings.schema import DataSettings
+from mlplab.pictures.render.layout import least_width
+from mlplab.settings.schema import Settings
 from mlplab.tui.common.actions import key_for
 from mlplab.tui.common.curves import Curves
 from mlplab.tui.common.run_view import RunView
-from mlplab.tui.results import pictures
+from mlplab.tui.results import arrangement, network, pictures
+from mlplab.tui.results.backprop import BackpropView
 from mlplab.tui.results.confusion import ConfusionView
 from mlplab.tui.results.importance import ImportanceView
 from mlplab.tui.results.picture_view import PictureView
-from mlplab.tui.results.probes import LayerProbes
 from mlplab.tui.session import Session, Watched
 
 VIEWS: dict[str, type[RunView]] = {
+    "Network": network.NetworkView,
     "Boundary": pictures.FitView,
+    "Samples": pictures.Samples,
     "Curves": Curves,
-    "Units": pictures.Units,
+    "Backprop": BackpropView,
     "Weights": pictures.WeightImages,
     "Misclassified": pictures.Misclassified,
-    "Health": pictures.Health,
-    "Activations": pictures.Activations,
-    "Layers": LayerProbes,
     "Confusion": ConfusionView,
     "Importance": ImportanceView,
 }
-_FIT, _CURVES = "Boundary", "Curves"
-_SIDE_BY_SIDE = 72  # from this width on, the fit is shown beside the curves
-_GAP = 2
+_NETWORK, _FIT, _SAMPLES, _CURVES, _BACKPROP = list(VIEWS)[:5]
+# The tabs that take the focus and the room: the action that enters each, and what it is for.
+_INTERACTIVE = {_NETWORK: ("inspect", "inspect"), _BACKPROP: ("backprop", "step through")}
 
 
 class ViewArea(RunView):
-    """The tabbed panel that holds the views in `VIEWS`."""
+    """The tabbed panel that holds the views in `VIEWS`. Some tabs show several at once."""
+
+    EditSetting = network.EditSetting
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -41,8 +43,9 @@ class ViewArea(RunView):
             name: kind(session) if issubclass(kind, PictureView) else kind()
             for name, kind in VIEWS.items()
         }
-        self.current, self._chosen = _CURVES, ""
+        self.current = self._chosen = _NETWORK
         self._laid_out: object = None
+        self._hint = ""
         for name, view in self.views.items():
             view.display, view.border_title = name == self.current, name  # its title in the help
 
@@ -53,18 +56,17 @@ class ViewArea(RunView):
     def titles(self) -> dict[str, str]:
         """The tab title of each view that applies to the run, by its name in `VIEWS`."""
         titles = {name: view.tab_title(name) for name, view in self.views.items()}
-        names = sorted(titles, key=lambda name: name != _CURVES) if self._is_wide else titles
-        return {name: title for name in names if (title := titles[name])}
+        return {name: title for name, title in titles.items() if title and name != _SAMPLES}
 
     def show(self, watched: Watched) -> None:
         self.call_later(self.redraw)  # the views, on which the tabs depend, hear of it after this
 
-    def sketch(self, data: DataSettings) -> None:
-        """Draw the form's generated set while there is no run."""
-        fit = self.query_one(pictures.FitView)
-        fit.sketch = data
+    def sketch(self, settings: Settings) -> None:
+        """Take the form's settings, which the views draw until a run has trained them."""
+        for view in self.views.values():
+            view.planned = settings
         self.redraw()
-        fit.redraw()
+        self._redraw_views()
 
     def step(self) -> None:
         """Show the next tab."""
@@ -74,6 +76,24 @@ class ViewArea(RunView):
     def action_select(self, chosen: str) -> None:
         """Show a tab, by its name in `VIEWS`."""
         self._chosen = chosen
+        self.redraw()
+
+    def action_inspect(self) -> None:
+        """Focus the diagram, to select its parts; or go back to the form."""
+        self._enter(_NETWORK)
+
+    def action_backprop(self) -> None:
+        """Focus the steps of backpropagation; or go back to the form."""
+        self._enter(_BACKPROP)
+
+    def on_fit_view_chosen(self, chosen: pictures.FitView.Chosen) -> None:
+        self.query_one(BackpropView).show_example(chosen.number, chosen.validation)
+        self._enter(_BACKPROP)
+
+    def on_descendant_focus(self) -> None:
+        self.redraw()
+
+    def on_descendant_blur(self) -> None:
         self.redraw()
 
     def action_next_page(self) -> None:
@@ -91,28 +111,53 @@ class ViewArea(RunView):
         self.redraw()
 
     def redraw(self) -> None:
-        fit, titles = self.query_one(pictures.FitView), self.titles
-        usual = _FIT if fit.is_generated and not self._is_wide else _CURVES
-        self.current = self._chosen if self._chosen in titles else usual
-        if self._laid_out == (layout := (self.current, titles, self.size)):
+        titles = self.titles
+        self.current = self._chosen if self._chosen in titles else _NETWORK
+        regions, focused = self._regions(), self.screen.focused
+        inspecting = self.current in _INTERACTIVE and focused is self.views[self.current]
+        if self._laid_out == (layout := (self.current, titles, regions, inspecting)):
             return
         self._laid_out = layout
-        paired = self.current == _CURVES and _FIT in titles and self._is_wide
         for name, view in self.views.items():
-            view.display = name == self.current or (paired and view is fit)
-        width, height = self.size
-        fit.styles.width = min(max(natural_width(height), 36), width // 2) if paired else None
-        fit.styles.margin = (0, _GAP if paired else 0, 0, 0)
-        pictured = _FIT in titles or isinstance(self.views[self.current], PictureView)
-        self.screen.set_class(pictured, "-pictured")
+            view.display = name in regions
+            if region := regions.get(name):
+                view.styles.offset = region.offset
+                view.styles.width, view.styles.height = region.size
+        self.query_one(Curves).is_alone = self.current == _CURVES
+        self.screen.set_class(inspecting, "-inspecting")
         self.border_title = self._tabs(titles)
-        self.call_after_refresh(self._after_layout)
+        self.call_after_refresh(self._redraw_views)
+        if focused and focused.parent is self and not focused.display:
+            self.call_later(self._pass_focus_on)
 
-    @property
-    def _is_wide(self) -> bool:
-        return self.size.width >= _SIDE_BY_SIDE
+    def _regions(self) -> dict[str, Region]:
+        """Return where each view of the current tab goes."""
+        whole, diagram = self.size.region, self.query_one(network.NetworkView)
+        if self.current == _FIT:
+            is_curve = self.titles[_FIT] == "Fit"
+            return dict(zip((_FIT, _CURVES), arrangement.fit_tab(whole, is_curve), strict=True))
+        if self.current != _NETWORK or self.screen.focused is diagram or not whole.area:
+            return {self.current: whole}
+        picture = next((name for name in (_FIT, _SAMPLES) if self.views[name].tab_title(name)), "")
+        regions = arrangement.network_tab(whole, least_width(diagram.outline), bool(picture))
+        named = zip((_NETWORK, picture, _CURVES), regions, strict=True)
+        return {name: region for name, region in named if region.area}
 
-    def _after_layout(self) -> None:
+    def _enter(self, name: str) -> None:
+        if self.views[name].has_focus:
+            self.call_later(self.screen.run_action, "form")
+        else:
+            self.action_select(name)
+            self.screen.set_focus(self.views[name])
+
+    async def _pass_focus_on(self) -> None:
+        """The view in focus has been hidden, so focus the one on show, or else the form."""
+        if (view := self.views[self.current]).can_focus:
+            self.screen.set_focus(view)
+        else:
+            await self.screen.run_action("form")
+
+    def _redraw_views(self) -> None:
         # If something has just scrolled, Textual sends no Show or Resize to a view that appears.
         for view in self.views.values():
             if view.display:
@@ -123,7 +168,12 @@ class ViewArea(RunView):
         view = self.views[self.current]
         more = isinstance(view, PictureView) and view.has_pages
         key = key_for("view('next_page')")
-        self.border_subtitle = f"[@click=next_page]{key} more[/]" if more else ""
+        hint = f"[@click=next_page]{key} more[/]" if more else ""
+        if self.current in _INTERACTIVE and not view.has_focus:
+            action, words = _INTERACTIVE[self.current]
+            hint = f"[@click={action}]{key_for(f'view({action!r})')} or click to {words}[/]"
+        if hint != self._hint:  # setting it sends the whole panel to the terminal again
+            self.border_subtitle = self._hint = hint
 
     def _tabs(self, titles: dict[str, str]) -> Content:
         """Return as many tabs as fit, with the current one and the next among them."""
