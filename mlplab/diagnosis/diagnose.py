@@ -149,11 +149,9 @@ def _explanation(rule: Rule, causes: list[Cause]) -> str:
     if not causes:
         return f"No setting stands out. The usual causes are {rule.in_general}."
     sentences = [cause.why for cause in causes if cause.weight >= LIKELY]
-    if possible := [cause.why for cause in causes if cause.weight < LIKELY]:
-        sentences += [
-            "Less likely:" if sentences else "No setting stands out. Possibly:",
-            *possible,
-        ]
+    for why in (cause.why for cause in causes if cause.weight < LIKELY):
+        opening = "Also possible" if sentences else "No setting stands out, but this is possible"
+        sentences.append(f"{opening}: {why[0].lower()}{why[1:]}")
     return " ".join(sentences)
 
 

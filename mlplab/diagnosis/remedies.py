@@ -197,11 +197,6 @@ def normalize(context: RunContext, method: str = "standard") -> Remedy | None:
     return _set(context, "Change the scaling", "data.normalize", method)
 
 
-def standardize(context: RunContext) -> Remedy | None:
-    """Standardize the data, unless its scaling is chosen automatically."""
-    return None if context.settings.data.normalize == "auto" else normalize(context)
-
-
 def bins(context: RunContext) -> Remedy | None:
     """Give each number quantile bins, which are the same however long its tail is."""
     if context.data.image_shape or context.settings.data.bins or context.data.inputs > 100:

@@ -49,10 +49,11 @@ def checks_made(run: Run) -> str:
 
 def _finding_text(finding: Finding) -> Text:
     style = f"bold {SEVERITY_STYLES[finding.severity]}"
+    basis = "tested" if finding.tested else "by rule"
     lines = [
         Text.assemble(
             plain(f"{finding.severity}: {finding.title}", style),
-            (f"  [{finding.code}, from epoch {finding.epoch}]", "dim"),
+            (f"  [{finding.code}, {basis}, from epoch {finding.epoch}]", "dim"),
         ),
         _labelled("Seen", finding.evidence),
         _labelled("Why", finding.cause),

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding
+from mlplab.diagnosis.tested import current_findings
 from mlplab.lessons.record import lesson_fields
 from mlplab.runs.events import ClassMetrics, FinalScore, Metrics, Record
 from mlplab.runs.run import Run
@@ -47,7 +47,7 @@ def run_record(run: Run) -> dict[str, Any]:
         "threshold": _threshold(run.metrics),
         "test": _test(run.ended.test) if run.ended and run.ended.test else None,
         "lesson": lesson_fields(run),
-        "findings": [_finding(finding) for finding in diagnose(run)],
+        "findings": [_finding(finding) for finding in current_findings(run)],
     }
 
 

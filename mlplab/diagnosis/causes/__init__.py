@@ -8,10 +8,9 @@ from collections.abc import Collection
 
 from mlplab.diagnosis.causes import data, network, training
 from mlplab.diagnosis.causes.cause import LIKELY, Cause, CauseCheck, Harm
-from mlplab.diagnosis.causes.network import no_activation
-from mlplab.diagnosis.context import EpochState, RunContext
+from mlplab.diagnosis.context import EpochState
 
-__all__ = ["CHECKS", "Cause", "has_likely_cause", "no_activation", "weighed"]
+__all__ = ["CHECKS", "Cause", "has_likely_cause", "weighed"]
 
 # The most basic first, which decides between causes of equal weight.
 CHECKS: tuple[CauseCheck, ...] = (
@@ -58,11 +57,6 @@ def weighed(
     return [cause for cause, _ in found]
 
 
-def has_likely_cause(state: EpochState) -> bool:
-    """Return whether some setting is likely to hold the network back."""
-    return any(cause.weight >= LIKELY for cause in weighed(state, Harm.POOR_FIT))
-
-
-def rate_over_usual(context: RunContext) -> float:
-    """Return the learning rate divided by the usual one."""
-    return context.rate_over_usual
+def has_likely_cause(state: EpochState, weight: int = LIKELY) -> bool:
+    """Return whether some setting is likely to hold the network back, with at least this weight."""
+    return any(cause.weight >= weight for cause in weighed(state, Harm.POOR_FIT))

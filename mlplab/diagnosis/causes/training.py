@@ -198,6 +198,6 @@ def no_regularization(state: EpochState) -> Cause | None:
         "No regularization",
         "There is no dropout, weight decay or augmentation to hold it back.",
         (remedies.more_dropout(context), remedies.more_decay(context), remedies.augment(context)),
-        POSSIBLE,
+        LIKELY if state.memorises else POSSIBLE,
         Harm.MEMORISING,
     )

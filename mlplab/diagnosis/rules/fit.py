@@ -2,7 +2,7 @@
 
 from mlplab.diagnosis import remedies
 from mlplab.diagnosis.causes import data, has_likely_cause
-from mlplab.diagnosis.causes.cause import Harm
+from mlplab.diagnosis.causes.cause import CERTAIN, LIKELY, Harm
 from mlplab.diagnosis.context import EpochState, RunContext, ratio
 from mlplab.diagnosis.findings import Remedy, Severity
 from mlplab.diagnosis.rules.rule import Rule
@@ -24,10 +24,12 @@ def trailing(state: EpochState) -> float:
     if min(state.best.val_loss, state.latest.val_loss) <= context.baseline_loss:
         return 0
     reached = max(state.best.val_score, state.val_score, state.latest.val_score)
-    margin = max(TRAIL, 2 * context.score_noise(reached, baseline.score))
+    # One that fits its training set better than the baseline may just have had a rough last step.
+    fits = state.loss < context.baseline_loss and not state.memorises
+    margin = max(1.5 * TRAIL if fits else TRAIL, 2 * context.score_noise(reached, baseline.score))
     strength = (baseline.score - reached) / margin
     # Half the evidence is enough where a setting is likely to do harm.
-    if 0.3 < strength < 1 and has_likely_cause(state):
+    if 0.3 < strength < 1 and has_likely_cause(state, CERTAIN if fits else LIKELY):
         strength *= 2
     may_catch_up = _projected_loss(state, state.val_loss) <= context.baseline_loss
     return min(strength, 0.99) if may_catch_up else strength
