@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mlplab import api
-from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding
+from mlplab.diagnosis.tested import current_findings
 from mlplab.errors import InputError
 from mlplab.runs import workers
 from mlplab.runs.commands import Command, Pace, Pause, Play, Steer
 from mlplab.runs.events import Preparing, Progress
 from mlplab.runs.run import Run
+from mlplab.runs.searches import Diagnosing, finished_experiments
 from mlplab.settings.schema import IMAGE_SOURCES, DataSettings, Settings
 from mlplab.settings.steering import settings_at
 from mlplab.sweeps.store import sweep_training
@@ -35,6 +36,8 @@ class Watched:
     paced: bool = True  # whether quick runs are slowed down to be watched
     remedied: Run | None = None  # the run before the latest change of settings, to compare with
     sweep_id: str | None = None  # of the sweep that trains the run along with others
+    testing: bool = False  # whether experiments are testing the findings now
+    tested: bool = False  # whether they have done so
 
     @property
     def faulty(self) -> bool:
@@ -50,6 +53,8 @@ class Session:
         self.worker: workers.Worker | None = None
         self.stopping: Run | None = None  # the latest run that was asked to stop
         self.job_workers: list[workers.Worker] = []
+        self.experiments: Diagnosing | None = None  # that began by themselves, on the run on show
+        self._to_test: Run | None = None  # once it has ended
         self._previous = Watched()  # comes back if the run after it is refused
         self._started_here: Run | None = None  # the latest that began here; only it goes if refused
         self._preloaded: set[str] = set()
@@ -90,6 +95,7 @@ class Session:
 
     def take_worker(self) -> workers.Worker:
         """Return a worker for a long job, which the caller closes: the warm one if it is free."""
+        self.stop_experiments()
         if self.running:
             worker = workers.Worker()
         else:
@@ -101,20 +107,23 @@ class Session:
     def start(self, settings: Settings, name: str, *first: Command, live: bool = False) -> Run:
         """Start a run and show it. The worker obeys the `first` commands before any step.
 
-        A `live` run is not paced, and is not compared with one that it cuts short.
+        A `live` run is not paced, tested by experiment, or compared with one that it cuts short.
         """
+        self.stop_experiments()
         self._previous = Watched() if self.running else self.watched
         earlier = (None if live and self.running else self.watched.run, self.watched.remedied)
         before = next((run for run in earlier if run and _is_comparable(run, settings)), None)
         pace = [] if live else [self.pace(settings_at(settings, math.inf).train.epochs)]
         self._started_here = api.start_run(settings, name, self.warm(), [*pace, *first])
         self._remedied = {settings: before} if before else {}
+        self._to_test = None if live else self._started_here
         self.watch(self._started_here)
         return self._started_here
 
     def resume(self, run: Run) -> Run:
         """Resume a run from the history, and return the run to follow."""
         api.require_resumable(run)  # before anything is changed for its sake
+        self.stop_experiments()
         if self.running and self.running.id != run.id:
             self.unpause()
         return api.resume_run(run, self.warm())
@@ -170,10 +179,12 @@ class Session:
         run = self.watched.run
         if run is None:
             raise InputError("There is no run to train further. Train first.")
+        self.stop_experiments()
         more = run.settings.train.epochs
         first = [self.pace(run.planned_epochs + more)]
         steering = [Steer(changes=changes)] if changes else []
-        self.watch(api.extend_run(run, more, self.warm(), [*first, *steering]))
+        self._to_test = api.extend_run(run, more, self.warm(), [*first, *steering])
+        self.watch(self._to_test)
 
     def _pause_step(self, run: Run) -> int | None:
         """Return the step at which the run is or will be paused, or None if it runs on."""
@@ -207,17 +218,27 @@ class Session:
         """Put a run on show, and diagnose it."""
         remedied, sweep_id = self.watched.remedied, self.watched.sweep_id
         if run is not self.watched.run:  # not at every change, since steering alters its settings
+            self.stop_experiments()
             remedied = self._remedied.get(run.settings)
             sweep_id = None if run is self._started_here else sweep_training(run)
         if remedied:
             with suppress(FileNotFoundError):  # deleted from the history
                 remedied.refresh()
-        findings = tuple(diagnose(run))
-        self.watched = Watched(run, findings, self.watched.paced, remedied, sweep_id)
+        findings, paced = tuple(current_findings(run)), self.watched.paced
+        testing, tested = bool(self.experiments), bool(finished_experiments(run))
+        self.watched = Watched(run, findings, paced, remedied, sweep_id, testing, tested)
+
+    def stop_experiments(self) -> None:
+        """Stop the experiments that began by themselves. They give way to whatever is asked for."""
+        if self.experiments:
+            with suppress(OSError):
+                self.experiments.stop()
+        self.experiments, self.watched = None, replace(self.watched, testing=False)
 
     def forget(self, id: str) -> None:
         """Take a run off the screen."""
         if self.watched.run and self.watched.run.id == id:
+            self.stop_experiments()
             self.watched = Watched(paced=self.watched.paced)
 
     def poll(self) -> bool:
@@ -234,12 +255,28 @@ class Session:
                 raise
         if news and run.status == "failed":
             self.release()  # its worker may be about to exit, as after a fatal CUDA error
-        if news - {Progress, Preparing}:
+        began_or_ended = self._follow_experiments(run)
+        if began_or_ended or news - {Progress, Preparing}:
             self.watch(run)
-        return bool(news)
+        return began_or_ended or bool(news)
+
+    def _follow_experiments(self, run: Run) -> bool:
+        """Test a quick run that has just ended. Returns whether experiments began or ended."""
+        before = self.experiments
+        try:
+            if run is self._to_test and run.ended:
+                self._to_test = None
+                if api.is_quick_to_diagnose(run):
+                    self.experiments = api.start_diagnosis(run, self.warm())
+            elif self.experiments and self.experiments.refresh():
+                self.experiments = None
+        except (InputError, OSError):  # the run was deleted; the rules' findings stand
+            self.experiments = None
+        return self.experiments is not before
 
     def release(self) -> None:
         """Let the worker go. It finishes what it was given, then exits."""
+        self.stop_experiments()
         if self.worker:
             self.worker.close()
         self.worker = None

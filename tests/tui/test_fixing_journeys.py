@@ -1,15 +1,47 @@
 """Remedies, fixes and the range test in the playground."""
 
-from mlplab.settings.presets import find_preset
+import re
+
+from mlplab.runs.searches import latest_diagnosis
+from mlplab.settings.presets import Preset, find_preset
 from tests.support.playground import playground
 from tests.support.runs import trained
 
 
+def without_its_lesson(name):
+    return Preset(name, "", find_preset(name).settings)
+
+
+async def test_a_quick_run_is_tested_by_itself_and_only_experiments_give_an_all_clear():
+    async with playground(without_its_lesson("broken-vanishing"), size=(120, 40)) as player:
+        await player.press("t")
+        await player.sees("vanishing gradients  tested")
+        assert player.session.watched.findings[0].tested
+
+        player.app.playground.follow(trained(base=find_preset("xor").settings))
+        await player.sees("Press y to test it")
+        assert "✓" not in player.text
+        await player.press("y")
+        await player.sees("esc close")
+        await player.press("escape")
+        await player.until(lambda: re.search("✓ .* a reference network", player.text))
+
+
+async def test_experiments_give_way_to_the_next_run():
+    async with playground(without_its_lesson("broken-vanishing")) as player:
+        await player.press("t")
+        await player.until(lambda: player.session.experiments)
+        first = player.run
+        await player.press("right", "t")
+        await player.until(lambda: player.run is not first and player.run.started)
+        assert latest_diagnosis(first.folder).status == "stopped"
+
+
 async def test_a_remedy_is_applied_with_one_key_and_a_fix_is_measured():
-    preset = find_preset("broken-exploding")
+    preset = without_its_lesson("broken-exploding")
     async with playground(preset, size=(120, 40)) as player:
         await player.press("f5")
-        await player.until(lambda: player.run and player.run.ended)
+        await player.until(lambda: player.session.watched.tested)
         await player.sees("exploding gradients")  # the mark on the chart
         faulty, remedies = player.run, player.session.watched.findings[0].remedies
 
@@ -18,7 +50,7 @@ async def test_a_remedy_is_applied_with_one_key_and_a_fix_is_measured():
         assert player.form.settings == player.run.settings
         await player.sees("model.init normal → kaiming")
         await player.sees("━ old")
-        await player.sees("No problems found")
+        await player.sees("a reference network")
 
         player.app.playground.follow(faulty)
         await player.press("f7", "2")
@@ -38,7 +70,7 @@ async def test_a_small_terminal_shows_the_first_remedy_and_then_what_it_gained()
     overfit = trained("train.epochs=100", find_preset("broken-overfit").settings)
     async with playground() as player:
         player.app.playground.follow(overfit)
-        await player.sees("→ Raise dropout from 0 to 0.5")
+        await player.sees(f"→ {player.session.watched.findings[0].remedies[0].title[:25]}")
         await player.press("ctrl+e")
         await player.until(lambda: player.run.id != overfit.id and player.run.ended)
         await player.sees(

@@ -73,7 +73,10 @@ ACTIONS = (
     Action("", "view('best')", "Best or last weights", "Choose which an ended run's pictures show"),
     # Doing better
     Action("r,ctrl+e", "remedy", "Apply the remedy", "Make the first change, and train", "Remedy"),
-    Action("f,ctrl+x", "fix", "Fix", "Measure the remedies, and keep the best", "Fix"),
+    Action(
+        "y", "diagnose", "Diagnose", "Find the cause by experiment, one change at a time", "Why"
+    ),
+    Action("f,ctrl+x", "fix", "Fix", "Apply the changes that experiments bear out", "Fix"),
     Action("k,ctrl+k", "find_lr", "Find the learning rate", "Run the range test", "Find rate"),
     Action("", "tune", "Tune", "Search for the best model within a time"),
     Action("w,f10", "sweep", "Sweep", "Try many values and seeds at once", "Sweep"),
@@ -102,7 +105,9 @@ ACTIONS = (
 
 # The key bar shows as many as fit, from the first.
 _BAR_AT_REST = "Train,Presets,View,Backprop,Inspect,Code,History,Sweep,Open table,Steer,Undo,Save"
-_BAR_WITH_A_FAULT = "Train,Remedy,Fix,View,Diagnosis,Presets,History,Code,Sweep,Steer,Undo,Enlarge"
+_BAR_WITH_A_FAULT = (
+    "Train,Remedy,Fix,Why,View,Diagnosis,Presets,History,Code,Sweep,Steer,Undo,Enlarge"
+)
 _BAR_IN_TRAINING = "Train,Stop,Steer,Fast,View,Inspect,Backprop,Log scale,Enlarge,Diagnosis"
 # A text field would take these for editing, which is of little use in a short value.
 _FIRST = ("ctrl+e", "ctrl+x", "ctrl+k", "ctrl+f", "ctrl+p", "ctrl+q", *HELP.keys.split(","))

@@ -104,8 +104,7 @@ class EditingScreen(TrainingScreen):
 
     def on_lesson_panel_changed(self) -> None:
         self.form.set_locked(self.lesson.locked)
-        self._update_key_bar()
-        self._fit_diagnosis()
+        self._show()
 
     def action_form(self) -> None:
         """Show and focus the form."""

@@ -6,6 +6,7 @@ A feature is imported by the action that opens it, so that the first frame does 
 import asyncio
 import gc
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -15,7 +16,6 @@ from textual.reactive import Reactive
 from textual.widget import Widget
 
 from mlplab import api
-from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import all_remedies
 from mlplab.runs.run import Run
 from mlplab.settings.edit import change, differences
@@ -257,23 +257,40 @@ class Playground(EditingScreen):
         words = f"{remedy.title}. The form has changed since this run."
         ask(self, Question("Remedy", words, answers), apply_to)
 
+    def action_diagnose(self) -> None:
+        """Test the findings of the run on show by experiment."""
+        from mlplab.tui.tuning.fix import DiagnoseDialog
+
+        if run := self._run_to_test():
+            self.session.experiments = None  # if they are under way, the dialog follows them
+            self.app.push_screen(
+                DiagnoseDialog(self.session, run), partial(self._after_trials, run)
+            )
+
     def action_fix(self) -> None:
-        """Measure the remedies for the run on show, and follow the fixed run."""
+        """Find the changes that experiments bear out, and follow the fixed run."""
         from mlplab.tui.tuning.fix import FixDialog
 
-        if self._diagnosis_is_hidden() or (run := self._run_to_use()) is None:
-            return
+        if run := self._run_to_test():
+            self.app.push_screen(
+                FixDialog("Fix", self.session, run), partial(self._after_trials, run)
+            )
 
-        def show_fixed(fixed: Run) -> None:
+    def _run_to_test(self) -> Run | None:
+        """Return the run on show if experiments can be made on it, or else say why not."""
+        with errors_shown(self):
+            if not self._diagnosis_is_hidden() and (run := self._run_to_use()):
+                api.require_fixable(run)
+                return run
+        return None
+
+    def _after_trials(self, run: Run, fixed: Run | None) -> None:
+        if fixed:
             self.session.compare(run, fixed.settings)
             self.follow(fixed)
-
-        with errors_shown(self):
-            api.require_fixable(run)
-            if fault := root_fault(run):
-                ask(self, FixDialog(f"Fix · {fault.title}", self.session, run), show_fixed)
-            else:
-                self.notify("Nothing to fix: the diagnosis has found no fault.")
+        else:
+            self.session.watch(run)  # for the findings that the trials left
+            self._show()
 
     def action_find_lr(self) -> None:
         """Run the learning-rate range test, and put its rate in the form."""
@@ -331,6 +348,7 @@ class Playground(EditingScreen):
         """List the past runs, and follow the chosen one."""
         from mlplab.tui.history.screen import History
 
+        self.session.stop_experiments()  # or their run could not be deleted
         ask(self, History(self.session), self.follow)
 
     def action_report(self) -> None:

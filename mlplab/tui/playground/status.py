@@ -69,7 +69,7 @@ def _state(run: Run, bar_width: int, paced: bool) -> list[Text]:
 
 def _score(run: Run) -> list[Text]:
     """Return the validation score with its 95% interval; or with a rare class, AUC instead."""
-    best, metrics = run.best, run.metrics
+    best, metrics = run.headline, run.metrics
     if not (best and run.started):
         return []
     rare = run.started.data.has_rare_class
@@ -78,7 +78,7 @@ def _score(run: Run) -> list[Text]:
         auc = score_text("val", "auc", metrics.auc, None)
         return [Text.assemble(auc, ", average precision ", precision)]
     text = score_text("val", run.metric, best.val_score, None)
-    if metrics and metrics.interval:
+    if metrics and metrics.interval and run.beats_guessing:
         low, high = (score(bound, run.metric) for bound in metrics.interval)
         text.append(f" ({low} to {high})")
     return [text]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from textual.screen import Screen
@@ -125,7 +126,8 @@ class TrainingScreen(Screen[None]):
             self._poll_in(_ANSWER_SECONDS)
 
     def on_screen_resume(self) -> None:
-        if self.steer_panel.watched.run is not self.session.watched.run:  # as after a deletion
+        shown, watched = self.steer_panel.watched, self.session.watched
+        if (shown.run, shown.testing) != (watched.run, watched.testing):  # as after a deletion
             self._show()
         if self.session.job_workers:
             self._warm()
@@ -197,6 +199,8 @@ class TrainingScreen(Screen[None]):
                 pause = max(pause, (time.thread_time() - began) / _DRAWING_SHARE)
             self._poll_in(pause)
         else:
+            if self.session.experiments:
+                self._poll_in(_FRAME_SECONDS)
             self._warm()
             self.live_runs.delete_all_but([self.session.watched.run, self.session.watched.remedied])
 
@@ -206,8 +210,11 @@ class TrainingScreen(Screen[None]):
         self._next_poll = self.set_timer(seconds, self._poll)
 
     def _show(self) -> None:
+        watched = self.session.watched
+        if self.lesson.hides_diagnosis:  # the marks on the curves would give it away
+            watched = replace(watched, findings=())
         for view in self.walk_children(RunView):
-            view.show(self.session.watched)
+            view.show(watched)
         if run := self.session.watched.run:
             self.form.copy_steering(run.settings)
             if data := run.started and run.started.data:

@@ -1,4 +1,4 @@
-"""What is wrong with the run, or that nothing is; and before any run, what to look for."""
+"""What the latest edit changed, and what is wrong with the run or was checked."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -12,12 +12,10 @@ from textual.containers import VerticalScroll
 from mlplab.diagnosis.findings import Finding
 from mlplab.formatting import counted
 from mlplab.runs.run import Run
-from mlplab.settings.presets import Preset
 from mlplab.tui.common.actions import key_for
 from mlplab.tui.common.run_view import Drawing, RunView
 from mlplab.tui.session import Watched
-from mlplab.views.findings import SEVERITY_STYLES
-from mlplab.views.lessons import lesson_parts
+from mlplab.views.findings import SEVERITY_STYLES, checks_made
 from mlplab.views.searches import difference, gain
 from mlplab.views.summary import scores
 from mlplab.views.text import STATUS_STYLES, plain
@@ -25,6 +23,7 @@ from mlplab.views.text import STATUS_STYLES, plain
 MarkedLine = tuple[Text, Text]  # a mark, and the words that hang from it
 
 _MARKS = {"info": "i", "warning": "!", "error": "✗"}
+_REFERENCE = "reference"  # the code of the note that compares a run with a reference network
 _CRAMPED = 6  # lines. With fewer, what to do must come before why
 _WATCHED_FOR = (
     "a diverging, NaN or oscillating loss, overfitting, underfitting,"
@@ -66,12 +65,12 @@ class Diagnosis(VerticalScroll, RunView):
     HELP = (
         "↑ and ↓ scroll the findings, and a number applies that remedy. Escape goes back.\n\n"
         "Each finding gives the evidence from this run, its likely cause, and remedies. The root"
-        " cause comes first: put that right before the rest."
+        " cause comes first: put that right before the rest. A cause is marked tested once an"
+        " experiment has borne it out: the run was trained again with that one thing changed."
     )
 
     def __init__(self) -> None:
         super().__init__()
-        self.preset: Preset | None = None
         self._body = _Body()
 
     def compose(self) -> ComposeResult:
@@ -83,11 +82,6 @@ class Diagnosis(VerticalScroll, RunView):
     def on_resize(self) -> None:
         self.redraw()
 
-    def introduce(self, preset: Preset) -> None:
-        """Show a preset's lesson."""
-        self.preset = preset
-        self.redraw()
-
     def redraw(self) -> None:
         run, findings = self.watched.run, self.watched.findings
         faults = [finding.severity for finding in findings if finding.severity != "info"]
@@ -97,28 +91,25 @@ class Diagnosis(VerticalScroll, RunView):
         if self.border_title != f"Diagnosis{count}":  # setting it repaints the whole panel
             self.border_title = f"Diagnosis{count}"
         cramped = self.size.height < _CRAMPED
-        lines_of = partial(_finding, numbers=itertools.count(1), cramped=cramped)
+        can_test = bool(run and run.ended and run.probes)
+        untested = can_test and not (self.watched.tested or self.watched.testing)
+        lines_of = partial(_finding, numbers=itertools.count(1), cramped=cramped, untested=untested)
         blocks = [_change(self.watched.remedied, run)]
         blocks += [lines_of(one) for one in findings if one.severity != "info"]
         if run:
-            blocks.append(_notices(run) + ([] if faults else _all_clear(run)) + _scores(run))
-        blocks += [lines_of(one) for one in findings if one.severity == "info"]
-        blocks = self._with_introduction([block for block in blocks if block])
-        if not faults and not (run and run.ended and not run.epochs):
-            checking = "Checked" if run and run.ended else "Each run is watched"
-            blocks.append([_line("", f"{checking} for {_WATCHED_FOR}.", "dim")])
+            testing = [_line("…", "Testing by experiment", "dim")] if self.watched.testing else []
+            verdict = [] if faults else _no_fault(run, findings)
+            advice = f"Press {key_for('diagnose')} to test it against a reference network."
+            offer = [_line("", advice, "dim")] if untested and not faults else []
+            blocks.append(
+                _notices(run) + verdict[:1] + testing + offer + verdict[1:] + _scores(run)
+            )
+        else:
+            blocks.append([_line("", f"Each run is watched for {_WATCHED_FOR}.", "dim")])
+        notes = (one for one in findings if one.severity == "info" and one.code != _REFERENCE)
+        blocks = [block for block in (*blocks, *map(lines_of, notes)) if block]
         gap = [] if cramped else [_line("", "")]
         self._body.write([line for block in blocks for line in (*gap, *block)][len(gap) :])
-
-    def _with_introduction(self, blocks: list[list[MarkedLine]]) -> list[list[MarkedLine]]:
-        """A preset's lesson leads until it has been trained, and follows from then on."""
-        preset, run = self.preset, self.watched.run
-        if not (preset and (parts := lesson_parts(preset))):
-            return blocks
-        about = [(Text("›", "bold blue"), part) for part in parts]
-        if run is None or run.name != preset.name:
-            return [about, *blocks]
-        return [*blocks, about] if run.settings == preset.settings else blocks
 
     def _update_scroll_hint(self, overflowing: bool) -> None:
         self.border_subtitle = f"{key_for('diagnosis')} more" if overflowing else ""
@@ -128,9 +119,15 @@ def _line(mark: str, words: str, style: str = "") -> MarkedLine:
     return Text(mark, style), plain(words, style)
 
 
-def _finding(finding: Finding, numbers: Iterator[int], cramped: bool) -> list[MarkedLine]:
+def _finding(
+    finding: Finding, numbers: Iterator[int], cramped: bool, untested: bool
+) -> list[MarkedLine]:
     style = f"bold {SEVERITY_STYLES[finding.severity]}"
     mark, title = _line(_MARKS[finding.severity], finding.title, style)
+    if finding.tested:
+        title += Text("  tested", "dim")
+    elif untested and finding.severity == "warning":
+        title += Text(f"  suspected · {key_for('diagnose')} tests it", "dim")
     reasons = [_line("", finding.evidence), _line("", finding.cause, "dim")]
     if finding.symptoms:
         titles = "; ".join(symptom.title for symptom in finding.symptoms)
@@ -162,10 +159,15 @@ def _notices(run: Run) -> list[MarkedLine]:
     return lines
 
 
-def _all_clear(run: Run) -> list[MarkedLine]:
+def _no_fault(run: Run, findings: Sequence[Finding]) -> list[MarkedLine]:
+    """Return the verdict on a run with no fault. Only an experiment can earn it a tick."""
+    for finding in findings:
+        if finding.code == _REFERENCE:
+            return [_line("✓", finding.title, "bold green"), _line("", finding.evidence)]
     if not run.ended:
-        return [_line("✓", "No problems so far", "green") if run.epochs else _line("…", "Watching")]
-    return [_line("✓", "No problems found", "bold green")] if run.epochs else []
+        return [_line("…", "No problems so far" if run.epochs else "Watching")]
+    checked = [_line("•", "No problems found by the rules"), _line("", checks_made(run), "dim")]
+    return checked if run.epochs else []
 
 
 def _scores(run: Run) -> list[MarkedLine]:
