@@ -34,7 +34,7 @@ class Watched:
     run: Run | None = None
     findings: tuple[Finding, ...] = ()
     paced: bool = True  # whether quick runs are slowed down to be watched
-    remedied: Run | None = None  # the run before the latest change of settings, to compare with
+    previous: Run | None = None  # the run before the latest change of settings, to compare with
     sweep_id: str | None = None  # of the sweep that trains the run along with others
     testing: bool = False  # whether experiments are testing the findings now
     tested: bool = False  # whether they have done so
@@ -55,10 +55,10 @@ class Session:
         self.job_workers: list[workers.Worker] = []
         self.experiments: Diagnosing | None = None  # that began by themselves, on the run on show
         self._to_test: Run | None = None  # once it has ended
-        self._previous = Watched()  # comes back if the run after it is refused
+        self._before_refusal = Watched()  # comes back if the run after it is refused
         self._started_here: Run | None = None  # the latest that began here; only it goes if refused
         self._preloaded: set[str] = set()
-        self._remedied: dict[Settings, Run] = {}
+        self._compared: dict[Settings, Run] = {}
         # Where the steps asked for will leave a run. Keys can come faster than the run answers.
         self._step_target: tuple[Run, int] | None = None
 
@@ -110,12 +110,12 @@ class Session:
         A `live` run is not paced, tested by experiment, or compared with one that it cuts short.
         """
         self.stop_experiments()
-        self._previous = Watched() if self.running else self.watched
-        earlier = (None if live and self.running else self.watched.run, self.watched.remedied)
+        self._before_refusal = Watched() if self.running else self.watched
+        earlier = (None if live and self.running else self.watched.run, self.watched.previous)
         before = next((run for run in earlier if run and _is_comparable(run, settings)), None)
         pace = [] if live else [self.pace(settings_at(settings, math.inf).train.epochs)]
         self._started_here = api.start_run(settings, name, self.warm(), [*pace, *first])
-        self._remedied = {settings: before} if before else {}
+        self._compared = {settings: before} if before else {}
         self._to_test = None if live else self._started_here
         self.watch(self._started_here)
         return self._started_here
@@ -212,21 +212,21 @@ class Session:
 
     def compare(self, before: Run, after: Settings) -> None:
         """Show `before` beside any run of these settings."""
-        self._remedied = {after: before}
+        self._compared = {after: before}
 
     def watch(self, run: Run) -> None:
         """Put a run on show, and diagnose it."""
-        remedied, sweep_id = self.watched.remedied, self.watched.sweep_id
+        previous, sweep_id = self.watched.previous, self.watched.sweep_id
         if run is not self.watched.run:  # not at every change, since steering alters its settings
             self.stop_experiments()
-            remedied = self._remedied.get(run.settings)
+            previous = self._compared.get(run.settings)
             sweep_id = None if run is self._started_here else sweep_training(run)
-        if remedied:
+        if previous:
             with suppress(FileNotFoundError):  # deleted from the history
-                remedied.refresh()
+                previous.refresh()
         findings, paced = tuple(current_findings(run)), self.watched.paced
         testing, tested = bool(self.experiments), bool(finished_experiments(run))
-        self.watched = Watched(run, findings, paced, remedied, sweep_id, testing, tested)
+        self.watched = Watched(run, findings, paced, previous, sweep_id, testing, tested)
 
     def stop_experiments(self) -> None:
         """Stop the experiments that began by themselves. They give way to whatever is asked for."""
@@ -251,7 +251,7 @@ class Session:
             try:
                 api.raise_if_refused(run)
             except InputError:
-                self.watched = replace(self._previous, paced=self.watched.paced)
+                self.watched = replace(self._before_refusal, paced=self.watched.paced)
                 raise
         if news and run.status == "failed":
             self.release()  # its worker may be about to exit, as after a fatal CUDA error

@@ -35,12 +35,12 @@ async def test_any_edit_is_compared_with_the_run_before_it_but_other_data_is_not
 
         await player.press("t")  # the same again
         await player.until(lambda: player.run is not second and player.run.ended)
-        assert player.session.watched.remedied is first
+        assert player.session.watched.previous is first
 
         await player.press("pagedown", "right")
         assert player.run is None
         await player.press("t")
-        assert player.run and player.session.watched.remedied is None
+        assert player.run and player.session.watched.previous is None
 
 
 async def test_live_mode_retrains_a_cheap_network_and_leaves_few_runs():
@@ -53,7 +53,7 @@ async def test_live_mode_retrains_a_cheap_network_and_leaves_few_runs():
         for width in (6, 7, 8, 12):
             await player.press("right")
             last = await finished(player, (width,))
-        before = player.session.watched.remedied
+        before = player.session.watched.previous
         assert before.settings.model.hidden == (8,)
         assert set(run_folders()) == {run.folder for run in (by_hand, named, before, last)}
 

@@ -63,7 +63,7 @@ async def test_a_remedy_is_applied_with_one_key_and_a_fix_is_measured():
         await player.press("enter")
         await player.until(lambda: player.run.name == "broken-exploding fixed")
         assert player.form.settings == player.run.settings
-        assert player.session.watched.remedied.id == faulty.id
+        assert player.session.watched.previous.id == faulty.id
 
 
 async def test_a_small_terminal_shows_the_first_remedy_and_then_what_it_gained():

@@ -21,6 +21,7 @@ async def test_layers_are_added_edited_moved_and_removed_by_keyboard():
         assert player.form.settings.model.hidden == (8, 32)
         await player.press("ctrl+r", "ctrl+r", "ctrl+r")
         await player.sees("· 6 params")
+        assert player.app.focused.key.name == "data.source"
         await player.press("ctrl+n", "5")
         assert player.form.settings.model.hidden == (5,)
 

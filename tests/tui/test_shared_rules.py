@@ -62,7 +62,7 @@ async def test_a_run_is_not_deleted_while_its_fix_is_running(stalled_worker):
     api.start_fix(run, stalled_worker)
     async with playground() as player:
         await player.press("f12", "d", "down", "enter")
-        await player.sees(f"mlplab stop {run.id}")
+        await player.sees(f"Experiments on {run.id}")
         assert run_folders() == [run.folder]
 
 

@@ -114,6 +114,23 @@ async def test_each_tab_of_a_finished_run(size, source):
         assert len(seen) == (5 if source == "moons" else 6)
 
 
+async def test_inspecting_and_backpropagation(size):
+    async with playground(size=size) as player:
+        player.app.playground.follow(store_run(0, "moons", MOONS))
+        await finished_screen(player)
+        for name, keys in {
+            "inspect-layer": ["i"],
+            "inspect-weight": ["down", "w"],
+            "backprop-sums": ["escape", "b", "right"],
+            "backprop-gradient": ["b"],
+            "backprop-update": ["end"],
+        }.items():
+            for key in keys:
+                await player.press(key)
+                await finished_screen(player)
+            await assert_snapshot(player, name)
+
+
 async def test_a_diagnosis_its_fix_and_the_history(size):
     faulty = store_run(0, "moons", MOONS, overfit=0.03)
     store_fix(faulty, store_run(1, "moons fixed", configured("model.dropout=0.5", MOONS)))

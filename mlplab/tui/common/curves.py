@@ -76,7 +76,7 @@ class Curves(Drawing, can_focus=True):
 
     def chart_options(self) -> ChartOptions:
         """Return the scale, the findings' marks, and the other runs to overlay."""
-        run, before = self.watched.run, self.watched.remedied
+        run, before = self.watched.run, self.watched.previous
         marks = finding_marks(self.watched.findings, run.epochs_reached) if run else []
         overlays = [Overlay(before, "before")] if before else []
         return ChartOptions(self.log_scale, marks, overlays, planned=self.planned)

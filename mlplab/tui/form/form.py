@@ -176,7 +176,7 @@ class Form(Vertical):
 
     def take_focus(self) -> None:
         """Focus the field that last had the focus, or the first."""
-        fields = [field for panel in self.panels for line in panel.grid for field in line]
+        fields = self._fields()
         self.screen.set_focus(self._last_focused if self._last_focused in fields else fields[0])
 
     def action_line(self, by: int) -> None:
@@ -232,6 +232,9 @@ class Form(Vertical):
         self._show_sizes(self._values())
         self._fold()
 
+    def _fields(self) -> list[Field]:
+        return [field for panel in self.panels for line in panel.grid for field in line]
+
     def _grid(self) -> list[Sequence[Widget]]:
         fields = (line for panel in self.panels for line in panel.grid)
         return [[self.train_button, self.live_button], *fields, [self.more_button]]
@@ -260,7 +263,7 @@ class Form(Vertical):
 
     def _keep_focus(self) -> None:
         """Focus another field if the focused one has been removed."""
-        fields, focused = [field for line in self._grid() for field in line], self.screen.focused
+        fields, focused = self._fields(), self.screen.focused
         gone = self._last_focused not in fields and focused not in fields
         if self.display and (gone or focused is None):
             self.take_focus()

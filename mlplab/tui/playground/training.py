@@ -202,7 +202,7 @@ class TrainingScreen(Screen[None]):
             if self.session.experiments:
                 self._poll_in(_FRAME_SECONDS)
             self._warm()
-            self.live_runs.delete_all_but([self.session.watched.run, self.session.watched.remedied])
+            self.live_runs.delete_all_but([self.session.watched.run, self.session.watched.previous])
 
     def _poll_in(self, seconds: float) -> None:
         if self._next_poll:
@@ -227,7 +227,7 @@ class TrainingScreen(Screen[None]):
         watched, panel = self.session.watched, self.query_one(Diagnosis)
         crowded = self.lesson.display and self.has_class("-short")
         failed = watched.run and watched.run.ended and watched.run.ended.message
-        has_news = watched.faulty or watched.remedied or failed
+        has_news = watched.faulty or watched.previous or failed
         panel.set_class(not (has_news if crowded else watched.run), "-quiet")
         panel.set_class(crowded or not has_news, "-brief")
         panel.set_class(self.lesson.hides_diagnosis, "-hidden")

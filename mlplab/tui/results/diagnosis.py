@@ -94,7 +94,7 @@ class Diagnosis(VerticalScroll, RunView):
         can_test = bool(run and run.ended and run.probes)
         untested = can_test and not (self.watched.tested or self.watched.testing)
         lines_of = partial(_finding, numbers=itertools.count(1), cramped=cramped, untested=untested)
-        blocks = [_change(self.watched.remedied, run)]
+        blocks = [_change(self.watched.previous, run, self.size.width - 2 if cramped else None)]
         blocks += [lines_of(one) for one in findings if one.severity != "info"]
         if run:
             testing = [_line("…", "Testing by experiment", "dim")] if self.watched.testing else []
@@ -143,10 +143,14 @@ def _finding(
     return [(mark, Text.assemble(title, since)), *reasons, *remedies]
 
 
-def _change(before: Run | None, after: Run | None) -> list[MarkedLine]:
+def _change(before: Run | None, after: Run | None, width: int | None) -> list[MarkedLine]:
+    """Return what changed and what it gained. `width` cuts the first, to leave the second room."""
     if not (before and after):
         return []
-    lines = [(Text("Δ", "bold green"), difference(before.settings, after.settings))]
+    changed = difference(before.settings, after.settings)
+    if width:
+        changed.truncate(max(width, 8), overflow="ellipsis")
+    lines = [(Text("Δ", "bold"), changed)]
     if after.best:
         lines.append((Text(), gain(before, after)))
     return lines
