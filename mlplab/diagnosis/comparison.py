@@ -16,8 +16,9 @@ _LEAST_GAIN = 0.01  # however many examples there are, another seed moves a scor
 # A gain matters if it is large, or if it is visible and removes much of the error.
 _LARGE_GAIN, _VISIBLE_GAIN, _MUCH_OF_THE_ERROR = 0.08, 0.025, 0.3
 # How far a late validation loss may lie above the lowest yet: a fraction of it, and the jitter of a
-# sound run besides, as a fraction of the loss of guessing.
+# sound run besides, as a fraction of the loss of guessing, which raw targets must not inflate.
 _UNSETTLED, _JITTER = 0.1, 0.01
+_LOWER_LOSS = 0.05  # a fraction
 _LAST_EPOCHS = 3  # one good epoch after a jump is luck
 
 
@@ -124,9 +125,29 @@ def is_worse(before: Run, after: Run) -> bool:
     return compare(after, before).is_likely or after.metrics.log_loss > before.metrics.log_loss
 
 
+def is_better(before: Run, after: Run) -> bool:
+    """Return whether the second run gains measurably: in score, in F1, or in its last loss."""
+    if before.status == "diverged" or compare(before, after).is_likely:
+        return True
+    was, now = before.metrics, after.metrics
+    if (
+        isinstance(was, ClassMetrics)
+        and isinstance(now, ClassMetrics)
+        and now.f1 > was.f1 + _VISIBLE_GAIN
+    ):
+        return True
+    return _last_loss(after) < (1 - _LOWER_LOSS) * _last_loss(before)
+
+
+def _last_loss(run: Run) -> float:
+    """Return the worst of the last validation losses, over that of guessing, so scaling cancels."""
+    losses = run.epochs.column("val_loss")[-_LAST_EPOCHS:]
+    return max(losses) / (run.baselines.trivial.loss or 1) if losses and run.baselines else math.inf
+
+
 def is_unsettled(run: Run) -> bool:
     """Return whether any of the last validation losses is well above the lowest before it."""
     losses = run.epochs.column("val_loss")
-    jitter = _JITTER * run.baselines.trivial.loss if run.baselines else 0
+    jitter = _JITTER * min(run.baselines.trivial.loss, 2) if run.baselines else 0
     pairs = list(zip(losses, accumulate(losses, min), strict=True))[-_LAST_EPOCHS:]
     return any(loss - lowest > _UNSETTLED * lowest + jitter for loss, lowest in pairs)

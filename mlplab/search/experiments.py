@@ -14,6 +14,7 @@ from mlplab.diagnosis import hypotheses, tested
 from mlplab.diagnosis.comparison import (
     compare,
     describe_changes,
+    is_better,
     is_unsettled,
     is_worse,
     leading_metric,
@@ -35,7 +36,7 @@ from mlplab.settings.edit import differences
 MOST, NEARLY_ALL = 0.6, 0.85
 AS_GOOD = 0.8  # of the best gain: an earlier, more basic hypothesis that wins this much is chosen
 MOST_STEPS = 3  # changes added one at a time, before working back from the reference instead
-# Variants of a run that takes longer than this are first compared after a fraction of their epochs.
+# Variants that take longer than this are first compared after a fraction of their epochs.
 COSTLY_SECONDS, SCREENING, FINALISTS = 2.0, 0.2, 2
 
 Variants = dict[Trial, Hypothesis]
@@ -143,6 +144,7 @@ class Experiments:
                 for trial in self.runner.trials
                 if trial in variants
                 and trial.run.status == "finished"
+                and is_better(start.run, trial.run)
                 and not is_worse(start.run, trial.run)
                 and troubles(trial) < before
             ]
@@ -158,21 +160,39 @@ class Experiments:
     def _try_causes(self, parent: Trial) -> Variants:
         """Train variants of a trial: for the rules' suspects, and if need be the usual causes."""
         run, usual = parent.run, hypotheses.usual(parent.run)
-        # The rate is the commonest cause, so the evidence should say what it does alone.
-        rates = [one for one in usual if set(one.remedy.changes) == {"optimizer.lr"}]
         suspected = hypotheses.suspected(run)
         if fault := tested.training_fault(run):
             suspected += hypotheses.offered(run, fault)[:1]
         variants: Variants = {}
-        for group in (suspected + rates[:1], usual):
-            new = self._variants(parent, group)
-            self._train(self._promising(parent, [one for one in new if one not in variants]))
-            variants |= {trial: new[trial] for trial in new if trial not in variants}
-            likeliest = list(self._variants(parent, suspected))
-            if any(self._share(parent, trial) >= NEARLY_ALL for trial in likeliest):
-                return variants
-        in_order = self._variants(parent, suspected + usual)
-        return {trial: variants[trial] for trial in in_order}
+        for group in (suspected, usual):
+            if not any(self._share(parent, trial) >= NEARLY_ALL for trial in variants):
+                variants |= self._try_in_order(parent, group, variants)
+        # The rate is the commonest cause, so the evidence should say what it does alone.
+        rates = [one for one in usual if set(one.remedy.changes) == {"optimizer.lr"}]
+        return variants | self._try_in_order(parent, rates[:1], variants)
+
+    def _try_in_order(
+        self, parent: Trial, candidates: Sequence[Hypothesis], known: Variants
+    ) -> Variants:
+        """Train new variants until one wins nearly all of the gap, since none later could lead."""
+        variants: Variants = {}
+        costly: list[Trial] = []
+        for one in candidates:
+            trial = self.runner.add(one.remedy.title, one.remedy.changes, parent)
+            if trial in known or trial in variants:
+                continue
+            variants[trial] = one
+            if estimated_seconds(trial.run.settings, self.data) > COSTLY_SECONDS:
+                costly.append(trial)
+                continue
+            self._train([trial])
+            if self._share(parent, trial) >= NEARLY_ALL:
+                break
+        for trial in self._promising(parent, costly):
+            self._train([trial])
+            if self._share(parent, trial) >= NEARLY_ALL:
+                break
+        return variants
 
     def _variants(self, parent: Trial, candidates: Sequence[Hypothesis]) -> Variants:
         """Return the trial of each hypothesis, in order. The first names a trial that two share."""
@@ -182,9 +202,8 @@ class Experiments:
         return variants
 
     def _promising(self, parent: Trial, trials: list[Trial]) -> list[Trial]:
-        """Return the trials that are worth training in full: of a cheap run, all of them."""
-        is_cheap = estimated_seconds(parent.run.settings, self.data) < COSTLY_SECONDS
-        if is_cheap or len(trials) <= FINALISTS:
+        """Return the costly trials that are worth training in full."""
+        if len(trials) <= FINALISTS:
             return trials
         self.runner.advance(trials, SCREENING)
         ranked = sorted(trials, key=lambda trial: trial.loss_at(SCREENING))
