@@ -181,8 +181,10 @@ class EpochState:
 
     @property
     def memorises(self) -> bool:
-        """Whether the training loss is far under the validation loss, and under a baseline's."""
-        return self.loss < min(0.7 * self.val_loss, self.context.baseline_loss)
+        """Whether the training loss is far under the validation loss, and near a baseline's."""
+        baseline = self.context.baseline_loss
+        near = baseline + max(self.val_loss - baseline, 0) / 4
+        return self.loss < min(0.7 * self.val_loss, near)
 
     @property
     def recent_losses(self) -> Sequence[float]:

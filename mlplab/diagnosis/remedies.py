@@ -104,6 +104,11 @@ def falling_rate(context: RunContext) -> Remedy | None:
     return _set(context, "Change the learning rate schedule", "optimizer.schedule", "cosine")
 
 
+def constant_rate(context: RunContext) -> Remedy | None:
+    """Turn off the learning rate schedule."""
+    return _set(context, "Change the learning rate schedule", "optimizer.schedule", "constant")
+
+
 def clipping(context: RunContext) -> Remedy | None:
     """Clip the gradient's norm to 1, unless it is already clipped as tightly."""
     if 0 < context.settings.optimizer.clip_norm <= 1:

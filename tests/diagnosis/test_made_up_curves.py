@@ -139,6 +139,18 @@ def test_trailing_a_simple_model_in_score_is_underfitting_unless_it_is_noise():
     assert codes(run(40)) == []
 
 
+def test_a_low_loss_does_not_excuse_poor_accuracy_unless_classes_are_weighted():
+    wrong = {"train_scores": np.full(30, 0.55), "val_scores": np.full(30, 0.55)}
+    assert codes(made_up_run("train.loss=mae", **wrong)) == ["underfitting"]
+    assert codes(made_up_run("train.class_weights=true", **wrong)) == []
+
+
+def test_a_schedule_that_ends_learning_early_is_blamed():
+    line = "optimizer.schedule=step optimizer.step_size=1"
+    run = made_up_run(line, **POOR, rates=0.003 * 0.1 ** np.arange(30))
+    assert first_changes(run) == {"optimizer.schedule": "constant"}
+
+
 def test_underfitting_waits_for_a_third_of_the_run():
     assert codes(made_up_run(**POOR, planned=200)) == []
     assert codes(made_up_run(**POOR, planned=60)) == ["underfitting"]
@@ -146,6 +158,12 @@ def test_underfitting_waits_for_a_third_of_the_run():
 
 def test_a_gap_that_noise_could_explain_is_not_overfitting():
     assert codes(made_up_run(**GAP, data={"validation_rows": 20})) == []
+
+
+def test_a_faulty_setting_is_blamed_for_overfitting_that_a_simple_model_avoids():
+    line = "model.batch_norm=true train.batch_size=2"
+    run = made_up_run(line, ramp(GUESSING, 0.1), ramp(GUESSING, 0.5))
+    assert root_fault(run).title == "Batch norm on tiny batches: overfitting"
 
 
 def test_more_data_is_offered_only_where_the_cap_binds():

@@ -34,6 +34,7 @@ def made_up_run(
     *,
     train_scores=None,
     val_scores=None,
+    rates=None,
     planned=None,
     data=(),
     baselines=(),
@@ -75,7 +76,7 @@ def made_up_run(
             val_loss=val_loss,
             val_score=accuracy_at(val_loss) if val_scores is None else val_scores[index],
             seconds=0.1,
-            lr=settings.optimizer.lr,
+            lr=settings.optimizer.lr if rates is None else rates[index],
             batch_loss_std=0.01,
             batch_loss_max=train_loss + 0.02,
         )

@@ -21,3 +21,20 @@ def test_the_baselines_are_scored_on_the_same_rows_as_the_network(tmp_path):
     assert run.best.val_score < 0.6
     assert run.best.val_score - 0.05 < run.baselines.neighbours.score < run.best.val_score + 0.01
     assert "underfitting" not in [finding.code for finding in diagnose(run)]
+
+
+def test_long_tails_do_not_sink_the_baselines(tmp_path):
+    z = np.random.default_rng(0).normal(size=(800, 4))
+    table = pd.DataFrame(np.exp(4 * z)).add_prefix("x").assign(y=z[:, 0] + z[:, 1] > z[:, 2])
+    run = trained_on(saved(table, tmp_path / "a.csv"), "y", "train.epochs=3 data.normalize=unit")
+    assert run.baselines.linear.score < 0.85
+    assert run.baselines.ranked.score > 0.9
+    assert diagnose(run)[0].title.startswith("Long tails")
+
+
+def test_random_features_follow_a_curve_whatever_the_scale(tmp_path):
+    x = np.random.default_rng(0).uniform(-1000, 1000, (800, 6))
+    table = pd.DataFrame(x).add_prefix("x").assign(y=x[:, 0] * x[:, 1])
+    run = trained_on(saved(table, tmp_path / "a.csv"), "y", "train.epochs=1 data.normalize=none")
+    assert run.baselines.linear.score < 0.1
+    assert run.baselines.random_features.score > run.baselines.neighbours.score > 0.5

@@ -30,6 +30,7 @@ CHECKS: tuple[CauseCheck, ...] = (
     network.small_weights,
     network.narrow_layer,
     training.low_rate,
+    training.early_decay,
     training.wrong_loss,
     training.small_batches,
     training.large_batches,

@@ -68,6 +68,23 @@ def low_rate(state: EpochState) -> Cause | None:
     )
 
 
+def early_decay(state: EpochState) -> Cause | None:
+    """Blame a schedule that has cut the learning rate to almost nothing early in the run."""
+    context, optimizer = state.context, state.context.settings.optimizer
+    if optimizer.schedule not in ("step", "plateau") or state.epoch < 3:
+        return None
+    third = context.run.epochs[state.epoch // 3]
+    if third.lr > 0.05 * min(optimizer.lr, context.usual_rate):
+        return None
+    return Cause(
+        "Learning rate cut too soon",
+        f"By epoch {third.epoch} the {optimizer.schedule} schedule had cut the learning rate from"
+        f" {optimizer.lr:g} to {figure(third.lr)}, so the later epochs changed little.",
+        (remedies.constant_rate(context),),
+        LIKELY if optimizer.schedule == "step" else POSSIBLE,  # a plateau is its own symptom
+    )
+
+
 def short_training(state: EpochState) -> Cause | None:
     """Blame too few steps, or an end that came while the loss was still falling."""
     context, steps = state.context, state.steps

@@ -1,8 +1,8 @@
 """Rules for overfitting and underfitting."""
 
 from mlplab.diagnosis import remedies
-from mlplab.diagnosis.causes import data, has_likely_cause
-from mlplab.diagnosis.causes.cause import CERTAIN, LIKELY, Harm
+from mlplab.diagnosis.causes import data, has_likely_cause, weighed
+from mlplab.diagnosis.causes.cause import CERTAIN, LIKELY, Cause, Harm
 from mlplab.diagnosis.context import EpochState, RunContext, ratio
 from mlplab.diagnosis.findings import Remedy, Severity
 from mlplab.diagnosis.rules.rule import Rule
@@ -20,19 +20,20 @@ def trailing(state: EpochState) -> float:
     if context.baseline_loss > context.trivial_loss - context.noise:
         return 0  # the baseline's score is luck
     baseline = context.best_baseline[1]
-    # Class weights, label noise or outliers can cost score while the loss is sound.
-    if min(state.best.val_loss, state.latest.val_loss) <= context.baseline_loss:
+    # Class weights, or a few outliers in a regression, cost score while the loss is sound.
+    loss_is_sound = min(state.best.val_loss, state.latest.val_loss) <= context.baseline_loss
+    if loss_is_sound and (context.settings.train.class_weights or not context.data.classes):
         return 0
     reached = max(state.best.val_score, state.val_score, state.latest.val_score)
     # One that fits its training set better than the baseline may just have had a rough last step.
-    fits = state.loss < context.baseline_loss and not state.memorises
+    fits = loss_is_sound or (state.loss < context.baseline_loss and not state.memorises)
     margin = max(1.5 * TRAIL if fits else TRAIL, 2 * context.score_noise(reached, baseline.score))
     strength = (baseline.score - reached) / margin
     # Half the evidence is enough where a setting is likely to do harm.
     if 0.3 < strength < 1 and has_likely_cause(state, CERTAIN if fits else LIKELY):
         strength *= 2
     may_catch_up = _projected_loss(state, state.val_loss) <= context.baseline_loss
-    return min(strength, 0.99) if may_catch_up else strength
+    return min(strength, 0.99) if may_catch_up and state.epochs_left else strength
 
 
 def _projected_loss(state: EpochState, loss: float) -> float:
@@ -90,6 +91,12 @@ class Overfitting(Rule):
 
     def _trailing(self, state: EpochState) -> float:
         return trailing(state) if state.memorises else 0
+
+    def causes(self, state: EpochState) -> list[Cause]:
+        """A simple model has as few examples, so trailing it points to a faulty setting first."""
+        faulty = [cause for cause in weighed(state) if cause.weight == CERTAIN]
+        first = faulty if trailing(state) >= 1 else []
+        return first + [cause for cause in super().causes(state) if cause not in first]
 
     def severity(self, state: EpochState) -> Severity:
         """Early stopping overcomes it, unless even the weights that it keeps are poor."""

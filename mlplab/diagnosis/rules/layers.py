@@ -4,7 +4,7 @@ import math
 
 from mlplab.diagnosis import remedies
 from mlplab.diagnosis.causes import data, network, training
-from mlplab.diagnosis.causes.cause import CERTAIN, Harm
+from mlplab.diagnosis.causes.cause import CERTAIN, LIKELY, Cause, Harm
 from mlplab.diagnosis.context import EpochState, gradient_gain, ratio
 from mlplab.diagnosis.findings import Remedy, Severity
 from mlplab.diagnosis.rules.rule import Rule
@@ -181,6 +181,11 @@ class DeadUnits(Rule):
             return 0  # at a usual rate, the survivors often pull the others back
         # Measured from half, so that the finding clears before the fraction is an ordinary one.
         return min((affected - 0.5) / (self.FRACTION - 0.5), state.harm)
+
+    def causes(self, state: EpochState) -> list[Cause]:
+        """Most possible causes of a poor fit, such as too few epochs, cannot kill a unit."""
+        found = super().causes(state)
+        return [one for one in found if one.weight >= LIKELY or one.harm & Harm.INSTABILITY]
 
     def _worst(self, state: EpochState) -> tuple[float, int]:
         """Return the worst layer's affected fraction, and its index."""

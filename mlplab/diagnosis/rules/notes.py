@@ -94,6 +94,7 @@ class UnusualSetting(HarmlessSetting):
         network.batch_norm_on_tiny_batches,
         network.heavy_dropout,
         training.heavy_decay,
+        training.wrong_loss,
     )
 
     def evidence(self, state: EpochState) -> str:
