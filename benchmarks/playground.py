@@ -110,12 +110,13 @@ def edit_to_diagram(terminal: Terminal, key: str) -> float:
 
 
 def edit_to_curve(terminal: Terminal, key: str) -> float:
-    """The time until the next run's loss is on show."""
+    """The time until the next run's first epoch shows, in the curve and the line on its gain."""
     watch(terminal, 0.5)
     began = time.perf_counter()
     terminal.press(key)
+    answer = re.compile(rf"→ \[{5 if key == '+' else 4},4\].*\n.*Validation accuracy")
     terminal.wait_until(lambda: "Finished" not in terminal.text)
-    terminal.wait_until(lambda: re.search(r"train \d", terminal.text))
+    terminal.wait_until(lambda: answer.search(terminal.text))
     seconds = time.perf_counter() - began
     terminal.wait_for("Finished")
     return seconds

@@ -113,7 +113,9 @@ async def test_a_recipe_follows_a_target_that_is_typed_in_the_data_panel(tmp_pat
     monkeypatch.chdir(tmp_path)
     saved(houses(), tmp_path / "t.csv")
     async with playground() as player:
-        await player.press("o", "enter", *"kind", "enter")
+        await player.press("o", "enter")
+        await player.sees("The column to predict")
+        await player.press(*"kind", "enter")
         await player.sees("Split at random")
         await player.press("escape")
         classifying = player.form.settings

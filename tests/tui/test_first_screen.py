@@ -16,7 +16,7 @@ from mlplab.tui.playground.palette import PaletteEntries
 from tests.support.playground import clicks, mouse_event, playground
 from tests.support.runs import run_folders, trained
 
-NETWORK = [*"256", "down", *"128", "down", "tab", "tab", *"0.3"]
+NETWORK = [*"256", "down", *"128", "up", "up", "tab", "tab", *"0.3"]
 DATA = ["pagedown", "enter", *"fa", "enter"]
 
 
@@ -68,6 +68,12 @@ async def test_letters_are_keys_except_in_text_and_the_key_bar_shows_which_work(
         await player.press("?", "escape")
         assert "p Presets" in player.text
 
+        await player.fill("data.train_size", "none")
+        await player.fill("data.augment", "flip, shift")
+        await player.press("c")  # it begins no word that this field takes
+        assert player.form.settings.data.augment == ("flip", "shift")
+        assert "nn.Linear" in player.text
+
         await player.fill("data.folder", "pt?")
         assert player.form.settings.data.folder == "pt?"
         assert "F2 Presets" in player.text and "F1 Help" in player.text
@@ -103,7 +109,7 @@ async def test_a_picker_takes_unlisted_text_only_if_it_is_valid():
 
 async def test_numbers_are_nudged_by_keys_and_the_wheel_and_one_edit_sets_all_layers():
     async with playground("model.hidden=8,20 optimizer.lr=0.003", size=(120, 36)) as player:
-        await player.press("left", "-", "down", "down")
+        await player.press("left", "-", "up")
         assert player.form.settings.model.hidden == (6, 20)
         await player.press("+")  # each from its own width
         assert player.form.settings.model.hidden == (7, 24)

@@ -51,7 +51,7 @@ async def test_every_setting_can_be_reached_and_seen_on_a_small_screen():
 
 async def test_a_deep_network_scrolls_and_folds_to_its_summary():
     async with playground(f"model.hidden={'8,' * 19}777") as player:
-        await player.press("pagedown", "up", "up")
+        await player.press("pagedown", "up")
         await player.sees("20  777")
         await player.press("pagedown")
         await player.press("m")

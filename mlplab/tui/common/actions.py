@@ -31,7 +31,7 @@ class Action:
     @property
     def key_labels(self) -> str:
         """Every key as it is shown."""
-        return " ".join(map(key_label, self.keys.split(",")))
+        return ", ".join(map(key_label, self.keys.split(",")))
 
 
 def key_label(key: str) -> str:
@@ -63,19 +63,19 @@ ACTIONS = (
     # Looking at it
     Action("v,f3", "next_view", "Next view", "Step through the tabs above the charts", "View"),
     Action("i", "view('inspect')", "Inspect", "Select a layer, unit or weight", "Inspect"),
-    Action("b", "view('backprop')", "Backpropagation", "Step one example through", "Backprop"),
+    Action(
+        "b", "view('backprop')", "Backpropagation", "Walk one example forward and back", "Backprop"
+    ),
     Action("c", "code", "PyTorch code", "Show the form as code, or go back", "Code"),
     Action("L,f4", "log_scale", "Log scale", "Switch the loss between linear and log", "Log scale"),
     Action("d,f7", "diagnosis", "Diagnosis", "Read the findings in full, or go back", "Diagnosis"),
     Action("z,f8", "hide_form", "Hide the form", "Give the charts the room, or go back", "Enlarge"),
     Action("C,ctrl+f", "charts", "Explore the curves", "Read values, zoom and smooth", "Curves"),
-    Action("P,ctrl+l", "view('next_page')", "Other units", "Page through a picture that has more"),
+    Action("P,ctrl+l", "view('next_page')", "Next page", "Page through a picture that has more"),
     Action("", "view('best')", "Best or last weights", "Choose which an ended run's pictures show"),
     # Doing better
     Action("r,ctrl+e", "remedy", "Apply the remedy", "Make the first change, and train", "Remedy"),
-    Action(
-        "y", "diagnose", "Diagnose", "Find the cause by experiment, one change at a time", "Why"
-    ),
+    Action("y", "diagnose", "Diagnose", "Find the cause by experiment", "Why"),
     Action("f,ctrl+x", "fix", "Fix", "Apply the changes that experiments bear out", "Fix"),
     Action("k,ctrl+k", "find_lr", "Find the learning rate", "Run the range test", "Find rate"),
     Action("", "tune", "Tune", "Search for the best model within a time"),
@@ -106,7 +106,7 @@ ACTIONS = (
 # The key bar shows as many as fit, from the first.
 _BAR_AT_REST = "Train,Presets,View,Backprop,Inspect,Code,History,Sweep,Open table,Steer,Undo,Save"
 _BAR_WITH_A_FAULT = (
-    "Train,Remedy,Fix,Why,View,Diagnosis,Presets,History,Code,Sweep,Steer,Undo,Enlarge"
+    "Train,Remedy,View,Fix,Why,Diagnosis,Presets,History,Code,Sweep,Steer,Undo,Enlarge"
 )
 _BAR_IN_TRAINING = "Train,Stop,Steer,Fast,View,Inspect,Backprop,Log scale,Enlarge,Diagnosis"
 # A text field would take these for editing, which is of little use in a short value.

@@ -1,5 +1,7 @@
 """One line of typed text."""
 
+from textual.geometry import Size
+from textual.reactive import Reactive
 from textual.widgets import Input
 
 from mlplab.views.text import printable
@@ -12,6 +14,8 @@ class LineInput(Input):
 
     # In place of `compact`, which would apply every style sheet once more to each new field.
     DEFAULT_CSS = "LineInput { border: none !important; height: 1; padding: 0; }"
+    # Textual's own lays the whole screen out again whenever the text changes.
+    virtual_size = Reactive(Size(0, 0))
 
     def __init__(self, text: str = "", placeholder: str = "") -> None:
         super().__init__(placeholder=placeholder, max_length=_LONGEST)

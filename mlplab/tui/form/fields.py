@@ -1,6 +1,7 @@
 """The control for one setting, chosen from what the schema says of it."""
 
 import math
+import re
 from typing import Any
 
 from rich.text import Text
@@ -26,7 +27,6 @@ MIXED = "mixed"  # shown by a field for all layers, where they differ
 OWN_TABLE = "your own table"
 
 _SWITCH = {"off": False, "on": True}
-_IN_NUMBERS = "0123456789.,_eE+- "
 
 
 class Edited(Message):
@@ -74,9 +74,30 @@ class TextField(LineInput):
         self.post_message(Edited(self))
 
 
-class ListField(TextField):
+class RestrictedField(TextField):
+    """A field for numbers or fixed words. It leaves other letters to the screen, as keys."""
+
+    CHARACTERS = ""  # that are always text
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        if not (character and character.isprintable()):
+            return False
+        words = [*self.key.choices, *["none"] * ("null" in self.key.types)]
+        begun = re.split("[^a-z]", self.value[: min(self.selection)].lower())[-1]
+        if begun and begun not in words and any(word[0] == begun[0] for word in words):
+            return True  # a slip in the middle of a word must not run an action
+        spelt = begun + character
+        return character in self.CHARACTERS or any(word.startswith(spelt) for word in words)
+
+    def on_key(self, event: events.Key) -> None:
+        if event.is_printable and not self.check_consume_key(event.key, event.character):
+            event.prevent_default()
+
+
+class ListField(RestrictedField):
     """A field for any number of fixed choices, which can be typed or picked from a list."""
 
+    CHARACTERS = ', []"'
     BAR_KEYS = (("enter", "Choices"),)
 
     def on_input_submitted(self) -> None:
@@ -94,12 +115,10 @@ class ListField(TextField):
         ask(self, Picker(heading, self.key.choices, meanings=meanings), toggle)
 
 
-class NumberField(TextField):
-    """A field for a number, which keys and the wheel also nudge.
+class NumberField(RestrictedField):
+    """A field for a number, which keys and the wheel also nudge."""
 
-    Unless the setting also takes a word, it leaves letters to the screen, whose keys they are.
-    """
-
+    CHARACTERS = "0123456789.,_eE+- "
     BAR_KEYS = (("←→", "Adjust"),)
 
     class Nudged(Message):
@@ -108,12 +127,6 @@ class NumberField(TextField):
         def __init__(self, field: "NumberField", by: int) -> None:
             super().__init__()
             self.field, self.by = field, by
-
-    def check_consume_key(self, key: str, character: str | None) -> bool:
-        if not (character and character.isprintable()):
-            return False
-        takes_words = bool(self.key.types & {"string", "null"})
-        return character in _IN_NUMBERS or (takes_words and character.isalpha())
 
     def on_key(self, event: events.Key) -> None:
         in_exponent = not self.selected_text and self.value[: self.cursor_position][-1:] in (
@@ -126,8 +139,6 @@ class NumberField(TextField):
         if by:
             event.stop().prevent_default()
             self.nudge(by)
-        elif event.is_printable and not self.check_consume_key(event.key, event.character):
-            event.prevent_default()
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
         self._turn_wheel(event, 1)

@@ -176,8 +176,19 @@ class Form(Vertical):
 
     def take_focus(self) -> None:
         """Focus the field that last had the focus, or the first."""
-        fields = self._fields()
-        self.screen.set_focus(self._last_focused if self._last_focused in fields else fields[0])
+        last = self._last_focused
+        self.screen.set_focus(last if last in self._fields() else self._first_field())
+
+    def focus_first(self) -> None:
+        """Focus the first field, and let go of any that was on show only for being in use."""
+        self._last_focused = first = self._first_field()
+
+        def focus() -> None:
+            self.screen.set_focus(first)
+            self._revealed.clear()
+            self._show(self.error)
+
+        self.call_later(focus)  # a new layer's row is not mounted yet
 
     def action_line(self, by: int) -> None:
         """Move the focus up or down by a line."""
@@ -193,7 +204,7 @@ class Form(Vertical):
         """Move the focus to the next or the previous panel."""
         here = self.panels.index(self._recent[0])
         others = (self.panels[(here + by * step) % len(self.panels)] for step in (1, 2))
-        self.screen.set_focus(next(panel for panel in others if panel.grid).grid[0][0])
+        self.screen.set_focus(next(panel.first_field for panel in others if panel.grid))
 
     def on_edited(self, event: Edited) -> None:
         values, source = self._values(), self._rows["data.source"].field
@@ -223,7 +234,7 @@ class Form(Vertical):
                 for other in self.panels:
                     other.set_class(other is panel, "-in-use")
                 self._fold()
-            if any(event.widget in line for line in panel.grid[:1]):  # with the headings above
+            if any(event.widget in line for line in panel.grid[:2]):  # with the headings above
                 self.call_after_refresh(panel.scroll_home, animate=False)
             else:
                 self.call_after_refresh(event.widget.scroll_visible, animate=False)
@@ -231,6 +242,9 @@ class Form(Vertical):
     def on_resize(self) -> None:
         self._show_sizes(self._values())
         self._fold()
+
+    def _first_field(self) -> Field | None:
+        return next(panel.first_field for panel in self.panels if panel.grid)
 
     def _fields(self) -> list[Field]:
         return [field for panel in self.panels for line in panel.grid for field in line]
@@ -247,7 +261,9 @@ class Form(Vertical):
 
     def _keys_to_show(self, values: dict[str, Any], wanted: set[str | None]) -> set[str]:
         """A field that has appeared stays, or setting it to its default would make it vanish."""
-        wanted = wanted | {name for name, row in self._rows.items() if row.field.has_focus}
+        wanted = wanted | {
+            name for name, row in self._rows.items() if row.field is self.screen.focused
+        }
         self._revealed |= {
             name for name in self._rows if name in wanted or values[name] != keys()[name].default
         }

@@ -5,16 +5,21 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from mlplab.errors import InputError
+from mlplab.tui.common.actions import key_for
 from mlplab.tui.form.buttons import ActionButton
 from mlplab.tui.form.fields import ChoiceField, TextField
 from mlplab.views.text import printable
+
+_BRIEF_LINES = 2
 
 
 class Hint(Static):
     """The lines under the form."""
 
-    def explain(self, focused: Widget | None, error: InputError | None) -> None:
-        """Show the error if there is one, or else the help of the focused widget."""
+    uncut = ""  # a field's whole help, while only its start is on show
+
+    def explain(self, focused: Widget | None, error: InputError | None, brief: bool) -> None:
+        """Show the error if there is one, or else the focused widget's help, cut if `brief`."""
         if error:
             text = Text.assemble((f"✗ {printable(str(error))}", "bold red"))
         elif isinstance(focused, TextField | ChoiceField):
@@ -23,8 +28,15 @@ class Hint(Static):
             text = Text(focused.hint)
         else:
             text = Text(((focused and focused.HELP) or "").partition("\n")[0])  # the rest is help
+        wrapped, self.uncut = text.wrap(self.app.console, max(self.size.width, 1)), ""
+        if brief and not error and len(wrapped) > _BRIEF_LINES:
+            self.uncut = text.plain if isinstance(focused, TextField | ChoiceField) else ""
+            more = Text(f"… {key_for('app.help')} more", "dim")
+            wrapped[_BRIEF_LINES - 1].truncate(max(self.size.width - more.cell_len, 0))
+            text = Text("\n").join(wrapped[:_BRIEF_LINES]) + more
+            wrapped = text.split("\n")
         # Laying the screen out again is most of the cost of a key, and is seldom needed.
-        lines = len(text.wrap(self.app.console, max(self.size.width, 1)))
+        lines = len(wrapped)
         least = int(self.styles.min_height.value) if self.styles.min_height else 1
         if text != self.content:
             self.update(text, layout=max(lines, least) != self.size.height)
@@ -36,7 +48,7 @@ def _help(field: TextField | ChoiceField) -> Text:
     if field.has_class("-locked"):
         text.append(" The lesson has locked it.", "bold")
     elif key.usual:
-        text.append(f" Usual: {key.usual}.", "cyan")
+        text.append(f" Usual: {key.usual}.", "dim")
     elif key.choices and isinstance(field, TextField):
-        text.append(f" Any of: {', '.join(key.choices)}.", "cyan")
+        text.append(f" Any of: {', '.join(key.choices)}.", "dim")
     return text

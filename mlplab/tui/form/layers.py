@@ -23,6 +23,7 @@ from mlplab.tui.form.fields import MIXED, ChoiceField, Edited, Field, NumberFiel
 
 LAYER_KEYS = ("model.hidden", "model.activation", "model.dropout")
 
+_HEADING = "    units activation  dropout"
 _NEW_WIDTH = 64
 _OTHER_LINES = 4  # the heading, the input, the output and the buttons
 _SHAPE_FROM = 44  # the width at which there is room for each layer's shape
@@ -65,7 +66,7 @@ class LayerRow(Widget):
 
 
 class LayerTable(VerticalGroup):
-    """A row of fields for each hidden layer, and under them a row that sets every layer."""
+    """A row of fields for each hidden layer, and above them a row that sets every layer."""
 
     def __init__(self, model: ModelSettings) -> None:
         super().__init__()
@@ -78,14 +79,14 @@ class LayerTable(VerticalGroup):
                 field.placeholder = MIXED
         self.current: LayerRow | None = None  # the one that last had the focus
         self._first_layer = _first_layer(model)  # what is added to a network that has none
-        self._top, self._bottom = Static(classes="top"), Static(classes="bottom")
+        self._heading, self._top, self._bottom = Static(), Static(), Static()
         self._sized: tuple[ModelSettings, SourceShape | None] = model, None
         self._show_shared()
 
     @property
     def grid(self) -> list[list[Field]]:
         """The fields on show, line by line."""
-        return [row.fields for row in (*self.rows, self.all) if row.display]
+        return [row.fields for row in (self.all, *self.rows) if row.display]
 
     @property
     def line_count(self) -> int:
@@ -93,7 +94,7 @@ class LayerTable(VerticalGroup):
         return len(self.grid) + _OTHER_LINES
 
     def compose(self) -> ComposeResult:
-        yield from (self._top, *self.rows, self._bottom, self.all)
+        yield from (self._heading, self.all, self._top, *self.rows, self._bottom)
         markup = "  ".join(
             f"[@click=screen.layers('{edit}')]{words} ({key_for(f'layers({edit!r})')})[/]"
             for edit, words in (("add", "Add layer"), ("remove", "Remove"))
@@ -162,11 +163,12 @@ class LayerTable(VerticalGroup):
             for field in row.fields:
                 field.context = f"Layer {index + 1}: {widths[index]} → {widths[index + 1]}."
         title = "shape params" if roomy else "params"
-        heading = self._line("    units activation  dropout", title)
+        gap = " " if self.size.width < len(_HEADING) else "  "  # beside a scroll bar
+        heading = self._line(_HEADING.replace("n  ", f"n{gap}"), title)
         heading.stylize("dim")
-        top = heading + "\n" + self._line(f"in  {widths[0]}", "")
+        top = self._line(f"in  {widths[0]}", "")
         bottom = self._line(f"out {widths[-1]}", sizes[-1])
-        for line, text in ((self._top, top), (self._bottom, bottom)):
+        for line, text in ((self._heading, heading), (self._top, top), (self._bottom, bottom)):
             if line.content != text:
                 line.update(text, layout=False)
 
@@ -228,7 +230,7 @@ class LayerTable(VerticalGroup):
         return self.rows.index(self.current) if self.current else len(self.rows) - 1
 
     def _show_shared(self, but: Field | None = None) -> None:
-        """Show in the last row what all layers have in common. `but` is being typed in."""
+        """Show in the row `all` what all layers have in common. `but` is being typed in."""
         self.all.display = len(self.rows) > 1
         for column, field in enumerate(self.all.fields):
             each = [row.fields[column].get() for row in self.rows]

@@ -88,6 +88,7 @@ class Panel(VerticalScroll, can_focus=False):
         super().__init__(id=section)
         self.section, self.table = section, table
         self.heading = _TITLES.get(section, section.title())
+        self.help_title = "Layers" if table else self.heading  # a tab is called Network too
         self.HELP = f"{_HELP[section]}\n\n{_MOVING}"  # type: ignore[misc]
         self.subtitle()
         self.summary = Static(classes="summary")
@@ -107,6 +108,13 @@ class Panel(VerticalScroll, can_focus=False):
         """The fields on show, line by line."""
         layers = self.table.grid if self.table else []
         return layers + [[row.field] for row in self.rows.values() if row.display]
+
+    @property
+    def first_field(self) -> Field | None:
+        """The field to arrive at. Among layers it is the first one's, and not the row `all`."""
+        if self.table and self.table.rows:
+            return self.table.rows[0].fields[0]
+        return self.grid[0][0] if self.grid else None
 
     @property
     def line_count(self) -> int:
@@ -147,5 +155,5 @@ class Panel(VerticalScroll, can_focus=False):
             self.summary.update(summary, layout=False)
 
     def on_click(self) -> None:
-        if self.summary.display and self.grid:
-            self.grid[0][0].focus()
+        if self.summary.display and self.first_field:
+            self.first_field.focus()

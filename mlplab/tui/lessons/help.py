@@ -20,6 +20,7 @@ from textual.widgets import Static
 from mlplab.tui.common.actions import actions_of
 from mlplab.tui.common.dialog import Dialog
 from mlplab.tui.common.run_view import RunView
+from mlplab.tui.form.hint import Hint
 from mlplab.views.text import plain
 
 
@@ -66,11 +67,15 @@ def _topics(screen: Screen[Any]) -> dict[str, str]:
     topics: dict[str, str] = {}
     for widget in explained:
         topics.setdefault(_title(widget), str(widget.HELP))
+    for hint in screen.query(Hint):
+        if hint.uncut and topics:
+            first = next(iter(topics))
+            topics[first] = f"{hint.uncut}\n\n{topics[first]}"
     return topics
 
 
 def _title(widget: Widget) -> str:
     """Its own title, without any count after it; or failing that, its class's name in words."""
-    own = widget.heading if isinstance(widget, Dialog) else ""
+    own = widget.heading if isinstance(widget, Dialog) else getattr(widget, "help_title", "")
     own = own or Content.from_markup(widget.border_title or "").plain.split("·")[0].strip()
     return own or re.sub(r"\B(?=[A-Z])", " ", type(widget).__name__).capitalize()

@@ -77,7 +77,7 @@ class EditingScreen(TrainingScreen):
 
         def load(name: str) -> None:
             if isinstance(preset := presets[name], Preset):
-                self.load(preset)
+                self._open(preset)
 
         ask(self, PresetBrowser(presets, self.preset.name), load)
 
@@ -86,7 +86,7 @@ class EditingScreen(TrainingScreen):
         self.lesson.proceed(menu)
 
     def on_lesson_panel_chosen(self, event: LessonPanel.Chosen) -> None:
-        self.load(event.preset)
+        self._open(event.preset)
 
     def on_lesson_panel_prepare(self, event: LessonPanel.Prepare) -> None:
         if event.settings:
@@ -157,6 +157,12 @@ class EditingScreen(TrainingScreen):
                 self.app.clear_notifications()
                 words = f"Settings that you had not edited now suit {event.source}."
                 toast(self, f"{words} Press {key_for('undo')} to undo.")
+
+    def _open(self, preset: Preset) -> None:
+        """Load a preset that the user chose, and begin at the top of its form."""
+        self.load(preset)
+        self.action_form()
+        self.form.focus_first()
 
     def _record_edit(self) -> None:
         """Follow up a valid change of the form: for undo, for the next start, for a recipe."""

@@ -181,7 +181,7 @@ class Playground(EditingScreen):
     def on_form_changed(self) -> None:
         self.query_one(ViewArea).sketch(self.form.settings)
         self.query_one(StatusLine).show_preset(self.preset.name, self.form.edited)
-        self.query_one(Hint).explain(self.focused, self.form.error)
+        self._explain()
         if self.has_class("-code"):
             self.query_one(CodeView).show(self.form.settings, self.form.shape)
         if not self.form.error:
@@ -203,7 +203,10 @@ class Playground(EditingScreen):
         if self.focused and self.form in self.focused.ancestors:
             self.remove_class("-steering")  # as when a field is at fault
         self.on_descendant_blur()
-        self.query_one(Hint).explain(self.focused, self.form.error)
+        self._explain()
+
+    def _explain(self) -> None:
+        self.query_one(Hint).explain(self.focused, self.form.error, brief=self._is_crowded)
 
     def _after_first_frame(self) -> None:
         """Do the start-up work that the first frame need not wait for."""

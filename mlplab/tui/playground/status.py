@@ -14,7 +14,7 @@ from mlplab.views.summary import effort, pause_place
 from mlplab.views.text import STATUS_STYLES, bar, plain
 
 _ROOMY = 110
-_NAME = 11  # cells that are kept for the preset's name
+_NAME = 10  # cells that are kept for the preset's name
 
 
 class StatusLine(Drawing):
@@ -32,11 +32,12 @@ class StatusLine(Drawing):
         parts = _state(run, width // 10, self.watched.paced) + _speed(run, roomy) if run else []
         parts = parts or [_train_prompt()]
         gap = Text("   " if roomy else "  ")
-        while run and run.ended and len(parts) > 2 and gap.join(parts).cell_len > width - _NAME:
+        edited = Text(" (edited)" if roomy else "*", "dim") if self.edited else Text()
+        room = width - _NAME - edited.cell_len
+        while run and len(parts) > 2 and gap.join(parts).cell_len > room:
             parts.pop()  # the score comes before the speed
         right = gap.join(parts)
         name = plain(self.preset.replace("\n", " "), "bold")
-        edited = Text(" (edited)" if roomy else "*", "dim") if self.edited else Text()
         name.truncate(max(width - right.cell_len - edited.cell_len - 2, 8), overflow="ellipsis")
         left = Text.assemble(name, edited)
         if left.cell_len + right.cell_len + 10 <= width:
@@ -54,7 +55,7 @@ def _state(run: Run, bar_width: int, paced: bool) -> list[Text]:
         return [status, *_score(run), Text(effort(run))] if run.epochs else [status]
     if not run.started:
         received, size, words = preparation(run)
-        return [*([bar(received / size, bar_width)] if size else []), plain(words, "cyan")]
+        return [*([bar(received / size, bar_width)] if size else []), plain(words)]
     done, total = run.epochs_done, run.planned_epochs
     if place := pause_place(run):
         return [Text.assemble(("Paused ", "bold yellow"), place)]

@@ -32,7 +32,7 @@ _EAGER_SECONDS = 0.02  # between looks at a run that has no curve yet
 _FRAME_SECONDS = 0.25
 _ANSWER_SECONDS = 0.05  # in which a worker acts on a command
 _DRAWING_SHARE = 0.08  # of one core, at most: the rest is the worker's
-_LIVE_SECONDS = 0.08  # after an edit, so that a burst of keys starts one run
+_LIVE_SECONDS = 0.05  # after an edit, so that a burst of keys starts one run
 _LONG_RUN_SECONDS = 60  # a run that has trained for longer is not stopped without asking
 
 
@@ -222,10 +222,15 @@ class TrainingScreen(Screen[None]):
         self._update_key_bar()
         self._fit_diagnosis()
 
+    @property
+    def _is_crowded(self) -> bool:
+        """Whether a lesson shares a short screen, so that every line counts."""
+        return self.lesson.display and self.has_class("-short")
+
     def _fit_diagnosis(self) -> None:
         """Leave the diagnosis's room to the pictures until it has something to say."""
         watched, panel = self.session.watched, self.query_one(Diagnosis)
-        crowded = self.lesson.display and self.has_class("-short")
+        crowded = self._is_crowded
         failed = watched.run and watched.run.ended and watched.run.ended.message
         has_news = watched.faulty or watched.previous or failed
         panel.set_class(not (has_news if crowded else watched.run), "-quiet")

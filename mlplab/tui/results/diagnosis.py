@@ -122,7 +122,8 @@ def _line(mark: str, words: str, style: str = "") -> MarkedLine:
 def _finding(
     finding: Finding, numbers: Iterator[int], cramped: bool, untested: bool
 ) -> list[MarkedLine]:
-    style = f"bold {SEVERITY_STYLES[finding.severity]}"
+    # A note has no colour, since the charts use its cyan for the validation set.
+    style = "bold" if finding.severity == "info" else f"bold {SEVERITY_STYLES[finding.severity]}"
     mark, title = _line(_MARKS[finding.severity], finding.title, style)
     if finding.tested:
         title += Text("  tested", "dim")
@@ -135,8 +136,8 @@ def _finding(
     remedies = []
     for remedy, number in zip(finding.remedies, numbers, strict=False):
         keys = key_for("remedy") if number == 1 else f"{key_for('diagnosis')} {number}"
-        words = plain(remedy.title, "cyan") + Text(f"  {keys}" if number < 10 else "", "dim")
-        remedies.append((Text("→", "cyan"), words))
+        words = plain(remedy.title, "bold") + Text(f"  ({keys})" if number < 10 else "", "not bold")
+        remedies.append((Text("→", "bold"), words))
     if cramped:
         return [(mark, title), *remedies[:1], *reasons, *remedies[1:]]
     since = (f"  from epoch {finding.epoch}", "dim")
@@ -157,7 +158,7 @@ def _change(before: Run | None, after: Run | None, width: int | None) -> list[Ma
 
 
 def _notices(run: Run) -> list[MarkedLine]:
-    lines = [_line("i", notice, "cyan") for notice in run.notices]
+    lines = [_line("i", notice) for notice in run.notices]
     if run.ended and run.ended.message:
         lines.insert(0, _line("•", run.ended.message, STATUS_STYLES[run.status]))
     return lines
