@@ -166,7 +166,9 @@ def _summary(trace: Trace, outline: Outline, step: Step, part: Part) -> list[str
     stage = layer.stages[place - 1 if step.kind.startswith("back") and place > 0 else place]
     vector = stage.gradients if step.is_backward else stage.values
     zeros = f", and {vector.zeros:,} are 0" * bool(vector.zeros)
-    return [f"The strongest of {units:,}. Their norm in all is {brief(vector.norm)}{zeros}."]
+    return [
+        f"Some of {units:,}, the strongest first. The norm of all is {brief(vector.norm)}{zeros}."
+    ]
 
 
 def _aligned(

@@ -1,9 +1,9 @@
 """A network as a diagram: nodes and edges where its layers are narrow, and blocks where wide."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import pairwise, product
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
 from mlplab.formatting import counted, magnitude
 from mlplab.pictures.protocol import Part, sampled_units
@@ -16,7 +16,8 @@ from mlplab.pictures.render.pixels import Palette, image_cells, signed
 from mlplab.pictures.render.scene import Scene
 from mlplab.views.text import shortened
 
-_BLOCK_ENDS = 4  # the points on a block's side that lines run from, to stand for all its weights
+_MOST_PLAIN_EDGES = 12  # at the side of a block
+_BLOCK_ENDS = 3  # the points on a block's side that lines run from, to stand for all its weights
 _EDGES_A_LINE = 2.5  # the most that can be told apart, for each line of the diagram
 _NUMBER_TINT = 0.55
 
@@ -28,15 +29,11 @@ def draw_diagram(scene: Scene, palette: Palette, width: int, height: int) -> Can
     if layout is None:
         draw_layer_list(canvas, scene, palette)
         return canvas
+    for layer, (before, column) in enumerate(pairwise(layout.columns), 1):
+        left = before.right + (before.kind == "dots")  # a dot would be lost among braille
+        right = column.left - (column.kind == "dots")
+        draw_edges(canvas, left, right, _edges(scene, layout, layer), palette)
     for layer, column in enumerate(layout.columns):
-        if layer:
-            before = layout.columns[layer - 1]
-            # A dot gets a cell's room on each side, as a map has for its frame.
-            left, right = (
-                before.right + (before.kind == "dots"),
-                column.left - (column.kind == "dots"),
-            )
-            draw_edges(canvas, left, right, _edges(scene, layout, layer), palette)
         if column.kind == "block":
             _draw_block(canvas, scene, layer, column, palette)
         else:
@@ -53,19 +50,28 @@ def _edges(scene: Scene, layout: Layout, layer: int) -> Iterator[Edge]:
     starts, ends = _edge_ends(before), _edge_ends(column)
     if "block" in (before.kind, column.kind):
         target = Target(Part(layer))
-        yield from (Edge(*pair, target=target) for pair in product(starts, ends))
+        if len(starts) * len(ends) > _MOST_PLAIN_EDGES:  # the corners, and a line to each node
+            count = max(len(starts), len(ends))
+            along = [
+                (starts[n * len(starts) // count], ends[n * len(ends) // count])
+                for n in range(count)
+            ]
+            pairs = [*along, (starts[0], ends[-1]), (starts[-1], ends[0])]
+        else:
+            pairs = list(product(starts, ends))
+        yield from (Edge(*pair, target=target) for pair in pairs)
         return
     weights, chosen = scene.edges.get(layer), scene.selected
     edges = []
     for (source, start), (unit, end) in product(enumerate(starts), enumerate(ends)):
         part = Part(layer, unit, source)
         value = max(min(weights[unit][source] / scene.limit, 1), -1) if weights else None
-        if chosen and chosen.unit is not None:
+        if chosen and chosen.unit is not None and not scene.all_edges:
             incoming = chosen[:2] == part[:2] and not scene.backward
             outgoing = chosen[:2] == (layer - 1, source) and (scene.backward or not scene.lit)
             value = value if incoming or outgoing else None
         edges.append(Edge(start, end, value, Target(part), selected=part == chosen))
-    most = round(_EDGES_A_LINE * (layout.caption_line + 4))
+    most = round(_EDGES_A_LINE * (layout.body + 5))
     if len(edges) > most:  # the strongest, or an even share of those that have no value
         stride = len(edges) // most + 1
         stride += len(ends) % stride == 0
@@ -87,7 +93,7 @@ def _edge_ends(column: Column) -> list[int]:
 
 def _draw_nodes(canvas: Canvas, scene: Scene, layer: int, layout: Layout, palette: Palette) -> None:
     outline, column = scene.outline, layout.columns[layer]
-    is_class = layer == outline.last and bool(outline.classes)
+    is_class = layer == outline.last and bool(outline.classes) and outline.has_maps
     for unit, top in enumerate(column.tops):
         target = Target(Part(layer, unit))
         selected = bool(scene.selected and scene.selected[:2] == (layer, unit))
@@ -108,11 +114,10 @@ def _draw_nodes(canvas: Canvas, scene: Scene, layer: int, layout: Layout, palett
             canvas.write(column.left, top, text, LIT if selected else style, target)
         if layer in (0, outline.last):
             room = layout.name_widths[layer > 0] - 1
-            name = shortened(outline.unit_name(layer, unit), room)
-            gap = column.kind != "maps"  # a map's frame is gap enough
-            x = column.right + gap if layer else column.left - gap - cell_len(name)
-            named = is_class and outline.has_maps
-            canvas.write(x, middle, name, palette.ink(unit) if named else "", target)
+            name = outline.unit_name(layer, unit)
+            name = shortened(name, room) if room > 7 else set_cell_size(name, room).rstrip()
+            x = column.right + 1 if layer else column.left - 1 - cell_len(name)
+            canvas.write(x, middle, name, palette.ink(unit) if is_class else "", target)
 
 
 def _draw_map(canvas: Canvas, scene: Scene, part: Part, column: Column, palette: Palette) -> None:
@@ -122,15 +127,15 @@ def _draw_map(canvas: Canvas, scene: Scene, part: Part, column: Column, palette:
     maps = scene.maps.get(layer)
     values = maps[unit] if maps and len(maps[unit][0]) == side else [[0.0] * side] * side
     hue = unit if layer == outline.last and outline.classes else None
-    canvas.paste(column.left + 1, top, image_cells(values, palette, hue), Target(part))
+    canvas.paste(column.left, top, image_cells(values, palette, hue), Target(part))
     selected = scene.selected and scene.selected[:2] == part[:2]
     if selected or palette.depth in ("16", "none"):  # where a blank map would not show at all
         frame = [[("┃", "bold") if selected else ("│", "dim")]] * column.lines
-        for x in (column.left, column.right - 1):
+        for x in (column.left - 1, column.right):
             canvas.paste(x, top, frame, Target(part))
     if unit in scene.off.get(layer, ()):
         mark = unit_mark(None, True, palette)
-        canvas.put(column.left + column.lines, top + (column.lines - 1) // 2, mark)
+        canvas.put(column.left + column.lines - 1, top + (column.lines - 1) // 2, mark)
 
 
 def _draw_block(canvas: Canvas, scene: Scene, layer: int, column: Column, palette: Palette) -> None:
@@ -187,7 +192,7 @@ def _draw_words(canvas: Canvas, scene: Scene, layer: int, layout: Layout, palett
     elif noun == "unit":
         headings.insert(0, f"layer {layer}: {headings[0]}")
     tint = health_style(health, palette)
-    centred(0, headings, f"{LIT if is_selected else 'bold'} {tint}")
+    centred(layout.heading_line, headings, f"{LIT if is_selected else 'bold'} {tint}")
 
     for y, caption in enumerate(layout.captions[layer], layout.caption_line):
         is_lit = is_selected and scene.lit and scene.lit in caption.operation
@@ -195,7 +200,8 @@ def _draw_words(canvas: Canvas, scene: Scene, layer: int, layout: Layout, palett
     if health and layout.health_line is not None:
         size = magnitude(health.gradient)
         faults = [f"∇ {size}, {fault}" for fault in health.fault[:1]] + list(health.fault)
-        centred(layout.health_line, faults or [f"gradient {size}", f"∇ {size}"], tint or "dim")
+        sound = f"{'gradient' if canvas.width >= 22 * len(middles) else '∇'} {size}"
+        centred(layout.health_line, faults or [sound], tint or "dim")
 
 
 def _draw_skip(canvas: Canvas, scene: Scene, layer: int, layout: Layout) -> None:

@@ -15,7 +15,7 @@ from mlplab.views.chart import HALF_BLOCKS
 DOTS_DOWN = 4  # in a cell, which is two dots wide
 _BITS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))  # by a dot's column and row
 # From each share of the strongest weight on: the strength of the colour, and the dots of thickness.
-_LEVELS = ((0.6, 1.0, 2), (0.35, 0.8, 1), (0.12, 0.5, 1), (0.0, 0.3, 1))
+_LEVELS = ((0.5, 1.0, 2), (0.22, 0.9, 1), (0.08, 0.6, 1), (0.0, 0.4, 1))
 _PLAIN = 0.3  # the strength of an edge that has no value
 # Which dots along a line are drawn, from the lowest bit on.
 _SOLID, _DASHED, _DOTTED, _SPARSE = 0xFFF, 0x3CF, 0x555, 0x111
@@ -52,7 +52,7 @@ def draw_edges(
 def edge_legend(palette: Palette, limit: str) -> Text:
     """Return a key to the edges, from −`limit` to +`limit`."""
     canvas = Canvas(16, 1)
-    for place, value in enumerate((-1, -0.2, 0.2, 1)):
+    for place, value in enumerate((-1, -0.15, 0.15, 1)):
         draw_edges(canvas, 4 * place, 4 * place + 4, [Edge(1, 1, value)], palette)
     return Text.assemble((f"−{limit} ", "dim"), canvas.lines()[0], (f" +{limit}", "dim"))
 

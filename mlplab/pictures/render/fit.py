@@ -17,12 +17,17 @@ _FAINTEST, _STRONGEST = 0.1, 0.5  # tints: the points must show on top
 _SURFACE_STRONGEST = 0.8
 _POINTS_A_CELL = 0.13
 _WIDEST = 1.85  # how much wider than high a plane may be
-_TEXT_LINES = 2  # above and below the picture
+_CAPTIONED_FROM = 9  # lines
 
 
 def natural_width(height: int) -> int:
     """Return the width at which a picture of this height is square."""
-    return 2 * (height - _TEXT_LINES)
+    return 2 * (height - _text_lines(height))
+
+
+def _text_lines(height: int) -> int:
+    """Return the lines above and below the picture. A small one has no room to spare for them."""
+    return 2 if height >= _CAPTIONED_FROM else 0
 
 
 def fit_request(curve: bool, width: int, height: int) -> PictureRequest:
@@ -30,7 +35,7 @@ def fit_request(curve: bool, width: int, height: int) -> PictureRequest:
     if curve:
         return PictureRequest(subject="fit", columns=2 * width, count=min(width * height // 2, 800))
     columns = max(min(width, round(natural_width(height) * _WIDEST)), 1)
-    lines = max(min(height - _TEXT_LINES, (columns + 1) // 2), 1)
+    lines = max(min(height - _text_lines(height), (columns + 1) // 2), 1)
     count = round(columns * lines * _POINTS_A_CELL)
     return PictureRequest(subject="fit", columns=columns, rows=2 * lines, count=count)
 
@@ -49,7 +54,9 @@ def fit_view(fit: Fit, when: str, palette: Palette, width: int, height: int) -> 
             shapes[hue % len(shapes)], hue, pixels[row][column]
         )
     left, top, wide = _frame(fit, width, height)
-    lines = [_legend(fit, when, palette, wide), *map(line_of, cells), _ranges(fit, wide)]
+    lines = list(map(line_of, cells))
+    if _text_lines(height):
+        lines = [_legend(fit, when, palette, wide), *lines, _ranges(fit, wide)]
     return Text("\n").join([Text()] * top + [Text.assemble(" " * left, line) for line in lines])
 
 
@@ -59,7 +66,7 @@ def point_at(fit: Fit, width: int, height: int, x: int, y: int) -> tuple[int, bo
         return None
     left, top, _ = _frame(fit, width, height)
     distances = {
-        point: math.hypot(left + column - x, 2 * (top + 1 + row // 2 - y))
+        point: math.hypot(left + column - x, 2 * (top + _text_lines(height) // 2 + row // 2 - y))
         for (column, row), point in reversed(_placed_points(fit))  # the last drawn is on top
     }
     return min(distances, key=distances.__getitem__, default=None)
@@ -80,7 +87,11 @@ def _placed_points(fit: Fit) -> list[tuple[tuple[int, int], tuple[int, bool]]]:
 def _frame(fit: Fit, width: int, height: int) -> tuple[int, int, int]:
     """Return the column and the line at which the picture's text starts, and its width."""
     wide = max(len(fit.values[0]), min(width, 40))
-    return (width - wide) // 2, max(height - len(fit.values) // 2 - _TEXT_LINES, 0) // 2, wide
+    return (
+        (width - wide) // 2,
+        max(height - len(fit.values) // 2 - _text_lines(height), 0) // 2,
+        wide,
+    )
 
 
 def _pixels(fit: Fit) -> list[list[Pixel]]:

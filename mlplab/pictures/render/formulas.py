@@ -78,7 +78,7 @@ class Formulas:
         trace, scaled = self.trace, "scaled, times the learnt input scale"
         values = ", ".join(f"{name} = {value}" for name, value in trace.raw)
         how = scaled if trace.settings.model.input_scale else "scaled as in training"
-        note = f"{values or 'One input for each pixel'}. X is that, {how}."
+        note = f"{values or 'One input for each pixel'}. X holds these, {how}."
         rows = self._rows("X", self.stage.values, lambda n, unit: ("", ""))
         return Explanation("The example", "X = the inputs", note, rows)
 
@@ -268,7 +268,7 @@ class Formulas:
                     arithmetic += f"{plus(change.gradient - gradient * value)} [batch]"
                 rows.append(Row(part, f"∂L/∂{name}", arithmetic, change.gradient))
         size = brief(self.trace.layers[self.layer].weight_gradient, 2)
-        note = f"Each weight's is its unit's gradient × its input. Their norm is {size}."
+        note = f"A weight's gradient is its unit's gradient × its input. Norm: {size}."
         formula = f"∂L/∂W{self.layer} = (∂L/∂{self.result})ᵀ·{self.source}"
         return Explanation("weight gradients", formula, note, self._largest_first(rows))
 

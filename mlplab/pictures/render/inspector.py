@@ -124,11 +124,15 @@ def _layer(
             rows.append((label if layer else "values", _heights(one), f"±{tick_label(one.high)}"))
 
     curve = detail.activation if detail else None
+    # Where lines are few, the histograms and then the sizes give way to the activation.
+    spare = height - (_CHART_LINES - 1) * bool(curve) - bool(through_run)
+    rows = rows[: max(spare - len(lines), through_run)]
+    lines = lines[: max(spare - len(rows), 0)]
     spare = height - len(lines) - bool(through_run)
     charts = min(max(spare - 2 * len(rows), _CHART_LINES), _MOST_CHART_LINES) if curve else 0
     tall = min(max((spare - charts) // max(len(rows), 1), 1), 4)
     for place, (label, heights, value) in enumerate(rows, 1):
-        drawn = bars([one * (1 - 0.2 / tall) for one in heights], [""] * len(heights), tall)
+        drawn = bars([one * (1 - 0.2 / tall) for one in heights], ["dim"] * len(heights), tall)
         below = [Text()] * (tall - 1)
         blocks = [[*below, Text(label)], drawn, [*below, Text(f" {value}")]]
         lines += beside(blocks, [_LABEL, count, _VALUE], 0)

@@ -13,9 +13,9 @@ NUMBER = 6  # columns for a number in a node
 _LEAST_PITCH = 8  # columns from one layer to the next
 _MOST_PITCH = 44
 _LEAST_EDGE = 5  # columns
-_MAP_LINES = (8, 7, 6, 5, 4, 3, 2)
-_BLOCK_LINES = 4  # the least that says anything
-_MOST_SPACING = 5  # lines from one node to the next
+_CLEAR_MAP, _MOST_MAP_LINES = 6, 8  # pixels across; lines
+_LEAST_BLOCK, _CLEAR_BODY, _MOST_BLOCK = 3, 7, 22  # lines
+_MOST_BLANK_LINES = 3  # between nodes
 
 
 class Column(NamedTuple):
@@ -40,6 +40,8 @@ class Layout:
     columns: list[Column]
     captions: list[list[Caption]]  # under each layer
     compact: bool  # the activation is then beside the number of units, and not under the layer
+    body: int  # the lines that the layers could fill
+    heading_line: int
     skip_line: int | None
     caption_line: int
     health_line: int | None
@@ -61,91 +63,86 @@ def side_by_side(outline: Outline, width: int, height: int, numbers: bool = Fals
 
     With `numbers`, each node is wide enough to write one in, if it can be.
     """
-    widths, skips = outline.widths, any(map(outline.has_skip, range(outline.last)))
+    if width < least_width(outline):
+        return None
+    options = (
+        _layout(outline, width, height, numbers, compact, health)
+        for compact, health in ((False, True), (True, True), (True, False))
+    )
+
+    def merit(layout: Layout) -> tuple[int, int, bool]:
+        """Words give way to nodes, to maps that can be read, and to a body that is not flat."""
+        nodes = sum(column.kind != "block" for column in layout.columns[:-1])
+        is_flat = layout.body < (_LEAST_BLOCK + 1 if layout.compact else _CLEAR_BODY)
+        return nodes, min(layout.map_side, _CLEAR_MAP), not is_flat
+
+    return max(filter(None, options), key=merit, default=None)
+
+
+def _layout(
+    outline: Outline, width: int, height: int, numbers: bool, compact: bool, health: bool
+) -> Layout | None:
+    widths, captions = outline.widths, _captions(outline, compact)
+    skips = any(map(outline.has_skip, range(outline.last)))
     top = 1 + skips
-    if width < least_width(outline) or height < top + _BLOCK_LINES + 1:
+    lines = height - top - max(map(len, captions)) - health
+    if lines < _LEAST_BLOCK:
         return None
+    counts = [units if units <= min(lines, MOST_NODES) else 0 for units in widths]  # 0 for a block
 
-    # The fullest captions that leave the hidden layers' units a line each.
-    choices = [
-        (compact, captions, health, height - top - max(map(len, captions)) - health)
-        for compact, health in ((False, 1), (True, 1), (True, 0))
-        if (captions := _captions(outline, compact))
-    ]
-    wanted = max((n if 0 < n <= choices[-1][3] and n <= MOST_NODES else 0) for n in widths)
-    wanted = max(wanted, _BLOCK_LINES)
-    if not numbers and outline.has_maps and choices[1][3] >= 3 * wanted - 1 > choices[0][3]:
-        del choices[0]  # or that leave room for their maps
-    elif choices[0][3] < min(2 * wanted - 1, 7):
-        del choices[0]
-    compact, captions, health, lines = next((c for c in choices if c[3] >= wanted), choices[-1])
-    if lines < 3:
-        return None
-
-    counts = [n if n <= min(lines, MOST_NODES) else 0 for n in widths]  # 0 for a block
-    spare = width - least_width(outline)
     names = [
-        min(
-            max(
-                (cell_len(outline.unit_name(layer, n)) + 1 for n in range(counts[layer])), default=0
-            ),
-            3 + spare // 3,
-        )
+        max((cell_len(outline.unit_name(layer, n)) + 1 for n in range(counts[layer])), default=0)
         for layer in (0, outline.last)
     ]
-    room = min(width, _MOST_PITCH * outline.last + 30) - sum(names)
+    longest = 4 + (width - least_width(outline)) // (1 + sum(name > 4 for name in names))
+    names = [min(name, longest) for name in names]
+    used = min(width, _MOST_PITCH * outline.last + 30)
     # The widest that every node can be, with edges between them.
-    widest = (room - _LEAST_EDGE * outline.last) // len(widths)
+    widest = (used - sum(names) - _LEAST_EDGE * outline.last) // len(widths)
     node = Column("dots", 0, 1, [], 1)
     if numbers and widest >= NUMBER:
         node = Column("numbers", 0, NUMBER, [], 1)
     elif not numbers and outline.has_maps and all(counts):
-        most = max(counts)
-        fitting = (
-            Column("maps", 0, 2 * tall + 2, [], tall)
-            for tall in _MAP_LINES
-            if most * (tall + 1) - 1 <= lines and 2 * tall + 2 <= max(widest * 0.7, min(widest, 6))
-        )
-        node = next(fitting, node)
-    block_width = min(max(widest * 2 // 3, 3), 17) | 1
-    sizes = [node.width if count else block_width for count in counts]
+        side = max(widest * 2 // 3, min(widest, _CLEAR_MAP))
+        tall = min(side // 2, (lines + 1) // max(counts) - 1, _MOST_MAP_LINES)
+        node = Column("maps", 0, 2 * tall, [], tall) if tall > 1 else node
+    sizes = [node.width if count else min(max(widest * 2 // 3, 3), 17) | 1 for count in counts]
 
     # A small node at an end still needs room for the words above and below it.
     margins = [
         max(name, (_LEAST_PITCH - size) // 2)
-        for name, size in zip(names, sizes[:: outline.last], strict=True)
+        for name, size in zip(names, (sizes[0], sizes[-1]), strict=True)
     ]
-    room += sum(names) - sum(margins)
-    first = (width - room - sum(margins)) // 2 + margins[0]
-    gap = (room - sum(sizes)) / outline.last
+    gap = (used - sum(margins) - sum(sizes)) / outline.last
+    # Nodes that are far apart would make the edges too steep to follow.
+    spacing = node.lines + min(max(round(gap / 5), 1), _MOST_BLANK_LINES)
     columns = []
     for layer, (count, size) in enumerate(zip(counts, sizes, strict=True)):
-        left = first + sum(sizes[:layer]) + round(gap * layer)
+        left = (width - used) // 2 + margins[0] + sum(sizes[:layer]) + round(gap * layer)
         if count:
-            spacing = min(
-                (lines - node.lines) // max(max(counts) - 1, 1), node.lines + _MOST_SPACING - 1
-            )
-            if count < max(counts) and spacing < node.lines + 1 and 2 * count <= lines + 1:
-                spacing = node.lines + 1
-            start = top + (lines - node.lines - spacing * (count - 1)) // 2
-            columns.append(
-                node._replace(left=left, tops=[start + spacing * n for n in range(count)])
-            )
+            apart = min((lines - node.lines) // max(max(counts) - 1, 1), spacing)
+            apart = 2 if apart == 1 and 2 * count <= lines + 1 else apart
+            start = top + (lines - node.lines - apart * (count - 1)) // 2
+            columns.append(node._replace(left=left, tops=[start + apart * n for n in range(count)]))
         else:
-            share = (
-                math.log(1 + widths[layer]) / math.log(1 + max(widths)) if widths[layer] else 0.7
-            )
-            tall = max(round(lines * share**2), 3)
+            share = math.log(1 + widths[layer], 1 + max(widths)) if widths[layer] else 0.8
+            tall = max(round(min(lines, _MOST_BLOCK) * share**1.5), _LEAST_BLOCK)
             tall += (lines - tall) % 2  # so that all blocks have the same middle
             columns.append(Column("block", left, size, [top + (lines - tall) // 2], tall))
+
+    # The words stay close to the layers, however much room there is.
+    above = max(min(column.tops[0] for column in columns) - top - 1, 0)
+    bottom = min(max(column.tops[-1] + column.lines for column in columns) + 1, top + lines)
     return Layout(
         columns,
         captions,
         compact,
-        skip_line=1 if skips else None,
-        caption_line=top + lines,
-        health_line=height - 1 if health else None,
+        heading_line=above,
+        skip_line=above + 1 if skips else None,
+        caption_line=bottom,
+        health_line=bottom + max(map(len, captions)) if health else None,
         name_widths=(names[0], names[1]),
+        body=lines,
     )
 
 

@@ -98,7 +98,7 @@ class Outline:
         if layer == 0:
             if self.data and self.data.image_shape:
                 row, column = divmod(unit, self.data.image_shape[1])
-                return f"pixel {row + 1},{column + 1}"
+                return f"px {row + 1},{column + 1}"
             names = self._input_names
             if unit < len(names):
                 return shortened(names[unit], _NAME)
@@ -167,6 +167,7 @@ class Scene:
     health: Mapping[int, Health] = field(default_factory=dict)
     selected: Part | None = None
     lit: str = ""  # an operation of the selected layer
+    all_edges: bool = False  # whether they keep their colours while a unit is selected
     backward: bool = False  # whether the selected unit's outgoing edges matter, and not the others
 
 

@@ -83,6 +83,7 @@ def step_scene(trace: Trace, outline: Outline, step: Step, selected: Part) -> Sc
         lit="none"
         if step.kind == "back sums"
         else lit.get(step.kind, step.kind.removeprefix("back ")),
+        all_edges=step.kind in ("weight gradient", "update"),
         backward=step.kind == "back sums",
     )
 

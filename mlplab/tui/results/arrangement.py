@@ -1,37 +1,47 @@
 """How the tabs that show several views share out their room."""
 
+from typing import Literal
+
 from textual.geometry import Region
 
 from mlplab.pictures.render.fit import natural_width
+from mlplab.pictures.render.layout import least_width
+from mlplab.pictures.render.scene import Outline
+
+Picture = Literal["plane", "curve", "images", ""]  # what there is to show of the data
 
 _GAP = 2
 _WIDE = 64  # from this width on, the loss stands beside the diagram, and not under it
 _LEAST_CURVES = 22, 4  # columns and lines
-_LEAST_PICTURE = 7  # lines
+_IMAGE_LINES = 8  # for a sample at half size, with its class
+_LEAST_PICTURE, _LEAST_IMAGES = 5, _IMAGE_LINES + 1  # lines
 
 
-def network_tab(
-    whole: Region, diagram_width: int, has_picture: bool
-) -> tuple[Region, Region, Region]:
-    """Return the room of the diagram, of the data's picture, and of the loss. Some may be empty.
-
-    `diagram_width` is what the layers need to stand side by side.
-    """
+def network_tab(whole: Region, outline: Outline, picture: Picture) -> tuple[Region, Region, Region]:
+    """Return the room of the diagram, of the data's picture, and of the loss. Some may be empty."""
     width, height = whole.size
-    side = min(max(width // 3, 26), 56)
-    fits_beside = width - side - _GAP >= diagram_width or diagram_width > width
-    if width >= _WIDE and fits_beside and (height >= 16 or not has_picture):
+    side = min(max(width // 3, 26), 56) // 2 * 2
+    wanted = least_width(outline)
+    is_list = wanted > width  # its layers are then listed, a line each
+    if width >= _WIDE and height >= 15 and (is_list or wanted <= width - side - _GAP):
+        side = max(side, 30) if picture == "images" else side
         diagram, column = _split_across(whole, side)
-        lines = min(side // 2 + 2, height - 7) if has_picture else 0
+        lines = min(side // 2 + 2, height - 6) if picture else 0
+        if picture == "images":  # whole rows of them, under a title
+            lines = min(height - 8, height * 2 // 3) // _IMAGE_LINES * _IMAGE_LINES + 1
+            lines = max(lines, _LEAST_IMAGES)
         return diagram, *column.split_horizontal(lines)
-
-    top, curves = whole.split_horizontal(height - min(max(height // 3, _LEAST_CURVES[1]), 10))
-    if height < 10:
+    if height < 9:
         return whole, Region(), Region()
-    side = natural_width(top.height) + 2
-    if has_picture and top.height >= _LEAST_PICTURE and width - side - _GAP >= diagram_width:
-        return *_split_across(top, side), curves
-    return top, Region(), curves
+
+    # Otherwise the picture and the loss share the lower part.
+    lines = min(height // 2, height - (outline.last + 2 if is_list else 6), 14)
+    if lines < (_LEAST_IMAGES if picture == "images" else _LEAST_PICTURE) or not picture:
+        diagram, curves = whole.split_horizontal(height - min(max(height // 3, 4), 10))
+        return diagram, Region(), curves
+    diagram, lower = whole.split_horizontal(height - lines)
+    across = natural_width(lines) + 2 if picture == "plane" else width // 2
+    return diagram, *_split_across(lower, max(width - across - _GAP, _LEAST_CURVES[0]))
 
 
 def fit_tab(whole: Region, is_curve: bool) -> tuple[Region, Region]:

@@ -1,6 +1,7 @@
 """A view that a worker computes. It asks for one picture at a time, and only while it is seen."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from rich.color_triplet import ColorTriplet
@@ -128,7 +129,7 @@ class PictureView(Drawing):
             super().redraw()  # what it shows in the meantime may have changed
         if request and not self._timer and self._asked_at != self._run_position():
             rest = max(self._next_request_at - time.monotonic(), 0.001)
-            self._timer = self.set_timer(rest, partial(self._ask, request))
+            self._wait(rest, partial(self._ask, request))
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.call_later(self._repaint))
@@ -162,6 +163,15 @@ class PictureView(Drawing):
         run = self.drawn_run
         return (len(run.progress), len(run.epochs), run.paused_at, run.ended) if run else ()
 
+    def _wait(self, seconds: float, then: Callable[[], None]) -> None:
+        """Set the one timer. Textual may still call one that was stopped just as it fired."""
+
+        def unless_replaced() -> None:
+            if self._timer is timer:
+                then()
+
+        timer = self._timer = self.set_timer(seconds, unless_replaced)
+
     def _ask(self, request: PictureRequest) -> None:
         run, self._asked_at, self._timer = self.drawn_run, self._run_position(), None
         try:
@@ -182,7 +192,7 @@ class PictureView(Drawing):
             self.redraw()
         else:
             longer = min(pause * 1.2, _LAST_POLL_SECONDS)
-            self._timer = self.set_timer(pause, partial(self._poll, longer))
+            self._wait(pause, partial(self._poll, longer))
 
     def _receive(self, picture: Picture) -> None:
         run = self.drawn_run

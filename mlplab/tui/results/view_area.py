@@ -4,7 +4,6 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.geometry import Region
 
-from mlplab.pictures.render.layout import least_width
 from mlplab.settings.schema import Settings
 from mlplab.tui.common.actions import key_for
 from mlplab.tui.common.curves import Curves
@@ -133,14 +132,17 @@ class ViewArea(RunView):
     def _regions(self) -> dict[str, Region]:
         """Return where each view of the current tab goes."""
         whole, diagram = self.size.region, self.query_one(network.NetworkView)
+        fit = self.views[_FIT].tab_title(_FIT)
         if self.current == _FIT:
-            is_curve = self.titles[_FIT] == "Fit"
-            return dict(zip((_FIT, _CURVES), arrangement.fit_tab(whole, is_curve), strict=True))
+            return dict(zip((_FIT, _CURVES), arrangement.fit_tab(whole, fit == "Fit"), strict=True))
         if self.current != _NETWORK or self.screen.focused is diagram or not whole.area:
             return {self.current: whole}
-        picture = next((name for name in (_FIT, _SAMPLES) if self.views[name].tab_title(name)), "")
-        regions = arrangement.network_tab(whole, least_width(diagram.outline), bool(picture))
-        named = zip((_NETWORK, picture, _CURVES), regions, strict=True)
+        picture: arrangement.Picture = "curve" if fit == "Fit" else "plane" if fit else ""
+        picture = "images" if diagram.outline.has_images else picture
+        regions = arrangement.network_tab(whole, diagram.outline, picture)
+        named = zip(
+            (_NETWORK, _SAMPLES if picture == "images" else _FIT, _CURVES), regions, strict=True
+        )
         return {name: region for name, region in named if region.area}
 
     def _enter(self, name: str) -> None:
