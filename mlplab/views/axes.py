@@ -7,6 +7,21 @@ from dataclasses import dataclass, replace
 # Values are clamped to this range, so that no sum or logarithm of them can overflow.
 HUGE, TINY = 1e100, 1e-100
 _MOST_GAPS = 8
+_STEPS = (
+    1,
+    2,
+    2.5,
+    4,
+    5,
+    10,
+    20,
+    25,
+    40,
+    1.5,
+    3,
+    15,
+    30,
+)  # times a power of ten; the rounder first
 _A_TICK = 0.04  # the share of a chart's height that one more tick is worth
 
 
@@ -59,9 +74,7 @@ def _best_fit(axis: Axis, room: int, least: int) -> Axis:
         options = [log_axis(low, high, gaps) for gaps in range(1, most + 1)]
     else:
         power = 10.0 ** math.floor(math.log10((high - low) / most))
-        options = [
-            _stepped(low, high, power * digit) for digit in (1, 2, 2.5, 4, 5, 10, 20, 25, 40)
-        ]
+        options = [_stepped(low, high, power * digit) for digit in _STEPS]
 
     def merit(option: Axis) -> tuple[bool, bool, float]:
         gaps = len(option.ticks) - 1

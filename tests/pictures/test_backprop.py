@@ -70,6 +70,9 @@ def autograd_pass(snapshot, trace):
     for index, norm in enumerate(oracle.norms if settings.model.batch_norm else []):
         norm.running_mean = snapshot.state[f"{index}.mean"][:, 0].clone()
         norm.running_var = snapshot.state[f"{index}.variance"][:, 0].clone()
+    for index, activation in enumerate(oracle.activations):
+        if f"{index}.slope" in snapshot.state:
+            activation.weight.data = snapshot.state[f"{index}.slope"][0].clone()
     oracle.train(trace.example.training)
     batch = [number, *(n for n in range(trace.batch + 1) if n != number)][: trace.batch]
     x = torch.from_numpy(snapshot.dataset.preprocessing.inputs(train.x[batch]))

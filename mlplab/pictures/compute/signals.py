@@ -44,7 +44,8 @@ def value_and_slope(layer: Activate | PReLU, z: Tensor) -> tuple[Tensor, Tensor]
     y = Signal(torch.empty_like(z), torch.ones_like(z), z)
     copy: Activate | PReLU
     if isinstance(layer, PReLU):
-        copy = PReLU(x, y, layer.slope, torch.empty_like(z))
+        slope = layer.slope._replace(grad=layer.slope.grad.clone())  # to leave its gradient alone
+        copy = PReLU(x, y, slope, torch.empty_like(z))
     else:
         copy = Activate(x, y, layer.function)
     copy.forward()

@@ -1,5 +1,6 @@
 """A network as a diagram: nodes and edges where its layers are narrow, and blocks where wide."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 
@@ -153,8 +154,10 @@ def _draw_block(canvas: Canvas, scene: Scene, layer: int, column: Column, palett
         canvas.write(column.left, y, text, style, Target(Part(layer)))
 
     units = sampled_units(scene.outline.widths[layer])
-    across = range(column.left + 1 + (inner > 3), column.right - 1 - (inner > 3), 2)
-    cells = list(product(range(top + 1, top + 1 + lines), across))
+    each = min((inner + 1 - 2 * (inner > 3)) // 2, math.ceil(len(units) / lines) or 1)  # in a line
+    first = top + 1 + max(lines - math.ceil(len(units) / each), 0) // 2
+    left = column.left + column.width // 2 - each + 1
+    cells = list(product(range(first, top + 1 + lines), range(left, left + 2 * each, 2)))
     count = min(len(cells), len(units))
     shades, off = scene.shades.get(layer), scene.off.get(layer, ())
     places = [n * len(units) // count for n in range(count)]

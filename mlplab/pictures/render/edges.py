@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -36,7 +36,8 @@ def draw_edges(
 ) -> None:
     """Draw edges between two columns. A cell has one colour, so the strongest edge takes it."""
     cells: dict[tuple[int, int], tuple[int, str, Target | None]] = {}
-    for edge in sorted(edges, key=lambda edge: (edge.selected, abs(edge.value or 0))):
+    edges = sorted(edges, key=lambda edge: (edge.selected, abs(edge.value or 0)))
+    for edge in edges:
         style, thickness, pattern = _look(edge.value, palette)
         if edge.selected:
             style, thickness, pattern = "bold", max(thickness, 2), pattern | _DASHED
@@ -47,12 +48,28 @@ def draw_edges(
             cells[x, line + y] = joined, style, edge.target
     for (x, y), (dots, style, target) in cells.items():
         canvas.put(left + x, y, (_character(dots), style), target)
+    if palette.depth == "none":
+        _write_signs(canvas, left, right - left, edges)
+
+
+def _write_signs(canvas: Canvas, left: int, columns: int, edges: Sequence[Edge]) -> None:
+    """Write + or − on each edge that is not faint, as near to its end as there is room."""
+    taken: set[tuple[int, int]] = set()
+    for edge in reversed(edges):
+        if edge.value and abs(edge.value) >= _LEVELS[1][0] and columns:
+            drop = (edge.end - edge.start) / columns
+            cells = ((x, round(edge.start + drop * (x + 0.5)) // DOTS_DOWN) for x in range(columns))
+            free = [cell for cell in cells if cell not in taken]
+            if cell := min(free, key=lambda one: abs(one[0] + 0.5 - 0.7 * columns), default=None):
+                taken.add(cell)
+                sign = "+" if edge.value > 0 else "−"
+                canvas.put(left + cell[0], cell[1], (sign, "bold"), edge.target)
 
 
 def edge_legend(palette: Palette, limit: str) -> Text:
     """Return a key to the edges, from −`limit` to +`limit`."""
     canvas = Canvas(16, 1)
-    for place, value in enumerate((-1, -0.15, 0.15, 1)):
+    for place, value in enumerate((-1, -0.25, 0.25, 1)):
         draw_edges(canvas, 4 * place, 4 * place + 4, [Edge(1, 1, value)], palette)
     return Text.assemble((f"−{limit} ", "dim"), canvas.lines()[0], (f" +{limit}", "dim"))
 
@@ -65,6 +82,7 @@ def _look(value: float | None, palette: Palette) -> tuple[str, int, int]:
     pattern = _SOLID if least else _DOTTED
     if palette.depth == "none":
         pattern = _SPARSE if not least else _DASHED if value < 0 else _SOLID
+        return "" if least >= _LEVELS[1][0] else "dim", thickness, pattern
     return palette.faded(POSITIVE if value > 0 else NEGATIVE, strength), thickness, pattern
 
 

@@ -157,7 +157,7 @@ def _ranges(fit: Fit, width: int) -> Text:
 
 def _curve(fit: Fit, when: str, width: int, height: int) -> Text:
     y = linear_axis(fit.up.low, fit.up.high, gaps_down(height) + 1)
-    round_ends = linear_axis(fit.across.low, fit.across.high, gaps_across(width))
+    round_ends = linear_axis(fit.across.low, fit.across.high, max(gaps_across(width), 3))
     low, high, values = fit.across.low, fit.across.high, fit.values[0]
     x = Axis(low, high, [tick for tick in round_ends.ticks if low <= tick <= high])
     line = [(low + (n + 0.5) / len(values) * (high - low), up) for n, up in enumerate(values)]

@@ -27,7 +27,7 @@ def draw_layer_list(canvas: Canvas, scene: Scene, palette: Palette) -> None:
     # Give each column its least room, and then share out the rest.
     faults = any(health.fault for health in scene.health.values())
     gradient = min(width // 4, 24) + _VALUE if scene.health and width >= 24 else 0
-    fault = _FAULT if faults and width >= 64 else 0
+    fault = (_FAULT if width >= 64 else 2) * faults
     units = min((width - 30) // 5, 16) if width >= 45 else 0
     shape_at = _NAME + 1 + (units + 1 if units else 0)
     words_at = shape_at + max(map(len, shapes.values())) + 1
@@ -50,6 +50,8 @@ def draw_layer_list(canvas: Canvas, scene: Scene, palette: Palette) -> None:
         canvas.write(0, y, " " * width, "", target)
         name = {0: "in", outline.last: "out"}.get(layer, str(layer))
         canvas.write(0, y, f"{name:<{_NAME - 1}}", f"{LIT if is_selected else 'bold'} {tint}")
+        if spacing > 1 and layer < outline.last:
+            canvas.write(0, y + 1, "↓", "dim")
         if outline.has_skip(layer):
             is_lit = is_selected and scene.lit == "skip"
             canvas.write(
@@ -84,8 +86,8 @@ def draw_layer_list(canvas: Canvas, scene: Scene, palette: Palette) -> None:
             x = canvas.write(
                 gradient_at + length, y, f"{magnitude(health.gradient):>{_VALUE}}", tint
             )
-            if health.fault and fault:
-                canvas.write(x + 1, y, fitting(health.fault, fault - 1), tint)
+            if health.fault:
+                canvas.write(x + 1, y, fitting([*health.fault, "!"], fault - 1), tint)
 
 
 def _shown_layers(scene: Scene, lines: int) -> list[int]:
@@ -104,7 +106,7 @@ def _draw_units(
     widths, shades = scene.outline.widths, scene.shades.get(layer)
     if not (room and widths[layer]):
         return
-    count = min(widths[layer], max(round(room * math.log(1 + widths[layer], 1 + max(widths))), 1))
+    count = min(widths[layer], max(round(room * math.log(1 + widths[layer], 1 + max(widths))), 2))
     for place, unit in enumerate(sampled_units(widths[layer])[:count]):
         is_off = unit in scene.off.get(layer, ())
         mark, style = unit_mark(shades[place] if shades else None, is_off, palette)

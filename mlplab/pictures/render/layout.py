@@ -12,7 +12,7 @@ from mlplab.pictures.render.scene import Caption, Outline
 NUMBER = 6  # columns for a number in a node
 _LEAST_PITCH = 8  # columns from one layer to the next
 _MOST_PITCH = 44
-_LEAST_EDGE = 5  # columns
+_LEAST_EDGE, _LEAST_PLAIN_EDGE = 5, 3  # columns: between maps or blocks, and between numbers
 _CLEAR_MAP, _MOST_MAP_LINES = 6, 8  # pixels across; lines
 _LEAST_BLOCK, _CLEAR_BODY, _MOST_BLOCK = 3, 7, 22  # lines
 _MOST_BLANK_LINES = 3  # between nodes
@@ -100,7 +100,7 @@ def _layout(
     # The widest that every node can be, with edges between them.
     widest = (used - sum(names) - _LEAST_EDGE * outline.last) // len(widths)
     node = Column("dots", 0, 1, [], 1)
-    if numbers and widest >= NUMBER:
+    if numbers and used - sum(names) >= NUMBER * len(widths) + _LEAST_PLAIN_EDGE * outline.last:
         node = Column("numbers", 0, NUMBER, [], 1)
     elif not numbers and outline.has_maps and all(counts):
         side = max(widest * 2 // 3, min(widest, _CLEAR_MAP))

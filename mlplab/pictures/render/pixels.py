@@ -30,7 +30,8 @@ _CLASS_HUES = (
     (24, "bright_black", " ''\"\""),
 )
 # Lime and pink, which also differ under colour blindness. No class or curve has either.
-_SIGN_HUES = {POSITIVE: (70, "green", " ░░▒▓"), NEGATIVE: (169, "magenta", " ··::")}
+_SIGN_HUES = {POSITIVE: (70, "green", " ░░▒▓"), NEGATIVE: (169, "magenta", " --==")}
+_ON_LIGHT = {POSITIVE: 64, NEGATIVE: 162}  # darker, to be read on a light background
 _SHADES = " ░▒▓█"
 _STEPS = 10  # of strength. Few, since each change of colour along a line costs some 40 bytes.
 _IMAGE_STRONGEST = 0.9
@@ -49,9 +50,13 @@ class Palette:
         """Whether the background is dark."""
         return sum(self.background) < 384
 
+    def number(self, hue: int) -> int:
+        """Return a hue's place among 256 colours."""
+        return _looks(hue)[0] if self.dark else _ON_LIGHT.get(hue, _looks(hue)[0])
+
     def ink(self, hue: int) -> str:
         """Return the style of text in a hue."""
-        number, name, _ = _looks(hue)
+        number, name = self.number(hue), _looks(hue)[1]
         return {"none": "", "16": name}.get(self.depth, f"color({number})")
 
     def faded(self, hue: int, strength: float) -> str:
@@ -82,7 +87,9 @@ class Palette:
         """Return the cell of a data point, bright enough to show on a tint of its own hue."""
         if self.depth in ("16", "none"):
             return character, f"bold {self.ink(hue)}"
-        colour = blend_rgb(_rgb(hue), _WHITE if self.dark else _BLACK, 0.45 if self.dark else 0.3)
+        colour = blend_rgb(
+            _rgb(self, hue), _WHITE if self.dark else _BLACK, 0.45 if self.dark else 0.3
+        )
         return character, f"{colour.hex} on {_tint(self, behind[0], round(behind[1] * _STEPS))}"
 
     def swatch(self, pixel: Pixel) -> PixelCell:
@@ -175,10 +182,10 @@ def _tint(palette: Palette, hue: int, steps: int) -> str:
     if palette.depth == "full" or steps <= 1:
         # Never quite the background, so that a picture keeps its edges.
         base = blend_rgb(palette.background, ColorTriplet(128, 128, 128), 0.14)
-        return blend_rgb(base, _rgb(hue), strength if palette.depth == "full" else 0).hex
+        return blend_rgb(base, _rgb(palette, hue), strength if palette.depth == "full" else 0).hex
     # The nearest of 256 colours is often a grey. Stepping through the cube keeps the hue, but
     # for its first step, where one channel stands alone and orange turns maroon.
-    place, base_level = _looks(hue)[0] - 16, 0 if palette.dark else 5
+    place, base_level = palette.number(hue) - 16, 0 if palette.dark else 5
     strength = max(strength * 0.9, 0.4)
     red, green, blue = (
         round(base_level + (level - base_level) * strength)
@@ -191,5 +198,5 @@ def _looks(hue: int) -> tuple[int, str, str]:
     return _SIGN_HUES.get(hue) or _CLASS_HUES[hue % len(_CLASS_HUES)]
 
 
-def _rgb(hue: int) -> ColorTriplet:
-    return Color.from_ansi(_looks(hue)[0]).get_truecolor()
+def _rgb(palette: Palette, hue: int) -> ColorTriplet:
+    return Color.from_ansi(palette.number(hue)).get_truecolor()

@@ -26,7 +26,7 @@ def network_tab(whole: Region, outline: Outline, picture: Picture) -> tuple[Regi
     if width >= _WIDE and height >= 15 and (is_list or wanted <= width - side - _GAP):
         side = max(side, 30) if picture == "images" else side
         diagram, column = _split_across(whole, side)
-        lines = min(side // 2 + 2, height - 6) if picture else 0
+        lines = min(side // 2 + 2, height - max(height * 3 // 10, 6)) if picture else 0
         if picture == "images":  # whole rows of them, under a title
             lines = min(height - 8, height * 2 // 3) // _IMAGE_LINES * _IMAGE_LINES + 1
             lines = max(lines, _LEAST_IMAGES)

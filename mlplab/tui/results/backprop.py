@@ -1,5 +1,7 @@
 """The Backprop tab: walking one example forward and back, a step at a time."""
 
+from collections.abc import Callable
+
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
@@ -66,6 +68,8 @@ class BackpropView(NetworkPicture, can_focus=True):
     HAS_BEST = False  # only the last weights have the optimizer's state beside them
     example = Example()
     _place = 0  # among the steps
+    # Keys can come before the trace that says which steps there are, so they wait for it.
+    _moves: tuple[Callable[[int, list[Step]], int], ...] = ()
     _part: Part | None = None  # the selected row's, if the step has one for it
     _announced: object = None
     _targets: dict[tuple[int, int], Target] = {}
@@ -108,7 +112,7 @@ class BackpropView(NetworkPicture, can_focus=True):
 
     def show_example(self, number: int, validation: bool) -> None:
         """Start again from the first step, with this example."""
-        self._place = 0
+        self._place, self._moves = 0, ()
         self._change(number=number, validation=validation)
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
@@ -127,17 +131,21 @@ class BackpropView(NetworkPicture, can_focus=True):
         self._repaint()
 
     def action_step(self, by: int) -> None:
-        """Go forward or back through the steps. Keys count even before the numbers have come."""
-        last = len(steps_of(self.trace)) - 1 if self.trace else self._place + max(by, 0)
-        self._place = min(max(min(self._place, last) + by, 0), last)
-        self._repaint()
+        """Go forward or back through the steps."""
+        self._move(lambda place, steps: place + by)
 
     def action_turn(self) -> None:
         """Jump to the start of the backward pass, or from within it to the example."""
-        if self.trace:
-            turn = [step.is_backward for step in steps_of(self.trace)].index(True)
-            self._place = turn if self._place < turn else 0
-            self._repaint()
+
+        def turned(place: int, steps: list[Step]) -> int:
+            turn = [step.is_backward for step in steps].index(True)
+            return turn if place < turn else 0
+
+        self._move(turned)
+
+    def _move(self, move: Callable[[int, list[Step]], int]) -> None:
+        self._moves = (*self._moves, move)
+        self._repaint()
 
     def action_row(self, by: int) -> None:
         """Select another row of the step."""
@@ -168,7 +176,9 @@ class BackpropView(NetworkPicture, can_focus=True):
     def _position(self, trace: Trace) -> tuple[Step, Explanation, int]:
         """Return the step, what it says, and the row nearest to the selected part."""
         steps = steps_of(trace)
-        step = steps[min(self._place, len(steps) - 1)]
+        for move in self._moves:
+            self._place = min(max(move(min(self._place, len(steps) - 1), steps), 0), len(steps) - 1)
+        step, self._moves = steps[min(self._place, len(steps) - 1)], ()
         explained = explanation(trace, self._outline_of(trace), step, self.size.width)
         parts = [row.part for row in explained.rows]
         near = [n for n, part in enumerate(parts) if self._part and part[:2] == self._part[:2]]

@@ -35,7 +35,7 @@ class NetworkView(NetworkPicture, can_focus=True):
 
     HELP = (
         "The network that the form describes. An edge is a weight: green is positive, pink is"
-        " negative, and thicker is larger. With no colour, negative edges are dashed. A node shows"
+        " negative, and thicker is larger. With no colour, they carry their signs. A node shows"
         " its unit's output across the inputs, and × is a dead unit. A wide layer is a block, with"
         " a dot for the mean output of some of its units. ∇ is the size of a layer's gradient, and"
         " a layer turns yellow or red if most of it is dead or saturated, or its gradient is far"
