@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 # Values are clamped to this range, so that no sum or logarithm of them can overflow.
 HUGE, TINY = 1e100, 1e-100
-_MOST_GAPS = 8
+_FARTHEST = 1e150  # beyond the end of any axis
+_ENOUGH_GAPS, _MOST_GAPS = 4, 8
 _STEPS = (
     1,
     2,
@@ -22,7 +23,7 @@ _STEPS = (
     15,
     30,
 )  # times a power of ten; the rounder first
-_A_TICK = 0.04  # the share of a chart's height that one more tick is worth
+_A_TICK = 0.08  # the share of a chart's height that one more tick is worth
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Axis:
 
     def position(self, value: float) -> float:
         """Return how far along the axis a value lies: under 0 or over 1 if it is beyond an end."""
-        value = min(max(value, TINY if self.log else -HUGE), HUGE)
+        value = min(max(value, 1 / _FARTHEST if self.log else -_FARTHEST), _FARTHEST)
         if self.log:
             return math.log(value / self.low) / math.log(self.high / self.low)
         return (value - self.low) / (self.high - self.low)
@@ -79,7 +80,11 @@ def _best_fit(axis: Axis, room: int, least: int) -> Axis:
     def merit(option: Axis) -> tuple[bool, bool, float]:
         gaps = len(option.ticks) - 1
         covered = (option.position(high) - option.position(low)) * (room // gaps * gaps)
-        return gaps <= most, option.high <= axis.high * (1 + 1e-9), covered / room + _A_TICK * gaps
+        return (
+            gaps <= most,
+            option.high <= axis.high * (1 + 1e-9),
+            covered / room + _A_TICK * min(gaps, _ENOUGH_GAPS),
+        )
 
     return max(options, key=merit)
 

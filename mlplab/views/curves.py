@@ -10,7 +10,7 @@ from typing import Literal
 
 from rich.text import Text
 
-from mlplab.formatting import figure, number, score, tick_label
+from mlplab.formatting import number, score, tick_label
 from mlplab.runs.run import Run
 from mlplab.settings.edit import planned_changes
 from mlplab.settings.schema import Settings
@@ -128,7 +128,7 @@ def rate_chart(
         if run.settings.optimizer.schedule == "plateau" and run.epochs:  # which no plan can know
             points = list(zip(*map(run.epochs.column, ("epoch", "lr")), strict=True))
         epoch = min(options.viewport.cursor or len(run.epochs), len(run.epochs))
-        rate = figure(run.epochs[epoch - 1].lr) if epoch else ""
+        rate = tick_label(float(f"{run.epochs[epoch - 1].lr:.3g}")) if epoch else ""
         series.append(Series(run.settings.optimizer.schedule, points, TRAIN, rate))
     if planned and not (run and run.settings.optimizer == planned.optimizer):
         label = "next run" if run else planned.optimizer.schedule

@@ -25,7 +25,7 @@ from mlplab.pictures.render.pixels import (
 from mlplab.pictures.render.scene import Outline
 from mlplab.pictures.render.steps import Step, step_scene
 from mlplab.pictures.render.update import WEIGHT_DIGITS, explain_update, working
-from mlplab.views.text import one_line, shortened
+from mlplab.views.text import one_line
 
 _SIDE_BY_SIDE = 140  # from this width on, the words are beside the diagram
 _WORDS_WIDTH, _LEAST_WORDS = 72, 7  # columns there, and otherwise lines
@@ -135,7 +135,7 @@ def _words(
     lines[0] = heading(width, lines[0], place)
 
     summary = _summary(trace, outline, step, rows[cursor].part)
-    notes = [*wrap(shortened(one_line(note), 2 * width - 12), max(width, 1)), *summary]
+    notes = [*wrap(one_line(note), max(width, 2), max_lines=2, placeholder=" …"), *summary]
     worked = (
         _aligned(working(trace, rows[cursor].part), 3, palette) if step.kind == "update" else []
     )

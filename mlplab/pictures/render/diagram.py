@@ -72,15 +72,14 @@ def _edges(scene: Scene, layout: Layout, layer: int) -> Iterator[Edge]:
             outgoing = chosen[:2] == (layer - 1, source) and (scene.backward or not scene.lit)
             value = value if incoming or outgoing else None
         edges.append(Edge(start, end, value, Target(part), selected=part == chosen))
+    # Of too many edges, draw the strongest, and an even share of those that have no value.
     most = round(_EDGES_A_LINE * (layout.body + 5))
-    if len(edges) > most:  # the strongest, or an even share of those that have no value
-        stride = len(edges) // most + 1
-        stride += len(ends) % stride == 0
-        plain = [edge for edge in edges[::stride] if edge.value is None and not edge.selected]
-        valued = [edge for edge in edges if edge.value is not None or edge.selected]
-        valued.sort(key=lambda edge: (edge.selected, abs(edge.value or 0)))
-        edges = plain + valued[-most:]
-    yield from edges
+    stride = math.ceil(2 * len(edges) / most) if len(edges) > most else 1
+    while math.gcd(stride, len(ends)) > 1:  # or some units would get none
+        stride += 1
+    yield from (edge for edge in edges[::stride] if edge.value is None and not edge.selected)
+    valued = (edge for edge in edges if edge.value is not None or edge.selected)
+    yield from sorted(valued, key=lambda edge: (edge.selected, abs(edge.value or 0)))[-most:]
 
 
 def _edge_ends(column: Column) -> list[int]:

@@ -75,10 +75,10 @@ class Formulas:
     # Forward
 
     def _example(self) -> Explanation:
-        trace, scaled = self.trace, "scaled, times the learnt input scale"
+        trace, scaled = self.trace, "before scaling and the learnt input scale"
         values = ", ".join(f"{name} = {value}" for name, value in trace.raw)
-        how = scaled if trace.settings.model.input_scale else "scaled as in training"
-        note = f"{values or 'One input for each pixel'}. X holds these, {how}."
+        how = scaled if trace.settings.model.input_scale else "before scaling"
+        note = f"Its values {how}: {values}." if values else "Each pixel is an input, scaled."
         rows = self._rows("X", self.stage.values, lambda n, unit: ("", ""))
         return Explanation("The example", "X = the inputs", note, rows)
 

@@ -71,6 +71,8 @@ class BackpropView(NetworkPicture, can_focus=True):
     # Keys can come before the trace that says which steps there are, so they wait for it.
     _moves: tuple[Callable[[int, list[Step]], int], ...] = ()
     _part: Part | None = None  # the selected row's, if the step has one for it
+    # The update of a deep network has thousands of rows, which a key should not write again.
+    _explained: tuple[object, Explanation, Trace] | None = None
     _announced: object = None
     _targets: dict[tuple[int, int], Target] = {}
 
@@ -179,7 +181,11 @@ class BackpropView(NetworkPicture, can_focus=True):
         for move in self._moves:
             self._place = min(max(move(min(self._place, len(steps) - 1), steps), 0), len(steps) - 1)
         step, self._moves = steps[min(self._place, len(steps) - 1)], ()
-        explained = explanation(trace, self._outline_of(trace), step, self.size.width)
+        subject = id(trace), step, self.size.width
+        if not self._explained or self._explained[0] != subject:
+            explained = explanation(trace, self._outline_of(trace), step, self.size.width)
+            self._explained = subject, explained, trace  # kept, so that no other has its id
+        explained = self._explained[1]
         parts = [row.part for row in explained.rows]
         near = [n for n, part in enumerate(parts) if self._part and part[:2] == self._part[:2]]
         return step, explained, parts.index(self._part) if self._part in parts else (near or [0])[0]

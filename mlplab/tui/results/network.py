@@ -204,9 +204,16 @@ class NetworkView(NetworkPicture, can_focus=True):
         kinds = {column.kind for column in layout.columns} if layout else {"block"}
         legend = Text()
         if scene.shades and "block" in kinds:
-            legend = Text.assemble(("mean output ", "dim"), sign_legend(self.palette))
+            legend = Text.assemble(
+                (f"{'weight, ' * bool(scene.edges)}mean output ", "dim"), sign_legend(self.palette)
+            )
         elif scene.edges:
             legend = Text.assemble(
                 ("weight ", "dim"), edge_legend(self.palette, brief(scene.limit, 2))
+            )
+        run = self.drawn_run
+        if run and not scene.shades:  # it has no picture, and any numbers are its probes'
+            return heading(
+                width, legend, *(f"probed at epoch {one.epoch:,}" for one in run.probes[-1:])
             )
         return heading(width, legend, self.when)

@@ -1,5 +1,7 @@
 """The large panel, with a tab for each view of the run."""
 
+from typing import TypeAlias
+
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.geometry import Region
@@ -34,7 +36,7 @@ _INTERACTIVE = {_NETWORK: ("inspect", "inspect"), _BACKPROP: ("backprop", "step 
 class ViewArea(RunView):
     """The tabbed panel that holds the views in `VIEWS`. Some tabs show several at once."""
 
-    EditSetting = network.EditSetting
+    EditSetting: TypeAlias = network.EditSetting
 
     def __init__(self, session: Session) -> None:
         super().__init__()
