@@ -111,7 +111,7 @@ class TrainedRun:
     def __repr__(self) -> str:
         parts = [heading(self._run), outcome(self._run)]
         if self._run.started:
-            parts.append(findings_text(self.findings))
+            parts.append(findings_text(self.findings, self._run))
         return "\n".join(part.plain for part in parts)
 
 

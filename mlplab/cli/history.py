@@ -96,7 +96,14 @@ def _to_the_second(timestamp: str) -> str:
 def _row(one: Summary) -> list[str]:
     name = one.message if one.damaged else f"{one.name} ({one.note})" if one.note else one.name
     epochs = "" if one.damaged else str(one.epochs_done)
-    return [one.id, minute(one.created), one.state, epochs, score(one.val_score, one.metric), name]
+    return [
+        one.id,
+        minute(one.created),
+        one.state,
+        epochs,
+        score(one.headline_score, one.metric),
+        name,
+    ]
 
 
 def _sweep_row(record: dict[str, Any]) -> list[str]:

@@ -90,7 +90,7 @@ def print_run(run: Run, as_json: bool, followed: bool = False) -> None:
         stdout.print("", mistakes_view(run, min(stdout.width, _WIDEST), _CHART_HEIGHT + 4))
     if run.started:
         findings = current_findings(run)
-        print_text(Text("\n") + findings_text(findings))
+        print_text(Text("\n") + findings_text(findings, run))
         if run.ended and run.probes and not finished_experiments(run):
             print_text(Text(f"To test this by experiment: mlplab diagnose {run.id}", "dim"))
         if run.ended and any(one.remedies and one.severity != "info" for one in findings):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from mlplab.diagnosis import remedies
+from mlplab.diagnosis.causes.cause import LIKELY
 from mlplab.diagnosis.context import RunContext
 from mlplab.diagnosis.diagnose import suspects
 from mlplab.diagnosis.findings import Finding, Remedy
@@ -28,14 +29,16 @@ _Draft = tuple[str, str, Remedy | None]
 
 
 def suspected(run: Run) -> list[Hypothesis]:
-    """Return the hypotheses for which the rules have evidence, the likeliest first."""
-    drafts = ((cause.name, cause.why, cause.first_remedy) for cause in suspects(run))
-    return _testable(run, drafts)
+    """Return the hypotheses for which the rules have good evidence, the likeliest first."""
+    likely = (cause for cause in suspects(run) if cause.weight >= LIKELY)
+    return _testable(run, ((cause.name, cause.why, cause.first_remedy) for cause in likely))
 
 
 def offered(run: Run, finding: Finding) -> list[Hypothesis]:
     """Return a hypothesis for each remedy of a finding, named for the cause that it undoes."""
-    known = {frozenset(one.remedy.changes): one for one in reversed(suspected(run))}
+    known = {
+        frozenset(one.remedy.changes): one for one in reversed([*suspected(run), *steadying(run)])
+    }
     drafts = []
     for remedy in finding.remedies:
         same = known.get(frozenset(remedy.changes))
@@ -187,7 +190,7 @@ def _steps(context: RunContext) -> Iterator[_Draft]:
         why = "Large batches leave few updates of the weights in each epoch."
         yield "Batch size too large", why, remedies.smaller_batches(context)
     yield (
-        "Plain SGD is too slow here",
+        "SGD is unstable here" if context.run.blowup or over_usual > 4 else "SGD is too slow here",
         "One learning rate must suit every weight. Adam scales each weight's step by itself.",
         remedies.adam(context),
     )

@@ -50,13 +50,8 @@ def is_harmless(fault: Finding, run: Run, reference: Run) -> bool:
 
 def has_no_signal(run: Run, reference: Run) -> bool:
     """Return whether neither network, nor any baseline, beats guessing by more than chance."""
-    if not (reference.best and (baselines := reference.baselines) and reference.metrics):
-        return False
-    # The loss shows a weak signal sooner than the score does. Its lowest value is a lucky one.
-    lowest = min(reference.best.val_loss, baselines.linear.loss, baselines.neighbours.loss)
-    gain = 1 - lowest / (baselines.trivial.loss or 1)
-    learnt = any(compare(None, one).matters for one in (run, reference))
-    return not learnt and gain < max(0.005, 4 / reference.metrics.groups)
+    has_learnt = bool(run.best) and run.beats_guessing
+    return not has_learnt and any(one.code == NO_SIGNAL for one in diagnose(reference))
 
 
 def tested_findings(
@@ -104,14 +99,14 @@ def _cause_found(fault: Finding | None, explanation: Explanation, reference: Run
     """Return the finding for a cause that an experiment bore out."""
     before, named = explanation.before, [one for one in explanation.hypotheses if one.cause]
     fault = fault or _shortfall(before, reference)
-    suspected_cause, _, effect = fault.title.rpartition(": ")
+    effect = fault.title.rpartition(": ")[2]
     causes = list(dict.fromkeys(one.cause for one in named))
     causes[1:] = [cause[0].lower() + cause[1:] for cause in causes[1:]]
     reasons = dict.fromkeys(one.why for one in explanation.hypotheses)
     other_remedies = (one for one in fault.remedies if one.changes != explanation.remedy.changes)
     return replace(
         fault,
-        title=": ".join(filter(None, [", and ".join(causes) or suspected_cause, effect])),
+        title=f"{', and '.join(causes)}: {effect}" if causes else fault.title,
         evidence=" ".join(
             filter(None, [fault.evidence, evidence_for(explanation), _reference_score(reference)])
         ),

@@ -14,6 +14,7 @@ from mlplab.runs.events import Confusion, Residuals
 from mlplab.runs.run import Run
 from mlplab.settings.schema import TRAITS, Settings
 from mlplab.views import comparison
+from mlplab.views.findings import checks_made
 from mlplab.views.metrics import metrics_line
 from mlplab.views.mistakes import errors_line, recalls
 from mlplab.views.summary import effort, pause_notice, scores
@@ -75,6 +76,7 @@ def _section(run: Run, fit: Fit | str | None) -> dict[str, Any]:
         "undrawn": fit if isinstance(fit, str) else "",
         "confusion": _confusion(run),
         "findings": current_findings(run),
+        "checks": checks_made(run),
         "settings": _settings(run.settings),
         "command": repeat_command(run),
     }

@@ -14,7 +14,7 @@ from mlplab.search.experiments import Experiments
 from mlplab.search.trials import FULL_RUN, Trial, TrialRunner, copy_run
 
 MOST_STEPS = 6
-NEAR = 0.02  # a score this close to the reference's is not worth another change
+NEAR = 0.025  # a score this close to the reference's is not worth another change
 
 
 def fix(path: str) -> None:
