@@ -4,16 +4,18 @@ Usage: python docs/screenshot.py [PRESET]
 """
 
 import asyncio
+import html
 import os
 import re
 import sys
 import tempfile
 from pathlib import Path
 
+from mlplab.cli.play import DEFAULT_PRESET
 from mlplab.settings.presets import find_preset
 from mlplab.tui.app import PlaygroundApp
 
-SIZE = (160, 47)
+SIZE = (150, 42)
 CELL_WIDTH, CELL_HEIGHT, BASELINE = 12.2, 24.4, 18.5  # of Rich's SVG export
 BRAILLE = re.compile("[\u2800-\u28ff]")
 DOTS = ((0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3))  # column and row, by bit
@@ -30,10 +32,15 @@ def portable(svg: str) -> str:
         style, left, baseline, text = match.groups()
         if not BRAILLE.search(text):
             return match[0]
-        dots = []
-        for place, character in enumerate(text.replace("&#160;", " ")):
+        dots, text = [], html.unescape(text)
+        for place, character in enumerate(text):
             # A band's middle dots share a colour, and so a run of text, with their curve.
-            pattern = 2 if character == "·" else max(ord(character) - 0x2800, 0)
+            pattern = 2 if character == "·" else 0
+            if BRAILLE.match(character):
+                pattern = ord(character) - 0x2800
+            elif not (pattern or character.isspace()):
+                x = float(left) + place * CELL_WIDTH
+                dots.append(f'<text x="{x:.1f}" y="{baseline}">{html.escape(character)}</text>')
             for bit, (column, row) in enumerate(DOTS):
                 if pattern >> bit & 1:
                     x = float(left) + (place + (column + 0.5) / 2) * CELL_WIDTH
@@ -52,9 +59,9 @@ async def screenshot(preset: str) -> str:
     app = PlaygroundApp(find_preset(preset))
     async with app.run_test(size=SIZE) as pilot:
         await pilot.press("f5")
-        while app.session.running:
+        while app.session.running or app.session.experiments:
             await pilot.pause(0.2)
-        await pilot.pause()
+        await pilot.pause(2)  # for the last pictures
         run = app.session.watched.run
         if run is None or not run.epochs:
             sys.exit(f"{preset} did not train. `mlplab run {preset}` says why.")
@@ -65,5 +72,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ.pop("NO_COLOR", None)
         os.environ.update(MLPLAB_HOME=home, TEXTUAL_THEME="mlplab-dark", COLORTERM="truecolor")
-        svg = asyncio.run(screenshot(sys.argv[1] if sys.argv[1:] else "spirals"))
+        svg = asyncio.run(screenshot(sys.argv[1] if sys.argv[1:] else DEFAULT_PRESET))
     Path(__file__).with_name("playground.svg").write_text(svg, encoding="utf-8")

@@ -295,6 +295,7 @@ class DataSettings(Section):
     seed: Seed = setting(
         0,
         "Seeds generation and splitting only, so runs compare on the same examples.",
+        label="data seed",
         changes_split=True,
     )
     features: ListOf[Choice[Literal["squares", "product", "sines"]]] = setting(

@@ -111,7 +111,7 @@ def test_any_form_can_go_to_any_data_and_keeps_its_edited_layers(name):
 
 async def test_a_recipe_follows_a_target_that_is_typed_in_the_data_panel(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    saved(houses(), tmp_path / "t.csv")
+    saved(houses(1000), tmp_path / "t.csv")
     async with playground() as player:
         await player.press("o", "enter")
         await player.sees("The column to predict")
@@ -123,7 +123,7 @@ async def test_a_recipe_follows_a_target_that_is_typed_in_the_data_panel(tmp_pat
         await player.press("f5")
         await player.until(lambda: player.run)
         assert player.run.settings == api.choose_preset("t.csv", {}, "price").settings
-        assert player.run.settings.model != classifying.model
+        assert player.run.settings.optimizer.lr != classifying.optimizer.lr
 
 
 async def test_locked_settings_refuse_every_kind_of_edit():

@@ -25,7 +25,9 @@ class ActionButton(Widget, can_focus=True):
             self.refresh()
 
     def render(self) -> Content:
-        return Content(f"{self.words} ({key_for(self.action)})")
+        words = f"{self.words} ({key_for(self.action)})"
+        # The spaces are its own, so that reverse video covers them too.
+        return Content(words.center(self.size.width) if self.action == "train" else words)
 
     async def action_press(self) -> None:
         """Run the action."""

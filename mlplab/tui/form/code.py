@@ -1,5 +1,7 @@
 """The form as PyTorch code."""
 
+from collections.abc import Iterator
+
 from rich.syntax import Syntax
 from rich.text import Text
 from textual.app import ComposeResult
@@ -56,13 +58,17 @@ class CodeView(VerticalScroll):
 
     def on_resize(self) -> None:
         width = self.scrollable_content_region.width
-        lines = (part for line in self._code.split("\n") for part in self._wrapped(line, width))
+        lines = (part for line in self._code.split("\n") for part in _wrapped(line, width))
         self._body.update(Text("\n").join(lines))
 
-    def _wrapped(self, line: Text, width: int) -> list[Text]:
-        """Return a line of code in parts that fit, with the later ones indented further."""
-        if line.cell_len <= width:
-            return [line]
-        depth = len(line) - len(line.plain.lstrip())
-        first, *rest = line[depth:].wrap(self.app.console, max(width - depth - 2, 8))
-        return [line[:depth] + first, *(Text(" " * (depth + 2)) + part for part in rest)]
+
+def _wrapped(line: Text, width: int) -> Iterator[Text]:
+    """Yield a line of code in parts that fit, broken after a space or a bracket and indented."""
+    indent = len(line) - len(line.plain.lstrip()) + 2
+    while len(line) > width:
+        end = max(line.plain.rfind(mark, indent, width) for mark in " (") + 1
+        if not end:
+            break
+        yield line[:end]
+        line = Text(" " * indent) + line[end:]
+    yield line

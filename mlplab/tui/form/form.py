@@ -26,6 +26,7 @@ _CHANGES = "train.changes"
 _FOLDED = 2  # lines: the title and the summary
 _BUTTON_LINES = 2
 _LEAST_NETWORK_LINES = 7
+_MOST_UNTITLED_LINES = 10  # a longer list is hard to read without its titles
 _ROOMY = 34  # columns
 _MORE = {False: "▸ More settings", True: "▾ Fewer settings"}
 
@@ -346,6 +347,7 @@ class Form(Vertical):
         rest = sum(panel.line_count for panel in others)
         needed = network.line_count + rest + len(self.panels)
         untitled = needed > room >= rest + min(network.line_count + 1, _LEAST_NETWORK_LINES)
+        untitled &= rest <= _MOST_UNTITLED_LINES
         if untitled:
             heights = {panel: panel.line_count for panel in others}
             heights[network] = min(network.line_count + 1, room - rest)
