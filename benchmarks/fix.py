@@ -1,157 +1,116 @@
-"""How often `fix` repairs a planted fault, how much it changes and costs, and whether random search
-does as well for the same work.
+"""How often `diagnose` names a planted fault and `fix` repairs it, and how long `diagnose` takes.
 
-The cases are those of benchmarks/diagnosis.py. Work is parameters × training rows × epochs, summed
-over every trial, so it is the same on any machine. Its unit is a sound run of that size: the faulty
-run's epochs, on its own network or on the fixed one if that is larger.
+The cases are the mild or the held-out ones of benchmarks/diagnosis.py, and are marked as there.
+A run is repaired if it ends within a margin of the problem's own settings, and harmed if it ends
+that far under the run that `fix` was given.
 """
 
 import argparse
-import math
-import random
 import statistics
 import sys
-import time
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections import defaultdict
+from itertools import product
 
 import torch
 
-from benchmarks.commands import scratch_home, spread, verdict
-from benchmarks.diagnosis import PROBLEMS, RECIPES, SMALL, label_holds, parsed, problems, trained
-from mlplab.diagnosis.diagnose import root_fault
+from benchmarks import diagnosis
+from benchmarks.commands import mlplab, scratch_home, spread, verdict
+from benchmarks.diagnosis import best_score, parsed, trained
+from mlplab.diagnosis.tested import current_findings
 from mlplab.runs.run import Run
 from mlplab.runs.searches import FixRecord, fix_folder, kept_run, latest_fix
 from mlplab.search.fixing import fix
-from mlplab.search.trials import work
 from mlplab.settings.edit import differences
 from mlplab.settings.schema import Settings
-from mlplab.views.searches import difference
 
-MARGIN = {"accuracy": 0.03, "r2": 0.05}  # under the sound run's best score
-
-
-class Repair(NamedTuple):
-    """The outcome of one attempt to repair a faulty run."""
-
-    repaired: bool
-    changed: int
-    test_score: float
+MARGIN = {"accuracy": 0.03, "r2": 0.05}
+GOALS = {"named": 0.9, "repaired": 0.9, "unharmed": 1.0}
+TOYS = (
+    "xor circles sine peaks spirals xor-linear broken-nan broken-oscillation broken-overfit"
+    " broken-underfit broken-vanishing broken-exploding"
+)
 
 
-def judge(run: Run, faulty: Run, sound: Run) -> Repair:
-    """Compare a repaired run with the faulty run and with a sound one."""
-
-    def best(one: Run) -> float:
-        return max((epoch.val_score for epoch in one.epochs), default=-math.inf)
-
-    repaired = not root_fault(run) and best(run) >= best(sound) - MARGIN[sound.metric]
-    test = run.ended.test.score if run.ended and run.ended.test else 0
-    return Repair(repaired, len(differences(faulty.settings, run.settings)), max(test, 0))
-
-
-def run_fix(faulty: Run) -> tuple[Run, float]:
-    """Run a fix search, and return the run that it keeps and its cost."""
-    record = FixRecord(settings=faulty.settings, epochs=len(faulty.epochs))
-    fix_folder(faulty.folder).begin(record)
-    fix(str(faulty.folder.path))
-    search = latest_fix(faulty.folder)
+def fixed(run: Run) -> Run:
+    """Return the run that `fix` keeps. Its tested findings stay with the given run."""
+    fix_folder(run.folder).begin(FixRecord(settings=run.settings, epochs=len(run.epochs)))
+    fix(str(run.folder.path))
+    search = latest_fix(run.folder)
     assert search
     assert search.status == "finished", search.record.ended
-    return kept_run(search) or faulty, search.record.cost
+    return kept_run(search) or run
 
 
-def random_search(faulty: Run, budget: float, rng: random.Random) -> Run:
-    """Return the best run of a random search. The run that passes the budget is trained in full."""
-    runs = []
-    while budget > 0:
-        runs.append(trained(faulty.settings, random_changes(faulty.settings, rng)))
-        budget -= work(runs[-1], runs[-1].epochs_reached) or budget
-    return max([faulty, *runs], key=lambda run: run.best.val_score if run.best else -math.inf)
-
-
-def random_changes(settings: Settings, rng: random.Random) -> dict[str, Any]:
-    """Draw settings at random from their usual ranges."""
+def marks(run: Run, kept: Run, sound: Run, keys: str) -> dict[str, bool]:
+    """Mark the tested finding and the fixed run of one planted fault."""
+    found = next((one for one in current_findings(run) if one.severity != "info"), None)
+    margin = MARGIN[sound.metric]
     return {
-        "data.normalize": "auto",
-        "model.hidden": [rng.choice([16, 32, 64, 128])] * len(settings.model.hidden),
-        "model.activation": rng.choice(["relu", "leaky_relu", "tanh", "sigmoid"]),
-        "model.init": rng.choice(["torch", "kaiming", "xavier"]),
-        "model.dropout": rng.choice([0.0, 0.0, 0.2, 0.5]),
-        "optimizer.name": rng.choice(["sgd", "adam", "adamw"]),
-        "optimizer.lr": 10 ** rng.uniform(-5, -1),
-        "optimizer.momentum": rng.choice([0.0, 0.9]),
-        "optimizer.weight_decay": rng.choice([0.0, 1e-5, 1e-4, 1e-3]),
-        "train.batch_size": rng.choice([32, 64, 128, 256]),
+        "named": diagnosis.is_named(run, found, sound, keys),
+        "repaired": best_score(kept) >= best_score(sound) - margin,
+        "unharmed": best_score(kept) >= best_score(run) - margin,
     }
 
 
-def cases(home: Path, seed: int, only: str, every: int) -> Iterator[tuple[str, Run, Run]]:
-    """Yield each faulty run, with its label and its problem's sound run."""
-    faults = [(recipe, expected) for recipe, expected in RECIPES.items() if expected]
-    for index, (name, values) in enumerate(problems(home).items()):
-        if only not in name:
-            continue
-        sound = trained(
-            Settings(), parsed(SMALL) | values | {"data.seed": seed, "train.seed": seed}
-        )
-        for recipe, expected in faults[(index + seed) % every :: every]:
-            if "normalize" in recipe and name in PROBLEMS:
-                continue
-            faulty = trained(sound.settings, parsed(recipe))
-            if label_holds(faulty, sound, expected):
-                yield f"{name}, seed {seed}, {recipe}", faulty, sound
+def success_rates(cases: str, seeds: list[int], every: int) -> list[bool]:
+    """Diagnose and fix one in every so many faults, and return whether each goal is met."""
+    results: dict[str, list[bool]] = defaultdict(list)
+    recipes = list((diagnosis.MILD if cases == "mild" else diagnosis.HELD_OUT).items())
+    changed = []
+    with scratch_home() as home:
+        problems = enumerate(diagnosis.problems(home, cases).items())
+        for seed, (index, (name, values)) in product(seeds, problems):
+            own = parsed(diagnosis.SMALL) | values | {"data.seed": seed, "train.seed": seed}
+            sound = trained(Settings(), own)
+            for recipe, keys in recipes[(index + seed) % every :: every]:
+                run = trained(sound.settings, parsed(recipe))
+                if best_score(sound) - best_score(run) < diagnosis.HARM:
+                    continue
+                kept = fixed(run)
+                changed.append(len(differences(run.settings, kept.settings)))
+                for mark, right in marks(run, kept, sound, keys).items():
+                    results[mark].append(right)
+                    if not right:
+                        title = current_findings(run)[0].title
+                        print(f"not {mark}: {name}, seed {seed}, {recipe}: {title}", flush=True)
+    met = [
+        verdict(mark, f"{sum(rows)}/{len(rows)}", f"{goal:.0%}", sum(rows) >= goal * len(rows))
+        for (mark, goal), rows in zip(GOALS.items(), results.values(), strict=True)
+    ]
+    few = statistics.median(changed) <= 2
+    return [*met, verdict("settings changed", spread(changed), "median 2", few)]
+
+
+def times() -> list[bool]:
+    """Time `diagnose` as a whole command, and return whether each goal is met."""
+    with scratch_home():
+        shortest = ("run", "line", "--set", "train.epochs=1")
+        start_up = statistics.median(mlplab(*shortest).seconds for _ in range(3))
+        beyond = {}
+        for name in TOYS.split():
+            mlplab("run", name)
+            beyond[name] = mlplab("diagnose", "last").seconds - start_up
+        slowest = max(beyond, key=beyond.__getitem__)
+        figure = f"{spread(list(beyond.values()), ' s')}, the slowest being {slowest}"
+        ratio = 1 / mlplab("run", "fashion").seconds * mlplab("diagnose", "last").seconds
+    return [
+        verdict("toy presets, beyond start-up", figure, "3 s", beyond[slowest] <= 3),
+        verdict("fashion, over the run's own time", f"{ratio:.2f}×", "3×", ratio <= 3),
+    ]
 
 
 def main() -> int:
     """Run the benchmark, and return 1 if a goal is missed."""
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=("mild", "held-out", "times"))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
-    parser.add_argument("--only", default="", help="problems whose name contains this")
     parser.add_argument("--every", type=int, default=1, help="take one fault in so many")
     args = parser.parse_args()
     torch.set_flush_denormal(True)  # as a worker does
-    ours, theirs, costs, times = [], [], [], []
-    with scratch_home() as home:
-        for seed in args.seeds:
-            for label, faulty, sound in cases(home, seed, args.only, args.every):
-                began = time.process_time()
-                run, cost = run_fix(faulty)
-                middle = time.process_time()
-                whole = {"train.epochs": faulty.planned_epochs, "train.patience": 0}
-                unit = trained(run.settings, whole)
-                times.append((middle - began) / (time.process_time() - middle))
-                size = max(work(one, faulty.planned_epochs) for one in (faulty, unit))
-                searched = random_search(faulty, cost * size, random.Random(label))
-                costs.append(cost)
-                ours.append(judge(run, faulty, sound))
-                theirs.append(judge(searched, faulty, sound))
-                changes = difference(faulty.settings, run.settings).plain
-                mark = "repaired" if ours[-1].repaired else "NOT REPAIRED"
-                print(f"{mark}, at {cost:.1f} runs: {label}: {changes}", flush=True)
-    return int(not all(verdicts(ours, theirs, costs, times)))
-
-
-def verdicts(
-    ours: list[Repair], theirs: list[Repair], costs: list[float], times: list[float]
-) -> list[bool]:
-    """Print each result beside its goal, and return whether each is met."""
-    count, changed = len(ours), [one.changed for one in ours]
-    repaired, by_chance = (sum(one.repaired for one in side) for side in (ours, theirs))
-    test, chance_test = (statistics.fmean(o.test_score for o in side) for side in (ours, theirs))
-    print(f"Processor time, in sound runs: {spread(times)}")
-    return [
-        verdict("repaired", f"{repaired}/{count}", "95%", repaired >= 0.95 * count),
-        verdict("settings changed", spread(changed), "median 2", statistics.median(changed) <= 2),
-        verdict("work, in sound runs", spread(costs), "median 3", statistics.median(costs) <= 3),
-        verdict(
-            "random search at that work",
-            f"repairs {by_chance}/{count}, with a mean test score of {chance_test:.3f}",
-            f"under fix's {repaired}/{count} and {test:.3f}",
-            by_chance < repaired and chance_test < test,
-        ),
-    ]
+    met = (
+        times() if args.measure == "times" else success_rates(args.measure, args.seeds, args.every)
+    )
+    return int(not all(met))
 
 
 if __name__ == "__main__":

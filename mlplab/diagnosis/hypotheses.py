@@ -36,12 +36,15 @@ def suspected(run: Run) -> list[Hypothesis]:
 
 def offered(run: Run, finding: Finding) -> list[Hypothesis]:
     """Return a hypothesis for each remedy of a finding, named for the cause that it undoes."""
-    known = {
-        frozenset(one.remedy.changes): one for one in reversed([*suspected(run), *steadying(run)])
-    }
-    drafts = []
+    values = run.settings.flat()
+
+    def direction(remedy: Remedy) -> dict[str, bool]:
+        """Which settings it changes, and whether it raises each."""
+        return {key: _is_raised(values[key], new) for key, new in remedy.changes.items()}
+
+    known, drafts = [*suspected(run), *steadying(run)], []
     for remedy in finding.remedies:
-        same = known.get(frozenset(remedy.changes))
+        same = next((one for one in known if direction(one.remedy) == direction(remedy)), None)
         drafts.append((same.cause, same.why, remedy) if same else ("", finding.cause, remedy))
     return _testable(run, drafts)
 
@@ -79,6 +82,10 @@ def steadying(run: Run) -> list[Hypothesis]:
         ),
     ]
     return _testable(run, drafts)
+
+
+def _is_raised(old: object, new: object) -> bool:
+    return isinstance(old, int | float) and isinstance(new, int | float) and new > old
 
 
 def _context(run: Run) -> RunContext:

@@ -13,9 +13,15 @@ from mlplab.formatting import metric_name, number, score
 from mlplab.runs.run import Run
 from mlplab.runs.searches import finished_experiments
 
-LEAK, NO_SIGNAL, IMBALANCE = "target_leak", "no_signal", "majority_class"
+LEAK, NO_SIGNAL = "target_leak", "no_signal"
 # These are faults only if they cost score. The others are plain from the loss curve.
-_HARMLESS_ALONE = ("underfitting", "dead_units", "saturated_units", "vanishing_gradients")
+_HARMLESS_ALONE = (
+    "underfitting",
+    "identical_units",
+    "dead_units",
+    "saturated_units",
+    "vanishing_gradients",
+)
 _RIVALS = 2  # other variants to name in the evidence
 
 
@@ -48,10 +54,17 @@ def is_harmless(fault: Finding, run: Run, reference: Run) -> bool:
     return fault.code in _HARMLESS_ALONE and not compare(run, reference).is_likely
 
 
-def has_no_signal(run: Run, reference: Run) -> bool:
-    """Return whether neither network, nor any baseline, beats guessing by more than chance."""
-    has_learnt = bool(run.best) and run.beats_guessing
-    return not has_learnt and any(one.code == NO_SIGNAL for one in diagnose(reference))
+def no_signal(run: Run, reference: Run) -> Finding | None:
+    """Return the finding that no model beats guessing, if that holds for the reference too."""
+    found = next((one for one in diagnose(reference) if one.code == NO_SIGNAL), None)
+    if not found or (run.best and run.beats_guessing):
+        return None
+    guess = score(compare(None, reference).before, leading_metric(reference))
+    evidence = (
+        f"{_beside_reference(run, reference)} Guessing scores {guess}. Simple models do no better"
+        " beyond noise, and a statistical test finds no pattern."
+    )
+    return replace(found, evidence=evidence, tested=True)
 
 
 def tested_findings(
@@ -60,10 +73,10 @@ def tested_findings(
     """Revise the rules' findings for a run. `subject` is the run that stood for it in trials."""
     by_rule, fault = diagnose(run), training_fault(run)
     others = [one for one in by_rule if one != fault and one.code != NO_SIGNAL]
-    if has_no_signal(subject, reference):
-        return [_no_signal(subject, reference)]
+    if nothing_to_learn := no_signal(subject, reference):
+        return [nothing_to_learn]
     if explanation:
-        kept = [one for one in others if one.severity != "info"]
+        kept = [one for one in others if one.severity != "info" or one.code == LEAK]
         return [_cause_found(fault, explanation, reference), *kept]
     scores = _beside_reference(subject, reference)
     if fault and is_harmless(fault, subject, reference):
@@ -150,21 +163,6 @@ def _gap_found(run: Run, reference: Run) -> Finding:
     elif compare(reference, run).is_clear:
         cause = "It is ahead of a plain network with sound settings."
     return Finding("reference", "info", max(len(run.epochs), 1), title, scores, cause, tested=True)
-
-
-def _no_signal(run: Run, reference: Run) -> Finding:
-    guess = score(compare(None, reference).before, leading_metric(reference))
-    return Finding(
-        code=NO_SIGNAL,
-        severity="warning",
-        epoch=1,
-        title="No signal: no model that was tried beats guessing",
-        evidence=f"{_beside_reference(run, reference)} Guessing scores {guess}, and a linear model"
-        " and k-nearest neighbours do no better beyond noise.",
-        cause="The inputs may say nothing about the target, the labels may not line up with their"
-        " rows, or the examples may be too few to show the pattern. No setting mends that.",
-        tested=True,
-    )
 
 
 def _beside_reference(run: Run, reference: Run) -> str:

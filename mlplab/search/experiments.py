@@ -83,7 +83,7 @@ class Experiments:
         subject, reference = self.subject.run, self.reference.run
         fault, gap = tested.training_fault(self.run), compare(subject, reference)
         explanation = None
-        if not tested.has_no_signal(subject, reference):
+        if not tested.no_signal(subject, reference):
             if gap.matters or (fault and gap.is_likely):
                 explanation = self.close_gap(self.subject)
             if fault and not (explanation or tested.is_harmless(fault, subject, reference)):
@@ -123,8 +123,9 @@ class Experiments:
     def best_change(self, start: Trial) -> Explanation | None:
         """Find the one change that wins the most of the gap, however little that is."""
         variants = self._try_causes(start)
-        winner = self._most_basic(start, variants)
-        return winner and self._explanation(start, winner, [variants[winner]], list(variants))
+        if not (winner := self._most_basic(start, variants)):
+            return None
+        return self._explanation(start, winner, [variants[winner]], list(variants))
 
     def steady(self, start: Trial, fault: Finding | None) -> Explanation | None:
         """Find a change that removes a fault or an unsettled ending, and makes no worse a model."""

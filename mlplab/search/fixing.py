@@ -55,7 +55,7 @@ def _fix(runner: TrialRunner[FixRecord], experiments: Experiments) -> None:
 def _steps(experiments: Experiments) -> list[Explanation]:
     """Return the changes that win, each made on top of those before it."""
     step = experiments.diagnose()
-    if tested.has_no_signal(experiments.subject.run, experiments.reference.run):
+    if tested.no_signal(experiments.subject.run, experiments.reference.run):
         return []
     step = step or _narrow_gap(experiments, experiments.subject)
     steps: list[Explanation] = []

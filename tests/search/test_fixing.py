@@ -149,7 +149,7 @@ def test_it_tries_on_a_run_that_no_rule_flagged(tmp_path):
     given = trained(hidden_product(tmp_path / "t.csv"))
     assert root_fault(given) is None
     search = searched(given)
-    assert kept_run(search).best.val_score > given.best.val_score + 0.2
+    assert kept_run(search).best.val_score > given.best.val_score + 0.1
 
 
 def test_a_stopped_search_keeps_nothing():

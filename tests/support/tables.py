@@ -38,9 +38,9 @@ def normal(rows, columns, seed=0):
 
 
 def hidden_product(path):
-    """Settings for a small network on a product that, among so many inputs, no baseline finds."""
-    table = normal(3000, 24).assign(y=lambda t: 2 * t.x0 + 1.5 * t.x1 * t.x2)
-    line = "data.target=y model.hidden=1 model.activation=tanh optimizer.lr=0.01"
+    """Settings whose dropout hides a product of three inputs, which no baseline finds either."""
+    table = normal(4000, 8).assign(y=lambda t: 2 * t.x0 + t.x1 * t.x2 * t.x3)
+    line = "data.target=y model.hidden=64 model.dropout=0.4 optimizer.lr=0.003"
     return f"data.source={saved(table, path)} {line}"
 
 
