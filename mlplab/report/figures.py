@@ -34,7 +34,7 @@ from mlplab.runs.events import Residuals
 from mlplab.runs.run import Run
 from mlplab.settings.steering import steering_changes
 from mlplab.views.axes import HUGE
-from mlplab.views.chart import PALETTE
+from mlplab.views.chart import PALETTE, VALIDATION
 from mlplab.views.comparison import metric_names
 from mlplab.views.curves import Measure, epoch_curve, validation_label
 from mlplab.views.text import shortened
@@ -43,6 +43,8 @@ from mlplab.views.viewport import Curve, Viewport
 P = ParamSpec("P")
 
 COLOURS = [Color.from_ansi(number).get_truecolor().hex for number in PALETTE]
+# As in the playground, since the first colours are the classes' on the same page.
+_TRAIN, _VALIDATION = "#222222", Color.from_ansi(VALIDATION).get_truecolor().hex
 _DASHES = ("-", "--", "-.", ":")  # so that a page printed in grey can still be read
 _WIDE, _SQUARE = (9.6, 3.6), (5.2, 4.2)
 _LONGEST_LABEL = 32
@@ -80,8 +82,8 @@ def curves(run: Run) -> Figure:
     steps = run.steps_per_epoch
     changes = [change.step / steps for change in steering_changes(run.settings)]
     for measure, axes in charts.items():
-        _plot(axes, epoch_curve(run, "train", measure), "train", 0)
-        _plot(axes, epoch_curve(run, "val", measure), validation_label(run), 1)
+        _plot(axes, epoch_curve(run, "train", measure), "train", 0, _TRAIN)
+        _plot(axes, epoch_curve(run, "val", measure), validation_label(run), 1, _VALIDATION)
         if best := run.best:
             point = (best.epoch, _drawable(getattr(best, f"val_{measure}")))
             axes.plot(*point, "o", color="black", fillstyle="none", label="best epoch")
@@ -96,7 +98,13 @@ def overlay(runs: Sequence[Run]) -> Figure:
     figure, charts = _chart_pair(runs, "Validation ")
     for measure, axes in charts.items():
         for at, run in enumerate(runs):
-            _plot(axes, epoch_curve(run, "val", measure), _label(f"{at + 1} {run.name}"), at)
+            _plot(
+                axes,
+                epoch_curve(run, "val", measure),
+                _label(f"{at + 1} {run.name}"),
+                at,
+                COLOURS[at],
+            )
     return _finished(figure, charts)
 
 
@@ -138,13 +146,13 @@ def _chart_pair(runs: Sequence[Run], prefix: str = "") -> tuple[Figure, dict[Mea
     return figure, {"loss": loss, "score": score}
 
 
-def _plot(axes: Axes, curve: Curve, label: str, at: int) -> None:
+def _plot(axes: Axes, curve: Curve, label: str, at: int, colour: str) -> None:
     shown = Viewport().shown(curve)
     axes.plot(
         [across for across, _ in shown],
         [_drawable(up) for _, up in shown],
         _DASHES[at % len(_DASHES)],
-        color=COLOURS[at],
+        color=colour,
         marker="." if len(shown) <= 15 else "",
         label=label,
     )
@@ -192,18 +200,22 @@ def _surface(axes: Axes, picture: Fit) -> None:
 
 
 def _curve(axes: Axes, picture: Fit) -> None:
-    for at, name in enumerate(("train", "validation")):
+    for name, colour in (("train", _TRAIN), ("validation", _VALIDATION)):
         across, up, _ = np.reshape(getattr(picture, name), (-1, 3)).T
-        axes.scatter(across, up, 10, COLOURS[at], label=name)
+        axes.scatter(across, up, 10, colour, label=name)
     [values] = picture.values
     edges = np.linspace(picture.across.low, picture.across.high, len(values) + 1)
-    axes.plot((edges[:-1] + edges[1:]) / 2, values, color="black", label="network")
+    axes.plot((edges[:-1] + edges[1:]) / 2, values, color=COLOURS[1], label="network")
     axes.figure.legend(loc="outside lower center", ncols=3)
 
 
 def _backdrop(axes: Axes, picture: Fit, cells: np.ndarray) -> AxesImage:
     extent = (picture.across.low, picture.across.high, picture.up.low, picture.up.high)
-    return axes.imshow(cells, extent=extent, aspect="auto", interpolation="none")
+    # A generated set's inputs have one scale, so that its circles are round.
+    is_square = math.isclose(extent[1] - extent[0], extent[3] - extent[2])
+    return axes.imshow(
+        cells, extent=extent, aspect="equal" if is_square else "auto", interpolation="none"
+    )
 
 
 def _drawable(value: float) -> float:
