@@ -39,6 +39,7 @@ KEY_NAMES = (
     "commands",
     "help",
     "lesson",
+    "lesson_menu",
 )
 TABS = (
     "Network",
@@ -54,6 +55,7 @@ SHARED_KEYS = ("lock", "unlock", "hide_diagnosis")  # these may also be given on
 _STEP_KEYS = ("text", "goal", "seeds", "choices", "answer", "explanation", "set", "solution", "tab")
 # These depend on the student's machine. Steering is checked by the settings that it changes.
 _NEVER_LOCKED = ("data.folder", "train.device", "train.devices", "train.changes")
+LOCKABLE = tuple(key for key in TRAITS if key not in _NEVER_LOCKED)
 
 ReadChanges = Callable[[dict[str, Any]], dict[str, Any]]  # from a TOML table to dotted keys
 
@@ -206,7 +208,7 @@ def _question(table: dict[str, Any]) -> tuple[tuple[str, ...], str]:
 
 def _locked(table: dict[str, Any]) -> tuple[str, ...]:
     locked = _setting_keys(table, "lock") - _setting_keys(table, "unlock")
-    return tuple(key for key in TRAITS if key in locked and key not in _NEVER_LOCKED)
+    return tuple(key for key in LOCKABLE if key in locked)
 
 
 def _setting_keys(table: dict[str, Any], list_name: str) -> set[str]:

@@ -14,7 +14,7 @@ from mlplab.runs.run import Run
 from mlplab.settings.conditions import MEASURES, PER_LAYER, Condition, comparable
 from mlplab.settings.edit import differences, format_value
 from mlplab.settings.keys import keys
-from mlplab.settings.lesson_steps import KEY_PLACEHOLDER, Step
+from mlplab.settings.lesson_steps import KEY_PLACEHOLDER, LOCKABLE, Step
 from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
 from mlplab.views.text import one_line, plain, printable
@@ -59,6 +59,8 @@ def condition_words(condition: Condition) -> str:
         return f"{'diagnosed:' if comparison == '=' else 'no'} {value.replace('_', ' ')}"
     if name == "status":
         return f"a run that has {'' if comparison == '=' else 'not '}{value}"
+    if (name, comparison) == ("model.hidden", "has"):
+        return f"a layer of {counted(value, 'unit')}"
     title = setting_title(name) if condition.is_setting else MEASURES[name].title
     if isinstance(value, float):  # in full, since it is a limit
         is_share = name in MEASURES and MEASURES[name].is_share
@@ -86,6 +88,20 @@ def goal_standing(step: Step, settings: Settings, run: Run | None, seeds_met: in
         fixed = format_value(_collapsed(changed[0], step.fixed[changed[0]]))
         parts.append(plain(f"✗ {setting_title(changed[0])} must stay {fixed}", "red"))
     return _SEPARATOR.join(parts)
+
+
+def locked_words(step: Step) -> str:
+    """Return what a step locks. A section that is mostly locked is named, and not its settings."""
+    names = []
+    for section in Settings.model_fields:
+        members = [key for key in LOCKABLE if key.startswith(f"{section}.")]
+        locked = [setting_title(key) for key in members if key in step.locked]
+        free = ", ".join(setting_title(key) for key in members if key not in step.locked)
+        if 2 * len(locked) > len(members):
+            names.append(f"the {section} settings" + f" (but not {free})" * bool(free))
+        else:
+            names += locked
+    return ", ".join(names)
 
 
 def solution_words(step: Step) -> str:
@@ -135,7 +151,7 @@ def _mark(check: Check | None, hides_diagnosis: bool) -> Text:
         words = found.replace("_", " ")
     else:
         words = format_value(_collapsed(name, found))
-    return Text(f" ✗ {one_line(words)}", "red")
+    return Text(f" ✗ ({one_line(words)})", "red")
 
 
 def _collapsed(key: str, value: Any) -> Any:

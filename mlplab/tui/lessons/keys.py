@@ -15,6 +15,7 @@ _ACTIONS = {
     "remove_layer": "layers('remove')",
     "commands": "app.command_palette",
     "help": "app.help",
+    "lesson_menu": "lesson(True)",
 }
 
 

@@ -33,7 +33,7 @@ from mlplab.views.lessons import (
     goal_standing,
     goal_words,
     lesson_parts,
-    setting_title,
+    locked_words,
     solution_words,
 )
 from mlplab.views.text import one_line, shortened
@@ -83,7 +83,7 @@ class LessonPanel(Drawing):
         self.hides_diagnosis = False
         self.display = False
         self._progress = Progress(Preset("", "", Settings()))
-        self._opened = datetime.now().astimezone()
+        self._opened = self._step_began = _now()  # runs from before these are not theirs
         self._left = False
         self._met_before = False  # whether the step's goal was already met when it began
         self._recorded: tuple[str, str, int] | None = None  # the run, as it was last recorded
@@ -111,7 +111,7 @@ class LessonPanel(Drawing):
             return
         self.preset, self._progress, self._left = preset, Progress(preset), False
         self.course_folder = preset.course_folder or self.course_folder
-        self._opened, self._met_before = datetime.now().astimezone(), self.is_met
+        self._opened, self._met_before = _now(), self.is_met
         self.redraw()
         # Later, since the caller may yet fill the form, and what the user chose must stay.
         self.call_later(lambda: self._begin(self._form_settings() == preset.lesson.start))
@@ -216,7 +216,10 @@ class LessonPanel(Drawing):
         progress = self._progress
         if self.is_met:
             words = f"Right: {step.answer}" if step.choices else f"Goal met: {goal_words(step)}"
-            return Text(f"✓ {one_line(words)}", "bold green")
+            line = Text.assemble((f"✓ {one_line(words)}", "bold green"))
+            if progress.finished and self.preset and self.preset.course_folder:
+                line += lesson_words(" · {key:lesson_menu} to hand in")
+            return line
         if step.choices:
             wrong = [shortened(answer, 60) for answer in progress.answers(progress.position)[-1:]]
             return Text("".join(f"✗ Not “{answer}”. Try again." for answer in wrong), "red")
@@ -230,15 +233,16 @@ class LessonPanel(Drawing):
 
     def _explains(self, step: Step) -> bool:
         """Whether to show the explanation. A step that is done again shows its text first."""
-        run = self._run_of_form
-        just_met = not self._met_before or bool(run and GoalChecker(run).meets(step))
+        run = self.watched.run
+        is_new = run and run.created >= self._opened and GoalChecker(run).meets(step)
+        just_met = not self._met_before or bool(is_new)
         return bool(step.explanation) and self.is_met and just_met
 
     @property
     def _run_of_form(self) -> Run | None:
-        """The run on show, if it is of this lesson and the form has not been edited since."""
+        """The run on show, if it was made in this step and the form has not been edited since."""
         run = self.watched.run
-        is_fresh = run and run.created >= self._opened and run.settings == self._form_settings()
+        is_fresh = run and run.created >= self._step_began and run.settings == self._form_settings()
         return run if is_fresh else None
 
     # Moving through the lesson
@@ -261,7 +265,7 @@ class LessonPanel(Drawing):
                 parts.append(self._goal_line(step))
                 answers = {choice: partial(self._answer, choice) for choice in step.choices}
             if step.locked:
-                parts.append(Text(f"Locked: {_locked_words(step)}.", "dim"))
+                parts.append(Text(f"Locked: {locked_words(step)}.", "dim"))
         if self.is_met or not step:
             commands[self._onward] = self._go_on
         else:
@@ -307,7 +311,7 @@ class LessonPanel(Drawing):
 
     def _start_again(self) -> None:
         self._progress.start_again()
-        self._opened, self._met_before = datetime.now().astimezone(), False
+        self._step_began, self._met_before = _now(), False
         self._prepare(self._progress.steps[0].settings)
 
     def _hand_in(self) -> None:
@@ -329,7 +333,7 @@ class LessonPanel(Drawing):
 
     def _begin(self, may_reset: bool) -> None:
         """Begin the present step. With `may_reset`, the form takes the settings that it needs."""
-        self._met_before = self.is_met
+        self._step_began, self._met_before = _now(), self.is_met
         if step := self.step:
             needed = step.resets_form or step.changed_keys(comparable(self._form_settings()))
             self._prepare(step.settings if may_reset and needed else None)
@@ -359,12 +363,11 @@ class LessonPanel(Drawing):
         self.redraw()
 
 
+def _now() -> datetime:
+    return datetime.now().astimezone()
+
+
 def _first_change(step: Step) -> str:
     """The setting that a step is about: the first that its solution changes, if it has one."""
     changed = differences(step.settings, step.solution or step.settings)
     return next((key for key in step.table.get("solution", ()) if key in changed), "")
-
-
-def _locked_words(step: Step) -> str:
-    names = [setting_title(key) for key in step.locked]
-    return ", ".join(names) if len(names) <= 6 else "the settings that the form marks"
