@@ -22,7 +22,7 @@ from mlplab.settings.edit import differences
 from mlplab.settings.lesson_steps import Step
 from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
-from mlplab.tui.common.dialog import ask
+from mlplab.tui.common.dialog import Question, ask
 from mlplab.tui.common.input_queue import READING
 from mlplab.tui.common.run_view import Drawing
 from mlplab.tui.common.toasts import errors_shown, toast
@@ -276,7 +276,7 @@ class LessonPanel(Drawing):
         if position:
             commands["Previous step"] = partial(self._move_to, position - 1)
         if self._progress.met_count:
-            commands["Start this lesson again"] = self._start_again
+            commands["Start this lesson again"] = self._ask_to_start_again
             commands["Hand in"] = self._hand_in
         commands["Leave the lesson"] = self._leave
         return LessonMenu(heading, Text("\n\n").join(filter(None, parts)), answers, commands)
@@ -308,6 +308,11 @@ class LessonPanel(Drawing):
     def _move_to(self, position: int) -> None:
         self._progress.move_to(position)
         self._begin(True)
+
+    def _ask_to_start_again(self) -> None:
+        words = "This forgets the goals that you have met, and your answers. Your runs are kept."
+        answers: dict[str, Act | None] = {"Start again": self._start_again, "Cancel": None}
+        ask(self, Question("Start again", words, answers), self._act)
 
     def _start_again(self) -> None:
         self._progress.start_again()
