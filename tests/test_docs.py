@@ -1,8 +1,13 @@
 import re
+from fnmatch import fnmatch
 from pathlib import Path
 
 from docs.settings_page import PAGE, page
 from mlplab.cli.main import COMMANDS
+from mlplab.settings.conditions import MEASURES
+from mlplab.settings.lesson_steps import KEY_NAMES, TABS
+from mlplab.settings.presets import BUILT_IN
+from tests.support.lessons import follow, lesson_file
 
 ROOT = Path(__file__).parent.parent
 
@@ -14,6 +19,21 @@ def test_the_settings_page_is_current():
 def test_every_command_is_in_the_manual():
     manual = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     assert [name for name in COMMANDS if not re.search(rf"[` ]{name}\b", manual)] == []
+
+
+def test_every_lesson_and_every_word_of_the_lesson_format_is_in_the_manual():
+    def quoted(page):
+        return re.findall(r"`([\w*-]+)`", (ROOT / "docs" / page).read_text(encoding="utf-8"))
+
+    names, listed = [path.stem for path in BUILT_IN.glob("*.toml")], quoted("course.md")
+    assert [name for name in names if not any(fnmatch(name, one) for one in listed)] == []
+    assert {*MEASURES, *KEY_NAMES, *TABS} <= set(quoted("teaching.md"))
+
+
+def test_the_manuals_lesson_can_be_followed(tmp_path):
+    manual = (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8")
+    lesson = lesson_file(tmp_path, re.search(r"```toml(.*?)```", manual, re.DOTALL)[1])
+    assert [(step.met_before, step.met) for step in follow(lesson)] == [(False, True)] * 2
 
 
 def test_ci_runs_the_readmes_test_command():
