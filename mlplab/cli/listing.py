@@ -13,7 +13,7 @@ from mlplab.runs.lookup import find_run, names_a_sweep
 from mlplab.runs.run import Run
 from mlplab.settings.presets import course, lessons_in
 from mlplab.sweeps.store import find_sweep
-from mlplab.views.lessons import OWN_CHAPTER, lesson_text
+from mlplab.views.lessons import chapter_of, lesson_text
 from mlplab.views.text import plain
 
 
@@ -46,9 +46,9 @@ def presets(folder: Path | None, as_json: bool) -> None:
             ]
         )
     else:
-        for chapter, members in groupby(listed, lambda pair: pair[1].lesson.chapter):
+        for chapter, members in groupby(listed, lambda pair: chapter_of(pair[1])):
             rows = [(plain(name, "bold"), lesson_text(preset)) for name, preset in members]
-            print_table(("Preset", chapter or OWN_CHAPTER), rows, headed=False)
+            print_table(("Preset", chapter), rows, headed=False)
             if stdout.is_terminal:
                 click.echo()
     if folder and len(listed) < len(found):

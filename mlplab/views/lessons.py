@@ -19,10 +19,16 @@ from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
 from mlplab.views.text import one_line, plain, printable
 
-OWN_CHAPTER = "Your own"  # for presets that name none
+_OWN_CHAPTER = "Your own"  # for presets that name none
 
 _SYMBOLS = {"<=": "≤", ">=": "≥", "!=": "≠"}
 _SEPARATOR = Text(" · ", "dim")
+
+
+def chapter_of(preset: Preset) -> str:
+    """Return the heading that a preset is listed under."""
+    folder = preset.course_folder.absolute().name if preset.course_folder else ""
+    return preset.lesson.chapter or folder or _OWN_CHAPTER
 
 
 def lesson_parts(preset: Preset) -> list[Text]:

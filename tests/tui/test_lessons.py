@@ -49,7 +49,9 @@ async def test_a_student_works_through_a_folder_and_hands_in(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     lesson_file(tmp_path, HOMEWORK)
     lesson_file(tmp_path, QUICK + QUESTION.format("Is there more?"), "week2")
+    (tmp_path / "week3.toml").write_text("lock = ")
     async with playground(opening_lesson(tmp_path)) as player:
+        await player.sees("Cannot read week3")
         await player.press("j", "down", "enter")  # skip the first step
         await player.sees("step 2 of 3")
         await player.press("j", "down", "enter", "t")  # the solution

@@ -20,7 +20,7 @@ from mlplab.runs.run import Run
 from mlplab.settings.conditions import comparable
 from mlplab.settings.edit import differences
 from mlplab.settings.lesson_steps import Step
-from mlplab.settings.presets import Preset
+from mlplab.settings.presets import Preset, lessons_in
 from mlplab.settings.schema import Settings
 from mlplab.tui.common.dialog import Question, ask
 from mlplab.tui.common.input_queue import READING
@@ -110,7 +110,9 @@ class LessonPanel(Drawing):
         if preset.path is None or preset is self.preset:
             return
         self.preset, self._progress, self._left = preset, Progress(preset), False
-        self.course_folder = preset.course_folder or self.course_folder
+        if preset.course_folder and not self.course_folder:
+            self.course_folder = preset.course_folder
+            self.call_after_refresh(self._name_unreadable_lessons, preset.course_folder)
         self._opened, self._met_before = _now(), self.is_met
         self.redraw()
         # Later, since the caller may yet fill the form, and what the user chose must stay.
@@ -145,6 +147,13 @@ class LessonPanel(Drawing):
 
     def on_click(self, event: events.Click) -> None:
         self.proceed(menu=event.y > 0)
+
+    def _name_unreadable_lessons(self, folder: Path) -> None:
+        """The course passes over them, which nobody would otherwise notice."""
+        with errors_shown(self):
+            if names := [n for n, one in lessons_in(folder).items() if not isinstance(one, Preset)]:
+                words = f"{key_label('presets')} lists the lessons, and says why."
+                toast(self, f"Cannot read {shortened(', '.join(names), 80)}. {words}", "warning")
 
     # Drawing
 

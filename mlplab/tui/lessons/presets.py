@@ -18,7 +18,7 @@ from mlplab.settings.presets import Preset
 from mlplab.settings.schema import Settings
 from mlplab.settings.sweep_plan import plan_table
 from mlplab.tui.common.picker import Picker
-from mlplab.views.lessons import OWN_CHAPTER, lesson_parts
+from mlplab.views.lessons import chapter_of, lesson_parts
 from mlplab.views.text import plain
 
 
@@ -53,7 +53,7 @@ class PresetBrowser(Picker):
         options, last = [], None
         for name in names:
             preset = self.presets[name]
-            chapter = (isinstance(preset, Preset) and preset.lesson.chapter) or OWN_CHAPTER
+            chapter = chapter_of(preset) if isinstance(preset, Preset) else "Cannot be read"
             if chapter != last:
                 options.append(Option(plain(chapter), disabled=True))
             options.append(Option(self._mark(name) + plain(name), name))
