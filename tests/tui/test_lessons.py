@@ -66,7 +66,7 @@ async def test_a_student_works_through_a_folder_and_hands_in(tmp_path, monkeypat
         await player.until((tmp_path / "Group-3-week1.json").exists)
         await player.send(*clicks(*player.place_of("Next lesson")))
         await player.sees("Is there more?")
-    [result] = collect([tmp_path / "Group-3-week1.json"], tmp_path)
+    [result] = collect([tmp_path / "Group-3-week1.json"], tmp_path / "week1.toml")
     assert (result.author, result.met, result.wrong_answers) == ("Group 3", [False, True, True], 1)
     assert Progress(opening_lesson(tmp_path)).position == 0  # the step that was skipped
 
