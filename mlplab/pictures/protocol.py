@@ -56,6 +56,7 @@ class Example(Record):
 
     number: int = 0  # in the worker's sample of its set; it wraps around
     validation: bool = False
+    hardest: bool = False  # in place of that number: the one that the network is most wrong about
     training: bool = True  # the mode of dropout and batch norm
     mask: int = 0  # seeds the dropout masks
 

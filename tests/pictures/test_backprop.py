@@ -194,6 +194,13 @@ def test_every_number_is_autograds_and_every_formula_adds_up(assignments):
                     assert abs(value - row.result) <= slack + 1e-7, (step, row)
 
 
+@pytest.mark.parametrize("source", ["blobs", "sine"])
+def test_the_hardest_example_has_the_highest_loss(source):
+    snapshot = snapshot_of(f"data.source={source} data.train_size=12")[1]
+    losses = [traced(snapshot, number=number).loss for number in range(12)]
+    assert traced(snapshot, hardest=True).example.number == np.argmax(losses)
+
+
 def test_dropout_drops_in_training_alone_and_a_new_mask_drops_others():
     snapshot = snapshot_of("model.hidden=100 model.dropout=0.25")[1]
     first, second, evaluated = (

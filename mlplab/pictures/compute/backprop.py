@@ -111,9 +111,10 @@ def draw_trace(snapshot: NetworkSnapshot, request: PictureRequest) -> Trace:
     network, dataset, step = snapshot.network, snapshot.dataset, _next_step(snapshot)
     data, settings = dataset.summary, step.settings
     rows = dataset.validation if request.example.validation else dataset.train
-    example = request.example.model_copy(update={"number": request.example.number % len(rows)})
-    raw, label = rows.x[example.number][None], rows.y[example.number][None]
     network.load(snapshot.state)  # the weights that are trained, and not their moving average
+    number = _hardest(snapshot, rows) if request.example.hardest else request.example.number
+    example = request.example.model_copy(update={"number": number % len(rows)})
+    raw, label = rows.x[example.number][None], rows.y[example.number][None]
 
     # The other examples only give batch norm its statistics. The loss is the first one's alone.
     others = dataset.train.x[:0]
@@ -187,6 +188,14 @@ def dropout_masks(
         if not example.training:
             mask.values.fill_(1)
     return {layer: mask.of_step(0) for layer, mask in masks.items()}
+
+
+def _hardest(snapshot: NetworkSnapshot, rows: Rows) -> int:
+    """Return the number of the example with the highest loss, in evaluation mode."""
+    loss = loss_for(snapshot.dataset.summary, snapshot.settings.train, snapshot.network.device)
+    outputs = snapshot.outputs(rows.x).T[..., None]  # each example is a batch of its own
+    labels = snapshot.labels(rows.y).view(-1, 1, 1)
+    return int(loss.value(outputs, labels, loss.prepared(labels)[0]).argmax())
 
 
 def _next_step(snapshot: NetworkSnapshot) -> NextStep:

@@ -27,16 +27,14 @@ from mlplab.pictures.render.steps import Step, step_scene
 from mlplab.pictures.render.update import WEIGHT_DIGITS, explain_update, working
 from mlplab.views.text import one_line
 
-_SIDE_BY_SIDE = 140  # from this width on, the words are beside the diagram
-_WORDS_WIDTH, _LEAST_WORDS = 72, 7  # columns there, and otherwise lines
+_LEAST_WORDS = 7  # lines
 _AROUND_A_SUM = 27  # columns for its name and its result
-_GAP = 3
 
 
 def trace_request(outline: Outline, width: int, height: int) -> PictureRequest:
     """Return the request for a trace, with the example's image if there is room for one."""
-    across, down = _diagram_size(outline, width, height)
-    fits = (side for side in (28, 14) if side // 2 <= down and across - side > least_width(outline))
+    down = _diagram_lines(outline, width, height)
+    fits = (side for side in (28, 14) if side // 2 <= down and width - side > least_width(outline))
     return PictureRequest(subject="backprop", columns=next(fits, 0) if outline.has_images else 0)
 
 
@@ -44,8 +42,7 @@ def explanation(trace: Trace, outline: Outline, step: Step, width: int) -> Expla
     """Return what a step says, in a view of this width."""
     if step.kind == "update":
         return explain_update(trace, outline)
-    room = (_WORDS_WIDTH if width >= _SIDE_BY_SIDE else width) - _AROUND_A_SUM
-    return Formulas(trace, outline, step, room).explain()
+    return Formulas(trace, outline, step, width - _AROUND_A_SUM).explain()
 
 
 def example_line(trace: Trace, outline: Outline, when: str, width: int) -> Text:
@@ -79,14 +76,14 @@ def step_view(
 
     `place` says how far along the steps it is.
     """
-    across, down = _diagram_size(outline, width, height)
+    down = _diagram_lines(outline, width, height)
     selected = explained.rows[cursor].part
     image = [line_of(cells) for cells in image_cells(trace.image, palette, GREY)]
     indent = image[0].cell_len + 1 if image else 0
     canvas = Canvas(0, 0)
-    if down and across > indent:
+    if down and width > indent:
         canvas = draw_diagram(
-            step_scene(trace, outline, step, selected), palette, across - indent, down
+            step_scene(trace, outline, step, selected), palette, width - indent, down
         )
     diagram = canvas.lines()
     if image:
@@ -94,24 +91,20 @@ def step_view(
         diagram = beside([image, diagram], [indent, canvas.width], 0)[:down]
     targets = {(x + indent, y): target for (x, y), target in canvas.targets.items()}
 
-    left, top = (across + _GAP, 0) if across < width else (0, down + (height - down > 10))
+    top = down + (height - down > 10)
     words, parts = _words(
-        trace, outline, step, explained, cursor, place, palette, width - left, height - top
+        trace, outline, step, explained, cursor, place, palette, width, height - top
     )
-    targets |= {(x, top + y): Target(part) for y, part in parts.items() for x in range(left, width)}
-    if left:
-        return beside([diagram, words], [across, width - left], _GAP), targets
+    targets |= {(x, top + y): Target(part) for y, part in parts.items() for x in range(width)}
     return [*diagram, *[Text()] * (top - len(diagram)), *words], targets
 
 
-def _diagram_size(outline: Outline, width: int, height: int) -> tuple[int, int]:
-    if width >= _SIDE_BY_SIDE:
-        return width - _WORDS_WIDTH - _GAP, height
+def _diagram_lines(outline: Outline, width: int, height: int) -> int:
     if height < 9:
-        return width, 0
+        return 0
     nodes = max((units for units in outline.widths if units <= MOST_NODES), default=0)
     wanted = max(nodes + 3, height // 2) if least_width(outline) <= width else outline.last + 2
-    return width, max(min(wanted, height - _LEAST_WORDS), min(7, height - 3))
+    return max(min(wanted, height - _LEAST_WORDS), min(7, height - 3))
 
 
 def _words(

@@ -121,7 +121,9 @@ def _layout(
         left = (width - used) // 2 + margins[0] + sum(sizes[:layer]) + round(gap * layer)
         if count:
             apart = min((lines - node.lines) // max(max(counts) - 1, 1), spacing)
-            apart = 2 if apart == 1 and 2 * count <= lines + 1 else apart
+            if apart == 1:  # a narrower layer spreads out, if it can keep its middle
+                spare = ((n, max(counts) - 1 - n * (count - 1)) for n in (3, 2))
+                apart = next((n for n, left_over in spare if left_over in range(0, lines, 2)), 1)
             start = top + (lines - node.lines - apart * (count - 1)) // 2
             columns.append(node._replace(left=left, tops=[start + apart * n for n in range(count)]))
         else:

@@ -37,6 +37,7 @@ class BackpropView(NetworkPicture, can_focus=True):
         ("m", "Mode"),
         ("esc", "Back"),
         ("b", "Backward pass"),
+        ("w", "Worst example"),
         ("r", "New mask"),
     )
     BINDINGS = [
@@ -54,6 +55,7 @@ class BackpropView(NetworkPicture, can_focus=True):
         Binding(
             "m", "mode", "Training or evaluation", tooltip="The mode of dropout and batch norm"
         ),
+        Binding("w", "hardest", "Worst example", tooltip="The one with the highest loss"),
         Binding("r", "mask", "New dropout mask", tooltip="Draw other units to drop"),
         Binding("escape", "screen.form", show=False),
     ]
@@ -115,7 +117,7 @@ class BackpropView(NetworkPicture, can_focus=True):
     def show_example(self, number: int, validation: bool) -> None:
         """Start again from the first step, with this example."""
         self._place, self._moves = 0, ()
-        self._change(number=number, validation=validation)
+        self._change(number=number, validation=validation, hardest=False)
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         """Select the unit, the weight or the row that is under the pointer."""
@@ -158,7 +160,12 @@ class BackpropView(NetworkPicture, can_focus=True):
 
     def action_example(self, by: int) -> None:
         """Take the next or the previous example."""
-        self._change(number=self.example.number + by)
+        shown = self.trace.example if self.trace and self.example.hardest else self.example
+        self._change(number=shown.number + by, hardest=False)
+
+    def action_hardest(self) -> None:
+        """Take the example with the highest loss, whose gradient has the most to show."""
+        self._change(hardest=True)
 
     def action_mode(self) -> None:
         """Switch between training and evaluation mode."""

@@ -20,6 +20,7 @@ from mlplab.tui.results.network_picture import NetworkPicture
 _LEGEND_FROM = 15  # lines
 _INSPECTOR_BESIDE = 64  # from this width on; below it, the inspector is under the diagram
 _GAP = 3
+_BLOCK_SECONDS = 1.5
 
 
 class EditSetting(Message, namespace="view_area"):
@@ -98,6 +99,13 @@ class NetworkView(NetworkPicture, can_focus=True):
         request = PictureRequest(subject="network", columns=layout.map_side if layout else 0)
         part = self.selected
         return with_detail(request, self.outline, part, *panel) if part else request
+
+    @property
+    def least_rest(self) -> float:
+        """Blocks alone have little to show from one moment to the next."""
+        content = self._picture.content if self._picture else None
+        has_edges = isinstance(content, NetworkState) and any(one.weights for one in content.layers)
+        return 0 if has_edges or self.has_focus else _BLOCK_SECONDS
 
     def still_serves(self, settings: Settings) -> bool:
         """Old numbers stay until new ones come, unless the shape has changed."""

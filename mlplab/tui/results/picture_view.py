@@ -62,6 +62,11 @@ class PictureView(Drawing):
         """The untrained network to draw in place of a run, if the view has one."""
         return None
 
+    @property
+    def least_rest(self) -> float:
+        """The seconds to wait between pictures, however little they cost."""
+        return 0
+
     def still_serves(self, settings: Settings) -> bool:
         """Whether a picture of these settings can stay on show while another is asked for."""
         return False
@@ -209,7 +214,7 @@ class PictureView(Drawing):
         sent = sum(per_style + len(part.text.encode()) for line in changed for part in line)
         rest = max(sent / _BYTES_A_SECOND, (time.thread_time() - began) / _DRAWING_SHARE)
         sharing = sum(isinstance(view, PictureView) and view.display for view in self.siblings) + 1
-        self._next_request_at = time.monotonic() + rest * sharing
+        self._next_request_at = time.monotonic() + max(rest * sharing, self.least_rest)
 
     def _repaint(self) -> None:
         if self._drawn_for == self._subject():
