@@ -246,6 +246,14 @@ def clear_cases(sound: Run) -> Iterator[Case]:
         yield Case(recipe, run, marks)
 
 
+def is_named(run: Run, found: Finding | None, sound: Run, keys: str) -> bool:
+    """Whether the first remedy is small, changes one of `keys`, and wins back half the score."""
+    changes = found.remedies[0].changes if found and found.remedies else {}
+    if len(changes) > 3 or changes.keys().isdisjoint(keys.split()):
+        return False
+    return best_score(trained(run.settings, changes)) >= (best_score(run) + best_score(sound)) / 2
+
+
 def mild_cases(sound: Run, recipes: Mapping[str, str]) -> Iterator[Case]:
     """Train and mark each mild fault."""
     yield Case("as it is", sound, {"quiet": root_fault(sound) is None})
@@ -253,10 +261,7 @@ def mild_cases(sound: Run, recipes: Mapping[str, str]) -> Iterator[Case]:
         run = trained(sound.settings, parsed(recipe))
         found, lost, marks = root_fault(run), best_score(sound) - best_score(run), {}
         if lost >= HARM:
-            changes = found.remedies[0].changes if found and found.remedies else {}
-            named = len(changes) <= 3 and not changes.keys().isdisjoint(keys.split())
-            won = best_score(trained(run.settings, changes)) - best_score(run) if named else 0
-            marks = {"noticed": found is not None, "named": won >= lost / 2}
+            marks = {"noticed": found is not None, "named": is_named(run, found, sound, keys)}
         yield Case(recipe, run, marks)
 
 

@@ -20,11 +20,11 @@ SEVERITY_STYLES: dict[Severity, str] = {"info": "cyan", "warning": "yellow", "er
 _FEW_ROWS = 100
 
 
-def findings_text(findings: Sequence[Finding], run: Run | None = None) -> Text:
+def findings_text(findings: Sequence[Finding], run: Run) -> Text:
     """Return the findings with their evidence, causes and remedies, or else what was checked."""
     if not findings:
-        text = Text("No problems found by the rules.", "green")
-        return Text.assemble(text, " ", (checks_made(run), "dim")) if run else text
+        clear = ("No problems found by the rules. ", "green")
+        return Text.assemble(clear, (checks_made(run), "dim"))
     return Text("\n\n").join(_finding_text(finding) for finding in findings)
 
 

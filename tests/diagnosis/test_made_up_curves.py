@@ -139,6 +139,12 @@ def test_trailing_a_simple_model_in_score_is_underfitting_unless_it_is_noise():
     assert codes(run(40)) == []
 
 
+def test_a_few_examples_behind_a_nearly_perfect_baseline_is_luck():
+    few = {"data": {"validation_rows": 80}, "baselines": {"neighbours": scored(0.22, 79 / 80)}}
+    assert codes(made_up_run(val_scores=np.full(30, 74 / 80), **few)) == []
+    assert codes(made_up_run(val_scores=np.full(30, 68 / 80), **few)) == ["underfitting"]
+
+
 def test_a_low_loss_does_not_excuse_poor_accuracy_unless_classes_are_weighted():
     wrong = {"train_scores": np.full(30, 0.55), "val_scores": np.full(30, 0.55)}
     assert codes(made_up_run("train.loss=mae", **wrong)) == ["underfitting"]

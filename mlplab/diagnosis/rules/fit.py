@@ -10,6 +10,7 @@ from mlplab.diagnosis.wording import against_baseline, both_scores
 from mlplab.formatting import number
 
 TRAIL = 0.04  # of accuracy or R², behind a simple model: sound networks end level with it or ahead
+TRAIL_EXAMPLES = 7  # the best of several baselines gets a few more right by luck alone
 
 
 def trailing(state: EpochState) -> float:
@@ -28,6 +29,8 @@ def trailing(state: EpochState) -> float:
     # One that fits its training set better than the baseline may just have had a rough last step.
     fits = loss_is_sound or (state.loss < context.baseline_loss and not state.memorises)
     margin = max(1.5 * TRAIL if fits else TRAIL, 2 * context.score_noise(reached, baseline.score))
+    if context.data.classes:
+        margin = max(margin, TRAIL_EXAMPLES / context.data.validation_rows)
     strength = (baseline.score - reached) / margin
     # Half the evidence is enough where a setting is likely to do harm.
     if 0.3 < strength < 1 and has_likely_cause(state, CERTAIN if fits else LIKELY):
