@@ -1,6 +1,7 @@
 """The real program in a pseudo-terminal, with an emulator that keeps its screen."""
 
 import os
+import re
 import time
 from contextlib import suppress
 
@@ -54,7 +55,10 @@ class Terminal:
         return "\n".join(self.screen.display)
 
     def has_curve(self):
-        return any("\u2800" < character <= "\u28ff" for character in self.text)
+        """Whether there is braille to the right of a chart's axis. The diagram has braille too."""
+        lines = self.screen.display
+        axes = {tick.end() - 1 for line in lines for tick in re.finditer("[0-9%]┤", line)}
+        return any(re.match("[┤│][^│]*[\u2801-\u28ff]", line[x:]) for line in lines for x in axes)
 
     def press(self, *keys):
         self.child.send("".join(KEYS.get(key, key) for key in keys))

@@ -1,5 +1,6 @@
 """The real program in a pseudo-terminal."""
 
+import re
 import shlex
 import signal
 
@@ -25,8 +26,9 @@ def test_a_run_outlives_a_hang_up_and_is_picked_up_again():
         terminal.wait_for("F5 Train")
         worker = worker_of(terminal)
         try:
-            terminal.press("f5")
-            terminal.wait_for("○ validation  epoch")  # over the decision boundary
+            terminal.press("f5", "v")
+            # This is over the decision boundary, once the run has drawn it.
+            terminal.wait_until(lambda: re.search("■ B.* epoch [0-9]", terminal.text))
             if psutil.LINUX:
                 libraries = " ".join(part.path for part in terminal.process.memory_maps())
                 assert "pydantic" in libraries

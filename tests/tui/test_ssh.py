@@ -83,7 +83,7 @@ def test_a_run_is_found_live_and_whole_after_the_client_is_killed(server):
             second.wait_for("Pick it up")
             second.press("enter")
             second.wait_for("F5 Pause")
-            second.press("f5")
+            second.press("f5", "C")  # the Curves tab has room for the values
             second.wait_for("Paused")
             wait_for(run, lambda run: run.paused_at)
             assert [epoch.epoch for epoch in run.epochs] == [*range(1, len(run.epochs) + 1)]

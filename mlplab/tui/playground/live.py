@@ -37,7 +37,8 @@ def is_cheap(settings: Settings, shape: SourceShape | None, shown: Run | None) -
         return False
     if shape is None or train.devices > 1 or train.epochs > _MOST_EPOCHS:
         return False
-    examples = min(examples, data.train_size or examples)
+    # A cap on the training examples leaves the validation set as it is, which is usually a sixth.
+    examples = min(examples, (data.train_size or examples) + examples // 6)
     counts = settings.model.parameter_counts(*shape)
     steps = train.epochs * math.ceil(examples / train.batch_size)
     multiplications = sum(counts) * examples * train.epochs * data.folds

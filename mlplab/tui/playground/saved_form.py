@@ -53,7 +53,5 @@ def saved_form() -> Draft | None:
         preset = RecipePreset(**vars(preset), chosen=frozenset(saved.chosen))
     if saved.path:
         with suppress(InputError):  # if the file has gone, only its lesson and sweep are lost
-            unedited = saved.settings == saved.preset_settings
-            on_disk = replace(read_preset(saved.path), course_folder=saved.course_folder)
-            return Draft(on_disk, on_disk.settings if unedited else saved.settings)
+            preset = replace(read_preset(saved.path), course_folder=saved.course_folder)
     return Draft(preset, saved.settings)
