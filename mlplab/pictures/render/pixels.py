@@ -32,6 +32,7 @@ _CLASS_HUES = (
 # Lime and pink, which also differ under colour blindness. No class or curve has either.
 _SIGN_HUES = {POSITIVE: (70, "green", " ░░▒▓"), NEGATIVE: (169, "magenta", " --==")}
 _ON_LIGHT = {POSITIVE: 64, NEGATIVE: 162}  # darker, to be read on a light background
+_AMONG_256 = {POSITIVE: 40, NEGATIVE: 163}  # purer, or their tints would turn olive and grey
 _SHADES = " ░▒▓█"
 _STEPS = 10  # of strength. Few, since each change of colour along a line costs some 40 bytes.
 _IMAGE_STRONGEST = 0.9
@@ -52,7 +53,8 @@ class Palette:
 
     def number(self, hue: int) -> int:
         """Return a hue's place among 256 colours."""
-        return _looks(hue)[0] if self.dark else _ON_LIGHT.get(hue, _looks(hue)[0])
+        others = _ON_LIGHT if not self.dark else _AMONG_256 if self.depth == "256" else {}
+        return others.get(hue, _looks(hue)[0])
 
     def ink(self, hue: int) -> str:
         """Return the style of text in a hue."""
@@ -117,10 +119,10 @@ def image_cells(values: Grid, palette: Palette, hue: int | None = None) -> list[
     )
 
 
-def sign_legend(palette: Palette, limit: str = "") -> Text:
-    """Return the colours of values from −`limit` to +`limit`."""
+def sign_legend(palette: Palette) -> Text:
+    """Return the colours of values from negative to positive."""
     ramp = line_of(palette.swatch(signed(n / 2, _IMAGE_STRONGEST)) for n in range(-2, 3))
-    return Text.assemble((f"−{limit} ", "dim"), ramp, (f" +{limit}", "dim"))
+    return Text.assemble(("− ", "dim"), ramp, (" +", "dim"))
 
 
 def line_of(cells: Iterable[PixelCell]) -> Text:
