@@ -69,10 +69,12 @@ def usual(run: Run) -> list[Hypothesis]:
 def steadying(run: Run) -> list[Hypothesis]:
     """Return the causes of a validation loss that ends well above its lowest."""
     context, best = _context(run), run.best.epoch if run.best else 0
+    name, why, lower_rate = _high_rate(context, 3)
     drafts = [
         _constant_rate(context),
-        _high_rate(context, 3),
+        (name, why, lower_rate),
         _high_rate(context, 10),
+        (name, why, remedies.combined(lower_rate, remedies.falling_rate(context))),
         *_too_little_regularization(context),
         (
             "Too many epochs",

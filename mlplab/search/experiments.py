@@ -133,22 +133,23 @@ class Experiments:
         def troubles(trial: Trial) -> tuple[bool, bool]:
             return is_unsettled(trial.run), bool(tested.training_fault(trial.run))
 
+        def helps(trial: Trial) -> bool:
+            """Whether it has fewer troubles, and keeps what the earlier changes won."""
+            run = trial.run
+            if run.status != "finished" or troubles(trial) >= before:
+                return False
+            loses = is_worse(self.subject.run, run) or compare(run, start.run).is_likely
+            return is_better(start.run, run) and not loses
+
         before = (is_unsettled(start.run) or start.run.status == "diverged", bool(fault))
         candidates = hypotheses.offered(start.run, fault) if fault else []
         variants: Variants = {}
         sound: list[Trial] = []
         for group in (candidates, hypotheses.steadying(start.run)):
-            variants = self._variants(start, group) | variants
+            for trial, hypothesis in self._variants(start, group).items():
+                variants.setdefault(trial, hypothesis)
             self._train(list(variants))
-            sound = [
-                trial
-                for trial in self.runner.trials
-                if trial in variants
-                and trial.run.status == "finished"
-                and is_better(start.run, trial.run)
-                and not is_worse(start.run, trial.run)
-                and troubles(trial) < before
-            ]
+            sound = list(filter(helps, variants))
             if any(not any(troubles(trial)) for trial in sound):
                 break
         if not sound:

@@ -30,7 +30,7 @@ def findings_text(findings: Sequence[Finding], run: Run) -> Text:
 
 def checks_made(run: Run) -> str:
     """Return what the rules could check in this run, and what they could not."""
-    if not (run.started and run.epochs):
+    if not (run.started and run.probes and run.epochs):
         return "Nothing was checked, since no epoch has ended."
     checks = ["a diverging loss", "vanishing or exploding gradients", "dead or saturated units"]
     limits = ["Other settings might still do better."]
