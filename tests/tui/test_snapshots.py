@@ -71,6 +71,8 @@ async def finished_screen(player):
     while is_busy():
         await player.until(lambda: not is_busy())
         await player.send()
+    player.app.screen.refresh()  # behind a dialog that opens at start-up, it may still be blank
+    await player.send()
     text = re.sub("(?<=╭─ )/.*?(?=╮)", lambda path: "FOLDER ".ljust(len(path[0]), "─"), player.text)
     return "".join(f"{line.rstrip()}\n" for line in text.split("\n"))
 
