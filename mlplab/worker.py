@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from queue import Queue
 from typing import Any
@@ -29,7 +30,7 @@ from mlplab.training.hardware.process import configure_process
 from mlplab.training.train import record_failures, train, unfinished
 
 # The jobs that have arrived, each a name and its arguments. None follows the last.
-_waiting: Queue[tuple[str, dict[str, Any]] | None] = Queue()
+JobQueue = Queue[tuple[str, dict[str, Any]] | None]
 
 
 def train_run(path: str) -> None:
@@ -55,15 +56,15 @@ def train_sweep(id: str, cluster: str) -> None:
     summaries()  # so that the next list of runs need not read all these logs
 
 
-def diagnose(path: str) -> None:
-    """Diagnose the run in this folder by experiment, and draw its pictures meanwhile."""
-    experiments.diagnose(path, between_trials=_draw_waiting_pictures)
+def diagnose(waiting: JobQueue, path: str) -> None:
+    """Diagnose the run in this folder by experiment, and draw any pictures asked for meanwhile."""
 
+    def draw_waiting_pictures() -> None:
+        while not waiting.empty() and (job := waiting.queue[0]) and job[0] == "draw_picture":
+            waiting.get()
+            draw_picture(**job[1])
 
-def _draw_waiting_pictures() -> None:
-    while not _waiting.empty() and (job := _waiting.queue[0]) and job[0] == "draw_picture":
-        _waiting.get()
-        draw_picture(**job[1])
+    experiments.diagnose(path, between_trials=draw_waiting_pictures)
 
 
 def tune(path: str) -> None:
@@ -88,7 +89,6 @@ def preload_images(source: str, folder: str) -> None:
 JOBS: dict[str, Callable[..., None]] = {
     "train": train_run,
     "sweep": train_sweep,
-    "diagnose": diagnose,
     "fix": fix,
     "find_rate": find_rate,
     "tune": tune,
@@ -98,12 +98,12 @@ JOBS: dict[str, Callable[..., None]] = {
 }
 
 
-def _read_jobs() -> None:
+def _read_jobs(waiting: JobQueue) -> None:
     try:
         for line in sys.stdin:
-            _waiting.put(json.loads(line))
+            waiting.put(json.loads(line))
     finally:
-        _waiting.put(None)
+        waiting.put(None)
 
 
 def main(name: str) -> None:
@@ -111,9 +111,11 @@ def main(name: str) -> None:
     configure_process()
     start_heartbeat(name)
     torch.set_num_threads(devices.THREADS)
-    threading.Thread(target=_read_jobs, daemon=True).start()
-    for job, arguments in iter(_waiting.get, None):
-        JOBS[job](**arguments)
+    waiting: JobQueue = Queue()
+    threading.Thread(target=_read_jobs, args=[waiting], daemon=True).start()
+    jobs = JOBS | {"diagnose": partial(diagnose, waiting)}
+    for job, arguments in iter(waiting.get, None):
+        jobs[job](**arguments)
         if not cuda.release():
             break  # only a new process can use CUDA again, and the playground will start one
     sys.stderr.flush()

@@ -13,6 +13,7 @@ LEAKY_SLOPE = 0.01  # the default of torch.nn.LeakyReLU
 class ActivationSpec(NamedTuple):
     """One activation function, a = f(z)."""
 
+    summary: str  # what it is, in the few words that fit beside its name in a list
     module: str  # the torch.nn module, as source code
     # (np, z) -> a, for z of [examples, units]. NumPy is passed in because the settings import this
     # module, and most commands would otherwise load NumPy for nothing.
@@ -51,6 +52,7 @@ def _softmax(np: Any, z: Any) -> Any:
 
 ACTIVATIONS = {
     "relu": ActivationSpec(
+        summary="max(0, x). Fast, and the usual choice",
         module="nn.ReLU()",
         numpy=lambda np, z: np.maximum(z, 0),
         onnx=lambda node, z: node("Relu", z),
@@ -59,12 +61,14 @@ ACTIVATIONS = {
         output_range=(0, math.inf),
     ),
     "leaky_relu": ActivationSpec(
+        summary="ReLU with a small slope below 0, so units cannot die",
         module="nn.LeakyReLU()",
         numpy=lambda np, z: np.where(z > 0, z, LEAKY_SLOPE * z),
         onnx=lambda node, z: node("LeakyRelu", z, alpha=LEAKY_SLOPE),
         init="kaiming",
     ),
     "prelu": ActivationSpec(
+        summary="Leaky ReLU whose slope is learnt",
         module="nn.PReLU()",
         numpy=lambda np, z, slope: np.where(z > 0, z, slope * z),
         onnx=lambda node, z, slope: node("LeakyRelu", z, alpha=slope),
@@ -72,6 +76,7 @@ ACTIVATIONS = {
         learnt_slope=0.25,
     ),
     "elu": ActivationSpec(
+        summary="x above 0, and a smooth curve down to -1 below",
         module="nn.ELU()",
         numpy=lambda np, z: np.where(z > 0, z, np.expm1(np.minimum(z, 0))),
         onnx=lambda node, z: node("Elu", z),
@@ -79,6 +84,7 @@ ACTIVATIONS = {
         can_die=True,
     ),
     "sigmoid": ActivationSpec(
+        summary="S-shaped, 0 to 1. Gradients vanish in deep networks",
         module="nn.Sigmoid()",
         numpy=_sigmoid,
         onnx=lambda node, z: node("Sigmoid", z),
@@ -88,6 +94,7 @@ ACTIVATIONS = {
         output_range=(0, 1),
     ),
     "tanh": ActivationSpec(
+        summary="S-shaped, -1 to 1. Gives smooth boundaries",
         module="nn.Tanh()",
         numpy=lambda np, z: np.tanh(z),
         onnx=lambda node, z: node("Tanh", z),
@@ -96,6 +103,7 @@ ACTIVATIONS = {
         output_range=(-1, 1),
     ),
     "silu": ActivationSpec(
+        summary="x · sigmoid(x), a smooth ReLU",
         module="nn.SiLU()",
         numpy=lambda np, z: z * _sigmoid(np, z),
         onnx=lambda node, z: node("Mul", z, node("Sigmoid", z)),
@@ -103,6 +111,7 @@ ACTIVATIONS = {
         can_die=True,
     ),
     "gelu": ActivationSpec(
+        summary="A smooth ReLU, as in transformers",
         module="nn.GELU()",
         numpy=_gelu,
         onnx=lambda node, z: node("Gelu", z),
@@ -110,6 +119,7 @@ ACTIVATIONS = {
         can_die=True,
     ),
     "linear": ActivationSpec(
+        summary="None: the weighted sum as it is",
         module="nn.Identity()",
         numpy=lambda np, z: z,
         onnx=lambda node, z: z,
@@ -117,6 +127,7 @@ ACTIVATIONS = {
         output_range=(-math.inf, math.inf),
     ),
     "softmax": ActivationSpec(
+        summary="Probabilities that add up to 1",
         module="nn.Softmax(dim=1)",
         numpy=_softmax,
         onnx=lambda node, z: node("Softmax", z),

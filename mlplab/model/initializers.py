@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 class InitializerSpec(NamedTuple):
     """A distribution of initial weights, centred on zero."""
 
+    summary: str  # what it is, in the few words that fit beside its name in a list
     distribution: Literal["normal", "uniform"]
     # (inputs, outputs, model.init_std) -> the standard deviation of a normal distribution, or the
     # bound of a uniform one.
@@ -21,21 +22,28 @@ class InitializerSpec(NamedTuple):
 
 INITIALIZERS = {
     "torch": InitializerSpec(
-        "uniform", lambda inputs, outputs, std: 1 / math.sqrt(inputs), call="", draws_bias=True
+        "The default of nn.Linear",
+        "uniform",
+        lambda inputs, outputs, std: 1 / math.sqrt(inputs),
+        call="",
+        draws_bias=True,
     ),
     # ReLU discards half the variance, so this doubles it.
     "kaiming": InitializerSpec(
+        "Variance 2 / inputs, for ReLU (He)",
         "normal",
         lambda inputs, outputs, std: math.sqrt(2 / inputs),
         call="nn.init.kaiming_normal_({weight})",
     ),
     # A compromise between keeping the variance forwards and keeping it backwards.
     "xavier": InitializerSpec(
+        "Variance 2 / (inputs + outputs), for tanh (Glorot)",
         "normal",
         lambda inputs, outputs, std: math.sqrt(2 / (inputs + outputs)),
         call="nn.init.xavier_normal_({weight})",
     ),
     "normal": InitializerSpec(
+        "A normal distribution, with init std",
         "normal",
         lambda inputs, outputs, std: std,
         call="nn.init.normal_({weight}, std={scale:g})",
@@ -43,12 +51,16 @@ INITIALIZERS = {
     ),
     # A uniform distribution reaches √3 standard deviations each way.
     "uniform": InitializerSpec(
+        "A uniform distribution, with init std",
         "uniform",
         lambda inputs, outputs, std: math.sqrt(3) * std,
         call="nn.init.uniform_({weight}, -{scale:g}, {scale:g})",
         uses_init_std=True,
     ),
     "zeros": InitializerSpec(
-        "normal", lambda inputs, outputs, std: 0.0, call="nn.init.zeros_({weight})"
+        "All 0, so the units of a layer stay alike",
+        "normal",
+        lambda inputs, outputs, std: 0.0,
+        call="nn.init.zeros_({weight})",
     ),
 }

@@ -10,6 +10,7 @@ from typing import NamedTuple
 class LossSpec(NamedTuple):
     """One loss function, as `torch.nn` defines it with its default arguments."""
 
+    summary: str  # what it is, in the few words that fit beside its name in a list
     title: str  # for people
     torch_name: str  # its class in torch.nn
     # The loss of one error, output − target, for a loss that takes each output on its own. For
@@ -23,10 +24,17 @@ class LossSpec(NamedTuple):
 
 
 LOSSES = {
-    "cross_entropy": LossSpec("cross-entropy", "CrossEntropyLoss"),
-    "mse": LossSpec("mean squared error", "MSELoss", lambda error: error * error),
-    "mae": LossSpec("mean absolute error", "L1Loss", abs),
+    "cross_entropy": LossSpec(
+        "Softmax, then -log of the true class's probability", "cross-entropy", "CrossEntropyLoss"
+    ),
+    "mse": LossSpec(
+        "Mean squared error", "mean squared error", "MSELoss", lambda error: error * error
+    ),
+    "mae": LossSpec(
+        "Mean absolute error: outliers count for less", "mean absolute error", "L1Loss", abs
+    ),
     "huber": LossSpec(
+        "Squared for small errors, absolute for large ones",
         "Huber loss",
         "HuberLoss",
         lambda error: error * error / 2 if abs(error) < 1 else abs(error) - 0.5,

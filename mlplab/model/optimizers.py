@@ -9,6 +9,7 @@ from typing import NamedTuple
 class OptimizerSpec(NamedTuple):
     """One optimizer, as `torch.optim` defines it with its default arguments."""
 
+    summary: str  # what it is, in the few words that fit beside its name in a list
     torch_name: str  # its class in torch.optim
     state_copies: int  # buffers as large as the weights that it keeps, at most
     has_momentum: bool = False  # whether `optimizer.momentum` applies
@@ -21,10 +22,29 @@ class OptimizerSpec(NamedTuple):
 
 
 OPTIMIZERS = {
-    "sgd": OptimizerSpec("SGD", state_copies=1, has_momentum=True),
-    "adam": OptimizerSpec("Adam", state_copies=2, has_beta2=True, adaptive=True),
-    "adamw": OptimizerSpec(
-        "AdamW", state_copies=2, has_beta2=True, adaptive=True, decoupled_decay=True
+    "sgd": OptimizerSpec(
+        "Plain gradient descent, with optional momentum", "SGD", state_copies=1, has_momentum=True
     ),
-    "rmsprop": OptimizerSpec("RMSprop", state_copies=2, has_momentum=True, adaptive=True),
+    "adam": OptimizerSpec(
+        "Adapts each weight's step. The usual choice",
+        "Adam",
+        state_copies=2,
+        has_beta2=True,
+        adaptive=True,
+    ),
+    "adamw": OptimizerSpec(
+        "Adam with decoupled weight decay",
+        "AdamW",
+        state_copies=2,
+        has_beta2=True,
+        adaptive=True,
+        decoupled_decay=True,
+    ),
+    "rmsprop": OptimizerSpec(
+        "Divides each step by the recent gradients' size",
+        "RMSprop",
+        state_copies=2,
+        has_momentum=True,
+        adaptive=True,
+    ),
 }

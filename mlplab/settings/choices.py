@@ -1,18 +1,12 @@
 """What each choice of a setting means, in the few words that fit beside it in a list."""
 
-_ACTIVATIONS = {
-    "relu": "max(0, x). Fast, and the usual choice",
-    "leaky_relu": "ReLU with a small slope below 0, so units cannot die",
-    "prelu": "Leaky ReLU whose slope is learnt",
-    "elu": "x above 0, and a smooth curve down to -1 below",
-    "sigmoid": "S-shaped, 0 to 1. Gradients vanish in deep networks",
-    "tanh": "S-shaped, -1 to 1. Gives smooth boundaries",
-    "silu": "x · sigmoid(x), a smooth ReLU",
-    "swish": "Another name for silu",
-    "gelu": "A smooth ReLU, as in transformers",
-    "linear": "None: the weighted sum as it is",
-    "softmax": "Probabilities that add up to 1",
-}
+from mlplab.model.activations import ACTIVATIONS, ALIASES
+from mlplab.model.initializers import INITIALIZERS
+from mlplab.model.losses import LOSSES
+from mlplab.model.optimizers import OPTIMIZERS
+
+_ACTIVATIONS = {name: spec.summary for name, spec in ACTIVATIONS.items()}
+_ACTIVATIONS |= {alias: f"Another name for {name}" for alias, name in ALIASES.items()}
 
 MEANINGS: dict[str, dict[str, str]] = {
     "data.source": {
@@ -99,19 +93,9 @@ MEANINGS: dict[str, dict[str, str]] = {
     "model.output_activation": _ACTIVATIONS,
     "model.init": {
         "auto": "kaiming or xavier, to suit the activation",
-        "torch": "The default of nn.Linear",
-        "kaiming": "Variance 2 / inputs, for ReLU (He)",
-        "xavier": "Variance 2 / (inputs + outputs), for tanh (Glorot)",
-        "normal": "A normal distribution, with init std",
-        "uniform": "A uniform distribution, with init std",
-        "zeros": "All 0, so the units of a layer stay alike",
+        **{name: spec.summary for name, spec in INITIALIZERS.items()},
     },
-    "optimizer.name": {
-        "sgd": "Plain gradient descent, with optional momentum",
-        "adam": "Adapts each weight's step. The usual choice",
-        "adamw": "Adam with decoupled weight decay",
-        "rmsprop": "Divides each step by the recent gradients' size",
-    },
+    "optimizer.name": {name: spec.summary for name, spec in OPTIMIZERS.items()},
     "optimizer.schedule": {
         "constant": "The same rate throughout",
         "step": "Multiplied by gamma at fixed epochs",
@@ -120,10 +104,7 @@ MEANINGS: dict[str, dict[str, str]] = {
     },
     "train.loss": {
         "auto": "Cross-entropy for classes, mse for numbers",
-        "cross_entropy": "Softmax, then -log of the true class's probability",
-        "mse": "Mean squared error",
-        "mae": "Mean absolute error: outliers count for less",
-        "huber": "Squared for small errors, absolute for large ones",
+        **{name: spec.summary for name, spec in LOSSES.items()},
     },
     "train.device": {
         "auto": "A CUDA card if the work is large enough, or the CPU",

@@ -35,7 +35,7 @@ def test_a_run_outlives_a_killed_playground_and_ends_with_the_same_losses():
     with Terminal("xor", "--set", "train.device=cpu", "--set", "train.epochs=12") as terminal:
         terminal.wait_for("F5 Train")
         terminal.press("f5")
-        terminal.wait_for("○ validation  epoch")  # over the decision boundary
+        terminal.wait_for("━ train  ━ val")  # the legend of the first curve
         [worker] = terminal.process.children()
         terminal.process.kill()
     wait_until(lambda: is_gone(worker))

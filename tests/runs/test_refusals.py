@@ -169,5 +169,5 @@ def test_neither_a_run_nor_its_sweep_is_deleted_while_its_fix_is_running(idle):
     folder.record(Ended(status="finished"))
     fix_folder(folder).begin(FixRecord(worker=idle.name, settings=configured(), epochs=0))
     for target in (folder, Sweep(sweep.id)):
-        with pytest.raises(InputError, match="The fix of"):
+        with pytest.raises(InputError, match="Experiments on"):
             api.delete(target)

@@ -121,7 +121,7 @@ def test_steering_on_a_card_gives_the_cpus_numbers():
     assert curves[1] != pytest.approx(curve(trained(SMALL)), rel=1e-3)
 
 
-@pytest.mark.parametrize("subject", ["fit", "units", "signals"])
+@pytest.mark.parametrize("subject", ["fit", "network", "backprop"])
 def test_a_run_on_a_card_is_drawn_as_on_the_cpu(subject):
     pictures = []
     with fake_card():
