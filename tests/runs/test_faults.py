@@ -15,7 +15,15 @@ from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from tests.support.commands import MLPLAB, mlplab, spawn
 from tests.support.faults import kill_and_resume
-from tests.support.runs import configured, curve, train_stack, trained, wait_for, wait_until
+from tests.support.runs import (
+    configured,
+    curve,
+    run_folders,
+    train_stack,
+    trained,
+    wait_for,
+    wait_until,
+)
 from tests.support.stacks import EVERYTHING
 from tests.support.terminal import Terminal, is_gone
 
@@ -35,7 +43,7 @@ def test_a_run_outlives_a_killed_playground_and_ends_with_the_same_losses():
     with Terminal("xor", "--set", "train.device=cpu", "--set", "train.epochs=12") as terminal:
         terminal.wait_for("F5 Train")
         terminal.press("f5")
-        terminal.wait_for("━ train  ━ val")  # the legend of the first curve
+        terminal.wait_until(lambda: any(Run(folder).epochs for folder in run_folders()))
         [worker] = terminal.process.children()
         terminal.process.kill()
     wait_until(lambda: is_gone(worker))

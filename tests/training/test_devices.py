@@ -131,7 +131,8 @@ def test_a_run_on_a_card_is_drawn_as_on_the_cpu(subject):
             train([folder])
             pictures.append(order.collect())
     assert pictures[1].content.kind != "blank"
-    assert pictures[1] == pictures[0]
+    on_cpu, on_card = (picture.model_dump_json() for picture in pictures)
+    assert on_card.replace('"device":"cuda"', '"device":"cpu"') == on_cpu  # a trace has settings
 
 
 @pytest.mark.parametrize(("count", "expected"), [(1, "cpu"), (2, "cuda:1")])

@@ -1,5 +1,6 @@
 """The set-up that every process needs before it trains."""
 
+import numpy as np
 import torch
 
 
@@ -8,4 +9,6 @@ def configure_process() -> None:
 
     Vanishing gradients reach numbers so small that processors handle them a hundred times slower.
     """
+    for dtype in (np.float32, np.float64):
+        np.finfo(dtype)  # NumPy 2.0 warns if it first looks these up afterwards
     torch.set_flush_denormal(True)
