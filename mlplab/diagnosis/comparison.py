@@ -1,7 +1,7 @@
 """Comparing two runs that were validated on the same examples: is one better, beyond noise?"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
@@ -111,6 +111,27 @@ def compare(before: Run | None, after: Run) -> Comparison:
     if metric == "auc" and after.started:  # it rests on the examples of the rare classes
         examples *= 2 * (1 - max(after.started.data.class_shares))
     return Comparison(was, now, metric, max(examples, 1))
+
+
+def leading_baseline(reference: Run) -> tuple[str, float] | None:
+    """Return the name and score of a simple model that is well ahead of the reference, or None."""
+    if not reference.baselines or leading_metric(reference) != reference.metric:
+        return None
+    name, best = max(reference.baselines.models.items(), key=lambda one: one[1].score)
+    lead = replace(compare(reference, reference), after=best.score)
+    return (name, best.score) if lead.matters else None
+
+
+def gap_of(run: Run, reference: Run) -> Comparison:
+    """Compare a run with what is within reach: the reference's score, or a leading baseline's."""
+    gap, baseline = compare(run, reference), leading_baseline(reference)
+    return replace(gap, after=baseline[1]) if baseline else gap
+
+
+def is_below_guessing(run: Run) -> bool:
+    """Return whether ignoring the inputs would do much better than the run's model."""
+    value, floor = measured(run), compare(None, run)
+    return value is None or replace(floor, before=value, after=floor.before).matters
 
 
 def is_worse(before: Run, after: Run) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlplab.diagnosis import remedies
 from mlplab.diagnosis.causes.cause import LIKELY
@@ -31,16 +31,20 @@ _Draft = tuple[str, str, Remedy | None]
 def suspected(run: Run) -> list[Hypothesis]:
     """Return the hypotheses for which the rules have good evidence, the likeliest first."""
     likely = (cause for cause in suspects(run) if cause.weight >= LIKELY)
-    return _testable(run, ((cause.name, cause.why, cause.first_remedy) for cause in likely))
+    drafts = [(cause.name, cause.why, cause.first_remedy) for cause in likely]
+    if run.settings.train.changes:  # every variant undoes the steering, so it is tried alone first
+        why = "Settings that were changed during training held it back."
+        drafts.insert(0, ("Steering", why, Remedy("Train with no steering", {})))
+    return _testable(run, drafts)
 
 
 def offered(run: Run, finding: Finding) -> list[Hypothesis]:
     """Return a hypothesis for each remedy of a finding, named for the cause that it undoes."""
     values = run.settings.flat()
 
-    def direction(remedy: Remedy) -> dict[str, bool]:
-        """Which settings it changes, and whether it raises each."""
-        return {key: _is_raised(values[key], new) for key, new in remedy.changes.items()}
+    def direction(remedy: Remedy) -> dict[str, object]:
+        """Which settings it changes, and which way."""
+        return {key: _direction(values[key], new) for key, new in remedy.changes.items()}
 
     known, drafts = [*suspected(run), *steadying(run)], []
     for remedy in finding.remedies:
@@ -86,8 +90,13 @@ def steadying(run: Run) -> list[Hypothesis]:
     return _testable(run, drafts)
 
 
-def _is_raised(old: object, new: object) -> bool:
-    return isinstance(old, int | float) and isinstance(new, int | float) and new > old
+def _direction(old: Any, new: Any) -> object:
+    """Return whether a number, or the sum of several, is raised. Any other value is its own way."""
+    try:
+        was, now = (sum(value) if isinstance(value, list) else value + 0 for value in (old, new))
+    except TypeError:
+        return new
+    return now > was
 
 
 def _context(run: Run) -> RunContext:

@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 
 from pydantic import TypeAdapter
 
-from mlplab.diagnosis.comparison import compare, describe_changes, leading_metric, measured
+from mlplab.diagnosis.comparison import (
+    compare,
+    describe_changes,
+    gap_of,
+    is_below_guessing,
+    leading_baseline,
+    leading_metric,
+    measured,
+)
 from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding, Remedy
 from mlplab.diagnosis.hypotheses import Hypothesis
@@ -51,7 +59,8 @@ def training_fault(run: Run) -> Finding | None:
 
 def is_harmless(fault: Finding, run: Run, reference: Run) -> bool:
     """Return whether the fault is a suspicion that the reference's score does not bear out."""
-    return fault.code in _HARMLESS_ALONE and not compare(run, reference).is_likely
+    costs_score = gap_of(run, reference).is_likely or is_below_guessing(run)
+    return fault.code in _HARMLESS_ALONE and not costs_score
 
 
 def no_signal(run: Run, reference: Run) -> Finding | None:
@@ -75,17 +84,19 @@ def tested_findings(
     others = [one for one in by_rule if one != fault and one.code != NO_SIGNAL]
     if nothing_to_learn := no_signal(subject, reference):
         return [nothing_to_learn]
-    if explanation:
+    if explanation and _bears_out(explanation, fault):
         kept = [one for one in others if one.severity != "info" or one.code == LEAK]
         return [_cause_found(fault, explanation, reference), *kept]
     scores = _beside_reference(subject, reference)
+    if subject.id != run.id:
+        scores = f"It was trained again for this, so these are not the run's own scores. {scores}"
     if fault and is_harmless(fault, subject, reference):
         evidence = f"{fault.evidence} It does no harm that can be measured. {scores}"
         return [*others, replace(fault, severity="info", evidence=evidence)]
     if fault:
         evidence = f"{fault.evidence} No change that was tried removed it. {scores}"
         return [replace(fault, evidence=evidence), *others]
-    gap = _gap_found(subject, reference)
+    gap = _gap_found(subject, reference, scores)
     return [gap, *others] if gap.severity != "info" else [*others, gap]
 
 
@@ -98,7 +109,7 @@ def with_leak_scores(leak: Finding, subject: Run, without: Run) -> Finding:
 def evidence_for(explanation: Explanation) -> str:
     """Return what the change won, and what its rivals did."""
     before, after = explanation.before, explanation.after
-    changes = describe_changes(before.settings, after.settings)
+    changes = describe_changes(before.settings, after.settings) or "training to the end"
     text = f"Only {changes}: {_metric(after)} {_score(before)} → {_score(after)}"
     if not compare(before, after).is_likely and before.epochs:
         was, now = (number(run.epochs[-1].val_loss) for run in (before, after))
@@ -106,6 +117,13 @@ def evidence_for(explanation: Explanation) -> str:
     for rival in explanation.rivals[:_RIVALS]:
         text += f"; only {describe_changes(before.settings, rival.settings)}: {_score(rival)}"
     return f"{text}."
+
+
+def _bears_out(explanation: Explanation, fault: Finding | None) -> bool:
+    """Whether the change won score, or else removed the fault and did not merely ease it."""
+    left = training_fault(explanation.after)
+    is_removed = not (fault and left and left.code == fault.code)
+    return is_removed or compare(explanation.before, explanation.after).is_likely
 
 
 def _cause_found(fault: Finding | None, explanation: Explanation, reference: Run) -> Finding:
@@ -117,6 +135,7 @@ def _cause_found(fault: Finding | None, explanation: Explanation, reference: Run
     causes[1:] = [cause[0].lower() + cause[1:] for cause in causes[1:]]
     reasons = dict.fromkeys(one.why for one in explanation.hypotheses)
     other_remedies = (one for one in fault.remedies if one.changes != explanation.remedy.changes)
+    remedies = [explanation.remedy, *_untried(explanation, list(other_remedies))]
     return replace(
         fault,
         title=f"{', and '.join(causes)}: {effect}" if causes else fault.title,
@@ -124,7 +143,7 @@ def _cause_found(fault: Finding | None, explanation: Explanation, reference: Run
             filter(None, [fault.evidence, evidence_for(explanation), _reference_score(reference)])
         ),
         cause=" ".join(reasons),
-        remedies=(explanation.remedy, *_untried(explanation, list(other_remedies))),
+        remedies=tuple(one for one in remedies if one.changes),
         tested=True,
     )
 
@@ -147,13 +166,13 @@ def _shortfall(run: Run, reference: Run) -> Finding:
     return Finding(code, "warning", max(len(run.epochs), 1), code, "", "")
 
 
-def _gap_found(run: Run, reference: Run) -> Finding:
+def _gap_found(run: Run, reference: Run, scores: str) -> Finding:
     """Return how a run with no fault and no known cause stands against the reference."""
-    gap, scores = compare(run, reference), _beside_reference(run, reference)
+    gap = gap_of(run, reference)
     if gap.matters:
         return replace(
             _shortfall(run, reference),
-            title="Well behind a reference network",
+            title="Well behind what the data allows",
             evidence=scores,
             cause="No change that was tried closed most of the gap.",
         )
@@ -170,7 +189,10 @@ def _beside_reference(run: Run, reference: Run) -> str:
 
 
 def _reference_score(reference: Run) -> str:
-    return f"A reference network on the same examples reaches {_score(reference)}."
+    text = f"A reference network on the same examples reaches {_score(reference)}"
+    if baseline := leading_baseline(reference):
+        text += f", and {baseline[0]} {score(baseline[1], reference.metric)}"
+    return f"{text}."
 
 
 def _metric(run: Run) -> str:

@@ -14,6 +14,7 @@ from mlplab.diagnosis import hypotheses, tested
 from mlplab.diagnosis.comparison import (
     compare,
     describe_changes,
+    gap_of,
     is_better,
     is_unsettled,
     is_worse,
@@ -58,7 +59,7 @@ class Experiments:
     """The trials that show what holds one run back.
 
     `subject` stands for the run among them. It is the run itself, or a repeat of it if the run was
-    cut short or validated on the test set.
+    cut short, validated on the test set, or stored without its metrics.
     """
 
     def __init__(self, runner: TrialRunner[Any], run: Run) -> None:
@@ -72,7 +73,8 @@ class Experiments:
         if (ended := self.reference.run.ended) and ended.status == "failed":
             raise InputError(f"The reference network could not train. {ended.message}")
         runner.publish(references=[trial.run.id for trial in candidates])
-        if runner.record.held_out or run.status not in ("finished", "diverged"):
+        is_complete = run.status == "diverged" or (run.status == "finished" and run.metrics)
+        if runner.record.held_out or not is_complete:
             self.subject = runner.add("No change", {})
             self._train([self.subject])
         else:
@@ -81,13 +83,14 @@ class Experiments:
     def diagnose(self) -> Explanation | None:
         """Publish the run's tested findings, and return the change that mends it, if one does."""
         subject, reference = self.subject.run, self.reference.run
-        fault, gap = tested.training_fault(self.run), compare(subject, reference)
+        fault, gap = tested.training_fault(self.run), gap_of(subject, reference)
         explanation = None
         if not tested.no_signal(subject, reference):
             if gap.matters or (fault and gap.is_likely):
                 explanation = self.close_gap(self.subject)
             if fault and not (explanation or tested.is_harmless(fault, subject, reference)):
                 explanation = self.steady(self.subject, fault)
+            explanation = explanation or self._stopped_too_soon()
         findings = tested.tested_findings(self.run, subject, reference, explanation)
         self.runner.publish(
             findings=[asdict(self._with_leak_scores(finding)) for finding in findings],
@@ -159,6 +162,15 @@ class Experiments:
         winner = next(trial for trial in fewest if not compare(trial.run, best.run).is_likely)
         return self._explanation(start, winner, [variants[winner]], list(variants))
 
+    def _stopped_too_soon(self) -> Explanation | None:
+        """Return what a run that was cut short gains from being trained to its end, if much."""
+        run, whole = self.run, self.subject.run
+        if not run.resumable or self.runner.record.held_out or not compare(run, whole).matters:
+            return None
+        why = f"It ended after {len(run.epochs):,} of {run.planned_epochs:,} epochs. Resume it."
+        hypothesis = Hypothesis("Stopped too soon", why, Remedy("Train to the end", {}))
+        return Explanation(run, whole, (hypothesis,), hypothesis.remedy, ())
+
     def _try_causes(self, parent: Trial) -> Variants:
         """Train variants of a trial: for the rules' suspects, and if need be the usual causes."""
         run, usual = parent.run, hypotheses.usual(parent.run)
@@ -226,7 +238,7 @@ class Experiments:
 
     def _share(self, start: Trial, trial: Trial) -> float:
         """Return how much of the gap from `start` to the reference a trial wins, beyond noise."""
-        won, gap = compare(start.run, trial.run), compare(start.run, self.reference.run)
+        won, gap = compare(start.run, trial.run), gap_of(start.run, self.reference.run)
         if trial.run.status != "finished" or not won.is_likely:
             return 0
         return won.gain / max(gap.gain, won.standard_error)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlplab.diagnosis import tested
-from mlplab.diagnosis.comparison import compare, is_unsettled, is_worse
+from mlplab.diagnosis.comparison import gap_of, is_unsettled, is_worse
 from mlplab.diagnosis.tested import Explanation
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
@@ -36,7 +36,9 @@ def _fix(runner: TrialRunner[FixRecord], experiments: Experiments) -> None:
     while steps:
         best = experiments.trial_of(steps[-1].after)
         kept = _on_all_rows(runner, best)
-        if kept.run.status == "finished" and not is_worse(given, kept.run):
+        if kept.run.status == "finished":
+            if is_worse(given, kept.run):
+                break  # going on to another step could be a choice made on the test set
             name = f"{given.name.removesuffix(' fixed')} fixed"
             result = RunFolder.create(kept.run.settings, name, runner.record.worker)
             copy_run(kept.run.folder, result)
@@ -68,7 +70,7 @@ def _steps(experiments: Experiments) -> list[Explanation]:
 
 def _narrow_gap(experiments: Experiments, best: Trial) -> Explanation | None:
     """Win more of the gap to the reference. Only a gap that matters is worth many changes."""
-    gap = compare(best.run, experiments.reference.run)
+    gap = gap_of(best.run, experiments.reference.run)
     if not gap.is_likely or gap.gain < NEAR:
         return None
     step = experiments.best_change(best)
@@ -91,5 +93,5 @@ def _on_all_rows(runner: TrialRunner[FixRecord], best: Trial) -> Trial:
 
 
 def _outcome(experiments: Experiments, best: Trial, kept: Trial) -> Outcome:
-    is_near = not compare(best.run, experiments.reference.run).matters
+    is_near = not gap_of(best.run, experiments.reference.run).matters
     return "cured" if is_near and not tested.training_fault(kept.run) else "improved"

@@ -6,11 +6,15 @@ import pytest
 from mlplab.diagnosis.comparison import Comparison
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.tested import current_findings
+from mlplab.runs.commands import Stop
+from mlplab.runs.folder import RunFolder
+from mlplab.runs.run import Run
 from mlplab.runs.searches import ExperimentRecord, diagnosis_folder, latest_diagnosis
 from mlplab.search import experiments
 from mlplab.settings.edit import change
 from mlplab.settings.presets import find_preset
-from tests.support.runs import train_stack, trained
+from mlplab.training.train import train
+from tests.support.runs import configured, train_stack, trained
 from tests.support.tables import hidden_product, normal, saved
 
 
@@ -97,3 +101,40 @@ def test_equally_good_models_are_seldom_told_apart(metric):
             scores = [np.mean(one < 0.85) for one in errors]
         clear += Comparison(*scores, metric, examples).is_clear
     assert 0 < clear / 400 < 0.08
+
+
+def test_a_simple_model_that_beats_the_reference_is_the_score_to_reach(tmp_path):
+    table = normal(200, 80).assign(y=lambda t: t.sum(axis=1) + 0.3 * normal(200, 1, seed=1).x0)
+    path = saved(table, tmp_path / "t.csv")
+    run = trained(
+        f"data.source={path} data.target=y model.hidden= model.init=torch train.epochs=40"
+    )
+    assert run.best.val_score < run.baselines.linear.score - 0.2
+    finding = diagnosed(run)[0]
+    assert finding.severity != "info"
+    assert "a linear model 0.99" in finding.evidence
+
+
+def test_a_network_far_below_guessing_is_never_harmless(tmp_path):
+    table = normal(600, 4).assign(y=lambda t: 0.3 * t.x0 + normal(600, 1, seed=5).x0)
+    run = trained(f"data.source={saved(table, tmp_path / 't.csv')} data.target=y optimizer.lr=1e-7")
+    assert run.best.val_score < -1
+    assert diagnosed(run)[0].severity != "info"
+
+
+def test_steering_is_blamed_for_its_own_harm():
+    run = trained("data.source=peaks optimizer.lr=0.01 train.changes=8:optimizer.lr=1e-7")
+    finding = diagnosed(run)[0]
+    assert (finding.title.partition(":")[0], finding.tested) == ("Steering", True)
+    assert finding.remedies[0].changes == {"train.changes": []}
+
+
+def test_a_stopped_run_is_not_given_the_score_that_it_would_have_reached():
+    settings = configured("data.source=spirals data.samples=600 optimizer.lr=0.01 train.epochs=150")
+    folder = RunFolder.create(settings, "test")
+    train([folder], until=2)
+    folder.send(Stop())
+    train([folder])
+    finding = diagnosed(Run(folder))[0]
+    assert finding.title.startswith("Stopped too soon")
+    assert finding.severity == "warning"
