@@ -6,7 +6,6 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from queue import Queue
 from typing import Any
@@ -56,17 +55,6 @@ def train_sweep(id: str, cluster: str) -> None:
     summaries()  # so that the next list of runs need not read all these logs
 
 
-def diagnose(waiting: JobQueue, path: str) -> None:
-    """Diagnose the run in this folder by experiment, and draw any pictures asked for meanwhile."""
-
-    def draw_waiting_pictures() -> None:
-        while not waiting.empty() and (job := waiting.queue[0]) and job[0] == "draw_picture":
-            waiting.get()
-            draw_picture(**job[1])
-
-    experiments.diagnose(path, between_trials=draw_waiting_pictures)
-
-
 def tune(path: str) -> None:
     """Run the tuning in this folder."""
     from mlplab.search import tuning  # no other job should wait for Optuna to load
@@ -89,19 +77,24 @@ def preload_images(source: str, folder: str) -> None:
 JOBS: dict[str, Callable[..., None]] = {
     "train": train_run,
     "sweep": train_sweep,
+    "diagnose": experiments.diagnose,
     "fix": fix,
     "find_rate": find_rate,
     "tune": tune,
     "join_torchrun": join_torchrun,
     "preload_images": preload_images,
-    "draw_picture": draw_picture,
 }
 
 
 def _read_jobs(waiting: JobQueue) -> None:
+    """Queue the jobs from standard input, but draw pictures at once: a job can take minutes."""
     try:
         for line in sys.stdin:
-            waiting.put(json.loads(line))
+            job, arguments = json.loads(line)
+            if job == "draw_picture":
+                draw_picture(**arguments)
+            else:
+                waiting.put((job, arguments))
     finally:
         waiting.put(None)
 
@@ -113,9 +106,8 @@ def main(name: str) -> None:
     torch.set_num_threads(devices.THREADS)
     waiting: JobQueue = Queue()
     threading.Thread(target=_read_jobs, args=[waiting], daemon=True).start()
-    jobs = JOBS | {"diagnose": partial(diagnose, waiting)}
     for job, arguments in iter(waiting.get, None):
-        jobs[job](**arguments)
+        JOBS[job](**arguments)
         if not cuda.release():
             break  # only a new process can use CUDA again, and the playground will start one
     sys.stderr.flush()

@@ -4,7 +4,7 @@ A reference network shows what is within reach. Then variants of the run each ch
 the cause is the smallest change that wins most of the gap. Only validation data is consulted.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -43,7 +43,7 @@ COSTLY_SECONDS, SCREENING, FINALISTS = 2.0, 0.2, 2
 Variants = dict[Trial, Hypothesis]
 
 
-def diagnose(path: str, between_trials: Callable[[], None] = lambda: None) -> None:
+def diagnose(path: str) -> None:
     """Diagnose the run in this folder by experiment. This is a worker's job."""
     folder = RunFolder(Path(path))
     # The folder may have been deleted while this job waited.
@@ -51,7 +51,6 @@ def diagnose(path: str, between_trials: Callable[[], None] = lambda: None) -> No
         suppress(InputError),
         TrialRunner(diagnosis_folder(folder), ExperimentRecord).record_failures() as runner,
     ):
-        runner.between_stacks = between_trials
         Experiments(runner, Run(folder)).diagnose()
 
 

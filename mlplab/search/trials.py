@@ -85,7 +85,6 @@ class TrialRunner(Generic[R]):
         self.training: dict[RunFolder, Trial] = {}  # those that a pool has now
         self.notices: list[str] = []  # from work that belongs to no trial
         self.load = LatestData()
-        self.between_stacks: Callable[[], None] = lambda: None  # other work that should not wait
         self.settings = self.record.settings
         if self.settings.data.validation == "test":
             self.settings = change(self.settings, {"data.validation": HELD_OUT})
@@ -141,7 +140,6 @@ class TrialRunner(Generic[R]):
             on_gpu = place.device.type != "cpu" and bool(devices.listed(place.device))
             for stack in group.split(on_gpu):
                 members = [due[folder] for folder in stack.folders]
-                self.between_stacks()
                 self.check_for_stop()
                 self._share_baselines(members)
                 self.publish(members)
