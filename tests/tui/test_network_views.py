@@ -34,12 +34,12 @@ async def test_the_diagram_follows_the_form_and_then_the_run():
         await player.sees("∇")
         assert weights(view) != first
 
-        # The worker is busy, so this network has its shape alone, and none of the run's numbers.
+        # Another network has none of the run's numbers, and is drawn while the run trains on.
         await player.press("3", "0", "0")
         await player.sees("2×300")
-        assert weights(view) is None and "∇" not in player.text
-        await player.press("f6")
+        assert "∇" not in player.text
         await player.until(lambda: view._picture)
+        assert player.session.running
         assert view.when == "not trained yet" and len(view._picture.content.layers[1].means) == 128
 
 

@@ -13,7 +13,6 @@ from mlplab.pictures.render.canvas import Target
 from mlplab.pictures.render.formulas import Explanation
 from mlplab.pictures.render.scene import Outline
 from mlplab.pictures.render.steps import Step, steps_of
-from mlplab.runs.run import Run
 from mlplab.settings.schema import Settings
 from mlplab.tui.results.network_picture import NetworkPicture
 
@@ -77,11 +76,6 @@ class BackpropView(NetworkPicture, can_focus=True):
     _explained: tuple[object, Explanation, Trace] | None = None
     _announced: object = None
     _targets: dict[tuple[int, int], Target] = {}
-
-    @property
-    def drawn_run(self) -> Run | None:
-        """A run that is under way keeps the worker, so it is shown whatever the form says."""
-        return self.session.running or super().drawn_run
 
     @property
     def trace(self) -> Trace | None:

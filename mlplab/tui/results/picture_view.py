@@ -154,8 +154,7 @@ class PictureView(Drawing):
         if not (self.size.area and self.tab_title("any")) or (run and not run.started):
             return None
         sketch = None if run else self.sketch
-        # A table can take long to read, and a worker that trains does no other job.
-        if not run and (sketch is None or sketch.data.is_table or self.session.running):
+        if not run and (sketch is None or sketch.data.is_table):  # a table can take long to read
             return None
         request = self.make_request(*self.size, self.page + pages_on)
         return request.model_copy(update={"best": self.best and self.HAS_BEST, "sketch": sketch})

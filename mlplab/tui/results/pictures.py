@@ -29,8 +29,7 @@ class DataPicture(RunPicture):
     @property
     def drawn_run(self) -> Run | None:
         run = self.watched.run
-        is_outdated = run and run.ended and self.planned and self.planned.data != run.settings.data
-        return None if is_outdated else run
+        return None if run and self.planned and self.planned.data != run.settings.data else run
 
     @property
     def sketch(self) -> Settings | None:
@@ -100,8 +99,8 @@ class Samples(DataPicture):
 
     @property
     def drawn_run(self) -> Run | None:
-        """Only a run that keeps the worker busy, since the images do not depend on it."""
-        return self.session.running
+        """None, since the images depend on the form alone."""
+        return None
 
     def tab_title(self, usual: str) -> str | None:
         return usual if self.source in IMAGE_SOURCES else None
@@ -110,8 +109,7 @@ class Samples(DataPicture):
         return tiles.samples_request(width, height)
 
     def still_serves(self, settings: Settings) -> bool:
-        now = run.settings if (run := self.drawn_run) else self.planned
-        return bool(now and now.data == settings.data)
+        return bool(self.planned and self.planned.data == settings.data)
 
     def draw_picture(
         self, content: Content, request: PictureRequest, width: int, height: int
@@ -121,7 +119,8 @@ class Samples(DataPicture):
         return tiles.samples_view(content, augment, self.palette, width, height)
 
     def _run_position(self) -> object:
-        return bool(self.session.running)
+        """Whether a run has started, which may have downloaded the images."""
+        return bool(self.watched.run and self.watched.run.started)
 
 
 class ImagePicture(RunPicture):
