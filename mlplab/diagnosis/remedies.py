@@ -34,6 +34,8 @@ def _set(context: RunContext, action: str, key: str, value: Any) -> Remedy | Non
     old = getattr(getattr(context.settings, section), name)
     if _shown(old) == _shown(value):
         return None
+    if isinstance(value, bool):
+        return Remedy(f"{action} {_shown(value)}", {key: value})
     return Remedy(f"{action} from {_shown(old)} to {_shown(value)}", {key: value})
 
 

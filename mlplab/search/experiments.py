@@ -66,7 +66,8 @@ class Experiments:
         self.runner, self.run, self.data = runner, run, run.started.data
         self._require_same_rows()
         sound = references(runner.settings, self.data)
-        candidates = [runner.add("A reference network", changes) for changes in sound]
+        titles = ["A reference network", "The reference network with dropout"]
+        candidates = [runner.add(*pair) for pair in zip(titles, sound, strict=False)]
         self._train(candidates)
         self.reference = max(candidates, key=lambda trial: compare(None, trial.run).after)
         if (ended := self.reference.run.ended) and ended.status == "failed":

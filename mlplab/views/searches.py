@@ -99,13 +99,14 @@ def _doing(search: Search[Any]) -> str:
 
 def _effort(search: Search[Any]) -> Text:
     trials = counted(len(search.record.trials), "trial")
-    return small_print(search, f"{trials} cost as much as {search.record.cost:.1f} runs.")
+    return small_print(search, f"This took {trials}, on the run's own examples.")
 
 
 def gain(before: Run, after: Run) -> Text:
-    """Show the best score before and after a change, and the last loss too if it had climbed."""
+    """Show the score before and after a change, and the last loss too if it had climbed."""
     was, now = (
-        score(run.best.val_score, run.metric) if run.best else "no score" for run in (before, after)
+        score(run.headline.val_score, run.metric) if run.headline else "no score"
+        for run in (before, after)
     )
     if before.resumable:  # or the change would get the credit for the missing epochs
         was += f" (stopped after {counted(len(before.epochs), 'epoch')})"

@@ -216,6 +216,9 @@ def narrow_layer(state: EpochState) -> Cause | None:
     if not widths or min(widths) >= max(remedies.LEAST_WIDTH, context.data.outputs):
         return None
     needed = max(4, context.data.outputs)
+    if min(widths) >= max(needed, context.data.inputs):  # few units, but nothing is squeezed
+        why = f"With only {min(widths)} units, a layer can represent only simple shapes."
+        return Cause("Network too small", why, (remedies.wider(context),), POSSIBLE)
     return Cause(
         "Network too small",
         f"Layer {widths.index(min(widths)) + 1} is a bottleneck: all information must pass through"
