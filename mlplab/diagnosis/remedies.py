@@ -34,8 +34,6 @@ def _set(context: RunContext, action: str, key: str, value: Any) -> Remedy | Non
     old = getattr(getattr(context.settings, section), name)
     if _shown(old) == _shown(value):
         return None
-    if isinstance(value, bool):
-        return Remedy(f"{action} {_shown(value)}", {key: value})
     return Remedy(f"{action} from {_shown(old)} to {_shown(value)}", {key: value})
 
 
@@ -281,12 +279,12 @@ def batch_norm(context: RunContext) -> Remedy | None:
     # The statistics of a handful of rows are mostly noise.
     if not context.layers or context.settings.train.batch_size < 8:
         return None
-    return _set(context, "Turn batch norm", "model.batch_norm", True)
+    return _set(context, "Change batch norm", "model.batch_norm", True)
 
 
 def no_batch_norm(context: RunContext) -> Remedy | None:
     """Turn off batch normalization."""
-    return _set(context, "Turn batch norm", "model.batch_norm", False)
+    return _set(context, "Change batch norm", "model.batch_norm", False)
 
 
 def residual(context: RunContext) -> Remedy | None:
@@ -294,7 +292,7 @@ def residual(context: RunContext) -> Remedy | None:
     widths = context.settings.model.hidden
     if not any(width == before for before, width in pairwise(widths)):
         return None
-    return _set(context, "Turn residual connections", "model.residual", True)
+    return _set(context, "Change residual connections", "model.residual", True)
 
 
 def highest_dropout(context: RunContext) -> float:
