@@ -22,7 +22,7 @@ from mlplab.views.text import one_line, plain, printable
 _OWN_CHAPTER = "Your own"  # for presets that name none
 
 _SYMBOLS = {"<=": "≤", ">=": "≥", "!=": "≠"}
-_SEPARATOR = Text(" · ", "dim")
+_SEPARATOR = Text.assemble((" · ", "dim"))  # a style of its own would dim all that it joins
 
 
 def chapter_of(preset: Preset) -> str:
@@ -71,7 +71,7 @@ def condition_words(condition: Condition) -> str:
     if isinstance(value, float):  # in full, since it is a limit
         is_share = name in MEASURES and MEASURES[name].is_share
         value = f"{100 * value:.10g}%" if is_share else f"{value:,.10g}"
-    return one_line(f"{title} {_SYMBOLS.get(comparison, comparison)} {format_value(value)}")
+    return one_line(f"{title} {_SYMBOLS.get(comparison, comparison)} {_value_words(value)}")
 
 
 def goal_words(step: Step) -> str:
@@ -91,7 +91,7 @@ def goal_standing(step: Step, settings: Settings, run: Run | None, seeds_met: in
     if step.seeds > 1:
         parts.append(Text(f"{seeds_met} of {step.seeds} seeds"))
     if changed := checker.broken_locks(step) if checker else step.changed_keys(values):
-        fixed = format_value(_collapsed(changed[0], step.fixed[changed[0]]))
+        fixed = _value_words(_collapsed(changed[0], step.fixed[changed[0]]))
         parts.append(plain(f"✗ {setting_title(changed[0])} must stay {fixed}", "red"))
     return _SEPARATOR.join(parts)
 
@@ -113,7 +113,7 @@ def locked_words(step: Step) -> str:
 def solution_words(step: Step) -> str:
     """Return the changes that a step's solution makes, or "" if it has none."""
     changes = differences(step.settings, step.solution or step.settings)
-    return ", ".join(f"{setting_title(k)} {format_value(new)}" for k, (_, new) in changes.items())
+    return ", ".join(f"{setting_title(k)} {_value_words(new)}" for k, (_, new) in changes.items())
 
 
 def run_goals(run: Run) -> Text:
@@ -155,9 +155,19 @@ def _mark(check: Check | None, hides_diagnosis: bool) -> Text:
         words = f"{found:.1%}" if MEASURES[name].is_share else figure(found)
     elif name == "finding":
         words = found.replace("_", " ")
+    elif name == "model.hidden" and found:
+        words = f"{'layers' if found[1:] else 'a layer'} of {_value_words(found)}"
     else:
-        words = format_value(_collapsed(name, found))
+        words = _value_words(_collapsed(name, found))
     return Text(f" ✗ ({one_line(words)})", "red")
+
+
+def _value_words(value: Any) -> str:
+    """A setting's value, with a list written out as "8, 4 and 2"."""
+    if not isinstance(value, list | tuple):
+        return format_value(value)
+    *others, last = [format_value(item) for item in value] or ["none"]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _collapsed(key: str, value: Any) -> Any:

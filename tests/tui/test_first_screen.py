@@ -168,3 +168,13 @@ async def test_the_palette_exports_and_predicts_and_replaces_no_file(tmp_path, m
         await player.press(*"epochs.csv", "enter")
         await player.until(Path("epochs.csv").exists)
         assert "val_loss" in Path("epochs.csv").read_text()
+
+
+async def test_the_hint_names_the_keys_of_a_choice_and_live_mode_explains_itself():
+    async with playground("model.hidden=4") as player:
+        await player.sees("Tab: next column")
+        assert "Enter opens the list" not in player.text
+        await player.press("tab")
+        await player.sees("Enter opens the list")
+        await player.press("a")
+        await player.sees("Live mode: each edit")

@@ -42,7 +42,8 @@ async def test_every_setting_can_be_reached_and_seen_on_a_small_screen():
             for _ in range(len(player.app.screen.focus_chain)):
                 field = player.app.focused
                 if hasattr(field, "key") and field.key.name not in reached:
-                    await player.sees(field.key.help[:30])
+                    words = field.key.help[:30]  # which may wrap
+                    await player.until(lambda words=words: words in " ".join(player.text.split()))
                     await player.until(lambda field=field: is_on_top(field))
                     reached.add(field.key.name)
                 player.app.screen.focus_next()

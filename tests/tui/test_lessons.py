@@ -5,7 +5,7 @@ from mlplab.lessons.record import lesson_fields
 from mlplab.settings.lesson_steps import KEY_NAMES, TABS
 from mlplab.settings.presets import find_preset
 from mlplab.tui.lessons.keys import key_label
-from mlplab.tui.results.view_area import VIEWS
+from mlplab.tui.results.view_area import VIEWS, ViewArea
 from tests.support.lessons import HOMEWORK, QUICK, lesson_file
 from tests.support.playground import clicks, playground
 
@@ -22,12 +22,13 @@ async def test_a_newcomer_finishes_three_lessons_with_the_keys_that_they_name():
         for words, keys in [
             ("Press t to train it", "t"),
             ("l Next step", "l"),
-            ("Type 1 for the first layer", "1t"),
+            ("a layer of 1 unit ✗ (layers of 4 and 4)", "1t"),
             ("l Next lesson", "l"),
             ("Lesson: line", "t"),
             ("l Next step", "l"),
             ("l Answer", "l"),
-            ("2  Only straight lines", "2"),
+            ("2  Only straight lines", "1"),
+            ("✗ Not “Any curve”", "2"),
             ("l Next lesson", "l"),
             ("Lesson: xor", "t"),
             ("l Next step", "l"),
@@ -43,6 +44,29 @@ async def test_a_newcomer_finishes_three_lessons_with_the_keys_that_they_name():
         await player.press("escape", "j", "end", "up", "up", "enter", "enter")  # start again
         await player.sees("xor · step 1 of 2 ○○")
         await player.until(lambda: player.form.settings == find_preset("xor").settings)
+
+
+async def test_the_answers_leave_the_question_and_the_picture_in_view():
+    async with playground(find_preset("line")) as player:
+        await player.press("j", "down", "enter")  # skip to the question
+        await player.sees("l Answer")
+        await player.press("l")
+        await player.sees("3  Only circles")
+        box = player.app.screen.query_one("#box").region
+        for widget in (player.app.playground.lesson, player.app.playground.query_one(ViewArea)):
+            assert not box.overlaps(widget.region)
+
+
+async def test_a_failed_run_leaves_the_boundary_in_view_and_takes_no_credit_for_the_goal():
+    async with playground(find_preset("xor")) as player:
+        await player.press("t")
+        await player.sees("✓ Goal met: accuracy")
+        await player.press("N", "t")
+        await player.sees("! No hidden layer")
+        assert "✓ Goal met by an earlier run: accuracy" in player.text
+        await player.send()
+        views = player.app.playground.query_one(ViewArea).views
+        assert all(views[name].display for name in ("Network", "Boundary", "Curves"))
 
 
 async def test_a_student_works_through_a_folder_and_hands_in(tmp_path, monkeypatch):

@@ -49,7 +49,7 @@ async def test_stepping_steering_and_repeating_a_run():
 async def test_a_paced_run_left_paused_says_so_and_can_be_resumed():
     async with playground("train.epochs=100", paced=True) as player:
         await player.press("f5")
-        await player.sees("paced")
+        await player.sees("slowed so you can watch")
         await player.sees("F5 Pause")
         await player.press("f5")
         await player.sees("F5 Go on")

@@ -8,6 +8,7 @@ from mlplab.errors import InputError
 from mlplab.tui.common.actions import key_for
 from mlplab.tui.form.buttons import ActionButton
 from mlplab.tui.form.fields import ChoiceField, TextField
+from mlplab.tui.form.layers import LayerRow
 from mlplab.views.text import printable
 
 _BRIEF_LINES = 2
@@ -42,9 +43,18 @@ class Hint(Static):
             self.update(text, layout=max(lines, least) != self.size.height)
 
 
+def _keys(field: TextField | ChoiceField) -> str:
+    """What a newcomer would not guess: that a choice is not typed, and how to cross the table."""
+    words = "Enter opens the list. " if isinstance(field, ChoiceField) and field.key.choices else ""
+    if isinstance(field.parent, LayerRow) and field is not field.parent.fields[-1]:
+        words += "Tab: next column. "
+    return words
+
+
 def _help(field: TextField | ChoiceField) -> Text:
     key = field.key
-    text = Text.assemble((field.context or key.name, "bold"), " ", key.help)
+    # The keys come before the help, whose end may be cut off.
+    text = Text.assemble((field.context or key.name, "bold"), " ", _keys(field), key.help)
     if field.has_class("-locked"):
         text.append(" The lesson has locked it.", "bold")
     elif key.usual:

@@ -40,7 +40,7 @@ class Help(Dialog[None]):
 
     def contents(self) -> ComposeResult:
         keys = Table.grid(padding=(0, 2))
-        for style in ("bold blue", "bold", ""):
+        for style in ("bold", "bold", ""):
             keys.add_column(style=style, no_wrap=bool(style))
         for one in self.actions:
             if one.keys:
@@ -55,7 +55,7 @@ class Help(Dialog[None]):
             self.topics.rotate(-by)
             (title, words), *others = self.topics
             following = "".join(f"  {other}" for other, _ in others)
-            tabs = Text.assemble(plain(f" {title} ", "bold reverse blue"), plain(following, "dim"))
+            tabs = Text.assemble(plain(f" {title} ", "bold reverse"), plain(following, "dim"))
             self.topic.update(Text.assemble(tabs, "\n", words))
 
 

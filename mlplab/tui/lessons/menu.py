@@ -29,13 +29,19 @@ class LessonMenu(Dialog[Act]):
     )
 
     def __init__(
-        self, heading: str, words: Text, answers: Mapping[str, Act], commands: Mapping[str, Act]
+        self,
+        heading: str,
+        words: Text | None,
+        answers: Mapping[str, Act],
+        commands: Mapping[str, Act],
     ) -> None:
+        """With no `words` it covers only the form, so that the lesson and the pictures show."""
         super().__init__(heading)
+        self.set_class(words is None, "-over-form")
         self.words, self.answers, self.commands = words, answers, commands
 
     def contents(self) -> ComposeResult:
-        yield VerticalScroll(Static(self.words), classes="words", can_focus=False)
+        yield VerticalScroll(Static(self.words or ""), classes="words", can_focus=False)
         answers = [plain(f"{n}  {answer}", "bold") for n, answer in enumerate(self.answers, 1)]
         rule = [None] if answers else []
         yield OptionList(*answers, *rule, *map(plain, self.commands), compact=True)

@@ -141,7 +141,8 @@ class LessonPanel(Drawing):
         elif not self.display:
             self._come_back(self.preset)
         elif menu or self._is_cut or not self.is_met:
-            ask(self, self._menu(self.preset), self._act)
+            asks = bool(self.step and self.step.choices) and not (menu or self._is_cut)
+            ask(self, self._menu(self.preset, answers_only=asks), self._act)
         else:
             self._act(self._go_on)
 
@@ -224,7 +225,10 @@ class LessonPanel(Drawing):
     def _goal_line(self, step: Step) -> Text:
         progress = self._progress
         if self.is_met:
-            words = f"Right: {step.answer}" if step.choices else f"Goal met: {goal_words(step)}"
+            run = self.watched.run
+            is_another = run and step.seeds == 1 and not GoalChecker(run).meets(step)
+            by = " by an earlier run" if is_another else ""
+            words = f"Right: {step.answer}" if step.choices else f"Goal met{by}: {goal_words(step)}"
             line = Text.assemble((f"✓ {one_line(words)}", "bold green"))
             if progress.finished and self.preset and self.preset.course_folder:
                 line += lesson_words(" · {key:lesson_menu} to hand in")
@@ -261,7 +265,7 @@ class LessonPanel(Drawing):
         progress = self._progress
         return "Next step" if progress.position + 1 < len(progress.steps) else "Next lesson"
 
-    def _menu(self, preset: Preset) -> LessonMenu:
+    def _menu(self, preset: Preset, answers_only: bool) -> LessonMenu:
         step, position = self.step, self._progress.position
         heading, parts, answers = f"Lesson: {one_line(preset.name)}", lesson_parts(preset), {}
         commands: dict[str, Act] = {}
@@ -288,6 +292,8 @@ class LessonPanel(Drawing):
             commands["Start this lesson again"] = self._ask_to_start_again
             commands["Hand in"] = self._hand_in
         commands["Leave the lesson"] = self._leave
+        if answers_only:  # the panel shows the question
+            return LessonMenu("Your answer", None, answers, commands)
         return LessonMenu(heading, Text("\n\n").join(filter(None, parts)), answers, commands)
 
     def _act(self, act: Act) -> None:
@@ -297,6 +303,8 @@ class LessonPanel(Drawing):
 
     def _answer(self, choice: str) -> None:
         self._progress.answer(self._progress.position, choice)
+        if not self.is_met:
+            self.proceed()  # to try again
 
     def _solve(self, step: Step) -> None:
         self.post_message(self.Prepare(step.solution, _first_change(step), ""))

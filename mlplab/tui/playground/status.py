@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from mlplab.formatting import duration, score, short_count
+from mlplab.formatting import counted, duration, score, short_count
 from mlplab.runs.events import ClassMetrics
 from mlplab.runs.run import Run
 from mlplab.tui.common.actions import key_for
@@ -10,10 +10,11 @@ from mlplab.tui.common.run_view import Drawing
 from mlplab.tui.session import paced_seconds
 from mlplab.views.metrics import score_text
 from mlplab.views.progress import preparation, seconds_left, seconds_per_epoch
-from mlplab.views.summary import effort, pause_place
+from mlplab.views.summary import pause_place
 from mlplab.views.text import STATUS_STYLES, bar, plain
 
 _ROOMY = 110
+_WIDE = 130  # with less, the number of epochs would push the device off the line
 _NAME = 10  # cells that are kept for the preset's name
 
 
@@ -29,7 +30,7 @@ class StatusLine(Drawing):
 
     def draw(self, width: int, height: int) -> Text:
         run, roomy = self.watched.run, width >= _ROOMY
-        parts = _state(run, width // 10, self.watched.paced) + _speed(run, roomy) if run else []
+        parts = _state(run, width, self.watched.paced) + _speed(run, roomy) if run else []
         parts = parts or [_train_prompt()]
         gap = Text("   " if roomy else "  ")
         edited = Text(" (edited)" if roomy else "*", "dim") if self.edited else Text()
@@ -41,31 +42,38 @@ class StatusLine(Drawing):
         name.truncate(max(width - right.cell_len - edited.cell_len - 2, 8), overflow="ellipsis")
         left = Text.assemble(name, edited)
         if left.cell_len + right.cell_len + 10 <= width:
-            left = Text.assemble(("mlplab  ", "bold blue"), left)
+            left = Text.assemble(("mlplab  ", "bold"), left)
         return Text.assemble(left, " " * max(width - left.cell_len - right.cell_len, 1), right)
 
 
 def _train_prompt() -> Text:
-    return Text.assemble("Press ", (key_for("train"), "bold blue"), " to train")
+    return Text.assemble("Press ", (key_for("train"), "bold"), " to train")
 
 
-def _state(run: Run, bar_width: int, paced: bool) -> list[Text]:
+def _state(run: Run, width: int, paced: bool) -> list[Text]:
     if run.ended:
         status = Text(run.status.capitalize(), f"bold {STATUS_STYLES[run.status]}")
-        return [status, *_score(run), Text(effort(run))] if run.epochs else [status]
+        # "Computed", since a run that was slowed or paused took longer to watch.
+        epochs = f"{counted(len(run.epochs), 'epoch')} " * (width >= _WIDE)
+        effort = Text(f"{epochs}computed in {duration(run.seconds)}")
+        return [status, *_score(run), effort] if run.epochs else [status]
     if not run.started:
         received, size, words = preparation(run)
-        return [*([bar(received / size, bar_width)] if size else []), plain(words)]
+        return [*([_bar(received / size, width)] if size else []), plain(words)]
     done, total = run.epochs_done, run.planned_epochs
     if place := pause_place(run):
         return [Text.assemble(("Paused ", "bold yellow"), place)]
     # Padded, so that the line does not shift as the numbers change.
     epoch = str(min(int(done) + 1, total)).rjust(len(str(total)))
-    parts = [bar(done / total, bar_width), Text(f"epoch {epoch}/{total}")]
+    parts = [_bar(done / total, width), Text(f"epoch {epoch}/{total}")]
     if (left := seconds_left(run)) is not None:
         held_back = paced and left < paced_seconds(total) * (1 - done / total)
-        parts.append(Text(f"{'paced':>11}" if held_back else f"{duration(left):>6} left"))
+        parts.append(Text("slowed so you can watch" if held_back else f"{duration(left):>6} left"))
     return parts
+
+
+def _bar(share: float, line_width: int) -> Text:
+    return Text(bar(share, line_width // 10).plain)  # without its blue, which here is a class
 
 
 def _score(run: Run) -> list[Text]:

@@ -120,7 +120,7 @@ class SteerPanel(Drawing, can_focus=True):
             lines.append(Text.assemble(name, (f" {value} ", "reverse" if on else "")))
         lines.append(Text())
         for key, words in zip((*_BUTTONS, "esc"), self._key_descriptions(run), strict=True):
-            lines.append(Text.assemble((f"{key:<7}", "bold blue"), words))
+            lines.append(Text.assemble((f"{key:<7}", "bold"), words))
         room = max(height - len(lines) - 2, 0)
         made = self._changes(run) if run else []
         lines += [Text(), Text("Changes", "bold"), *made[len(made) - min(room, len(made)) :]]

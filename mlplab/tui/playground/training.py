@@ -85,7 +85,11 @@ class TrainingScreen(Screen[None]):
         """Switch live mode on or off."""
         self.live = not self.live
         self._train_if_live()
-        if self.live and not self._is_cheap(self.form.settings):
+        if self.live and self._is_cheap(self.form.settings):
+            self.notify(
+                f"Live mode: each edit now trains at once. Press {key_for('live')} to turn it off."
+            )
+        elif self.live:
             self.notify(
                 "Live mode trains only what takes a few seconds, and a table after its first run."
                 f" For this one, press {key_for('train')}."
@@ -234,7 +238,8 @@ class TrainingScreen(Screen[None]):
         failed = watched.run and watched.run.ended and watched.run.ended.message
         has_news = watched.faulty or watched.previous or failed
         panel.set_class(not (has_news if crowded else watched.run), "-quiet")
-        panel.set_class(crowded or not has_news, "-brief")
+        panel.set_class(not has_news, "-brief")
+        panel.set_class(crowded, "-one-line")
         panel.set_class(self.lesson.hides_diagnosis, "-hidden")
 
     def _update_key_bar(self) -> None:

@@ -88,13 +88,18 @@ class Diagnosis(VerticalScroll, RunView):
         self.set_class("error" in faults, "-error")
         self.set_class(bool(faults), "-warning")
         count = f" · {counted(len(faults), 'problem')}" if faults else ""
-        if self.border_title != f"Diagnosis{count}":  # setting it repaints the whole panel
-            self.border_title = f"Diagnosis{count}"
+        one_line = self.size.height == 1  # with no lower border, on which to name the key
+        title = f"Diagnosis{count}" + f" · {key_for('diagnosis')} more" * one_line
+        if self.border_title != title:  # setting it repaints the whole panel
+            self.border_title = title
         cramped = self.size.height < _CRAMPED
-        can_test = bool(run and run.ended and run.probes)
+        can_test = bool(run and run.ended and run.probes) and not one_line
         untested = can_test and not (self.watched.tested or self.watched.testing)
         lines_of = partial(_finding, numbers=itertools.count(1), cramped=cramped, untested=untested)
         blocks = [_change(self.watched.previous, run, self.size.width - 2 if cramped else None)]
+        if one_line:  # a fault comes first, and then the scores before and after
+            blocks = [] if faults else [blocks[0][-1:]]
+            self.scroll_home(animate=False)
         blocks += [lines_of(one) for one in findings if one.severity != "info"]
         if run:
             testing = [_line("…", "Testing by experiment", "dim")] if self.watched.testing else []
