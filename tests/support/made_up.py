@@ -3,12 +3,14 @@
 import json
 import math
 import random
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from subprocess import CompletedProcess
 from unittest import mock
 
 from mlplab.data.dataset import load_dataset
+from mlplab.diagnosis.diagnose import diagnose
 from mlplab.pictures import protocol as pictures
 from mlplab.pictures.compute.backprop import draw_trace
 from mlplab.pictures.compute.network import draw_network
@@ -81,6 +83,7 @@ def store_fix(faulty, fixed):
         trials=[trial("1", {}, faulty, "Overfitting"), trial("2", changes, fixed, "")],
         chosen="2",
         cost=2.5,
+        findings=[asdict(finding) for finding in diagnose(faulty)],
         outcome="cured",
         result=fixed.id,
         ended=events.Ended(status="finished"),
