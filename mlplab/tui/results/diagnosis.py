@@ -25,6 +25,7 @@ MarkedLine = tuple[Text, Text]  # a mark, and the words that hang from it
 _MARKS = {"info": "i", "warning": "!", "error": "✗"}
 _REFERENCE = "reference"  # the code of the note that compares a run with a reference network
 _CRAMPED = 6  # lines. With fewer, what to do must come before why
+_NARROW = 60  # columns. With fewer, the evidence alone can fill the panel
 _WATCHED_FOR = (
     "a diverging, NaN or oscillating loss, overfitting, underfitting,"
     " and vanishing or exploding gradients"
@@ -95,7 +96,13 @@ class Diagnosis(VerticalScroll, RunView):
         cramped = self.size.height < _CRAMPED
         can_test = bool(run and run.ended and run.probes) and not one_line
         untested = can_test and not (self.watched.tested or self.watched.testing)
-        lines_of = partial(_finding, numbers=itertools.count(1), cramped=cramped, untested=untested)
+        lines_of = partial(
+            _finding,
+            numbers=itertools.count(1),
+            cramped=cramped,
+            narrow=self.size.width < _NARROW,
+            untested=untested,
+        )
         blocks = [_change(self.watched.previous, run, self.size.width - 2 if cramped else None)]
         if one_line:  # a fault comes first, and then the scores before and after
             blocks = [] if faults else [blocks[0][-1:]]
@@ -125,7 +132,7 @@ def _line(mark: str, words: str, style: str = "") -> MarkedLine:
 
 
 def _finding(
-    finding: Finding, numbers: Iterator[int], cramped: bool, untested: bool
+    finding: Finding, numbers: Iterator[int], cramped: bool, narrow: bool, untested: bool
 ) -> list[MarkedLine]:
     # A note has no colour, since the charts use its cyan for the validation set.
     style = "bold" if finding.severity == "info" else f"bold {SEVERITY_STYLES[finding.severity]}"
@@ -143,10 +150,11 @@ def _finding(
         keys = key_for("remedy") if number == 1 else f"{key_for('diagnosis')} {number}"
         words = plain(remedy.title, "bold") + Text(f"  ({keys})" if number < 10 else "", "not bold")
         remedies.append((Text("→", "bold"), words))
-    if cramped:
+    if not cramped:
+        title += Text(f"  from epoch {finding.epoch}", "dim")
+    if cramped or narrow:
         return [(mark, title), *remedies[:1], *reasons, *remedies[1:]]
-    since = (f"  from epoch {finding.epoch}", "dim")
-    return [(mark, Text.assemble(title, since)), *reasons, *remedies]
+    return [(mark, title), *reasons, *remedies]
 
 
 def _change(before: Run | None, after: Run | None, width: int | None) -> list[MarkedLine]:
