@@ -111,7 +111,7 @@ async def test_a_triple_click_closes_a_toast():
 async def test_the_second_click_of_a_double_click_chooses_nothing_in_the_list_that_opened():
     async with playground(size=(80, 24)) as player:
         before = player.form.settings
-        await player.send(*clicks(*player.place_of("relu"), times=2))
+        await player.send(*clicks(*player.place_of("relu      ▾"), times=2))
         assert (screens(player), player.form.settings) == (["Picker"], before)
 
 

@@ -227,7 +227,11 @@ class Form(Vertical):
         self._keep_focus()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        if isinstance(event.widget, TextField | ChoiceField) and event.widget.is_attached:
+        # These messages bubble up from different depths, so an old one can arrive last.
+        if (
+            isinstance(event.widget, TextField | ChoiceField)
+            and event.widget is self.screen.focused
+        ):
             self._last_focused = event.widget
             panel = event.widget.query_ancestor(Panel)
             if not panel.has_class("-in-use"):  # :focus-within would repaint it on every move

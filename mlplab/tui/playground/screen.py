@@ -84,7 +84,7 @@ class Playground(EditingScreen):
             self.form.put(self._restored)
         self.lesson.open(self.preset)
         self._fit_diagnosis()
-        self.call_after_refresh(self._after_first_frame)
+        self.call_after_refresh(self._after_first_frame, self.preset)
 
     def follow(self, run: Run) -> None:
         """Show a run that was started elsewhere, with its settings in the form."""
@@ -208,7 +208,7 @@ class Playground(EditingScreen):
     def _explain(self) -> None:
         self.query_one(Hint).explain(self.focused, self.form.error, brief=self._is_crowded)
 
-    def _after_first_frame(self) -> None:
+    def _after_first_frame(self, opening: Preset) -> None:
         """Do the start-up work that the first frame need not wait for."""
         self._warm()
         self.run_worker(_load_plotext, thread=True)
@@ -218,7 +218,7 @@ class Playground(EditingScreen):
             self.form.take_focus()
         if self._restored and self.form.edited:
             self.notify(f"The form is as you left it. Press {key_for('undo')} to undo your edits.")
-        elif self.preset.settings.data.is_table and not self._restored:
+        elif opening.settings.data.is_table and not self._restored:
             self.action_columns()
 
     # Better settings
