@@ -88,6 +88,10 @@ JOBS: dict[str, Callable[..., None]] = {
 
 def _read_jobs(waiting: JobQueue) -> None:
     """Queue the jobs from standard input, but draw pictures at once: a job can take minutes."""
+    # A second team of OpenMP threads would outnumber the cores, and then all stop spinning between
+    # products, which halves the speed of training. torch sets a thread up when it is first asked.
+    torch.get_num_threads()
+    torch.set_num_threads(1)
     try:
         for line in sys.stdin:
             job, arguments = json.loads(line)

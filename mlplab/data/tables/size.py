@@ -1,5 +1,6 @@
 """A quick look at a table, to size its recipe."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from mlplab.data.tables.files import read_table
@@ -8,6 +9,8 @@ from mlplab.data.tables.target import read_target
 from mlplab.errors import InputError
 from mlplab.settings.recipe import TableSize
 from mlplab.settings.schema import DataSettings
+
+_SAMPLED_ROWS = 50_000  # enough to tell which columns hold numbers
 
 
 def table_size(data: DataSettings) -> TableSize:
@@ -22,7 +25,9 @@ def table_size(data: DataSettings) -> TableSize:
     except InputError:
         return TableSize()
     inputs = table.columns.keys() - {target_name, *map(table.find, data.ignore)}
-    numbers = sum(reader.holds_numbers(reader.cells(name)) for name in inputs)
+    head = replace(table, columns={name: table.columns[name][:_SAMPLED_ROWS] for name in inputs})
+    sample = column_reader(head, data)
+    numbers = sum(sample.holds_numbers(sample.cells(name)) for name in inputs)
     rows = len(target.labelled) if target else len(table)
     classifies = bool(target and target.classes)
     return TableSize(min(rows, data.train_size or rows), len(inputs), numbers, classifies)
