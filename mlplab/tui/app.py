@@ -11,6 +11,7 @@ from pathlib import Path
 
 from textual import events
 from textual.app import App
+from textual.command import CommandPalette
 
 from mlplab.runs.host import logout_warning
 from mlplab.runs.index import summaries
@@ -87,6 +88,11 @@ class PlaygroundApp(App[None]):
             self.pop_screen()
         else:
             self.push_screen(Help(self.screen))
+
+    def action_command_palette(self) -> None:
+        """Open the palette, unless it is open under the help: Textual looks only at the top."""
+        if not any(isinstance(screen, CommandPalette) for screen in self.screen_stack):
+            super().action_command_palette()
 
     async def action_quit(self) -> None:
         """Quit, after asking what should become of a run that is training."""

@@ -124,3 +124,9 @@ async def test_typing_or_pasting_after_a_click_replaces_the_value(times):
         assert player.form.settings.optimizer.lr == 10
         await player.send(*clicks(x + 1, y, times), Paste("0.5"))  # it has the focus by now
         assert player.form.settings.optimizer.lr == 0.5
+
+
+async def test_the_palette_is_not_opened_again_from_the_help_above_it():
+    async with playground() as player:
+        await player.press("ctrl+p", "f1", "ctrl+p")
+        assert screens(player) == ["CommandPalette", "Help"]
