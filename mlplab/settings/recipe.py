@@ -61,7 +61,7 @@ def recipe(size: TableSize, chosen: Collection[str] = ()) -> dict[str, Any]:
     # Each input's weights move by about the rate, so many inputs add up to larger steps.
     rate = min(0.03, max(0.008, 0.6 / max(size.columns, 1)))
     if size.classifies:  # labels say less than numbers do, so they are memorised sooner
-        steps, dropout = min(steps, max(200, 0.3 * rows)), 0.15
+        steps, dropout = min(steps, max(200, 0.3 * rows)), 0.1
     elif rows >= _TINY_ROWS:  # it trains for longer, and gains from a lower rate's weaker decay
         rate *= 0.6
     epochs = min(150, math.ceil(steps / max(1, 0.8 * rows // batch_size)))
