@@ -122,3 +122,10 @@ async def test_backpropagation_needs_no_run_and_follows_the_form():
         assert "not trained yet" in player.text
         player.form.put(configured("model.hidden=2 model.activation=relu"))
         await player.sees("A1 = relu(Z1)")
+
+
+async def test_a_redraw_that_is_already_due_does_not_freeze_the_playground():
+    async with playground() as player:
+        view = player.app.screen.query_one(NetworkView)
+        view._wait(-0.01, lambda: None)
+        assert view._timer._interval > 0  # before anything is awaited, or the test would hang

@@ -174,7 +174,8 @@ class PictureView(Drawing):
             if self._timer is timer:
                 then()
 
-        timer = self._timer = self.set_timer(seconds, unless_replaced)
+        # Textual spins for ever on a negative delay, which a time that has just passed would give.
+        timer = self._timer = self.set_timer(max(seconds, 0.001), unless_replaced)
 
     def _ask(self, request: PictureRequest) -> None:
         run, self._asked_at, self._timer = self.drawn_run, self._run_position(), None
