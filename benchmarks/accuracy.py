@@ -10,7 +10,6 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import catboost
@@ -23,6 +22,8 @@ from benchmarks.commands import mlplab, scratch_home, verdict
 
 
 class Table(NamedTuple):
+    """A table of the Rdatasets collection, and what to predict in it."""
+
     package: str
     name: str
     target: str
@@ -47,13 +48,14 @@ TABLES = [
 
 
 def cut(table: Table, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the training rows, and the fifth that is kept for scoring."""
     frame = rdatasets.data(table.package, table.name).drop(columns="rownames")
     frame = frame.dropna(subset=table.target).sample(frac=1, random_state=seed)
     return frame.iloc[len(frame) // 5 :], frame.iloc[: len(frame) // 5]
 
 
 def error(table: Table, actual: pd.Series, predicted: pd.DataFrame) -> float:
-    """`predicted` has the columns of `mlplab predict`."""
+    """Return the RMSE or the log loss. `predicted` has the columns of `mlplab predict`."""
     if table.task == "regression":
         return float(np.sqrt(np.square(predicted.prediction - actual.to_numpy()).mean()))
     chances = [predicted[f"probability_{label}"].iloc[row] for row, label in enumerate(actual)]
@@ -65,7 +67,7 @@ def ours(
 ) -> tuple[float, float]:
     """The error, and the seconds of the whole command."""
     with scratch_home() as home:
-        paths = [str(Path(home, name)) for name in ("train.csv", "test.csv")]
+        paths = [str(home / name) for name in ("train.csv", "test.csv")]
         train.to_csv(paths[0], index=False)
         test.to_csv(paths[1], index=False)
         verb, *options = command.split()
@@ -95,23 +97,30 @@ def boosted(
 
 
 def make_catboost(classifies: bool, words: list[str]) -> Any:
+    """Return CatBoost with its defaults. `words` names the columns of categories."""
     kind = catboost.CatBoostClassifier if classifies else catboost.CatBoostRegressor
     return kind(cat_features=words, verbose=0, allow_writing_files=False)
 
 
 def make_lightgbm(classifies: bool, words: list[str]) -> Any:
+    """Return LightGBM with its defaults. It finds the columns of categories itself."""
     return (lightgbm.LGBMClassifier if classifies else lightgbm.LGBMRegressor)(verbose=-1)
 
 
 def main() -> int:
+    """Run the benchmark, and return 1 if a goal is missed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="chooses the cut")
     parser.add_argument("--command", default="run", help="such as 'tune --minutes 1'")
+    parser.add_argument("--only", default="", help="tables whose name contains this")
     options = parser.parse_args()
+    tables = [table for table in TABLES if options.only in table.name]
+    if not tables:
+        parser.error(f"no such table; the tables are {', '.join(table.name for table in TABLES)}")
 
     peers = {"CatBoost": make_catboost, "LightGBM": make_lightgbm}
     ratios: dict[str, list[tuple[float, float]]] = {peer: [] for peer in peers}
-    for table in TABLES:
+    for table in tables:
         parts = cut(table, options.seed)
         our_error, our_seconds = ours(table, *parts, options.command)
         line = f"{table.name:16} error {our_error:<9.4g} in {our_seconds:4.1f} s"

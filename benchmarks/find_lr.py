@@ -25,6 +25,7 @@ TABLE = "model.hidden=32,32,32,32 model.batch_norm=true optimizer.name=adamw dat
 
 
 def main() -> int:
+    """Run the benchmark, and return 1 if a goal is missed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     args = parser.parse_args()

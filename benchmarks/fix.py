@@ -92,7 +92,8 @@ def times() -> list[bool]:
             beyond[name] = mlplab("diagnose", "last").seconds - start_up
         slowest = max(beyond, key=beyond.__getitem__)
         figure = f"{spread(list(beyond.values()), ' s')}, the slowest being {slowest}"
-        ratio = 1 / mlplab("run", "fashion").seconds * mlplab("diagnose", "last").seconds
+        own_time = mlplab("run", "fashion").seconds
+        ratio = mlplab("diagnose", "last").seconds / own_time
     return [
         verdict("toy presets, beyond start-up", figure, "3 s", beyond[slowest] <= 3),
         verdict("fashion, over the run's own time", f"{ratio:.2f}×", "3×", ratio <= 3),

@@ -1,10 +1,13 @@
-"""The same job done by other means. Each returns its epoch times, validation included."""
+"""The same job done by other means in this process. Each peer returns its epoch times,
+validation included."""
 
 import logging
+import statistics
 import time
 import warnings
 from collections.abc import Callable, Iterable
-from itertools import pairwise
+from functools import partial
+from itertools import pairwise, product
 
 import numpy as np
 import torch
@@ -12,46 +15,59 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 
 from mlplab.data.dataset import load_dataset
+from mlplab.data.rows import Rows
 from mlplab.settings.schema import Settings
-from mlplab.training.examples import upload
-from tests.support.oracle import ACTIVATIONS, torch_optimizer
+from tests.support.oracle import torch_activation, torch_optimizer
+
+ALL_THREADS = torch.get_num_threads()
+THREAD_COUNTS = {1, ALL_THREADS}
 
 
 class Skip(nn.Sequential):
+    """A residual block."""
+
     def forward(self, x: Tensor) -> Tensor:
         return x + super().forward(x)
 
 
 class Job:
-    """mlplab's own rows and settings, as a PyTorch user would hold them."""
+    """mlplab's own settings and its first fold's rows, as a PyTorch user would hold them."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.dataset = settings, load_dataset(settings.data)
         self.data, self.device = self.dataset.summary, torch.device(settings.train.device)
-        self.train, self.validation = (
-            (examples.inputs[:, :-1].contiguous(), examples.labels)
-            for rows in (self.dataset.train, self.dataset.validation)
-            for examples in [upload(rows, self.dataset, self.device, torch.float32)]
-        )
+        fold = self.dataset.folds[0]
+        self.train = self._tensors(self.dataset.train, fold.train)
+        self.validation = self._tensors(self.dataset.validation, fold.validation)
         self.batch_size = settings.train.batch_size
 
+    def _tensors(self, rows: Rows, places: np.ndarray | slice) -> tuple[Tensor, Tensor]:
+        preprocessing, labels = self.dataset.preprocessing, rows.y[places]
+        if self.data.task == "regression":
+            labels = preprocessing.target_scaling.apply(labels).astype(np.float32)
+        inputs = preprocessing.inputs(rows.x[places])
+        return torch.from_numpy(inputs).to(self.device), torch.tensor(labels, device=self.device)
+
     def network(self) -> nn.Module:
+        """Build the network from torch.nn."""
         layers: list[nn.Module] = []
         inputs = self.data.inputs
         for width, activation, dropout, residual in self.settings.model.layers:
             parts = [nn.Linear(inputs, width)]
             parts += [nn.BatchNorm1d(width)] if self.settings.model.batch_norm else []
-            parts += [ACTIVATIONS[activation]()] + ([nn.Dropout(dropout)] if dropout else [])
+            parts += [torch_activation(activation)] + ([nn.Dropout(dropout)] if dropout else [])
             layers += [Skip(*parts)] if residual else parts
             inputs = width
         return nn.Sequential(*layers, nn.Linear(inputs, self.data.outputs)).to(self.device)
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        """Return the task's usual loss."""
         if self.data.task == "regression":
             return nn.functional.mse_loss(outputs[:, 0].float(), labels)
         return nn.functional.cross_entropy(outputs.float(), labels)
 
     def timed(self, epoch: Callable[[], object]) -> list[float]:
+        """Call `epoch` once for each epoch, and return the seconds of each."""
         marks = [time.perf_counter()]
         for _ in range(self.settings.train.epochs):
             epoch()
@@ -201,25 +217,48 @@ def scikit_learn(job: Job) -> list[float]:
     return job.timed(lambda: model.partial_fit(x, y, classes=classes).score(val_x, val_y))
 
 
-def products(job: Job) -> list[float]:
-    """The floor: only the matrix products of an epoch, on operands that are already in cache."""
+def products(job: Job) -> float:
+    """The floor: the seconds for only the matrix products of an epoch, each at its quickest."""
     widths = [job.data.inputs, *job.settings.model.hidden, job.data.outputs]
-
-    def operands(rows: int, inner: int, columns: int) -> list[Tensor]:
-        # A narrow product is several times quicker with its short side first.
-        rows, columns = (columns, rows) if columns < 16 else (rows, columns)
-        shapes = (rows, inner), (inner, columns), (rows, columns)
-        return [torch.rand(shape, device=job.device) for shape in shapes]
-
-    batch, step, validation = job.batch_size, [], []
+    batch, step, validation = job.batch_size, 0.0, 0.0
     for index, (inputs, outputs) in enumerate(pairwise(widths)):
-        step += [operands(outputs, inputs, batch), operands(inputs, batch, outputs)]
-        step += [operands(inputs, outputs, batch)] if index else []
-        validation += [operands(job.data.validation_rows, inputs, outputs)]
+        step += _product_seconds(job, batch, inputs, outputs)
+        step += _product_seconds(job, inputs, batch, outputs)  # the gradient of the weights
+        step += _product_seconds(job, batch, outputs, inputs) if index else 0
+        # Validation may be done in blocks, which can be quicker than all the rows at once.
+        validation += min(
+            _product_seconds(job, rows, inputs, outputs) * job.data.validation_rows / rows
+            for rows in (256, min(2048, job.data.validation_rows))
+        )
+    return step * job.data.train_rows / batch + validation
 
-    def epoch() -> None:
-        for left, right, out in step * round(job.data.train_rows / batch) + validation:
-            torch.mm(left, right, out=out)
-        float(out[0, 0])
 
-    return job.timed(epoch)
+def _product_seconds(job: Job, rows: int, inner: int, columns: int) -> float:
+    """Time one product on operands in cache, with its best library, layout and thread count."""
+    dtype = torch.bfloat16 if job.settings.train.precision == "bf16" else torch.float32
+    on_cpu, ways = job.device.type == "cpu", []
+
+    def layouts(*shape: int) -> list[Tensor]:
+        matrix = torch.rand(shape, dtype=dtype, device=job.device)
+        return [matrix, matrix.T.contiguous().T]
+
+    for first, second in {(rows, columns), (columns, rows)}:  # the result, or its transpose
+        out = torch.empty(first, second, dtype=dtype, device=job.device)
+        for left, right in product(layouts(first, inner), layouts(inner, second)):
+            ways.append(partial(torch.mm, left, right, out=out))
+            if on_cpu and left.is_contiguous() and torch.backends.mkldnn.is_available():
+                onednn = torch.ops.mkldnn._linear_pointwise.default
+                ways.append(partial(onednn, left, right.T, None, "none", [], ""))
+
+    def seconds(way: Callable[[], Tensor], threads: int, calls: int) -> float:
+        torch.set_num_threads(threads)
+        way()[0, 0].item()  # reading a result waits for a GPU
+        began = time.perf_counter()
+        for _ in range(calls):
+            result = way()
+        result[0, 0].item()
+        return (time.perf_counter() - began) / calls
+
+    calls = min(200, 1 + 10**8 // (rows * inner * columns)) if on_cpu else 200
+    best = min(product(ways, THREAD_COUNTS), key=lambda choice: seconds(*choice, calls))
+    return statistics.median(seconds(*best, 4 * calls) for _ in range(3))

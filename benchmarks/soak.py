@@ -15,6 +15,7 @@ from tests.support.stacks import EVERYTHING
 
 
 def main() -> int:
+    """Run the benchmark, and return 1 if a goal is missed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)

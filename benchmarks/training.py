@@ -1,21 +1,27 @@
 """Epoch time beside other ways to train the same network, in turns, and peak memory.
 
 Needs the `bench` extra and a local copy of Fashion-MNIST. mlplab is timed through `mlplab run`,
-probes included. A ratio is the peer's epoch time over mlplab's: the median of the rounds.
+probes included. A ratio is the peer's time over mlplab's: the median of the rounds. The first
+epoch, in which JAX compiles, is left out. JAX is also set beside mlplab as a whole command:
+imports, reading the data, compiling and every epoch. It always runs in fp32.
 """
 
 import argparse
 import statistics
+import subprocess
 import sys
+import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from benchmarks import peers
-from benchmarks.commands import mlplab, preset_file, scratch_home, spread, verdict
+from benchmarks.commands import Measured, mlplab, preset_file, scratch_home, spread, verdict
 from mlplab.settings.edit import change
 from mlplab.settings.schema import Settings
 
@@ -39,81 +45,131 @@ WORKLOADS = {
     "toy": TOY,
     "baseline": IMAGES | {"model.hidden": [256, 128], "model.dropout": 0.5, "train.batch_size": 64},
     "textbook": IMAGES | SGD | {"model.hidden": [256], "train.batch_size": 256},
+    "wide": IMAGES | {"model.hidden": [1024, 512], "model.dropout": 0.1, "train.batch_size": 512},
 }
+ON_A_GPU = {"tuned": {"baseline": 8, "textbook": 8}, "compiled": {"baseline": 2, "textbook": 2}}
+# The least ratio of epoch times, by device and precision, then peer, then workload.
 GOALS = {
-    "cpu": {("toy", "tuned"): 6, ("baseline", "tuned"): 2.5, ("textbook", "tuned"): 1.3},
-    "cuda": {
-        (work, peer): goal
-        for work in ("baseline", "textbook")
-        for peer, goal in (("tuned", 8), ("compiled", 2))
+    ("cpu", "fp32"): {
+        "tuned": {"toy": 6, "baseline": 2.5, "textbook": 1.3, "wide": 1},
+        "jax": {"baseline": 0.85, "textbook": 1, "wide": 1},
     },
+    ("cpu", "bf16"): {"tuned": {"textbook": 1.5}, "jax": {"textbook": 1.4, "wide": 1.8}},
+    ("cuda", "fp32"): ON_A_GPU,
+    ("cuda", "bf16"): ON_A_GPU,
 }
-BF16_GOALS = {("textbook", "tuned"): 1.5}
 Peer = Callable[[peers.Job], list[float]]
-PEERS: dict[str, Peer] = {
+IN_PROCESS: dict[str, Peer] = {
     "tuned": peers.tuned,
     "compiled": partial(peers.tuned, compiled=True),
     "dataloader": peers.dataloader,
     "lightning": peers.lightning,
     "scikit-learn": peers.scikit_learn,
-    "floor": peers.products,
 }
-ALL_THREADS = torch.get_num_threads()
+PEERS = ["jax", *IN_PROCESS, "floor"]
+CPU_ONLY = ("jax", "scikit-learn")
 
 
 def peer_seconds(peer: Peer, job: peers.Job) -> float:
-    """The first epoch warms up. The tuned loop and the floor get their best thread count."""
+    """Time a peer's epoch after the first. The tuned loop gets its best thread count."""
     times = []
-    for threads in {1, ALL_THREADS} if peer in (peers.tuned, peers.products) else {ALL_THREADS}:
+    for threads in peers.THREAD_COUNTS if peer is peers.tuned else [peers.ALL_THREADS]:
         torch.set_num_threads(threads)
         times.append(statistics.median(peer(job)[1:]))
     return min(times)
 
 
 def mlplab_seconds(home: Path, values: dict[str, Any]) -> float:
-    run = mlplab("run", preset_file(home, values), "--json").json
+    """Time mlplab's epoch after the first."""
+    return _epoch_seconds(_mlplab_run(home, values))
+
+
+def _mlplab_run(home: Path, values: dict[str, Any]) -> Measured:
+    command = mlplab("run", preset_file(home, values), "--json")
+    run = command.json
     if run["status"] != "finished" or run["notices"]:  # such as no CUDA graph, or no bf16
         sys.exit(f"Not a fair timing: {run['status']} {run['notices']}")
-    return statistics.median(epoch["seconds"] for epoch in run["epochs"][1:])
+    return command
+
+
+def _jax_run(settings: Settings) -> Measured:
+    """Run JAX in a process of its own, so that its threads are gone before mlplab starts."""
+    command = [sys.executable, "-m", "benchmarks.jax_peer", settings.model_dump_json()]
+    began = time.perf_counter()
+    output = subprocess.check_output(command, text=True)
+    return Measured(output, time.perf_counter() - began, 0)
+
+
+def _epoch_seconds(run: Measured) -> float:
+    return statistics.median(epoch["seconds"] for epoch in run.json["epochs"][1:])
+
+
+def _print_whole_runs(work: str, pairs: list[tuple[Measured, Measured]]) -> None:
+    """Print mlplab's and JAX's whole commands, with the accuracy that shows both to have learnt."""
+    ratios = [theirs.seconds / ours.seconds for ours, theirs in pairs]
+    print(f"      {work} against jax, as whole commands: {spread(ratios, '×')}")
+    for name, runs in zip(("mlplab", "jax"), zip(*pairs, strict=True), strict=True):
+        seconds, epochs = spread([run.seconds for run in runs], " s"), runs[0].json["epochs"]
+        print(
+            f"        {name}: {seconds} for {len(epochs)} epochs, to {epochs[-1]['val_score']:.1%}"
+        )
+
+
+def compare(
+    home: Path, work: str, values: dict[str, Any], names: list[str], rounds: int
+) -> dict[str, list[float]]:
+    """Run each peer and mlplab in turns, print the times, and return each peer's epoch ratios."""
+    job = peers.Job(change(Settings(), values))
+    our_epochs, ratios, beside_jax = [], defaultdict(list), []
+    for _, name in product(range(rounds), names):
+        if name == "jax":
+            jax_run = _jax_run(job.settings)
+            theirs = _epoch_seconds(jax_run)
+        else:
+            theirs = peers.products(job) if name == "floor" else peer_seconds(IN_PROCESS[name], job)
+        run = _mlplab_run(home, values)
+        our_epochs.append(_epoch_seconds(run))
+        ratios[name].append(theirs / our_epochs[-1])
+        if name == "jax":
+            beside_jax.append((run, jax_run))
+    print(f"      {work}: mlplab takes {spread(our_epochs, ' s')} an epoch")
+    if beside_jax:
+        _print_whole_runs(work, beside_jax)
+    return ratios
 
 
 def main() -> int:
+    """Run the benchmark, and return 1 if a goal is missed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--peers", nargs="+", choices=PEERS)
-    parser.add_argument("--device", choices=GOALS, default="cpu")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--precision", choices=["fp32", "bf16"], default="fp32")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--no-memory", action="store_true", help="leave out the peak memory")
     args = parser.parse_args()
     on_cpu = args.device == "cpu"
-    left_out = "compiled" if on_cpu else "scikit-learn"
-    names = args.peers or [name for name in PEERS if name != left_out]
+    left_out = ("compiled",) if on_cpu else CPU_ONLY
+    names = args.peers or [name for name in PEERS if name not in left_out]
+    if not on_cpu and set(names) & set(CPU_ONLY):
+        parser.error(f"{' and '.join(CPU_ONLY)} are peers only on the CPU")
 
-    goals = GOALS[args.device] | (BF16_GOALS if on_cpu and args.precision == "bf16" else {})
-    met = []
+    goals, met = GOALS[args.device, args.precision], []
     with scratch_home() as home:
         for work in args.work:
             values = WORKLOADS[work] | {
                 "train.device": args.device,
                 "train.precision": args.precision,
             }
-            job = peers.Job(change(Settings(), values))
-            ours, ratios = [], {name: [] for name in names}
-            for _ in range(args.rounds):
-                for name in names:
-                    theirs = peer_seconds(PEERS[name], job)
-                    ours.append(mlplab_seconds(home, values))
-                    ratios[name].append(theirs / ours[-1])
-            print(f"      {work}: mlplab takes {spread(ours, ' s')} an epoch")
-            for name, rounds in ratios.items():
-                label, figure = f"{work} against {name}", spread(rounds, "×")
-                if goal := goals.get((work, name)):
+            for name, ratios in compare(home, work, values, names, args.rounds).items():
+                label, figure = f"{work} against {name}", spread(ratios, "×")
+                if goal := goals.get(name, {}).get(work):
                     met.append(
-                        verdict(label, figure, f"{goal}×", statistics.median(rounds) >= goal)
+                        verdict(label, figure, f"{goal}×", statistics.median(ratios) >= goal)
                     )
                 else:
                     print(f"      {label}: {figure}", flush=True)
-        if on_cpu:
+        if on_cpu and not args.no_memory:
             run = mlplab("run", "fashion", "--set", "train.device=cpu", memory=True)
             peak = run.peak_bytes / 1e9
             met.append(verdict("fashion, peak memory", f"{peak:.2f} GB", "1.2 GB", peak < 1.2))

@@ -1,4 +1,7 @@
-"""Many kinds of network beside the tuned loop. None may be slower than it."""
+"""Many kinds of network beside the tuned loop. None may be slower than it.
+
+A stack is the networks of a run with several folds, beside the loop run once for each.
+"""
 
 import argparse
 import statistics
@@ -52,22 +55,30 @@ CASES: dict[str, dict[str, Any]] = {
     "regression": SMALL | {"data.source": "peaks"},
     "depth 50": SMALL | {"model.hidden": [64] * 50, "model.residual": True},
     "depth 50, batch norm": SMALL | {"model.hidden": [32] * 50, "model.batch_norm": True},
+    "stack of 5, images": IMAGES | {"data.folds": 5},
+    "stack of 5, images, batch 1,024": IMAGES | {"data.folds": 5, "train.batch_size": 1024},
+    "stack of 5, small, width 256": SMALL | {"data.folds": 5, "model.hidden": [256, 256]},
+    "stack of 20, small": SMALL | {"data.folds": 20},
 }
 
 
 def main() -> int:
+    """Run the benchmark, and return 1 if a goal is missed."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="the cases whose name contains this")
+    parser.add_argument("--only", nargs="+", default=[""], help="cases whose name has one of these")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
+    names = [name for name in CASES if any(part in name for part in args.only)]
+    if not names:
+        parser.error(f"no such case; the cases are: {'; '.join(CASES)}")
     met = []
     with scratch_home() as home:
-        for name in (name for name in CASES if args.only in name):
+        for name in names:
             values = CASES[name] | {"train.device": args.device}
             job = peers.Job(change(Settings(), values))
             ratios = [
-                peer_seconds(peers.tuned, job) / mlplab_seconds(home, values)
+                job.data.folds * peer_seconds(peers.tuned, job) / mlplab_seconds(home, values)
                 for _ in range(args.rounds)
             ]
             met.append(verdict(name, spread(ratios, "×"), "1×", statistics.median(ratios) >= 1))
