@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import chardet
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -110,8 +109,13 @@ def _find_separator(lines: TextIO, expected: Collection[str], hints: Hints) -> s
         if named or (hints.headerless and all(len(row) >= max(2, len(wanted)) for row in head)):
             return hints.separator
         lines.seek(0)
+    import clevercsv  # slow to load, and a prediction seldom needs it
+
     text = lines.read(_SNIFFED_CHARACTERS)
-    dialect = clevercsv.Detector().detect(text, delimiters=list(",;\t|"), method="consistency")
+    try:
+        dialect = clevercsv.Detector().detect(text, delimiters=list(",;\t|"), method="consistency")
+    except clevercsv.Error as error:
+        raise csv.Error(error) from None
     return str(dialect.delimiter) if dialect and dialect.delimiter else ","
 
 

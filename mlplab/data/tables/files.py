@@ -8,7 +8,6 @@ from collections.abc import Collection
 from pathlib import Path
 from xml.etree import ElementTree
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
 import python_calamine
@@ -30,7 +29,6 @@ _DAMAGE = (
     ElementTree.ParseError,
     lzma.LZMAError,
     csv.Error,
-    clevercsv.Error,
     pa.ArrowException,
     python_calamine.CalamineError,
     zipfile.BadZipFile,

@@ -20,6 +20,8 @@ _MARKS = {"point": (".", ","), "comma": (",", ".")}  # before the fraction; betw
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _CURRENCY = r"[A-Z]{0,2}\p{Sc}"
 _UNIT = r"[\p{L}\p{Sc}%°][\p{L}/°]{0,7}[23]?"
+# Only a currency puts letters before a number. This is far quicker to compile than `_pattern`.
+_MAY_BE_NUMBER = r"^[^A-Za-z]*\d|\p{Sc}"
 _BOUND = r"^(?P<before>(?:[<>]=?|[≤≥~≈])?) ?(?P<number>.*?)(?P<after>\+?)$"
 
 
@@ -122,11 +124,13 @@ def holds_numbers(cells: Cells, parse: Parser = parse_numbers) -> bool:
     if (values := cast_numbers(cells)) is not None and np.isfinite(values).all():
         return len(values) > 0
     texts = sample(cells)
+    if not pc.match_substring_regex(texts, _MAY_BE_NUMBER).true_count:
+        return False
 
     def share_read(texts: Cells, decimal: str) -> float:
         return float(np.isfinite(parse(texts, decimal)[0]).mean())
 
-    return bool(len(texts)) and any(
+    return any(
         share_read(texts, decimal) >= 0.9 or share_read(pc.unique(texts), decimal) >= 0.85
         for decimal in _MARKS
     )
