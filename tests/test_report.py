@@ -82,6 +82,15 @@ def test_runs_of_every_shape_and_fate_share_a_page(tmp_path):
     assert '<div class="finding error">' in page
 
 
+def test_a_table_that_has_changed_is_not_drawn(tmp_path):
+    frame = houses(90).select_dtypes("number").iloc[:, :3]
+    path = saved(frame, tmp_path / "a.csv")
+    run = trained_on(path, frame.columns[-1], "train.epochs=1")
+    assert "No picture" not in report(tmp_path, run)
+    saved(frame[1:], path)
+    assert re.search("No picture could be drawn.* has changed", report(tmp_path, run))
+
+
 def test_only_a_report_is_replaced_unasked(tmp_path):
     trained("data.source=/gone.csv")
     essay = tmp_path / "essay.html"

@@ -3,6 +3,7 @@
 import atexit
 import gc
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -111,6 +112,10 @@ class Commands(click.Group):
         if not args or args[0] not in (*COMMANDS, "-h", "--help", "--version"):
             _catch_misspelt_command(args)
             args = ["play", *args]
+        if args[0] != "play":
+            # Imports make many objects and little garbage, so fewer collections save a tenth.
+            ctx.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
+            gc.set_threshold(100_000)
         return super().parse_args(ctx, args)
 
     def resolve_command(

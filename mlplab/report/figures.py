@@ -16,6 +16,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
@@ -54,6 +55,7 @@ _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "mlplab",
     "text.parse_math": False,
+    "axes.titley": 1.0,  # or it is worked out at length, each time that the axes are measured
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
@@ -68,8 +70,8 @@ def as_image(draw: Callable[P, Figure]) -> Callable[P, str]:
     def image(*args: P.args, **kwargs: P.kwargs) -> str:
         with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            svg = io.BytesIO()
-            draw(*args, **kwargs).savefig(svg, format="svg", metadata={"Date": None})
+            figure, svg = draw(*args, **kwargs), io.BytesIO()
+            FigureCanvasSVG(figure).print_svg(svg, metadata={"Date": None})  # savefig draws twice
         return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
 
     return image

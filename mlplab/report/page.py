@@ -28,8 +28,8 @@ _FIT_CAPTIONS = {
 }
 
 
-def page(runs: Sequence[Run], fits: Mapping[str, Fit | str | None]) -> str:
-    """Return the HTML. `fits` has, by id, each run's picture or why it could not be drawn."""
+def page(runs: Sequence[Run], fits: Mapping[str, Fit | str]) -> str:
+    """Return the HTML. `fits` has, by id, the pictures, or why one could not be drawn."""
     environment = Environment(
         loader=PackageLoader("mlplab.report", "."),
         autoescape=True,

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from pathlib import Path
 from typing import Any
 
 from mlplab.runs.run import Run
@@ -30,14 +29,15 @@ def _starting_point(run: Run) -> tuple[str, Settings]:
     source = run.settings.data.source
     if run.settings.data.is_table:
         return source, change(Settings(), RECIPE | {"data.source": source})
-    visible: dict[str, Path] = preset_paths()
-    bases = {
-        path.stem if visible[path.stem] == path else str(path): preset.settings
+    visible = preset_paths()
+    paths = {
+        path.stem if visible[path.stem] == path else str(path): path
         for path in sorted(BUILT_IN.glob("*.toml"))
-        if not (preset := read_preset(path)).sweep
     }
-    if run.first_name in bases:
-        return run.first_name, bases[run.first_name]
+    if run.first_name in paths and not (own := read_preset(paths[run.first_name])).sweep:
+        return run.first_name, own.settings
+    presets = {name: read_preset(path) for name, path in paths.items()}
+    bases = {name: preset.settings for name, preset in presets.items() if not preset.sweep}
     return min(bases.items(), key=lambda base: len(differences(base[1], run.settings)))
 
 

@@ -1,6 +1,5 @@
 import gzip
 import resource
-import shutil
 import subprocess
 
 import pytest
@@ -78,35 +77,22 @@ def test_a_replaced_file_keeps_its_mode(command, mode, tmp_path):
     assert (path.stat().st_mode & 0o777, path.read_text() != "old") == (mode, True)
 
 
-def test_a_report_is_printed_without_a_picture_that_there_is_no_room_for(tmp_path):
+def test_a_report_is_printed_with_its_picture_though_the_disk_is_full(tmp_path):
     trained("data.source=xor train.epochs=1")
     import matplotlib.font_manager  # noqa: F401 (its cache must be written before the limit)
 
     result = subprocess.run(
         [*MLPLAB, "report", "last", "-o", "-"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (16_000, 16_000)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
         capture_output=True,
         text=True,
         cwd=tmp_path,
         timeout=120,
     )
-    assert result.returncode == 0, result.stderr
-    assert "has no picture: The picture could not be stored" in result.stderr
+    assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.startswith("<!doctype html>")
-    assert "No picture could be drawn" in result.stdout
+    assert "Decision boundary" in result.stdout
     assert not (tmp_path / "-").exists()
-
-
-@pytest.mark.parametrize("blocked", ["workers", "pictures"])
-def test_a_report_does_without_a_picture_if_the_home_cannot_be_written(blocked, tmp_path, home):
-    run = trained("data.source=xor train.epochs=1")
-    # A broken link in a folder's place stops root too, which permissions do not.
-    folder = home / "workers" if blocked == "workers" else requests_folder(run.folder)
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.symlink_to(tmp_path / "nowhere")
-    result = mlplab("report", "last", "-o", tmp_path / "page.html")
-    assert (result.exit_code, "has no picture: Cannot use" in result.stderr) == (0, True)
-    assert "No picture could be drawn" in (tmp_path / "page.html").read_text()
 
 
 def test_a_withdrawn_request_leaves_no_picture_behind():
