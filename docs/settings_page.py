@@ -28,16 +28,18 @@ hidden = [512]
 
 Paths in a preset are relative to the preset. `--set KEY=VALUE` overrides a key with a TOML value
 or a bare word: `--set model.hidden=64,32 --set optimizer.name=sgd`. A preset may also hold a
-[`[sweep]` table](sweeps.md) and [notes for a class](course.md).
+[`[sweep]` table](sweeps.md) and [the steps of a lesson](teaching.md).
 
-A hidden layer runs linear, batch norm, activation, dropout. Label smoothing applies to the training
-loss only. Both decays apply to every parameter, after clipping, and weight decay is as in
-`torch.optim`. A batch of one example has no variance, so batch norm uses its running statistics
-for it.
+Some details that the tables leave out:
 
-`plateau` halves the rate after every 3 epochs with no better
-validation loss. `shift` moves an image by up to 1 pixel, `rotate` turns it by up to 10°, and
-`noise` adds a tenth of each input's standard deviation.
+- A hidden layer runs linear, batch norm, activation, dropout, in that order. A batch of one example
+  has no variance, so batch norm uses its running statistics for it.
+- Weight decay is as in `torch.optim`. It and L1 apply to every parameter, after clipping, and are
+  not counted in the reported loss. Label smoothing applies to the training loss only.
+- The schedule `plateau` halves the learning rate after every 3 epochs with no better validation
+  loss.
+- The augmentation `shift` moves an image by up to 1 pixel, `rotate` turns it by up to 10°, and
+  `noise` adds a tenth of each input's standard deviation.
 """
 
 
