@@ -7,6 +7,7 @@ from mlplab.cli.main import COMMANDS
 from mlplab.settings.conditions import MEASURES
 from mlplab.settings.lesson_steps import KEY_NAMES, TABS
 from mlplab.settings.presets import BUILT_IN
+from tests.support.commands import mlplab
 from tests.support.lessons import follow, lesson_file
 
 ROOT = Path(__file__).parent.parent
@@ -49,3 +50,23 @@ def test_links_between_pages_lead_somewhere():
     ]
     assert links
     assert [link for link in links if not link.exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert [
+        page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme
+    ] == []
+
+
+def test_the_readmes_diagnosis_is_what_the_commands_print():
+    def without_numbers(text):  # another processor rounds differently
+        return re.sub(r"\d[\d.,]*", "#", " ".join(text.split()))
+
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    commands = re.search(r"```console\n(.*?)```", readme, re.DOTALL)[1].split("$ mlplab ")[1:]
+    assert commands
+    for command, *lines in map(str.splitlines, commands):
+        printed = without_numbers(mlplab(*command.split()).stdout)
+        for line in lines:
+            assert without_numbers(line.removesuffix("...")) in printed
