@@ -1,11 +1,13 @@
 """Dropout masks for many steps at once."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from mlplab.nn.counter_random import random_int16
 from mlplab.nn.layout import units_by_rows
 from mlplab.nn.network import Network
 from mlplab.settings.schema import ModelSettings
@@ -23,29 +25,35 @@ class DropoutMasks:
     def __init__(self, network: Network, layer: int, rates: Sequence[float], steps: int, rows: int):
         self.layer, self.rates = layer, rates
         device, units = network.device, network.hidden_layers[layer].width
-        count = steps * units * rows
-        self._flat = torch.empty(len(rates), count, dtype=network.dtype, device=device)
-        self.values = units_by_rows(self._flat.unflatten(1, (steps, -1)), units, rows)
-        self.bits = torch.zeros(len(rates), (count + 3) // 4, dtype=torch.int64, device=device)
-        self.levels = self.bits.view(torch.int16)[:, :count]
-        dropped = torch.tensor(rates).mul(_LEVELS).floor().clamp(max=_LEVELS - 1).view(-1, 1)
+        shape = len(rates), steps, units * rows
+        self._flat = torch.empty(shape, dtype=network.dtype, device=device)
+        self.values = units_by_rows(self._flat, units, rows)
+        dropped = torch.tensor(rates).mul(_LEVELS).floor().clamp(max=_LEVELS - 1).view(-1, 1, 1)
         self.threshold = (dropped - _LEVELS // 2).to(device, torch.int16)
         self.scale = (_LEVELS / (_LEVELS - dropped)).to(device, network.dtype)
 
-    def draw(self, member: int, generator: Generator) -> None:
-        """Draw one member's random bits for all the steps."""
-        if not self.rates[member]:
-            return  # drawing nothing keeps the member's stream as it would be alone
-        bits = self.bits[member]
-        if bits.is_cuda:
-            bits.random_(-(2**63), None, generator=generator)
-        else:  # NumPy is several times quicker than torch on a CPU, and MPS cannot draw 64 bits
-            drawn = np.random.SFC64([generator.initial_seed(), self.layer]).random_raw(len(bits))
-            bits.copy_(torch.from_numpy(drawn.view(np.int64)))
+    @cached_property
+    def _drawn(self) -> Tensor:
+        """What `draw` has drawn: a uniform int16 for each value of the masks."""
+        return torch.zeros_like(self._flat, dtype=torch.int16)
 
-    def apply(self) -> None:
-        """Turn the drawn bits into masks: 0 where dropped, and 1 / (1 − rate) where kept."""
-        torch.ge(self.levels, self.threshold, out=self._flat).mul_(self.scale)
+    def draw(self, member: int, generator: Generator) -> None:
+        """Draw one member's random numbers for all the steps, from the generator's seed."""
+        if not self.rates[member]:
+            return
+        levels = self._drawn[member].view(-1)
+        # NumPy is several times quicker than torch on a CPU, and MPS cannot draw 64 bits.
+        source = np.random.SFC64([generator.initial_seed(), self.layer])
+        bits = source.random_raw((len(levels) + 3) // 4)
+        levels.copy_(torch.from_numpy(bits.view(np.int16)[: len(levels)]))
+
+    def apply(self, keys: Tensor | None = None) -> None:
+        """Set the masks: 0 where dropped, and 1 / (1 − rate) where kept.
+
+        The random numbers come from `keys`, [networks, steps], or else are those last drawn.
+        """
+        levels = self._drawn if keys is None else random_int16(keys, self._flat.shape[2])
+        torch.ge(levels, self.threshold, out=self._flat).mul_(self.scale)
 
     def of_step(self, step: int) -> Tensor:
         """Return one step's mask, [networks, units, rows]."""

@@ -22,6 +22,12 @@ class StepState(NamedTuple):
     first_rate: Tensor  # a view of rates[0, 0]
 
 
+def share_one_rate(settings: Sequence[schema.OptimizerSettings]) -> bool:
+    """Whether all these networks have the same learning rate at every step."""
+    rates_may_differ = len(settings) > 1 and settings[0].schedule == "plateau"
+    return len({(each.lr, each.warmup) for each in settings}) == 1 and not rates_may_differ
+
+
 class Optimizer:
     """What all update rules share: gradient clipping, the L1 penalty and weight decay.
 
@@ -51,10 +57,10 @@ class Optimizer:
         self.decay = self._column([each.weight_decay for each in settings])
         self.l1 = self._column([each.l1 for each in settings])
 
-    def set_input_l1(self, networks: int | slice, strength: float) -> None:
-        """Change some networks' penalty on the input scale: in place, for a CUDA graph to see."""
+    def set_input_l1(self, strengths: Sequence[float]) -> None:
+        """Change each network's penalty on the input scale: in place, for a CUDA graph to see."""
         if self.input_l1 is not None:
-            self.input_l1[networks] = strength
+            self.input_l1.copy_(torch.tensor(strengths).view(-1, 1))
 
     def step(self, position: StepState) -> None:
         """Update the parameters from their gradients, which it may overwrite."""
@@ -164,8 +170,7 @@ class Adam(Optimizer):
 
     def configure(self, settings: Sequence[schema.OptimizerSettings]) -> None:
         super().configure(settings)
-        rates_may_differ = len(settings) > 1 and settings[0].schedule == "plateau"
-        self.one_rate = len({(m.lr, m.warmup) for m in settings}) == 1 and not rates_may_differ
+        self.one_rate = share_one_rate(settings)
         self.kernel_decay = 0.0
         if self.one_rate and len({each.weight_decay for each in settings}) == 1:
             self.kernel_decay, self.decay = settings[0].weight_decay, None  # in the same pass

@@ -6,6 +6,7 @@ import torch
 from torch import Generator, Tensor
 
 from mlplab.data.pixels import NOISE_SHARE, pixel_moves
+from mlplab.nn.counter_random import Keys, random_bits, random_normal
 from mlplab.runs.events import DataSummary
 
 
@@ -33,6 +34,16 @@ class Augmentation:
             self.choices[member].random_(len(self.moves), generator=generator)
         if self.noise is not None:
             self.noise[member].normal_(generator=generator)
+
+    def draw_all(self, keys: Keys) -> None:
+        """Draw every member's random numbers from its keys, which are [networks, steps]."""
+        steps = keys.moves.shape[1]
+        if self.moves is not None:
+            bits = random_bits(keys.moves, self.choices.shape[1] // steps)
+            torch.remainder(bits.flatten(1), len(self.moves), out=self.choices)
+        if self.noise is not None:
+            noise = random_normal(keys.noise, self.noise[0].numel() // steps)
+            self.noise.copy_(noise.view_as(self.noise))
 
     def apply(self) -> None:
         """Move the pixels and add the noise, as last drawn."""

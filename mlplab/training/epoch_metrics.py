@@ -28,9 +28,8 @@ class EpochMetrics:
     def summaries(self, validation: list[Score], seconds: float) -> list[Epoch]:
         """Return each network's record of the whole epoch."""
         # A short last batch is noisier for that reason alone, so it is left out of the deviation.
-        losses = np.concatenate(
-            [part.losses for part in self.results if part.rows == self.results[0].rows]
-        )
+        batch = self.results[0].rows[0]
+        losses = np.concatenate([part.losses[part.rows == batch] for part in self.results])
         variations = zip(losses.std(0).tolist(), losses.max(0).tolist(), strict=True)
         rates = self.results[-1].rates[-1].tolist()
         return [
@@ -60,7 +59,7 @@ class EpochMetrics:
 
     def _means(self, parts: list[StepResults]) -> list[tuple[float, float]]:
         """Return each network's mean loss and score, with every row counted once."""
-        rows = np.concatenate([np.full(len(part.losses), part.rows) for part in parts])[:, None]
+        rows = np.concatenate([part.rows for part in parts])[:, None]
 
         def mean(values: list[Array]) -> list[float]:
             return list((np.concatenate(values) * rows).sum(0) / rows.sum())

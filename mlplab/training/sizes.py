@@ -12,6 +12,12 @@ EVALUATION_ROWS = 2048
 _MAX_CHUNK_STEPS = 256
 _CHUNK_VALUES = 4_000_000  # a chunk's rows and masks should stay in the processor's cache
 _CHUNK_WORK = 4_000_000_000  # multiply-adds: a few hundredths of a second, so a stop is prompt
+# A card has no such cache to stay in. Its chunk is a CUDA graph, which takes longer to capture
+# the more steps it has, and many chunks are queued before their results are read.
+_CARD_CHUNK_STEPS = 64
+_CARD_CHUNK_VALUES = 32_000_000  # of the whole stack
+_CARD_QUEUE_LAYERS = 4096  # steps × layers: each takes a few kernels, however small it is
+_CARD_QUEUE_WORK = 500_000_000_000  # multiply-adds: a twentieth of a second at 20 TFLOPS
 _PROBE_WORK = 250_000_000  # rows × parameters: a few thousandths of a second
 _PARALLEL_WORK = 1_000_000  # below this, waking a second thread costs more than it saves
 _CALL_OVERHEAD = 2000  # a small network's calls cost about as much as this many more weights
@@ -42,9 +48,23 @@ def chunk_steps(settings: Settings, data: DataSummary) -> int:
     """Return how many steps a full chunk holds, bounded by memory, time and depth."""
     rows = batch_rows(settings, data)
     by_memory = _CHUNK_VALUES // (data.folds * rows * _units(settings, data))
-    by_time = _CHUNK_WORK // (3 * data.folds * max(rows, 32) * parameter_count(settings, data))
+    by_time = _CHUNK_WORK // _step_work(settings, data)
     by_depth = 4 * _MAX_CHUNK_STEPS // (len(settings.model.hidden) + 1)
     return max(1, min(_MAX_CHUNK_STEPS, by_memory, by_time, by_depth))
+
+
+def card_chunk_steps(settings: Settings, data: DataSummary, runs: int) -> int:
+    """Return how many steps a full chunk holds on a card, for a stack of so many runs."""
+    values = runs * data.folds * batch_rows(settings, data) * _units(settings, data)
+    by_depth = 4 * _CARD_CHUNK_STEPS // (len(settings.model.hidden) + 1)
+    by_time = card_queue_steps(settings, data, runs)
+    return max(1, min(_CARD_CHUNK_STEPS, _CARD_CHUNK_VALUES // values, by_time, by_depth))
+
+
+def card_queue_steps(settings: Settings, data: DataSummary, runs: int) -> int:
+    """Return how many steps to queue on a card before reading back: few enough to stop promptly."""
+    by_time = _CARD_QUEUE_WORK // (runs * _step_work(settings, data))
+    return max(1, min(by_time, _CARD_QUEUE_LAYERS // (len(settings.model.hidden) + 1)))
 
 
 def probe_rows(settings: Settings, data: DataSummary) -> int:
@@ -107,11 +127,28 @@ def batch_bytes(settings: Settings, data: DataSummary) -> int:
     if settings.model.residual:
         tensors += 2
     signals = rows * tensors * sum(settings.model.hidden)
-    chunk_rows = 2 * min(chunk_steps(settings, data) * batch, data.train_rows)
+    scores = 4 * data.outputs * data.validation_rows
+    chunks = _chunk_bytes(settings, data, chunk_steps(settings, data))
+    return data.folds * (4 * (signals + scores) + 8 * data.train_rows) + chunks
+
+
+def card_bytes(settings: Settings, data: DataSummary, runs: int) -> int:
+    """Return what a stack needs on a card beyond `network_bytes`: longer chunks, and a sort."""
+    chunks = _chunk_bytes(settings, data, card_chunk_steps(settings, data, runs))
+    counted = _chunk_bytes(settings, data, chunk_steps(settings, data))
+    return runs * (max(chunks - counted, 0) + 48 * data.train_rows)
+
+
+def _chunk_bytes(settings: Settings, data: DataSummary, steps: int) -> int:
+    """Return one run's memory for two chunks of so many steps: a full one, and what is left."""
+    rows = 2 * min(steps * batch_rows(settings, data), data.train_rows)
     copies = 5 if settings.data.augment else 2
-    scores = 4 * data.outputs * (data.validation_rows + chunk_rows)
-    values = signals + chunk_rows * copies * _units(settings, data) + scores
-    return data.folds * (4 * values + 8 * data.train_rows)
+    return 4 * data.folds * rows * (copies * _units(settings, data) + 4 * data.outputs)
+
+
+def _step_work(settings: Settings, data: DataSummary) -> int:
+    """Return the multiply-adds of one run's step. A small batch takes as long as one of 32."""
+    return 3 * data.folds * max(batch_rows(settings, data), 32) * parameter_count(settings, data)
 
 
 def _units(settings: Settings, data: DataSummary) -> int:

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from mlplab.data.dataset import Dataset
+from mlplab.nn.counter_random import seed_keys
 from mlplab.nn.initialization import initialize
 from mlplab.nn.losses import loss_for
 from mlplab.nn.network import Network
@@ -19,8 +21,8 @@ class Stack:
     """Networks of one shape that train together, with their loss, optimizer and training set.
 
     `members` holds the settings of each run. A run has a network for each of its folds, side by
-    side, so a single run without cross-validation is a stack of one. Every tensor of `weights` and
-    `state` is a view whose first axis is the network.
+    side, so a single run without cross-validation is a stack of one. The first axis of every tensor
+    in `weights`, `best` and `state` is the network.
     """
 
     def __init__(
@@ -38,6 +40,10 @@ class Stack:
         # For each fold, the places in `train` that its networks learn from.
         self.fold_rows = [torch.from_numpy(fold.train).to(device) for fold in dataset.folds]
         networks = self.network_settings
+        # CUDA draws its random numbers from these keys. Other devices use torch's generators.
+        self.seeds, self.keys = [settings.train.seed for settings in networks], None
+        if device.type == "cuda":
+            self.keys = seed_keys(self.seeds, len(shared.model.hidden), device)
         self.network = Network(
             shared.model, data.inputs, data.outputs, len(networks), device, dtype
         )
@@ -59,6 +65,7 @@ class Stack:
             self.model.running = self.network.running
             self.model.load(self.network.state())
         self.weights = self.model.state()
+        self.best = {name: view.new_zeros(view.shape) for name, view in self.weights.items()}
         # All that one training step hands on to the next, as [networks, ...] views.
         self.state = self.network.state() | {
             f"optimizer.{slot}.{name}": view
@@ -85,9 +92,24 @@ class Stack:
         """Return a run's index on the axis of networks. Only with folds is that axis kept."""
         return slice(member * self.folds, (member + 1) * self.folds) if self.folds > 1 else member
 
+    def part_of(self, member: int, views: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Return views of one run's part of `weights` or `state`, shaped as its files hold it."""
+        return {name: view[self.networks_of(member)] for name, view in views.items()}
+
     def copy_of(self, member: int, views: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Return a copy of one run's part of `weights` or `state`, as its files hold it."""
-        return {name: view[self.networks_of(member)].clone() for name, view in views.items()}
+        """Return a copy of what `part_of` returns."""
+        return {name: view.clone() for name, view in self.part_of(member, views).items()}
+
+    def keep_weights(self, improved: Sequence[bool]) -> None:
+        """Copy `weights` to `best` for each member that has improved, all in the same calls."""
+        if all(improved):
+            for name, view in self.weights.items():
+                self.best[name].copy_(view)
+        elif any(improved):
+            chosen = torch.from_numpy(np.repeat(improved, self.folds)).to(self.network.device)
+            for name, view in self.weights.items():
+                best = self.best[name]
+                torch.where(chosen.view(-1, *[1] * (view.ndim - 1)), view, best, out=best)
 
     def load(self, member: int, state: Mapping[str, Tensor]) -> None:
         """Set one member's state from a checkpoint.

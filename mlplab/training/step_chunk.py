@@ -13,6 +13,7 @@ import torch
 from torch import Generator, Tensor
 
 from mlplab.data.rows import Array
+from mlplab.nn.counter_random import Keys, hashed
 from mlplab.nn.dropout import masks_by_layer
 from mlplab.nn.network import ForwardBackward, Workspace
 from mlplab.nn.optimizers import StepState
@@ -57,6 +58,7 @@ class StepChunk:
         self.targets = zeros(steps, networks, network.outputs, rows)
         self.row_weights = zeros(steps, networks, 1, rows)
         self.rates = zeros(steps, networks, 1)  # learning rates
+        self.indices = zeros(steps, dtype=torch.long)  # of the steps, counted from 0
         self.numbers = zeros(steps, dtype=torch.float32)  # of the steps, counted from 1
         self.average_weights = zeros(steps)  # the share of each step in the weights' moving average
         self.results = zeros(2, steps, networks)  # each step's loss and metric
@@ -90,20 +92,19 @@ class StepChunk:
             )
 
     def load(
-        self, chosen: Tensor, steps: Array, rates: Array, generators: Sequence[Generator]
+        self, chosen: Tensor, steps: Array, rates: Array | Tensor, generators: Sequence[Generator]
     ) -> None:
         """Set all that differs from one chunk to the next, and draw its random numbers.
 
-        `chosen` is the indices of the training rows, [networks, steps × rows]. `steps` is the step
-        numbers from 0, [steps]. `rates` is [steps, networks]. Each network has one generator.
+        `chosen` is the indices of the training rows, [networks, steps × rows]. `steps` is the
+        consecutive step numbers from 0. `rates` is [steps, networks]. Each network has one
+        generator, unless the stack has keys. Given tensors on a card, this does not wait for it.
         """
         self.chosen.copy_(chosen)
-        self.numbers.copy_(torch.tensor(steps + 1, dtype=self.numbers.dtype))
-        if self.stack.averaging:
-            self.average_weights.copy_(
-                torch.from_numpy(1 / (1 + self.stack.averaging * steps)).float()
-            )
-        self.rates.copy_(torch.tensor(rates[:, :, None], dtype=self.rates.dtype))
+        torch.arange(int(steps[0]), int(steps[-1]) + 1, out=self.indices)
+        self.rates.copy_(torch.as_tensor(rates, dtype=self.rates.dtype)[:, :, None])
+        if self.stack.keys is not None:
+            return  # `fetch` draws from them
         for member, generator in enumerate(generators):
             self.augmentation.draw(member, generator)
             for masks in self.masks.values():
@@ -116,14 +117,24 @@ class StepChunk:
 
     def fetch(self) -> None:
         """Gather the loaded rows, and prepare their targets, augmentation and dropout masks."""
+        self.numbers.copy_(self.indices).add_(1)
+        if self.stack.averaging:  # 1 / (1 + averaging × index)
+            self.average_weights.copy_(self.indices).mul_(self.stack.averaging).add_(
+                1
+            ).reciprocal_()
         train, chosen = self.stack.train, self.chosen.view(-1)
         torch.index_select(train.inputs, 0, chosen, out=self.inputs.flatten(0, 1))
         labels = train.labels.index_select(0, chosen).view(len(self.chosen), -1, 1, self.rows)
         self.labels.copy_(labels.transpose(0, 1))
         self.stack.loss.prepare(self.labels, self.targets, self.row_weights)
+
+        keys = None
+        if self.stack.keys is not None and (self.masks or self.stack.members[0].data.augment):
+            keys = Keys.split(hashed(self.stack.keys, self.indices))
+            self.augmentation.draw_all(keys)
         self.augmentation.apply()
-        for masks in self.masks.values():
-            masks.apply()
+        for layer, masks in self.masks.items():
+            masks.apply(keys.dropout[layer] if keys else None)
 
     def train(self, part: slice) -> None:
         """Take some of the fetched steps, and write their losses and metrics to `results`."""

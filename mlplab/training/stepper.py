@@ -13,12 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from mlplab.data.rows import Array
+from mlplab.nn.counter_random import Keys, hashed, random_bits
+from mlplab.nn.optimizers import share_one_rate
 from mlplab.nn.schedules import learning_rates
 from mlplab.settings.schema import Settings
+from mlplab.training import sizes
 from mlplab.training.hardware.cuda_graph import Runner, checked_replay
-from mlplab.training.sizes import batch_rows, chunk_steps, epoch_rows
 from mlplab.training.stack import Stack
 from mlplab.training.step_chunk import StepChunk
 
@@ -27,7 +30,7 @@ class StepResults(NamedTuple):
     """What some steps measured."""
 
     first_step: int  # counted from 0 over the whole run
-    rows: int  # in each batch
+    rows: Array  # in each batch, [steps]
     losses: Array  # [steps, members], each the mean over its folds
     metrics: Array  # likewise: accuracy, or mean squared error
     rates: Array  # [steps, members]
@@ -41,26 +44,49 @@ class Stepper:
 
     def __init__(self, stack: Stack, notify: Callable[[str], None]) -> None:
         self.stack, self.notify = stack, notify
-        self.batch = batch_rows(stack.members[0], stack.data)
-        self.rows = epoch_rows(stack.members[0], stack.data)
+        self.batch = sizes.batch_rows(stack.members[0], stack.data)
+        self.rows = sizes.epoch_rows(stack.members[0], stack.data)
         self.steps_per_epoch = math.ceil(self.rows / self.batch)
         self.step = 0  # how many are done
         self.halvings = [0] * len(stack.members)  # of each rate, by the plateau schedule
-        device = stack.network.device
-        self._seeds = [settings.train.seed for settings in stack.network_settings]
-        self._generators = [torch.Generator(device) for _ in self._seeds]
-        self._orders = torch.empty(len(self._seeds), self.rows, device=device).long()
-        self._shuffled_for = -1
+        device, networks = stack.network.device, stack.network.networks
+        self._full_size, self._queue_steps = sizes.chunk_steps(stack.members[0], stack.data), 1
+        if device.type == "cuda":
+            work = stack.members[0], stack.data, len(stack.members)
+            self._full_size = sizes.card_chunk_steps(*work)
+            self._queue_steps = sizes.card_queue_steps(*work)
+        self._generators = [torch.Generator(device) for _ in stack.seeds if stack.keys is None]
+        # A whole epoch's rows and rates stay on the device, so no chunk waits for a copy.
+        self._orders = torch.empty(networks, self.rows, dtype=torch.long, device=device)
+        self._device_rates = torch.empty(self.steps_per_epoch, networks, device=device)
+        self._shuffled_for = self._scheduled_for = -1
         self._build_chunks()
 
     def steer(self, members: Sequence[Settings]) -> None:
         """Continue with changed settings, one for each member."""
-        self.stack.members = members
-        self.stack.optimizer.configure([one.optimizer for one in self.stack.network_settings])
-        self._build_chunks()
+        before, self.stack.members = self.stack.members, members
+        self._scheduled_for = self._loaded = -1
+        if _built_in(members) != _built_in(before):
+            self.stack.optimizer.configure([one.optimizer for one in self.stack.network_settings])
+            self._build_chunks()
 
     def advance(self, most: float = math.inf) -> StepResults:
-        """Train to the end of the present chunk, or for `most` steps if that is sooner."""
+        """Train to the end of the present chunk, or for `most` steps if that is sooner.
+
+        A card is given several chunks of the epoch, since reading results back leaves it idle.
+        """
+        first, parts = self.step, []
+        start = first % self.steps_per_epoch
+        most = min(most, self.steps_per_epoch - start)
+        while (done := self.step - first) < min(most, self._queue_steps):
+            parts.append(self._train_chunk(most - done).clone())
+        results = torch.cat(parts, 1).cpu().numpy().astype(np.float64)
+        losses, metrics = results.reshape(2, done, -1, self.stack.folds).mean(3)
+        rows = np.minimum(self.batch, self.rows - self.batch * np.arange(start, start + done))
+        return StepResults(first, rows, losses, metrics, self._rates[start : start + done])
+
+    def _train_chunk(self, most: float) -> Tensor:
+        """Take the rest of the present chunk's steps, or `most` of them. Return their results."""
         first, chunk = self.chunk_at(self.step)
         size, done = len(chunk.steps), self.step - first
         part = slice(done, int(min(size, done + most)))
@@ -72,10 +98,8 @@ class Stepper:
                 self.load(chunk, first)
                 chunk.fetch()
             chunk.train(part)
-        results = chunk.results[:, part].cpu().numpy().astype(np.float64)
-        losses, metrics = results.reshape(*results.shape[:2], -1, self.stack.folds).mean(3)
         self.step = first + part.stop
-        return StepResults(first + part.start, chunk.rows, losses, metrics, self._rates[part])
+        return chunk.results[:, part]
 
     def chunk_at(self, step: int) -> tuple[int, StepChunk]:
         """Return the chunk that holds a step, as (the number of its first step, the chunk)."""
@@ -92,7 +116,6 @@ class Stepper:
     def _build_chunks(self) -> None:
         """Cut an epoch into chunks. Left-over batches and a short last one get their own."""
         stack = self.stack
-        self._full_size = chunk_steps(stack.members[0], stack.data)
         self._whole_batches, last_rows = divmod(self.rows, self.batch)
         full_chunks, last_steps = divmod(self._whole_batches, self._full_size)
         shapes = [(self._full_size, self.batch)] * full_chunks
@@ -111,35 +134,50 @@ class Stepper:
     def load(self, chunk: StepChunk, first: int) -> None:
         """Give a chunk the rows, rates and random numbers of the steps from `first` on."""
         epoch, within = divmod(first, self.steps_per_epoch)
+        if self._scheduled_for != epoch:  # first, since its copy waits for all that is queued
+            self._schedule(epoch)
         if self._shuffled_for != epoch:
-            self._shuffled_for = epoch
             self._shuffle(epoch)
 
         steps = np.arange(first, first + len(chunk.steps))
+        chosen = self._orders.narrow(1, within * self.batch, len(steps) * chunk.rows)
+        rates = self._device_rates.narrow(0, within, len(steps))
+        # The label is hashed into the seed, so changing it would change every run's numbers.
+        chunk.load(chosen, steps, rates, self._seeded(b"block", first))
+        chunk.ends_epoch = within + len(steps) == self.steps_per_epoch
+        self._loaded = first
+
+    def _schedule(self, epoch: int) -> None:
+        """Work out each member's learning rate at every step of an epoch."""
+        steps = np.arange(self.steps_per_epoch) + epoch * self.steps_per_epoch
         rates = [
             learning_rates(member.optimizer, member.train.epochs, self.steps_per_epoch, steps)
             for member in self.stack.members
         ]
         self._rates = np.stack(rates, axis=1) * np.power(0.5, self.halvings)
-        chosen = self._orders.narrow(1, within * self.batch, len(steps) * chunk.rows)
-        # The label is hashed into the seed, so changing it would change every run's numbers.
-        generators = self._seeded(b"block", first)
-        chunk.load(chosen, steps, self._rates.repeat(self.stack.folds, axis=1), generators)
-        chunk.ends_epoch = within + len(steps) == self.steps_per_epoch
-        self._loaded = first
+        by_network = self._rates.repeat(self.stack.folds, axis=1)
+        self._device_rates.copy_(torch.tensor(by_network, dtype=self._device_rates.dtype))
+        self._scheduled_for = epoch
 
     def _shuffle(self, epoch: int) -> None:
         """Draw each network's order of rows. All are cut to one length."""
-        generators = self._seeded(b"order", epoch)
-        for generator, order, rows in zip(
-            generators, self._orders, cycle(self.stack.fold_rows), strict=False
-        ):
-            shuffled = torch.randperm(len(rows), generator=generator, device=rows.device)
-            torch.index_select(rows, 0, shuffled[: len(order)], out=order)
+        stack, self._shuffled_for = self.stack, epoch
+        if stack.keys is None:
+            generators = self._seeded(b"order", epoch)
+            for generator, order, rows in zip(generators, self._orders, cycle(stack.fold_rows)):
+                shuffled = torch.randperm(len(rows), generator=generator, device=rows.device)
+                torch.index_select(rows, 0, shuffled[: self.rows], out=order)
+            return
+        # Sorting random numbers shuffles every run's rows at once. Folds differ in their rows.
+        counter = torch.arange(epoch, epoch + 1, device=stack.keys.device)
+        keys = hashed(Keys.split(stack.keys).shuffle, counter)[:, 0]
+        for fold, rows in enumerate(stack.fold_rows):
+            shuffled = random_bits(keys[fold :: stack.folds], len(rows)).argsort(1)
+            self._orders[fold :: stack.folds] = rows.take(shuffled[:, : self.rows])
 
     def _seeded(self, purpose: bytes, number: int) -> list[torch.Generator]:
-        """Return each network's generator, seeded from its seed, a purpose and a number."""
-        for seed, generator in zip(self._seeds, self._generators, strict=True):
+        """Return the networks' generators, if any, seeded from a seed, a purpose and a number."""
+        for seed, generator in zip(self.stack.seeds, self._generators, strict=False):
             digest = blake2s(purpose + struct.pack("<QQ", seed, number)).digest()
             generator.manual_seed(int.from_bytes(digest[:7], "little"))
         return self._generators
@@ -152,3 +190,10 @@ class Stepper:
             replay = self.stack.network.device.type == "cuda" and self.stack.group.world_size == 1
             self._runners[key] = checked_replay(chunk, self.notify) if replay else chunk.run
         return self._runners[key]
+
+
+def _built_in(members: Sequence[Settings]) -> object:
+    """Return the settings that the chunks and their graphs are built for: not the rate's value."""
+    optimizers = [member.optimizer for member in members]
+    without_rates = [optimizer.model_dump(exclude={"lr"}) for optimizer in optimizers]
+    return [member.model for member in members], without_rates, share_one_rate(optimizers)

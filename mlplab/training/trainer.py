@@ -62,6 +62,8 @@ class Trainer:
             member.choose_threshold = self.evaluator.threshold
         # A stop comes in the middle of an epoch, and a resume needs the state from its start.
         self.epoch_start = {name: view.clone() for name, view in stack.state.items()}
+        self.best_parts = [stack.part_of(index, stack.best) for index in range(len(members))]
+        self.input_l1 = np.array([member.settings.optimizer.input_l1 for member in members], float)
         self.began = time.perf_counter()
         self.next_report, self.next_checkpoint = 0.0, self.began + CHECKPOINT_SECONDS
         self.next_save = 0.0
@@ -86,6 +88,7 @@ class Trainer:
     def _train_epoch(self, epoch: int) -> EpochMetrics:
         """Take one epoch's steps, or fewer if every member stops or diverges."""
         metrics = EpochMetrics(self.stack, epoch)
+        self.stack.optimizer.set_input_l1(self.input_l1.repeat(self.stack.folds).tolist())
         for name, view in self.stack.state.items():
             self.epoch_start[name].copy_(view)
         while self.stepper.step < epoch * self.stepper.steps_per_epoch:
@@ -138,10 +141,13 @@ class Trainer:
         for index, member in self._active_members():
             if not math.isfinite(scores[index].loss):
                 self._diverge(member, metrics.blowup(index, scores[index].loss))
-                continue
+        validated = list(self._active_members())
+        for index, _ in validated:
             self._track_progress(index, summaries[index])
+        self.stack.keep_weights([member.best_epoch == epoch for member in self.members])
+        for index, member in validated:
             if member.best_epoch == epoch:
-                member.best_state = self.stack.copy_of(index, self.stack.weights)
+                member.best_state = self.best_parts[index]
             if due or not member.training:
                 probes = probes or self.probe(epoch)
                 member.folder.record(probes[index], summaries[index])
@@ -158,8 +164,7 @@ class Trainer:
         if is_plateau(member.settings.optimizer, stalled_for):
             self.stepper.halvings[index] += 1
         if self.stack.data.task == "regression":  # the noisier the target, the stronger the penalty
-            strength = member.settings.optimizer.input_l1 * min(summary.val_loss, 1)
-            self.stack.optimizer.set_input_l1(self.stack.networks_of(index), strength)
+            self.input_l1[index] = member.settings.optimizer.input_l1 * min(summary.val_loss, 1)
 
     def _diverge(self, member: Member, blowup: Blowup) -> None:
         """End a run whose loss is NaN or infinite."""
@@ -252,7 +257,7 @@ def _picture_server(members: Sequence[Member], stack: Stack, dataset: Dataset) -
     def weights_of(index: int) -> dict[str, Tensor] | None:
         if not members[index].training:  # its weights in the stack go on changing
             return None
-        return {name: view[stack.networks_of(index)] for name, view in stack.state.items()}
+        return stack.part_of(index, stack.state)
 
     folders = [member.folder for member in members] if stack.group.rank == 0 else []
     return PictureServer(folders, stack.members[0], dataset, weights_of)

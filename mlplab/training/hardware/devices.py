@@ -122,7 +122,9 @@ def choose_device(
     threads = 1
     if device.type == "cuda":
         name = f"{torch.cuda.get_device_name(device)} ({device})"
-        networks = _stack_size(members, data, cuda.free_bytes(device))
+        free = cuda.free_bytes(device)
+        extra = sizes.card_bytes(shared, data, _stack_size(members, data, free))
+        networks = _stack_size(members, data, free - extra)
     elif device.type == "mps":
         name = "Apple GPU (mps)"
     else:
@@ -165,6 +167,7 @@ def _first_usable_card(
     if group.world_size > 1 and cards:
         cards = [torch.device("cuda", cards[0].index + group.local_rank)]
     needed = sizes.data_bytes(data) + max(sizes.network_bytes(one, data) for one in members)
+    needed += sizes.card_bytes(members[0], data, 1)
     chosen, notices = CPU, []
     for card in cards:
         if not (problem := failed.get(card) or cuda.open_card(card, needed)):

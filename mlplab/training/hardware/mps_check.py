@@ -122,8 +122,9 @@ def _training(chunk: StepChunk) -> Iterator[Result]:
     chunk.run()
     yield "batches", [chunk.inputs]
     yield "forward pass", [chunk.outputs]
-    yield "loss", [chunk.results[0]]
-    yield "score", [chunk.results[1].mean() + 1]  # a near tie may fall either way
+    results = torch.cat([chunk.results.clone()], 1)  # as `Stepper.advance` gathers them
+    yield "loss", [results[0]]
+    yield "score", [results[1].mean() + 1]  # a near tie may fall either way
     yield "gradients", list(parameters.named(parameters.grads).values())
     for state in stack.optimizer.state:
         yield "optimizer state", list(parameters.named(state).values())
@@ -140,6 +141,10 @@ def _evaluation(stack: Stack, dataset: Dataset) -> Iterator[Result]:
     data, shared, network = stack.data, stack.members[0], stack.network
     device, dtype = network.device, network.dtype
     yield "first weights", list(stack.weights.values())
+    runs = len(stack.members)
+    for improved in ([run == 0 for run in range(runs)], [True] * runs):
+        stack.keep_weights(improved)
+        yield "best weights", list(stack.best.values())
     layers = [layer for probe in Prober(stack)(0) for layer in probe.layers]
     for name in ("weight", "gradient", "backflow", "activation", "spread"):
         yield "probes", [torch.tensor([getattr(layer, name) for layer in layers])]
@@ -147,7 +152,7 @@ def _evaluation(stack: Stack, dataset: Dataset) -> Iterator[Result]:
 
     # The best weights are scored in a network of their own.
     best = Network(shared.model, data.inputs, data.outputs, stack.folds, device, dtype)
-    best.load(stack.copy_of(len(stack.members) - 1, stack.weights))
+    best.load(stack.copy_of(runs - 1, stack.best))
     loss = loss_for(data, shared.train, device, smoothed=False)
     validation = upload(dataset.validation, dataset, device, dtype)
     scored = [
