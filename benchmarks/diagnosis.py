@@ -277,7 +277,10 @@ def main() -> int:
     results: dict[str, list[bool]] = defaultdict(list)
     left_out, costs = 0, []
     with scratch_home() as home:
-        chosen = [one for one in problems(home, args.cases).items() if args.only in one[0]]
+        available = problems(home, args.cases)
+        chosen = [one for one in available.items() if args.only in one[0]]
+        if not chosen:
+            parser.error(f"no such problem; the problems are {', '.join(available)}")
         for seed, (name, values) in product(args.seeds, chosen):
             seeds = {"data.seed": seed, "train.seed": seed}
             sound = trained(Settings(), parsed(SMALL) | values | seeds)

@@ -3,6 +3,7 @@
 import argparse
 import math
 import sys
+from itertools import product
 
 from benchmarks.commands import mlplab, preset_file, scratch_home, verdict
 from benchmarks.diagnosis import parsed, tables
@@ -28,29 +29,28 @@ def main() -> int:
     """Run the benchmark, and return 1 if a goal is missed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--only", default="", help="problems whose name contains this")
     args = parser.parse_args()
     met = []
     with scratch_home() as home:
         problems = {name: parsed(line) for name, line in PROBLEMS.items()}
         problems["a table, AdamW with batch norm"] = dict(tables(home))["prices"] | parsed(TABLE)
-        for seed in args.seeds:
-            for name, values in problems.items():
-                preset = preset_file(home, values | {"data.seed": seed, "train.seed": seed})
-                found = mlplab("find-lr", preset, "--json").json
-                rates = ",".join(map(str, sorted({*GRID, found["lr"]})))
-                runs = mlplab("sweep", preset, "--over", f"optimizer.lr={rates}", "--json").json
-                scores = {
-                    run["settings"]["optimizer"]["lr"]: run["val_score"] or -math.inf
-                    for run in runs["runs"]
-                }
-                ours, best = scores[found["lr"]], max(GRID, key=scores.__getitem__)
-                figure = (
-                    f"{found['lr']:g} scores {ours:.3f}, for the work of {found['cost']:.1f} runs"
-                )
-                goal = f"within {POINT} of {best:g}'s {scores[best]:.3f}"
-                met.append(
-                    verdict(f"{name}, seed {seed}", figure, goal, ours >= scores[best] - POINT)
-                )
+        chosen = [one for one in problems.items() if args.only in one[0]]
+        if not chosen:
+            parser.error(f"no such problem; the problems are: {'; '.join(problems)}")
+        for seed, (name, values) in product(args.seeds, chosen):
+            preset = preset_file(home, values | {"data.seed": seed, "train.seed": seed})
+            found = mlplab("find-lr", preset, "--json").json
+            rates = ",".join(map(str, sorted({*GRID, found["lr"]})))
+            runs = mlplab("sweep", preset, "--over", f"optimizer.lr={rates}", "--json").json
+            scores = {
+                run["settings"]["optimizer"]["lr"]: run["val_score"] or -math.inf
+                for run in runs["runs"]
+            }
+            ours, best = scores[found["lr"]], max(GRID, key=scores.__getitem__)
+            figure = f"{found['lr']:g} scores {ours:.3f}, for the work of {found['cost']:.1f} runs"
+            goal = f"within {POINT} of {best:g}'s {scores[best]:.3f}"
+            met.append(verdict(f"{name}, seed {seed}", figure, goal, ours >= scores[best] - POINT))
     return int(not all(met))
 
 

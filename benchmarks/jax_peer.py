@@ -1,8 +1,10 @@
-"""A run in JAX, with each epoch compiled as one program: python -m benchmarks.jax_peer SETTINGS
+"""A run in JAX, with each epoch compiled as one program. `benchmarks.training` starts it.
 
-SETTINGS is mlplab's, as JSON. The network is a ReLU classifier with dropout, in fp32 on the CPU.
-The rows come from mlplab's reader, which loads no torch. The output is each epoch's figures, under
-the names that `mlplab run --json` gives them.
+    python -m benchmarks.jax_peer ROWS.npz RECIPE
+
+The network is a ReLU classifier with dropout, in fp32 on the CPU. RECIPE is a `Recipe` as JSON. The
+output is each epoch's figures, under the names that `mlplab run --json` gives them. Nothing of
+mlplab is imported, so that the whole command costs what it would for a user of JAX.
 """
 
 import json
@@ -11,6 +13,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,16 +21,30 @@ import numpy as np
 import optax
 from jax import Array
 
-from mlplab.data.dataset import load_dataset
-from mlplab.settings.schema import Settings
-
 Layers = list[tuple[Array, Array]]
 Examples = tuple[Array, Array]
 
 
-def initial_layers(widths: list[int], seed: int) -> Layers:
+class Recipe(NamedTuple):
+    """The network, and how to train it."""
+
+    widths: list[int]  # from the inputs to the outputs
+    dropout: list[float]  # for each hidden layer
+    optimizer: str  # its name in optax
+    lr: float
+    batch_size: int
+    epochs: int
+
+
+def read_examples(path: str, part: str) -> Examples:
+    """Read the training or the validation set, and scale pixels to 0–1."""
+    with np.load(path) as arrays:
+        x, y = arrays[f"{part}_x"], arrays[f"{part}_y"]
+    return jax.device_put((x / np.float32(255) if x.dtype == np.uint8 else x, y))
+
+
+def initial_layers(widths: list[int], random: np.random.Generator) -> Layers:
     """Draw He weights in NumPy, since JAX would compile a program for each shape."""
-    random = np.random.default_rng(seed)
     layers = [
         (random.normal(0, (2 / inputs) ** 0.5, (inputs, outputs)), np.zeros(outputs))
         for inputs, outputs in pairwise(widths)
@@ -50,17 +67,9 @@ def loss_and_accuracy(
     return loss.mean(), (logits.argmax(1) == y).mean()
 
 
-def train(settings: Settings) -> Iterator[dict[str, float]]:
+def train(recipe: Recipe, training: Examples, validation: Examples) -> Iterator[dict[str, float]]:
     """Train and validate, and yield each epoch's figures. The first epoch also compiles."""
-    dataset, batch_size = load_dataset(settings.data), settings.train.batch_size
-    training, validation = jax.device_put(
-        [
-            (dataset.preprocessing.inputs(rows.x), rows.y.astype(np.int32))
-            for rows in (dataset.train, dataset.validation)
-        ]
-    )
-    dropout = [layer.dropout for layer in settings.model.layers]
-    optimizer = getattr(optax, settings.optimizer.name)(settings.optimizer.lr)
+    optimizer, dropout = getattr(optax, recipe.optimizer)(recipe.lr), recipe.dropout
 
     @partial(jax.jit, donate_argnums=0)
     def epoch(state, training: Examples, validation: Examples, batches: Array, seed: int):
@@ -84,20 +93,25 @@ def train(settings: Settings) -> Iterator[dict[str, float]]:
             "val_score": val_score,
         }
 
-    widths = [dataset.summary.inputs, *settings.model.hidden, dataset.summary.outputs]
-    layers = initial_layers(widths, settings.train.seed)
+    random, rows = np.random.default_rng(0), len(training[0])
+    layers = initial_layers(recipe.widths, random)
     state = layers, jax.jit(optimizer.init)(layers)
-    random, steps = np.random.default_rng(settings.train.seed), len(dataset.train) // batch_size
-    for _ in range(settings.train.epochs):
+    for _ in range(recipe.epochs):
         began = time.perf_counter()
-        # NumPy shuffles quicker than XLA. As is usual in JAX, a short last batch is left out.
-        order = random.permutation(len(dataset.train)).astype(np.int32)
-        batches = order[: steps * batch_size].reshape(steps, batch_size)
+        # Shuffled in NumPy, where XLA would sort. As is usual in JAX, a short batch is left out.
+        order = random.permutation(rows).astype(np.int32)
+        batches = order[: rows - rows % recipe.batch_size].reshape(-1, recipe.batch_size)
         state, figures = epoch(state, training, validation, batches, random.integers(2**31))
         figures = {name: float(value) for name, value in figures.items()}  # waits for the epoch
         yield figures | {"seconds": time.perf_counter() - began}
 
 
-if __name__ == "__main__":
+def main(path: str, recipe: str) -> None:
+    """Train, and print the epochs as JSON."""
     jax.config.update("jax_platforms", "cpu")
-    print(json.dumps({"epochs": list(train(Settings.model_validate_json(sys.argv[1])))}))
+    sets = [read_examples(path, part) for part in ("train", "validation")]
+    print(json.dumps({"epochs": list(train(Recipe(**json.loads(recipe)), *sets))}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -6,6 +6,7 @@ the test set, and for the `mlplab` of release 0.1.0.
 """
 
 import argparse
+import math
 import statistics
 import subprocess
 import sys
@@ -47,12 +48,11 @@ def _run(program: list[str], *args: str) -> Measured:
         return Measured(output, time.perf_counter() - began, 0)
 
 
-def _training_until_passed(run: Measured) -> str:
+def _training_until_passed(run: Measured) -> float:
+    """Sum the epochs' seconds until validation accuracy passes 90%. Infinite if it never does."""
     epochs = run.json["epochs"]
-    for epoch, seconds in zip(epochs, accumulate(one["seconds"] for one in epochs), strict=True):
-        if epoch["val_score"] > PASS:
-            return f"in epoch {epoch['epoch']}, after {seconds:.2f} s of training"
-    return "in no epoch"
+    ends = zip(epochs, accumulate(epoch["seconds"] for epoch in epochs), strict=True)
+    return next((seconds for epoch, seconds in ends if epoch["val_score"] > PASS), math.inf)
 
 
 def side_by_side(other: Path, seeds: int) -> list[bool]:
@@ -66,14 +66,21 @@ def side_by_side(other: Path, seeds: int) -> list[bool]:
             run = _run(program, "fashion-fast", "--set", f"train.seed={seed}")
             runs[name].append(run)
             whole = f"{run.json['test']['score']:.2%} in {run.seconds:.2f} s"
-            passed = f"validation passed {PASS:.0%} {_training_until_passed(run)}"
+            passed = f"{PASS:.0%} on validation after {_training_until_passed(run):.2f} s of epochs"
             print(f"      seed {seed}, {name}: {whole}; {passed}", flush=True)
-    shares = [ours.seconds / theirs.seconds for ours, theirs in zip(*runs.values(), strict=True)]
+    pairs = list(zip(runs["this one"], runs["the other"], strict=True))
+    training = [
+        _training_until_passed(ours) / _training_until_passed(theirs) for ours, theirs in pairs
+    ]
+    print(f"      epochs until {PASS:.0%} on validation, over the other's: {spread(training)}")
+    shares = [ours.seconds / theirs.seconds for ours, theirs in pairs]
     lowest = min(run.json["test"]["score"] for run in runs["this one"])
     soon = statistics.median(shares) <= SHARE_OF_THE_TIME
     return [
         verdict("lowest test accuracy", f"{lowest:.2%}", f"over {PASS:.0%}", lowest > PASS),
-        verdict("time over the other's", spread(shares), f"at most {SHARE_OF_THE_TIME}", soon),
+        verdict(
+            "whole command, over the other's", spread(shares), f"at most {SHARE_OF_THE_TIME}", soon
+        ),
     ]
 
 

@@ -7,6 +7,7 @@ imports, reading the data, compiling and every epoch. It always runs in fp32.
 """
 
 import argparse
+import json
 import statistics
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from benchmarks import peers
@@ -92,9 +94,28 @@ def _mlplab_run(home: Path, values: dict[str, Any]) -> Measured:
     return command
 
 
-def _jax_run(settings: Settings) -> Measured:
+def _jax_command(home: Path, job: peers.Job) -> list[str]:
+    """Write the job's rows for JAX, with images as compressed bytes, as mlplab finds them."""
+    arrays, settings, data = {}, job.settings, job.data
+    for part, rows in (("train", job.dataset.train), ("validation", job.dataset.validation)):
+        arrays[f"{part}_x"] = (
+            rows.x if data.image_shape else job.dataset.preprocessing.inputs(rows.x)
+        )
+        arrays[f"{part}_y"] = rows.y.astype(np.int32)
+    np.savez_compressed(home / "rows.npz", **arrays)
+    recipe = {
+        "widths": [data.inputs, *settings.model.hidden, data.outputs],
+        "dropout": [layer.dropout for layer in settings.model.layers],
+        "optimizer": settings.optimizer.name,
+        "lr": settings.optimizer.lr,
+        "batch_size": settings.train.batch_size,
+        "epochs": settings.train.epochs,
+    }
+    return [sys.executable, "-m", "benchmarks.jax_peer", str(home / "rows.npz"), json.dumps(recipe)]
+
+
+def _jax_run(command: list[str]) -> Measured:
     """Run JAX in a process of its own, so that its threads are gone before mlplab starts."""
-    command = [sys.executable, "-m", "benchmarks.jax_peer", settings.model_dump_json()]
     began = time.perf_counter()
     output = subprocess.check_output(command, text=True)
     return Measured(output, time.perf_counter() - began, 0)
@@ -120,10 +141,11 @@ def compare(
 ) -> dict[str, list[float]]:
     """Run each peer and mlplab in turns, print the times, and return each peer's epoch ratios."""
     job = peers.Job(change(Settings(), values))
+    jax_command = _jax_command(home, job) if "jax" in names else []
     our_epochs, ratios, beside_jax = [], defaultdict(list), []
     for _, name in product(range(rounds), names):
         if name == "jax":
-            jax_run = _jax_run(job.settings)
+            jax_run = _jax_run(jax_command)
             theirs = _epoch_seconds(jax_run)
         else:
             theirs = peers.products(job) if name == "floor" else peer_seconds(IN_PROCESS[name], job)
