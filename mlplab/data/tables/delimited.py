@@ -109,9 +109,11 @@ def _find_separator(lines: TextIO, expected: Collection[str], hints: Hints) -> s
         if named or (hints.headerless and all(len(row) >= max(2, len(wanted)) for row in head)):
             return hints.separator
         lines.seek(0)
-    import clevercsv  # slow to load, and a prediction seldom needs it
-
     text = lines.read(_SNIFFED_CHARACTERS)
+    if not re.search("[;\t|]", text):
+        return ","
+    import clevercsv  # slow to load, and most tables leave no choice
+
     try:
         dialect = clevercsv.Detector().detect(text, delimiters=list(",;\t|"), method="consistency")
     except clevercsv.Error as error:

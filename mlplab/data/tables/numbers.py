@@ -18,8 +18,6 @@ Parser = Callable[[Cells, str], tuple[Array, str]]
 
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # before the fraction; between thousands
 _PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}"
-_UNIT = r"[\p{L}\p{Sc}%°][\p{L}/°]{0,7}[23]?"
 # Only a currency puts letters before a number. This is far quicker to compile than `_pattern`.
 _MAY_BE_NUMBER = r"^[^A-Za-z]*\d|\p{Sc}"
 _BOUND = r"^(?P<before>(?:[<>]=?|[≤≥~≈])?) ?(?P<number>.*?)(?P<after>\+?)$"
@@ -31,10 +29,14 @@ def _digits(decimal: str) -> str:
     return rf"(?:(?:{whole})(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][-+]?\d+)?"
 
 
-def _pattern(decimal: str) -> str:
+def _pattern(decimal: str, texts: Cells) -> str:
+    """Unicode's classes take milliseconds to compile at each use, so ASCII texts do without."""
+    is_ascii = not pc.string_is_ascii(texts).false_count
+    letter, money = ("A-Za-z", "$") if is_ascii else (r"\p{L}", r"\p{Sc}")
+    currency, unit = rf"[A-Z]{{0,2}}[{money}]", rf"[{letter}{money}%°][{letter}/°]{{0,7}}[23]?"
     return (
-        rf"^(?P<sign>[-+−–(]?)(?P<currency>(?:{_CURRENCY})?) ?(?P<inner>[-−–]?)"
-        rf"(?P<digits>{_digits(decimal)})(?P<trailing>-?) ?(?P<unit>(?:{_UNIT})?)\)?$"
+        rf"^(?P<sign>[-+−–(]?)(?P<currency>(?:{currency})?) ?(?P<inner>[-−–]?)"
+        rf"(?P<digits>{_digits(decimal)})(?P<trailing>-?) ?(?P<unit>(?:{unit})?)\)?$"
     )
 
 
@@ -99,7 +101,7 @@ def plain_numbers(cells: Cells, decimal: str) -> Array | None:
 def split_units(texts: Cells, decimal: str) -> tuple[Array, Cells, Cells]:
     """Each text's number, its unit and its digits. They are NaN and null where it is no number."""
     sign, currency, inner, digits, trailing, suffix = pc.extract_regex(
-        texts, _pattern(decimal)
+        texts, _pattern(decimal, texts)
     ).flatten()
     point, group = _MARKS[decimal]
     digits = pc.replace_substring(
@@ -184,10 +186,7 @@ class DecimalMarks:
         )
 
     def _shown(self, name: str, texts: Cells) -> str:
-        # The whole pattern takes milliseconds to compile, which adds up in a wide table.
-        bare = pc.match_substring_regex(texts, _PLAIN).true_count == len(texts)
-        patterns = [rf"^[-+]?{_digits(mark)}$" if bare else _pattern(mark) for mark in _MARKS]
-        point, comma = (pc.match_substring_regex(texts, pattern) for pattern in patterns)
+        point, comma = (pc.match_substring_regex(texts, _pattern(mark, texts)) for mark in _MARKS)
         lead = point.true_count - comma.true_count
         shown = "" if not lead else "point" if lead > 0 else "comma"
         if self.trained.get(name, "") in ("", shown) or self.table.separator == ";":
