@@ -12,10 +12,10 @@ from mlplab.data.generated import generate
 from mlplab.data.images import load_images
 from mlplab.data.leaks import find_leak
 from mlplab.data.memory import free_memory, require_memory
-from mlplab.data.preprocessing import Column, Preprocessing, TargetScaling, encode
+from mlplab.data.preprocessing import Column, Preprocessing, TargetScaling
 from mlplab.data.rows import Array, Report, Rows, Source
 from mlplab.data.splits import Fold, Splits, split
-from mlplab.data.steps import Bins, ExtraFeatures, FillGaps, GapFlags
+from mlplab.data.steps import Bins
 from mlplab.errors import InputError
 from mlplab.runs.events import DataSummary, TableReading
 from mlplab.settings.schema import IMAGE_SOURCES, DataSettings
@@ -56,11 +56,7 @@ class Dataset:
         """A CRC of the unscaled examples. Runs store it, so how it is made must never change."""
         checksum = 0
         for rows in self.sets:
-            x = encode(self.preprocessing.columns, rows.x)
-            x = x if self.summary.image_shape else np.asfortranarray(x)
-            for step in self.preprocessing.steps:
-                if isinstance(step, GapFlags | FillGaps | ExtraFeatures):
-                    x = step.apply(x)
+            x = rows.x if self.summary.image_shape else self.preprocessing.unscaled_inputs(rows.x)
             for values in (x, rows.y):
                 checksum = zlib.crc32(values.ravel(order="K").data, checksum)
         return checksum

@@ -1,12 +1,13 @@
 """The way from raw rows to a network's inputs, and from its outputs back. Stored with each run."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from mlplab.data.rows import Array
-from mlplab.data.steps import StoredStep
+from mlplab.data.steps import ExtraFeatures, FillGaps, GapFlags, Step, StoredStep
 from mlplab.model.inference import probabilities
 from mlplab.model.losses import LossSpec
 from mlplab.runs.events import Record
@@ -94,22 +95,32 @@ class Preprocessing(Record):
     @cached_property
     def width(self) -> int:
         """The number of the network's inputs."""
-        return len(self._apply(np.zeros((1, len(self.columns))))[0])
+        return len(self._apply(np.zeros((1, len(self.columns))), self.steps)[0])
 
     def inputs(self, raw: Array, out: Array | None = None) -> Array:
         """Map raw rows, [rows, columns], to the network's inputs, [rows, width], in float32."""
         out = np.empty((len(raw), self.width), np.float32) if out is None else out
-        rows = max(64, _VALUES_AT_ONCE // self.width)
-        for start in range(0, len(raw), rows):
-            out[start : start + rows] = self._apply(raw[start : start + rows])
-        return out
+        return self._fill(out, raw, self.steps)
+
+    def unscaled_inputs(self, raw: Array) -> Array:
+        """Map raw rows to their values with gaps flagged and filled: what a checksum covers."""
+        steps = [one for one in self.steps if isinstance(one, GapFlags | FillGaps | ExtraFeatures)]
+        # The checksum depends on the layout too, which is whatever these steps make of columns.
+        first = self._apply(np.asfortranarray(raw[:2]), steps)
+        return self._fill(np.empty_like(first, shape=(len(raw), first.shape[1])), raw, steps)
 
     def predictions(self, outputs: Array, loss: LossSpec) -> Array:
         """Map the network's outputs to probabilities, [rows, classes], or to values, [rows, 1]."""
         return probabilities(outputs, loss) if self.classes else self.target_scaling.undo(outputs)
 
-    def _apply(self, raw: Array) -> Array:
+    def _fill(self, out: Array, raw: Array, steps: Sequence[Step]) -> Array:
+        rows = max(64, _VALUES_AT_ONCE // out.shape[1])
+        for start in range(0, len(raw), rows):
+            out[start : start + rows] = self._apply(raw[start : start + rows], steps)
+        return out
+
+    def _apply(self, raw: Array, steps: Sequence[Step]) -> Array:
         x = encode(self.columns, raw)
-        for step in self.steps:
+        for step in steps:
             x = step.apply(x)
         return np.asarray(x)

@@ -59,12 +59,17 @@ def tidy(cells: Cells) -> Cells:
     return pc.utf8_trim(cells, ' \t\r\n"')
 
 
-def sample(cells: Cells) -> Cells:
-    """Enough filled cells, from all along a column of text, to tell what it holds."""
+def evenly_spaced(cells: Cells) -> Cells:
+    """Enough filled cells, from all along a column, to tell what it holds."""
     filled = cells.drop_null()
-    if len(filled) > _SAMPLE_CELLS:
-        filled = filled.take(np.linspace(0, len(filled) - 1, _SAMPLE_CELLS).astype(int))
-    texts = tidy(filled)
+    if len(filled) <= _SAMPLE_CELLS:
+        return filled
+    return filled.take(np.linspace(0, len(filled) - 1, _SAMPLE_CELLS).astype(int))
+
+
+def sample(cells: Cells) -> Cells:
+    """The `evenly_spaced` cells of a column of text, tidied, and without the words for a gap."""
+    texts = tidy(evenly_spaced(cells))
     return texts.filter(pc.invert(pc.is_in(texts, GAP_CELLS)))
 
 

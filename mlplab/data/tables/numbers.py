@@ -10,7 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlplab.data.rows import Array
-from mlplab.data.tables.cells import GAP_CELLS, Cells, Table, is_text, quoted, sample, tidy
+from mlplab.data.tables.cells import (
+    GAP_CELLS,
+    Cells,
+    Table,
+    evenly_spaced,
+    is_text,
+    quoted,
+    sample,
+    tidy,
+)
 from mlplab.data.tables.units import column_unit, conversion
 from mlplab.errors import InputError
 
@@ -74,12 +83,12 @@ def _last_digit(digits: str) -> float:
     return float(f"1e{int(exponent or 0) - len(mantissa.partition('.')[2])}")
 
 
-def cast_numbers(cells: Cells) -> Array | None:
-    """The values, if Arrow takes every cell for a number. Most columns are like that."""
+def cast_numbers(cells: Cells) -> Cells | None:
+    """The cells as doubles, if Arrow takes every one for a number. Most columns are like that."""
     try:
         if len(cells) > 100:  # failing is slow in a long column
-            _floats(cells[:100])
-        return _floats(cells)
+            cells[:100].cast(pa.float64())
+        return cells.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
 
@@ -90,8 +99,8 @@ def plain_numbers(cells: Cells, decimal: str) -> Array | None:
         return _floats(cells)
     if decimal != "point":
         return None
-    if (values := cast_numbers(cells)) is not None:
-        return values
+    if (doubles := cast_numbers(cells)) is not None:
+        return _floats(doubles)
     cells = tidy(cells)
     plain = pc.match_substring_regex(cells, _PLAIN)
     gaps = pc.is_in(cells.filter(pc.invert(plain)), GAP_CELLS)
@@ -123,8 +132,9 @@ def holds_numbers(cells: Cells, parse: Parser = parse_numbers) -> bool:
     """A few stray words do not change that, and nor does one word however often it comes."""
     if not is_text(cells):
         return True
-    if (values := cast_numbers(cells)) is not None and np.isfinite(values).all():
-        return len(values) > 0
+    cells = evenly_spaced(cells)
+    if (doubles := cast_numbers(cells)) is not None and np.isfinite(_floats(doubles)).all():
+        return len(doubles) > 0
     texts = sample(cells)
     if not pc.match_substring_regex(texts, _MAY_BE_NUMBER).true_count:
         return False
@@ -164,8 +174,8 @@ class DecimalMarks:
         cells = self.table.columns[name]
         if not is_text(cells):
             return "point"
-        plain = self.trained.get(name) != "comma" and cast_numbers(cells) is not None
-        if plain and any(map(_shows_a_point, cells[:20].to_pylist())):
+        pointed = any(map(_shows_a_point, cells[:20].to_pylist()))
+        if pointed and self.trained.get(name) != "comma" and cast_numbers(cells) is not None:
             return "point"  # the usual case, and much quicker than what follows
         texts = sample(cells)
         if self.trained and pc.ends_with(texts, "e0").true_count:  # a workbook's own numbers

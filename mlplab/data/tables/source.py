@@ -232,6 +232,10 @@ def _require_inputs(columns: list[Column], readings: list[ColumnReading], rows: 
 def _gather(values: list[Array], rows: Array) -> Array:
     """[rows, columns], laid out by column, which is how it is filled and encoded."""
     raw = np.empty((len(values), len(rows)))
-    for place, column in enumerate(values):
-        raw[place] = column[rows]
+
+    def gather(place: int) -> None:
+        raw[place] = values[place][rows]
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        list(pool.map(gather, range(len(values))))
     return raw.T
