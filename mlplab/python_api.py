@@ -12,7 +12,6 @@ import time
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +27,7 @@ from mlplab.errors import InputError, TrainingError
 from mlplab.runs.frames import discard_unused_frame, store_frame
 from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
+from mlplab.runs.workers import Worker
 from mlplab.views.findings import findings_text
 from mlplab.views.progress import progress_words
 from mlplab.views.record import evaluation_record, metrics_record, run_record
@@ -35,7 +35,7 @@ from mlplab.views.summary import heading, outcome
 
 TableOrPath = pd.DataFrame | str | os.PathLike[str]
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.05
 
 
 class TrainedRun:
@@ -134,10 +134,10 @@ def train(
     is_frame = isinstance(data, pd.DataFrame)
     source = store_frame(parquet_bytes(data)) if isinstance(data, pd.DataFrame) else data
     try:
-        preset = api.choose_preset(os.fspath(source), _plain(settings or {}), target)
-        if name or is_frame:
-            preset = replace(preset, name=name or "DataFrame")
-        run = api.start_run(preset.settings, preset.name)
+        with Worker() as worker:  # first, so that torch loads while the table is measured
+            preset = api.choose_preset(os.fspath(source), _plain(settings or {}), target)
+            name = name or ("DataFrame" if is_frame else preset.name)
+            run = api.start_run(preset.settings, name, worker)
         _follow(run, _has_audience() if progress is None else progress)
         api.raise_if_refused(run)
     except InputError:

@@ -5,11 +5,9 @@ from pathlib import Path
 import click
 
 from mlplab.cli.exit_codes import FAILED
-from mlplab.cli.options import STANDARD_STREAM, json_option
+from mlplab.cli.options import STANDARD_STREAM, force_option, json_option
 from mlplab.cli.streams import write_bytes
 from mlplab.errors import InputError
-
-force_option = click.option("--force", is_flag=True, help="Replace the file if it exists.")
 
 
 @click.command("hand-in")
@@ -20,7 +18,7 @@ force_option = click.option("--force", is_flag=True, help="Replace the file if i
 )
 @force_option
 def hand_in(reference: str, author: str | None, output: Path | None, force: bool) -> None:
-    """Pack a run, with the goals met in its lesson, as one file for a teacher."""
+    """Pack a run and its lesson's goals in one file for a teacher."""
     from mlplab.lessons.hand_in import hand_in
     from mlplab.runs.lookup import find_run
     from mlplab.runs.run import Run
@@ -55,7 +53,7 @@ def hand_in(reference: str, author: str | None, output: Path | None, force: bool
 def collect(
     paths: tuple[Path, ...], lessons: Path | None, output: Path | None, force: bool, as_json: bool
 ) -> None:
-    """Check handed-in files, and show them as a table or write them as CSV."""
+    """Check handed-in files, and list them in a table or as CSV."""
     from mlplab.cli.output import print_json, print_table
     from mlplab.lessons.collect import collect, save_table
     from mlplab.views import class_results

@@ -14,7 +14,10 @@ from mlplab.sweeps.store import Sweep, find_sweep
 @click.command()
 @run_argument
 def stop(reference: str) -> None:
-    """Stop a run, its experiments, a sweep or a tuning, keeping the best weights so far."""
+    """Stop a run, its experiments, a sweep or a tuning.
+
+    The best weights so far are kept.
+    """
     if tuning := find_tuning(reference):
         _stop_tuning(tuning)
         return

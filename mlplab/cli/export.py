@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from mlplab import api
-from mlplab.cli.options import STANDARD_STREAM, json_option, run_argument, set_option
+from mlplab.cli.options import STANDARD_STREAM, force_option, json_option, run_argument, set_option
 from mlplab.cli.output import print_evaluation, print_importance, stderr
 from mlplab.cli.streams import require_open, write_bytes
 from mlplab.export.formats import FORMATS
@@ -14,8 +14,6 @@ from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from mlplab.settings.edit import parse_assignments
 from mlplab.views.text import plain
-
-_force_option = click.option("--force", is_flag=True, help="Replace a file that is already there.")
 
 
 @click.command()
@@ -34,7 +32,7 @@ _force_option = click.option("--force", is_flag=True, help="Replace a file that 
     default=STANDARD_STREAM,
     help="The file to write, in place of standard output.",
 )
-@_force_option
+@force_option
 @set_option
 def predict(
     reference: str,
@@ -82,7 +80,10 @@ def evaluate(reference: str, file: Path, assignments: tuple[str, ...], as_json: 
 @run_argument
 @json_option
 def importance(reference: str, as_json: bool) -> None:
-    """Show which columns matter: the fall in the score when each is shuffled."""
+    """Show which columns matter.
+
+    A column's importance is the fall in the score when it is shuffled.
+    """
     run = Run(find_run(reference))
     print_importance(run, api.importance(run), as_json)
 
@@ -97,9 +98,9 @@ def importance(reference: str, as_json: bool) -> None:
     required=True,
     help="The file to write, or - for standard output; for tensorboard, a folder.",
 )
-@_force_option
+@force_option
 def export(reference: str, format: str, output: Path, force: bool) -> None:
-    """Write a run as a PyTorch script, as weights, as metrics, or as a preset."""
+    """Write a run as a PyTorch script, weights, curves or a preset."""
     run = Run(find_run(reference))
     if output == STANDARD_STREAM:
         write_bytes(api.export_bytes(run, format))

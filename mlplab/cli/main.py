@@ -42,6 +42,9 @@ COMMANDS = (
     "stop",
     "delete",
 )
+# These are passed a worker, which they close once they have given it their job.
+_TRAINING_COMMANDS = ("run", "diagnose", "fix", "find-lr", "tune", "sweep")
+_HELP_OPTIONS = ["-h", "--help"]
 
 
 class Commands(click.Group):
@@ -109,7 +112,7 @@ class Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Parse the arguments, reading `mlplab [PRESET]` as `mlplab play [PRESET]`."""
-        if not args or args[0] not in (*COMMANDS, "-h", "--help", "--version"):
+        if not args or args[0] not in (*COMMANDS, *_HELP_OPTIONS, "--version"):
             _catch_misspelt_command(args)
             args = ["play", *args]
         if args[0] != "play":
@@ -121,6 +124,11 @@ class Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _TRAINING_COMMANDS and set(args).isdisjoint(_HELP_OPTIONS):
+            from mlplab.runs.workers import Worker
+
+            # First of all, so that torch loads while the command loads and reads its input.
+            ctx.obj = ctx.with_resource(Worker())
         name, command, rest = super().resolve_command(ctx, args)
         if name == "play":  # Textual draws on standard error
             require_open("stderr")
@@ -157,7 +165,7 @@ def _print_error(message: str) -> None:
     click.echo(f"Error: {printable(message)}", err=True)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Commands, context_settings={"help_option_names": _HELP_OPTIONS})
 @click.version_option(package_name="mlplab")
 def main() -> None:
     """A terminal playground for multilayer perceptrons.

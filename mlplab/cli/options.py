@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 STANDARD_STREAM = Path("-")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+force_option = click.option("--force", is_flag=True, help="Replace a file that is already there.")
 run_argument = click.argument("reference", metavar="RUN")
 runs_argument = click.argument("references", metavar="RUN...", nargs=-1, required=True)
 set_option = click.option(

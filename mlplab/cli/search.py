@@ -16,6 +16,7 @@ from mlplab.errors import InputError
 from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Fix, Search, kept_run
+from mlplab.runs.workers import Worker
 from mlplab.settings.edit import differences
 from mlplab.settings.presets import Preset, preset_paths, require_preset_name, save_preset
 from mlplab.views.findings import set_options
@@ -37,10 +38,15 @@ _CHART_WIDTH, _CHART_HEIGHT = 100, 14
 @click.command()
 @run_argument
 @json_option
-def diagnose(reference: str, as_json: bool) -> None:
-    """Find what holds RUN back, by retraining it with one thing changed at a time."""
+@click.pass_obj
+def diagnose(worker: Worker, reference: str, as_json: bool) -> None:
+    """Find by experiment what holds RUN back.
+
+    It is trained again with one thing changed at a time.
+    """
     run = Run(find_run(reference))
-    search = api.start_diagnosis(run)
+    with worker:
+        search = api.start_diagnosis(run, worker)
     _follow(search, f"Run {run.id}", lambda: diagnosis_verdict(search))
     if as_json:
         print_json(run_record(run) | {"diagnosis": search_record(search)})
@@ -56,14 +62,19 @@ def diagnose(reference: str, as_json: bool) -> None:
 @run_argument
 @click.option("--save", "name", metavar="NAME", help="Keep the result as a preset of this name.")
 @json_option
-def fix(reference: str, name: str | None, as_json: bool) -> None:
-    """Apply to RUN the changes that experiments bear out, and keep the result as a new run."""
+@click.pass_obj
+def fix(worker: Worker, reference: str, name: str | None, as_json: bool) -> None:
+    """Apply to RUN the changes that experiments bear out.
+
+    The result is kept as a new run.
+    """
     faulty = Run(find_run(reference))
     if name is not None:
         require_preset_name(name)
         if name in preset_paths():
             raise InputError(f"There is already a preset named {name}. Choose another name.")
-    search = api.start_fix(faulty)
+    with worker:
+        search = api.start_fix(faulty, worker)
     _follow(search, f"Run {faulty.id}", lambda: fix_verdict(search, faulty, None))
     fixed = kept_run(search)
     _print_fix(search, faulty, fixed, as_json)
@@ -106,10 +117,14 @@ def _print_fix(search: Fix, faulty: Run, fixed: Run | None, as_json: bool) -> No
 @target_option
 @set_option
 @json_option
-def find_lr(preset: str, target: str | None, assignments: tuple[str, ...], as_json: bool) -> None:
+@click.pass_obj
+def find_lr(
+    worker: Worker, preset: str, target: str | None, assignments: tuple[str, ...], as_json: bool
+) -> None:
     """Suggest a learning rate for PRESET. A range test finds rates, and trials race them."""
     settings = chosen_preset(preset, assignments, target).settings
-    test = api.start_rate_test(settings)
+    with worker:
+        test = api.start_rate_test(settings, worker)
     try:
         _follow(test, preset, lambda: rate_verdict(test))
     finally:

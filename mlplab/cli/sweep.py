@@ -16,6 +16,7 @@ from mlplab.cli.follow import (
 from mlplab.cli.options import chosen_preset, json_option, set_option, target_option
 from mlplab.cli.output import print_json, print_sweep
 from mlplab.model.tasks import TASKS
+from mlplab.runs.workers import Worker
 from mlplab.settings.edit import parse_assignments
 from mlplab.settings.sweep_plan import parse_axes
 from mlplab.sweeps.store import Sweep
@@ -54,7 +55,9 @@ cluster_option = click.option(
 @cluster_option
 @json_option
 @click.option("--detach", is_flag=True, help="Print the sweep's id, and return.")
+@click.pass_obj
 def sweep(
+    worker: Worker,
     preset: str,
     axes: tuple[str, ...],
     seeds: int | None,
@@ -72,9 +75,9 @@ def sweep(
     if target is not None:
         pinned.add("data.target")
     plan = api.plan_sweep(chosen, parse_axes(axes), pinned, seeds, draws)
-    with on_interrupt(signal.default_int_handler):  # so that it can tidy up
+    with worker, on_interrupt(signal.default_int_handler):  # so that it can tidy up
         started = api.start_sweep(
-            chosen.settings, plan, chosen.name, cluster=cluster, rank_by=rank_by or ""
+            chosen.settings, plan, chosen.name, worker, cluster, rank_by or ""
         )
     if detach:
         if as_json:

@@ -31,11 +31,17 @@ from mlplab.views.text import printable
 @set_option
 @json_option
 @click.option("--detach", is_flag=True, help="Print the run's id once it has started, and return.")
+@click.pass_obj
 def run(
-    preset: str, target: str | None, assignments: tuple[str, ...], as_json: bool, detach: bool
+    worker: Worker,
+    preset: str,
+    target: str | None,
+    assignments: tuple[str, ...],
+    as_json: bool,
+    detach: bool,
 ) -> None:
     """Train PRESET, a name, a file or a table. Ctrl-C stops, and keeps the best weights."""
-    with Worker() as worker:  # first, so that torch loads while a table is measured
+    with worker:
         chosen = chosen_preset(preset, assignments, target)
         if chosen.sweep:
             hint = f"Training one run. For the whole sweep: mlplab sweep {printable(preset)}"

@@ -38,7 +38,9 @@ _LINE_SECONDS = 10  # between lines of progress, where there is no terminal to r
 @set_option
 @cluster_option
 @json_option
+@click.pass_obj
 def tune(
+    worker: Worker,
     preset: str,
     minutes: float,
     target: str | None,
@@ -46,12 +48,13 @@ def tune(
     cluster: str,
     as_json: bool,
 ) -> None:
-    """Search for PRESET's best settings within a time, and keep the best model as a run.
+    """Search for PRESET's best settings within a time.
 
-    Settings given with --set stay as they are. Ctrl-C stops, and keeps the best so far.
+    The best model is kept as a run. Settings given with --set stay as they are.
+    Ctrl-C stops, and keeps the best so far.
     """
     began = time.time()
-    with Worker() as worker:  # it loads torch while a table is read
+    with worker:
         chosen = chosen_preset(preset, assignments, target)
         pinned = parse_assignments(assignments).keys()
         tuning = api.start_tuning(
