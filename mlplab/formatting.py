@@ -1,6 +1,7 @@
-"""Numbers, times and system errors as people read them. Every number format is here."""
+"""Numbers, times, lists and system errors as people read them."""
 
 import math
+from collections.abc import Iterable
 
 _METRIC_NAMES = {"r2": "R²", "auc": "AUC", "f1": "F1", "rmse": "RMSE", "mae": "MAE"}
 _PERCENTAGES = ("accuracy", "balanced_accuracy", "precision", "recall", "median_relative_error")
@@ -10,6 +11,12 @@ _IN_TARGET_UNITS = ("rmse", "mae")
 def counted(count: int, noun: str) -> str:
     """Return a count with its noun: 1 epoch, 1,200 epochs."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(words: Iterable[str], conjunction: str = "and") -> str:
+    """Join words as "a, b and c"."""
+    *others, last = words
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def describe_os_error(error: OSError) -> str:
@@ -77,9 +84,9 @@ def minute(timestamp: str) -> str:
 
 def duration(seconds: float) -> str:
     """Format a length of time: 250 ms, 3.2 s, 2 min 5 s, 1 h 10 min."""
-    if seconds < 1:
+    if seconds < 0.9995:
         return f"{seconds * 1000:.0f} ms"
-    if seconds < 60:
+    if seconds < 59.95:
         return f"{seconds:.1f} s"
     minutes, seconds = divmod(round(seconds), 60)
     return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

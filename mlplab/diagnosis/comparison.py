@@ -58,7 +58,7 @@ def guessing(run: Run) -> float:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Two values of a leading metric, and the number of examples that they were measured on."""
+    """Two values of a metric, and the number of examples that they were measured on."""
 
     before: float
     after: float
@@ -107,10 +107,30 @@ def compare(before: Run | None, after: Run) -> Comparison:
     floor, metric = guessing(after), leading_metric(after)
     values = [measured(run) if run else None for run in (before, after)]
     was, now = (value if value is not None and value > floor else floor for value in values)
-    examples: float = after.metrics.groups if after.metrics else 1
-    if metric == "auc" and after.started:  # it rests on the examples of the rare classes
-        examples *= 2 * (1 - max(after.started.data.class_shares))
-    return Comparison(was, now, metric, max(examples, 1))
+    return Comparison(was, now, metric, _examples(after, metric))
+
+
+def has_threshold(run: Run) -> bool:
+    """Return whether a decision threshold chooses the classes that the run's model predicts."""
+    return isinstance(run.metrics, ClassMetrics) and run.metrics.threshold is not None
+
+
+def compare_f1(before: Run, after: Run) -> Comparison | None:
+    """Compare two runs by F1 if either has a decision threshold, which their scores ignore."""
+    was, now = before.metrics, after.metrics
+    if not (isinstance(was, ClassMetrics) and isinstance(now, ClassMetrics)):
+        return None
+    if not (has_threshold(before) or has_threshold(after)):
+        return None
+    return Comparison(was.f1, now.f1, "f1", _examples(after, "f1"))
+
+
+def _examples(run: Run, metric: str) -> float:
+    """Return how many independent validation examples a metric rests on."""
+    examples: float = run.metrics.groups if run.metrics else 1
+    if metric in ("auc", "f1") and run.started:  # mostly those of the rarer classes
+        examples *= min(2 * (1 - max(run.started.data.class_shares)), 1)
+    return max(examples, 1)
 
 
 def leading_baseline(reference: Run) -> tuple[str, float] | None:
@@ -136,6 +156,8 @@ def is_below_guessing(run: Run) -> bool:
 
 def is_worse(before: Run, after: Run) -> bool:
     """Return whether the second run's model is worse. A lower loss excuses a dip within noise."""
+    if (f1_lost := compare_f1(after, before)) and f1_lost.is_likely:
+        return True
     was, now = measured(before), measured(after)
     if was is None or now is None:
         return now is None and was is not None

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 from mlplab.model.architecture import HiddenLayer
 from mlplab.model.losses import LossSpec
 from mlplab.model.tasks import TASKS
 from mlplab.runs.events import Baselines, DataSummary, Epoch, Probe, Score
 from mlplab.runs.run import Run
-from mlplab.settings.edit import change
+from mlplab.settings.edit import change, changes_between
 from mlplab.settings.schema import Settings
 from mlplab.settings.steering import steering_changes
 
@@ -91,6 +92,15 @@ class RunContext:
         if self.baselines and self.baselines.signal_p_value is not None:
             return self.baselines.signal_p_value
         return 0
+
+    @property
+    def steered(self) -> dict[str, Any]:
+        """The changes that replace the run's steering by the values that it led to.
+
+        A remedy starts from these, since the steering would otherwise be replayed over it.
+        """
+        is_steered = self.settings is not self.run.settings
+        return changes_between(self.run.settings, self.settings) if is_steered else {}
 
     def score_noise(self, first: float, second: float) -> float:
         """Return about one standard error of the difference between two validation scores."""

@@ -11,8 +11,8 @@ from mlplab.diagnosis.remedies import combined
 from mlplab.diagnosis.rules import fit, layers, notes, stability
 from mlplab.diagnosis.rules.data import data_findings, no_signal
 from mlplab.diagnosis.rules.rule import Rule
+from mlplab.diagnosis.wording import uncapitalized
 from mlplab.runs.run import Run
-from mlplab.settings.edit import differences
 
 # Each fault can bring on those below it, so the first that stands is the root.
 FAULTS: tuple[Rule, ...] = (
@@ -151,7 +151,7 @@ def _explanation(rule: Rule, causes: list[Cause]) -> str:
     sentences = [cause.why for cause in causes if cause.weight >= LIKELY]
     for why in (cause.why for cause in causes if cause.weight < LIKELY):
         opening = "Also possible" if sentences else "No setting stands out, but this is possible"
-        sentences.append(f"{opening}: {why[0].lower()}{why[1:]}")
+        sentences.append(f"{opening}: {uncapitalized(why)}")
     return " ".join(sentences)
 
 
@@ -182,13 +182,8 @@ def _capitalized(words: str) -> str:
 def _distinct_remedies(context: RunContext, candidates: list[Remedy | None]) -> tuple[Remedy, ...]:
     """Return the candidates that apply, in order and without repeats."""
     remedies: list[Remedy] = []
+    steered = context.steered
     for candidate in candidates:
         if candidate and all(candidate.changes != remedy.changes for remedy in remedies):
             remedies.append(candidate)
-    if not context.run.settings.train.changes:
-        return tuple(remedies)
-    # Steering would be replayed over the remedy, so start from the values that it led to.
-    steered = {
-        key: new for key, (_, new) in differences(context.run.settings, context.settings).items()
-    }
-    return tuple(replace(remedy, changes=steered | remedy.changes) for remedy in remedies)
+    return tuple(replace(one, changes=steered | one.changes) for one in remedies)

@@ -11,7 +11,7 @@ from mlplab.diagnosis.diagnose import suspects
 from mlplab.diagnosis.findings import Finding, Remedy
 from mlplab.errors import InputError
 from mlplab.runs.run import Run
-from mlplab.settings.edit import change, differences
+from mlplab.settings.edit import change
 
 _FEW_ROWS, _MANY_ROWS = 16, 256  # in a batch
 _MOST_OVER_USUAL = 30  # a rate further than this from the usual one is not worth a trial
@@ -43,7 +43,7 @@ def offered(run: Run, finding: Finding) -> list[Hypothesis]:
     values = run.settings.flat()
 
     def direction(remedy: Remedy) -> dict[str, object]:
-        """Which settings it changes, and which way."""
+        """Return which settings a remedy changes, and which way."""
         return {key: _direction(values[key], new) for key, new in remedy.changes.items()}
 
     known, drafts = [*suspected(run), *steadying(run)], []
@@ -106,9 +106,7 @@ def _context(run: Run) -> RunContext:
 
 def _testable(run: Run, drafts: Iterable[_Draft]) -> list[Hypothesis]:
     """Return the drafts whose remedy is valid and new, and trains on the same examples."""
-    # Steering would be replayed over a remedy, so start from the values that it led to.
-    changed = differences(run.settings, _context(run).settings)
-    steered = {key: new for key, (_, new) in changed.items()}
+    steered = _context(run).steered
     found: dict[object, Hypothesis] = {}
     for cause, why, remedy in drafts:
         if remedy and "data.train_size" not in remedy.changes:
@@ -190,7 +188,7 @@ def _steps(context: RunContext) -> Iterator[_Draft]:
     if batch_size < _FEW_ROWS:
         why = f"A gradient from a batch of {batch_size} is mostly the noise of those few examples."
         yield "Batch size too small", why, remedies.larger_batches(context)
-    over_usual = optimizer.lr / remedies.usual_rate(context)
+    over_usual = optimizer.lr / context.usual_rate
     for divisor in (10, 100, 10_000):
         if over_usual / divisor > 1 / _MOST_OVER_USUAL:
             yield _high_rate(context, divisor)

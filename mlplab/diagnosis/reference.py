@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from mlplab.runs.events import DataSummary
-from mlplab.settings.edit import change, differences
+from mlplab.settings.edit import change, changes_between
 from mlplab.settings.schema import Settings
 
 _MANY_INPUTS = 100  # from here on the first layer does most of the work, and needs a lower rate
@@ -58,10 +58,7 @@ def references(settings: Settings, data: DataSummary) -> list[dict[str, Any]]:
     regularized = sound | {"optimizer.lr": 0.001 if is_wide else 0.003, "model.dropout": 0.2}
     is_cheap = estimated_seconds(change(settings, plain), data) < _CHEAP_SECONDS
     chosen = [plain, regularized] if is_cheap else [regularized if is_wide else plain]
-    return [
-        {key: new for key, (_, new) in differences(settings, change(settings, values)).items()}
-        for values in chosen
-    ]
+    return [changes_between(settings, change(settings, values)) for values in chosen]
 
 
 def _scaling(settings: Settings) -> str:

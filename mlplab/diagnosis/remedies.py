@@ -7,7 +7,9 @@ from typing import Any
 
 from mlplab.diagnosis.context import RunContext
 from mlplab.diagnosis.findings import Remedy
+from mlplab.diagnosis.wording import and_joined
 from mlplab.model.activations import ACTIVATIONS
+from mlplab.runs.run import Run
 from mlplab.settings.edit import format_value
 from mlplab.settings.schema import MAX_EPOCHS
 
@@ -23,9 +25,9 @@ def combined(*parts: Remedy | None) -> Remedy | None:
     changes: dict[str, Any] = {}
     for remedy in parts:
         if remedy and changes.keys().isdisjoint(remedy.changes):
-            titles.append(remedy.title[0].lower() + remedy.title[1:] if titles else remedy.title)
+            titles.append(remedy.title)
             changes |= remedy.changes
-    return Remedy(", and ".join(titles), changes) if changes else None
+    return Remedy(and_joined(titles), changes) if changes else None
 
 
 def _set(context: RunContext, action: str, key: str, value: Any) -> Remedy | None:
@@ -51,11 +53,6 @@ def _shown(value: Any) -> str:
 # The optimizer
 
 
-def usual_rate(context: RunContext) -> float:
-    """Return a learning rate that trains most networks of this kind on scaled data."""
-    return context.usual_rate
-
-
 def rate(context: RunContext, value: float) -> Remedy | None:
     """Set the learning rate, rounded to two significant digits."""
     action = "Raise" if value > context.settings.optimizer.lr else "Lower"
@@ -70,12 +67,12 @@ def scaled_rate(context: RunContext, factor: float) -> Remedy | None:
 
 def safe_rate(context: RunContext) -> Remedy | None:
     """Lower the learning rate to the usual one, and at least fivefold."""
-    return rate(context, min(usual_rate(context), context.settings.optimizer.lr / 5))
+    return rate(context, min(context.usual_rate, context.settings.optimizer.lr / 5))
 
 
 def faster_rate(context: RunContext) -> Remedy | None:
     """Raise the learning rate at least threefold, unless it is already over twice the usual."""
-    lr, usual = context.settings.optimizer.lr, usual_rate(context)
+    lr, usual = context.settings.optimizer.lr, context.usual_rate
     return rate(context, max(usual, 3 * lr)) if lr <= 2 * usual else None
 
 
@@ -192,6 +189,13 @@ def early_stopping(context: RunContext, best_epoch: int) -> Remedy | None:
     if 0 < context.settings.train.patience <= patience:
         return None
     return _set(context, "Use early stopping: change the patience", "train.patience", patience)
+
+
+def best_threshold(run: Run) -> Remedy:
+    """Use the decision threshold that gives the best validation F1."""
+    was = run.settings.train.threshold or "none"
+    title = f"Change the decision threshold from {was} to auto, which gives the best F1"
+    return Remedy(title, {"train.threshold": "auto"})
 
 
 # The data

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from mlplab.diagnosis.comparison import (
     compare,
+    compare_f1,
     describe_changes,
     gap_of,
     is_below_guessing,
@@ -17,7 +18,9 @@ from mlplab.diagnosis.comparison import (
 from mlplab.diagnosis.diagnose import diagnose
 from mlplab.diagnosis.findings import Finding, Remedy
 from mlplab.diagnosis.hypotheses import Hypothesis
-from mlplab.formatting import metric_name, number, score
+from mlplab.diagnosis.wording import and_joined
+from mlplab.formatting import figure, metric_name, number, score
+from mlplab.runs.events import ClassMetrics
 from mlplab.runs.run import Run
 from mlplab.runs.searches import finished_experiments
 
@@ -106,12 +109,31 @@ def with_leak_scores(leak: Finding, subject: Run, without: Run) -> Finding:
     return replace(leak, evidence=f"{leak.evidence} This network's {_metric(subject)} is {both}.")
 
 
+def costly_threshold(run: Run, best: Run, remedy: Remedy) -> Finding | None:
+    """Return a note if a run's decision threshold gives far less F1 than `best`'s does."""
+    if not ((f1 := compare_f1(run, best)) and f1.matters):
+        return None
+    return Finding(
+        code="decision_threshold",
+        severity="info",
+        epoch=max(len(run.epochs), 1),
+        title="The decision threshold costs F1",
+        evidence=f"{_at_threshold(run)} {_at_threshold(best)}",
+        cause="A threshold trades precision for recall. The other findings judge the probabilities,"
+        " which it leaves alone. Only you can tell whether this trade is the one that you want.",
+        remedies=(remedy,),
+        tested=True,
+    )
+
+
 def evidence_for(explanation: Explanation) -> str:
     """Return what the change won, and what its rivals did."""
     before, after = explanation.before, explanation.after
     changes = describe_changes(before.settings, after.settings) or "training to the end"
     text = f"Only {changes}: {_metric(after)} {_score(before)} → {_score(after)}"
-    if not compare(before, after).is_likely and before.epochs:
+    if f1 := compare_f1(before, after):
+        text += f", F1 {score(f1.before, 'f1')} → {score(f1.after, 'f1')}"
+    if not (compare(before, after).is_likely or (f1 and f1.is_likely)) and before.epochs:
         was, now = (number(run.epochs[-1].val_loss) for run in (before, after))
         text += f", last validation loss {was} → {now}"
     for rival in explanation.rivals[:_RIVALS]:
@@ -132,13 +154,12 @@ def _cause_found(fault: Finding | None, explanation: Explanation, reference: Run
     fault = fault or _shortfall(before, reference)
     effect = fault.title.rpartition(": ")[2]
     causes = list(dict.fromkeys(one.cause for one in named))
-    causes[1:] = [cause[0].lower() + cause[1:] for cause in causes[1:]]
     reasons = dict.fromkeys(one.why for one in explanation.hypotheses)
     other_remedies = (one for one in fault.remedies if one.changes != explanation.remedy.changes)
     remedies = [explanation.remedy, *_untried(explanation, list(other_remedies))]
     return replace(
         fault,
-        title=f"{', and '.join(causes)}: {effect}" if causes else fault.title,
+        title=f"{and_joined(causes)}: {effect}" if causes else fault.title,
         evidence=" ".join(
             filter(None, [fault.evidence, evidence_for(explanation), _reference_score(reference)])
         ),
@@ -193,6 +214,14 @@ def _reference_score(reference: Run) -> str:
     if baseline := leading_baseline(reference):
         text += f", and {baseline[0]} {score(baseline[1], reference.metric)}"
     return f"{text}."
+
+
+def _at_threshold(run: Run) -> str:
+    metrics = run.metrics
+    assert isinstance(metrics, ClassMetrics) and metrics.threshold is not None
+    keys = ("f1", "precision", "recall", "accuracy")
+    values = ", ".join(f"{metric_name(key)} {score(getattr(metrics, key), key)}" for key in keys)
+    return f"A threshold of {figure(metrics.threshold)} gives {values}."
 
 
 def _metric(run: Run) -> str:

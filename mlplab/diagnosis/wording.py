@@ -1,6 +1,6 @@
-"""Formats the numbers that findings quote, as the table of epochs beside them does."""
+"""Words for findings. Their numbers are formatted as in the table of epochs beside them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from mlplab import formatting
 from mlplab.diagnosis.context import EpochState, RunContext
@@ -23,10 +23,14 @@ def score(context: RunContext, value: float) -> str:
     return f"R² {text}" if context.run.metric == "r2" else f"{text} accuracy"
 
 
-def listed(words: Iterable[str], conjunction: str = "and") -> str:
-    """Join words as "a, b and c"."""
-    *others, last = words
-    return f"{', '.join(others)} {conjunction} {last}" if others else last
+def uncapitalized(words: str) -> str:
+    """Return a title or a sentence with a small first letter."""
+    return words[:1].lower() + words[1:]
+
+
+def and_joined(titles: Sequence[str]) -> str:
+    """Join titles into one: "Lower the rate, and add a layer"."""
+    return ", and ".join([*titles[:1], *map(uncapitalized, titles[1:])])
 
 
 def both_scores(context: RunContext, epoch: Epoch) -> str:

@@ -1,1 +1,1 @@
-"""Training many runs to answer one question: sweeps, fixes and learning-rate searches."""
+"""Training many runs to answer one question: a sweep, a diagnosis, a fix, a rate or a tuning."""

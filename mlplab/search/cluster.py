@@ -15,7 +15,7 @@ from mlplab.data.dataset import Dataset
 from mlplab.errors import InputError
 from mlplab.runs.events import Ended, Preparing
 from mlplab.runs.folder import RunFolder
-from mlplab.search.stacks import Group, LatestData, groups
+from mlplab.search.stacks import Group, LatestData, groups, is_listed_gpu
 from mlplab.settings.schema import DataSettings
 from mlplab.training.hardware import cuda, devices
 from mlplab.training.hardware.process import configure_process
@@ -179,7 +179,7 @@ def _train_packed(
         for folder, files in zip(folders, packed, strict=True):
             folder.path.mkdir()
             folder.unpack(files)
-        on_gpu = device.type != "cpu" and devices.listed(device)
+        on_gpu = is_listed_gpu(device)
         with _GPU_LOCK if on_gpu else nullcontext():
             place = devices.Place(device, threads=1)
             train(folders, place, lambda data, report: dataset, until, may_move)

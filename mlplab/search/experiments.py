@@ -10,11 +10,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from mlplab.diagnosis import hypotheses, tested
+from mlplab.diagnosis import hypotheses, remedies, tested
 from mlplab.diagnosis.comparison import (
     compare,
     describe_changes,
     gap_of,
+    has_threshold,
     is_better,
     is_unsettled,
     is_worse,
@@ -25,12 +26,13 @@ from mlplab.diagnosis.findings import Finding, Remedy
 from mlplab.diagnosis.hypotheses import Hypothesis
 from mlplab.diagnosis.reference import RELATED_KEYS, estimated_seconds, references
 from mlplab.diagnosis.tested import Explanation
+from mlplab.diagnosis.wording import and_joined
 from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.searches import ExperimentRecord, diagnosis_folder
-from mlplab.search.trials import FULL_RUN, Trial, TrialRunner, work
-from mlplab.settings.edit import differences
+from mlplab.search.trials import FULL_RUN, Trial, TrialRunner, run_search, work
+from mlplab.settings.edit import change, changes_between
 
 # Shares of the gap to the reference. A cause must win most of it, and one that wins nearly all
 # spares the remaining trials.
@@ -46,12 +48,11 @@ Variants = dict[Trial, Hypothesis]
 def diagnose(path: str) -> None:
     """Diagnose the run in this folder by experiment. This is a worker's job."""
     folder = RunFolder(Path(path))
-    # The folder may have been deleted while this job waited.
-    with (
-        suppress(InputError),
-        TrialRunner(diagnosis_folder(folder), ExperimentRecord).record_failures() as runner,
-    ):
-        Experiments(runner, Run(folder)).diagnose()
+    run_search(
+        diagnosis_folder(folder),
+        ExperimentRecord,
+        lambda runner: Experiments(runner, Run(folder)).diagnose(),
+    )
 
 
 class Experiments:
@@ -92,6 +93,8 @@ class Experiments:
                 explanation = self.steady(self.subject, fault)
             explanation = explanation or self._stopped_too_soon()
         findings = tested.tested_findings(self.run, subject, reference, explanation)
+        if not explanation and (note := self._threshold_note(findings)):
+            findings = sorted([note, *findings], key=lambda finding: finding.severity == "info")
         self.runner.publish(
             findings=[asdict(self._with_leak_scores(finding)) for finding in findings],
             chosen=explanation.after.id if explanation else None,
@@ -254,16 +257,18 @@ class Experiments:
         best, own = self.reference, start.run.settings.flat()
         if self._share(start, best) < MOST:
             return None
-        differing = list(differences(start.run.settings, best.run.settings))
+        differing = list(changes_between(start.run.settings, best.run.settings))
         related = [key for keys in RELATED_KEYS for key in keys]
         for keys in (*RELATED_KEYS, *([key] for key in differing if key not in related)):
             with suppress(InputError):  # such as a list of activations for other layers
                 changes = {key: own[key] for key in keys}
+                if change(best.run.settings, changes) == start.run.settings:
+                    continue  # that is the trial itself
                 fewer = self.runner.add("Part of the reference", changes, best)
                 self._train([fewer])
                 if self._share(start, fewer) >= AS_GOOD:
                     best = fewer
-        changed = differences(start.run.settings, best.run.settings).keys()
+        changed = changes_between(start.run.settings, best.run.settings).keys()
         candidates = hypotheses.suspected(start.run)
         named = [one for one in candidates if one.remedy.changes.keys() & changed]
         title = f"Change {describe_changes(start.run.settings, best.run.settings)}"
@@ -282,17 +287,13 @@ class Experiments:
         others: Sequence[Trial],
         title: str = "",
     ) -> Explanation:
-        changed = differences(start.run.settings, winner.run.settings)
-        titles = [one.remedy.title for one in borne_out]
-        titles[1:] = [words[0].lower() + words[1:] for words in titles[1:]]
-        remedy = Remedy(
-            title or ", and ".join(titles), {key: new for key, (_, new) in changed.items()}
-        )
+        changed = changes_between(start.run.settings, winner.run.settings)
+        remedy = Remedy(title or and_joined([one.remedy.title for one in borne_out]), changed)
         rivals = tuple(
             trial.run
             for trial in others
             if trial.run.ended
-            and not differences(start.run.settings, trial.run.settings).keys() >= changed.keys()
+            and not changes_between(start.run.settings, trial.run.settings).keys() >= changed.keys()
         )
         return Explanation(start.run, winner.run, tuple(borne_out), remedy, rivals)
 
@@ -306,6 +307,19 @@ class Experiments:
         if not without.run.best or leading_metric(without.run) != leading_metric(self.subject.run):
             return finding
         return tested.with_leak_scores(finding, self.subject.run, without.run)
+
+    def _threshold_note(self, findings: Sequence[Finding]) -> Finding | None:
+        """Measure a decision threshold that the user fixed against the one with the best F1."""
+        run = self.subject.run
+        is_fixed = isinstance(run.settings.train.threshold, float) and has_threshold(run)
+        if not is_fixed or any(
+            one.code in (tested.NO_SIGNAL, "majority_class") for one in findings
+        ):
+            return None
+        remedy = remedies.best_threshold(run)
+        best = self.runner.add(remedy.title, remedy.changes, self.subject)
+        self._train([best])
+        return tested.costly_threshold(run, best.run, remedy)
 
     def _train(self, trials: Sequence[Trial]) -> None:
         self.runner.advance(trials, FULL_RUN)

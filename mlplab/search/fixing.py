@@ -1,17 +1,15 @@
 """Fixing a run: diagnosis by experiment, applied until nothing more is won."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from mlplab.diagnosis import tested
 from mlplab.diagnosis.comparison import gap_of, is_unsettled, is_worse
 from mlplab.diagnosis.tested import Explanation
-from mlplab.errors import InputError
 from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.searches import FixRecord, Outcome, fix_folder
 from mlplab.search.experiments import Experiments
-from mlplab.search.trials import FULL_RUN, Trial, TrialRunner, copy_run
+from mlplab.search.trials import FULL_RUN, Trial, TrialRunner, run_search
 
 MOST_STEPS = 6
 NEAR = 0.025  # a score this close to the reference's is not worth another change
@@ -20,17 +18,13 @@ NEAR = 0.025  # a score this close to the reference's is not worth another chang
 def fix(path: str) -> None:
     """Run the fix search of the run in this folder. This is a worker's job."""
     folder = RunFolder(Path(path))
-    # The folder may have been deleted while this job waited.
-    with (
-        suppress(InputError),
-        TrialRunner(fix_folder(folder), FixRecord).record_failures() as runner,
-    ):
-        _fix(runner, Experiments(runner, Run(folder)))
+    run_search(fix_folder(folder), FixRecord, lambda runner: _fix(runner, Run(folder)))
 
 
-def _fix(runner: TrialRunner[FixRecord], experiments: Experiments) -> None:
+def _fix(runner: TrialRunner[FixRecord], given: Run) -> None:
     """Keep the best of the steps as a new run, and publish the outcome."""
-    given, steps = experiments.run, _steps(experiments)
+    experiments = Experiments(runner, given)
+    steps = _steps(experiments)
     faults = [one for one in runner.record.findings if one["severity"] != "info"]
     runner.publish(fault=faults[0]["title"] if faults else "", chosen=None)
     while steps:
@@ -39,14 +33,11 @@ def _fix(runner: TrialRunner[FixRecord], experiments: Experiments) -> None:
         if kept.run.status == "finished":
             if is_worse(given, kept.run):
                 break  # going on to another step could be a choice made on the test set
-            name = f"{given.name.removesuffix(' fixed')} fixed"
-            result = RunFolder.create(kept.run.settings, name, runner.record.worker)
-            copy_run(kept.run.folder, result)
             runner.publish(
                 outcome=_outcome(experiments, best, kept),
                 reasons=[tested.evidence_for(step) for step in steps],
                 chosen=best.run.id,
-                result=result.id,
+                result=runner.keep(kept, given.name, "fixed").id,
                 cost=experiments.cost,
             )
             return

@@ -17,7 +17,7 @@ import torch
 from mlplab.data.memory import free_memory
 from mlplab.runs.events import Ended
 from mlplab.runs.folder import RunFolder
-from mlplab.search.stacks import Group, LatestData, groups
+from mlplab.search.stacks import Group, LatestData, groups, is_listed_gpu
 from mlplab.training import sizes
 from mlplab.training.hardware import devices
 from mlplab.training.hardware.devices import Place
@@ -62,8 +62,7 @@ def choose_places(device: torch.device, wanted: Sequence[Group]) -> list[Place]:
 def schedule(device: torch.device, wanted: Sequence[Group]) -> tuple[list[Place], list[Group]]:
     """Return a place for each process, and the stacks for them to train."""
     places, work = choose_places(device, wanted), sum(group.work for group in wanted)
-    on_gpu = device.type != "cpu" and bool(devices.listed(device))
-    room = free_memory() // len(places) // 2
+    on_gpu, room = is_listed_gpu(device), free_memory() // len(places) // 2
     stacks = [
         stack
         for group in wanted

@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol
 from mlplab.runs.commands import Stop
 from mlplab.runs.folder import RunFolder
 from mlplab.search.local import KILLED, choose_places, configure_child
-from mlplab.search.stacks import Group, LatestData
+from mlplab.search.stacks import Group, LatestData, is_listed_gpu
 from mlplab.training.hardware import devices
 from mlplab.training.hardware.process import configure_process
 from mlplab.training.train import end_unfinished, train
@@ -73,7 +73,7 @@ class LocalPool:
     def open(self, typical: Group, runs: int) -> None:
         many = typical._replace(folders=typical.folders[:1] * runs)
         device = many.preferred_device
-        self.on_gpu = device.type != "cpu" and bool(devices.listed(device))
+        self.on_gpu = is_listed_gpu(device)
         context = multiprocessing.get_context("spawn")  # neither CUDA nor OpenMP survives a fork
         for place in choose_places(device, [many]):
             executor: Executor

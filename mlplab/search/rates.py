@@ -1,13 +1,12 @@
 """Finding a learning rate.
 
 The range test shows where steps become too long, but the best rate for a whole run lies anywhere
-from there to a hundred times lower. So rates from that stretch are raced in short trials.
+from there to a hundred times lower. So rates from that stretch are compared in short trials.
 """
 
 import math
 import statistics
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +16,21 @@ from mlplab.data.dataset import Dataset
 from mlplab.errors import InputError
 from mlplab.runs.searches import RateRecord, SearchFolder
 from mlplab.search.range_test import losses_by_rate
-from mlplab.search.trials import FULL_RUN, LONG_TRIAL, SHORT_TRIAL, Trial, TrialRunner, work
+from mlplab.search.trials import (
+    FULL_RUN,
+    LONG_TRIAL,
+    SHORT_TRIAL,
+    Trial,
+    TrialRunner,
+    run_search,
+    work,
+)
 from mlplab.settings.edit import change
 from mlplab.training.hardware import cuda, devices
 
 # One and three times each power of ten, as people choose them.
 RATES = [float(f"{digit}e{power}") for power in range(-7, 3) for digit in (1, 3)]
-RACED, FINALISTS = 5, 3
+CANDIDATES, FINALISTS = 5, 3
 SMOOTHING = 2  # points on either side
 # Multiply-adds that take a second or so. A cheap run is worth following to its end, and a costly
 # one must not be followed for long: the answer should come sooner than the run itself would.
@@ -32,24 +39,22 @@ SMALL_WORK, LARGE_WORK = 2e9, 2e11
 
 def find_rate(path: str) -> None:
     """Run the learning-rate search in this folder. This is a worker's job."""
-    # The folder may have been deleted while this job waited.
-    with (
-        suppress(InputError),
-        TrialRunner(SearchFolder(Path(path)), RateRecord).record_failures() as runner,
-    ):
-        limit = lowest_point(_range_test(runner))
-        rates = [rate for rate in RATES if rate <= 2 * limit][-RACED:]
-        trials = [_trial(runner, rate) for rate in rates]
-        best = _best_of(runner, trials)
-        # A winner at either end of the rates tried may have a better neighbour beyond it.
-        while (beyond := _untried_neighbours(runner, best)) and best.loss_at(FULL_RUN) < math.inf:
-            best = _best_of(runner, [best, *beyond])
-        if best.loss_at(FULL_RUN) < math.inf:
-            cost = runner.spent / work(best.run, best.run.planned_epochs)
-            runner.publish(rate=best.run.settings.optimizer.lr, chosen=best.run.id, cost=cost)
+    run_search(SearchFolder(Path(path)), RateRecord, _find_rate)
 
 
-def lowest_point(curve: Sequence[tuple[float, float]]) -> float:
+def _find_rate(runner: TrialRunner[RateRecord]) -> None:
+    limit = _lowest_point(_range_test(runner))
+    rates = [rate for rate in RATES if rate <= 2 * limit][-CANDIDATES:]
+    best = _best_of(runner, [_trial(runner, rate) for rate in rates])
+    # A winner at either end of the rates tried may have a better neighbour beyond it.
+    while (beyond := _untried_neighbours(runner, best)) and best.loss_at(FULL_RUN) < math.inf:
+        best = _best_of(runner, [best, *beyond])
+    if best.loss_at(FULL_RUN) < math.inf:
+        cost = runner.spent / work(best.run, best.run.planned_epochs)
+        runner.publish(rate=best.run.settings.optimizer.lr, chosen=best.run.id, cost=cost)
+
+
+def _lowest_point(curve: Sequence[tuple[float, float]]) -> float:
     """Return the learning rate at which the smoothed loss is lowest."""
     losses = [loss for _, loss in curve]
     smooth = [
@@ -108,7 +113,7 @@ def _loss_curve(
 
 
 def _best_of(runner: TrialRunner[RateRecord], trials: list[Trial]) -> Trial:
-    """Race the trials, for as many epochs as their size allows."""
+    """Return the best trial, by two rounds of successive halving, as long as their size allows."""
     runner.advance(trials, 0)  # one epoch, which also measures the size of a run
     size = max(work(trial.run, trial.run.planned_epochs) for trial in trials) or 1
     if size <= SMALL_WORK:
@@ -116,4 +121,7 @@ def _best_of(runner: TrialRunner[RateRecord], trials: list[Trial]) -> Trial:
     else:
         affordable = min(1, LARGE_WORK / size)
         early, late = affordable * SHORT_TRIAL, affordable * LONG_TRIAL
-    return runner.race(trials, early, late, Trial.loss_at, lambda ranked: ranked[:FINALISTS])
+    runner.advance(trials, early)
+    finalists = sorted(trials, key=lambda trial: trial.loss_at(early))[:FINALISTS]
+    runner.advance(finalists, late)
+    return min(finalists, key=lambda trial: trial.loss_at(late))

@@ -19,7 +19,7 @@ from mlplab.training.member import Member
 from mlplab.training.train import began_on, record_failures, reporter
 
 # Stacking shares the overhead of each call. Once the weights outgrow a CPU's cache there is none
-# left to share, and smaller stacks give their answers sooner. A card wants all it can get.
+# left to share, and smaller stacks give their answers sooner. A GPU gains from larger stacks.
 _MOST_ON_CPU, _MOST_ON_GPU = 64, 128
 _CPU_STACK_PARAMETERS = 200_000
 _CPU_STACK_BYTES = 250_000_000
@@ -76,10 +76,21 @@ class LatestData:
         self._kept: dict[DataSettings, Dataset] = {}
 
     def __call__(self, data: DataSettings, report: Report) -> Dataset:
-        if data not in self._kept:
+        key = without_augmentation(data)
+        if key not in self._kept:
             self._kept.clear()
-            self._kept[data] = load_dataset(data, report)
-        return self._kept[data]
+            self._kept[key] = load_dataset(data, report)
+        return self._kept[key]
+
+
+def without_augmentation(data: DataSettings) -> DataSettings:
+    """Return the settings that decide what is loaded. Augmentation comes later, batch by batch."""
+    return data.model_copy(update={"augment": ()})
+
+
+def is_listed_gpu(device: torch.device) -> bool:
+    """Return whether a device is a GPU that this machine lists. It opens no card."""
+    return device.type != "cpu" and bool(devices.listed(device))
 
 
 def groups(folders: Sequence[RunFolder], load: LatestData) -> Iterator[Group]:
@@ -103,7 +114,7 @@ def groups(folders: Sequence[RunFolder], load: LatestData) -> Iterator[Group]:
 
 
 def _stack_key(member: Member) -> str:
-    """What the members of a stack must share, including the epoch that they resume from."""
+    """Return what a stack's members must share, including the epoch that they resume from."""
     shared = {
         key: value for key, value in member.settings.flat().items() if not TRAITS[key].stackable
     }

@@ -7,9 +7,10 @@ winner carries on from where it stands, and comes out as a fresh run would.
 import math
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, Generic, Self
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from statistics import fmean
+from typing import Any, Generic
 
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.findings import Finding
@@ -19,8 +20,8 @@ from mlplab.runs.folder import RunFolder
 from mlplab.runs.run import Run
 from mlplab.runs.searches import R, SearchFolder, TrialRecord
 from mlplab.search.pools import Pool
-from mlplab.search.stacks import Group, LatestData, groups
-from mlplab.settings.edit import change, differences
+from mlplab.search.stacks import Group, LatestData, groups, is_listed_gpu, without_augmentation
+from mlplab.settings.edit import change, changes_between
 from mlplab.settings.schema import Settings
 from mlplab.training import sizes
 from mlplab.training.hardware import devices
@@ -51,17 +52,18 @@ class Trial:
         self.inherited = len(self.run.epochs)  # trained by its parent, and not paid for again
 
     def refresh(self) -> None:
-        """Read the run's new events, and diagnose it again."""
-        self.run.refresh(alive=True)
-        self.fault = root_fault(self.run)
+        """Read the run's new events, and diagnose it again if there are any."""
+        if self.run.refresh(alive=True):
+            self.fault = root_fault(self.run)
 
     def epoch_at(self, fraction: float) -> int:
         """Return the epoch at this fraction of the planned ones, and at least 1."""
         return max(1, round(fraction * self.run.planned_epochs))
 
     def is_short_of(self, fraction: float) -> bool:
-        """Return whether it has yet to train to this fraction of its epochs."""
-        return not self.run.ended and len(self.run.epochs) < self.epoch_at(fraction)
+        """Return whether it has yet to train to this fraction of its epochs, or to end."""
+        has_epochs_left = len(self.run.epochs) < self.epoch_at(fraction)
+        return not self.run.ended and (has_epochs_left or fraction >= FULL_RUN)
 
     def loss_at(self, fraction: float) -> float:
         """Return the best validation loss by then, over that of guessing, so scaling cancels."""
@@ -69,6 +71,12 @@ class Trial:
         if run.status in ("diverged", "failed") or not (run.best and run.baselines):
             return math.inf
         return run.best_within(self.epoch_at(fraction)).val_loss / (run.baselines.trivial.loss or 1)
+
+    @property
+    def seconds_per_epoch(self) -> float:
+        """The mean time of the later half of its epochs. The first ones are slow."""
+        seconds = self.run.epochs.column("seconds")
+        return max(fmean(seconds[len(seconds) // 2 :]) if seconds else 0, 1e-4)
 
     @property
     def spent(self) -> float:
@@ -90,11 +98,10 @@ class TrialRunner(Generic[R]):
             self.settings = change(self.settings, {"data.validation": HELD_OUT})
             self.publish(held_out=True)
 
-    @contextmanager
-    def record_failures(self) -> Iterator[Self]:
-        """Record how the search inside ends, whichever way, and delete its trials."""
+    def run(self, search: Callable[["TrialRunner[R]"], object]) -> None:
+        """Call a search, record how it ends, whichever way, and delete its trials."""
         try:
-            yield self
+            search(self)
             # The trials are about to go, and with them what they said of their devices.
             notices = self.notices + [text for trial in self.trials for text in trial.run.notices]
             ended = Ended(status="finished", message="\n".join(dict.fromkeys(notices)))
@@ -126,8 +133,8 @@ class TrialRunner(Generic[R]):
         if same := next((trial for trial in self.trials if trial.run.settings == settings), None):
             return same
         folder = RunFolder.create(settings, title, self.record.worker, self.folder.trials)
-        if parent and _only_adds_epochs(parent.run, settings):
-            copy_run(parent.run.folder, folder)
+        if parent and _begins_by_repeating(parent.run, settings):
+            _copy_run(parent.run.folder, folder)
             folder.record(Reopened())
         self.trials.append(Trial(folder, title, parent))
         return self.trials[-1]
@@ -137,8 +144,7 @@ class TrialRunner(Generic[R]):
         due = {trial.run.folder: trial for trial in trials if trial.is_short_of(fraction)}
         for group in groups(list(due), self.load):
             place = devices.Place(group.preferred_device)
-            on_gpu = place.device.type != "cpu" and bool(devices.listed(place.device))
-            for stack in group.split(on_gpu):
+            for stack in group.split(is_listed_gpu(place.device)):
                 members = [due[folder] for folder in stack.folders]
                 self.check_for_stop()
                 self._share_baselines(members)
@@ -191,28 +197,6 @@ class TrialRunner(Generic[R]):
             self.publish()
         return stacks
 
-    def race(
-        self,
-        trials: Sequence[Trial],
-        early: float,
-        late: float,
-        rank: Callable[[Trial, float], Any],
-        select: Callable[[list[Trial]], list[Trial]],
-    ) -> Trial:
-        """Return the best trial, by successive halving in two rounds.
-
-        All train to the fraction `early` of their epochs, and are sorted by `rank`, lowest first.
-        Those that `select` picks from that list go on to `late`, where a tie goes to the one it put
-        first. If it picks none, the early leader wins.
-        """
-        self.advance(trials, early)
-        ranked = sorted(trials, key=lambda trial: rank(trial, early))
-        finalists = select(ranked)
-        if not finalists:
-            return ranked[0]
-        self.advance([trial for trial in ranked if trial in finalists], late)
-        return min(finalists, key=lambda trial: rank(trial, late))
-
     @property
     def spent(self) -> float:
         """The work of all the trials so far."""
@@ -220,14 +204,23 @@ class TrialRunner(Generic[R]):
 
     def changes(self, trial: Trial) -> dict[str, Any]:
         """Return the settings in which a trial differs from where the search began."""
-        changed = differences(self.settings, trial.run.settings)
-        return {key: new for key, (_, new) in changed.items()}
+        return changes_between(self.settings, trial.run.settings)
+
+    def keep(self, trial: Trial, name: str, suffix: str) -> RunFolder:
+        """Copy a trial into the history, under a name that ends in the suffix once."""
+        settings = trial.run.folder.header().settings  # any steering is among its events
+        name = f"{name.removesuffix(f' {suffix}')} {suffix}"
+        folder = RunFolder.create(settings, name, self.record.worker)
+        _copy_run(trial.run.folder, folder)
+        return folder
 
     def _share_baselines(self, members: Sequence[Trial]) -> None:
         """Reuse other trials' baselines: fitting them again costs more than a short trial."""
 
         def problem(run: Run) -> object:
-            return run.settings.data, run.settings.train.class_weights
+            """Return what baselines depend on: the examples, and the loss that scores them."""
+            train = run.settings.train
+            return without_augmentation(run.settings.data), train.loss, train.class_weights
 
         known = {problem(t.run): t.run.baselines for t in self.trials if t.run.baselines}
         for run in (member.run for member in members):
@@ -251,18 +244,28 @@ class TrialRunner(Generic[R]):
         )
 
 
-def copy_run(source: RunFolder, target: RunFolder) -> None:
+def run_search(
+    folder: SearchFolder, kind: type[R], search: Callable[[TrialRunner[R]], object]
+) -> None:
+    """Run the search in a folder, unless that was deleted while the job waited."""
+    with suppress(InputError):
+        TrialRunner(folder, kind).run(search)
+
+
+def _copy_run(source: RunFolder, target: RunFolder) -> None:
     """Copy a run's files, except the header, which holds the target's own name and settings."""
     files = source.pack()
     del files[source.header_file.name]
     target.unpack(files)
 
 
-def _only_adds_epochs(run: Run, settings: Settings) -> bool:
-    """Whether a run of these settings would begin by repeating this one, step for step."""
-    optimizer = settings.optimizer
+def _begins_by_repeating(run: Run, settings: Settings) -> bool:
+    """Return whether a run of these settings would begin by repeating this one, step for step."""
+    changed, optimizer = set(changes_between(run.settings, settings)), settings.optimizer
+    if changed == {"train.threshold"}:  # which plays no part in training
+        return run.status == "finished" and not settings.train.changes
     return (
-        set(differences(run.settings, settings)) == {"train.epochs"}
+        changed == {"train.epochs"}
         and settings.train.epochs > run.settings.train.epochs
         and optimizer.schedule in ("constant", "plateau")
         and not (optimizer.warmup or settings.train.patience or run.blowup)

@@ -58,6 +58,11 @@ def differences(before: Settings, after: Settings) -> dict[str, tuple[Any, Any]]
     return {key: (old[key], new[key]) for key in old if old[key] != new[key]}
 
 
+def changes_between(before: Settings, after: Settings) -> dict[str, Any]:
+    """Return the changes that turn the first settings into the second."""
+    return {key: new for key, (_, new) in differences(before, after).items()}
+
+
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """Return the changes that `KEY=VALUE` arguments ask for."""
     changes = {}

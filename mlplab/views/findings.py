@@ -9,8 +9,7 @@ from rich.text import Text
 from mlplab.diagnosis.context import RunContext
 from mlplab.diagnosis.findings import Finding, Severity
 from mlplab.diagnosis.rules.fit import Overfitting
-from mlplab.diagnosis.wording import listed
-from mlplab.formatting import counted
+from mlplab.formatting import counted, listed
 from mlplab.runs.run import Run
 from mlplab.settings.edit import format_value
 from mlplab.views.chart import Mark

@@ -6,13 +6,13 @@ from typing import Any
 
 from rich.text import Text
 
-from mlplab.formatting import counted, figure
+from mlplab.formatting import counted, figure, listed
 from mlplab.lessons.goals import Check, GoalChecker, check_settings, ran_to_end
 from mlplab.lessons.progress import Progress
 from mlplab.lessons.record import read_record
 from mlplab.runs.run import Run
 from mlplab.settings.conditions import MEASURES, PER_LAYER, Condition, comparable
-from mlplab.settings.edit import differences, format_value
+from mlplab.settings.edit import changes_between, format_value
 from mlplab.settings.keys import keys
 from mlplab.settings.lesson_steps import KEY_PLACEHOLDER, LOCKABLE, Step
 from mlplab.settings.presets import Preset
@@ -51,11 +51,6 @@ def with_keys(words: str, key_label: Callable[[str], str]) -> Text:
     return text
 
 
-def setting_title(key: str) -> str:
-    """Return a setting's name as a lesson says it, such as "learning rate"."""
-    return "data seed" if key == "data.seed" else keys()[key].label  # the form has two seeds
-
-
 def condition_words(condition: Condition) -> str:
     """Return a condition as people read it: accuracy ≥ 97%, no fault."""
     name, comparison, value = condition.name, condition.comparison, condition.value
@@ -67,7 +62,7 @@ def condition_words(condition: Condition) -> str:
         return f"a run that has {'' if comparison == '=' else 'not '}{value}"
     if (name, comparison) == ("model.hidden", "has"):
         return f"a layer of {counted(value, 'unit')}"
-    title = setting_title(name) if condition.is_setting else MEASURES[name].title
+    title = keys()[name].label if condition.is_setting else MEASURES[name].title
     if isinstance(value, float):  # in full, since it is a limit
         is_share = name in MEASURES and MEASURES[name].is_share
         value = f"{100 * value:.10g}%" if is_share else f"{value:,.10g}"
@@ -92,7 +87,7 @@ def goal_standing(step: Step, settings: Settings, run: Run | None, seeds_met: in
         parts.append(Text(f"{seeds_met} of {step.seeds} seeds"))
     if changed := checker.broken_locks(step) if checker else step.changed_keys(values):
         fixed = _value_words(_collapsed(changed[0], step.fixed[changed[0]]))
-        parts.append(plain(f"✗ {setting_title(changed[0])} must stay {fixed}", "red"))
+        parts.append(plain(f"✗ {keys()[changed[0]].label} must stay {fixed}", "red"))
     return _SEPARATOR.join(parts)
 
 
@@ -101,8 +96,8 @@ def locked_words(step: Step) -> str:
     names = []
     for section in Settings.model_fields:
         members = [key for key in LOCKABLE if key.startswith(f"{section}.")]
-        locked = [setting_title(key) for key in members if key in step.locked]
-        free = ", ".join(setting_title(key) for key in members if key not in step.locked)
+        locked = [keys()[key].label for key in members if key in step.locked]
+        free = ", ".join(keys()[key].label for key in members if key not in step.locked)
         if 2 * len(locked) > len(members):
             names.append(f"the {section} settings" + f" (but not {free})" * bool(free))
         else:
@@ -112,8 +107,8 @@ def locked_words(step: Step) -> str:
 
 def solution_words(step: Step) -> str:
     """Return the changes that a step's solution makes, or "" if it has none."""
-    changes = differences(step.settings, step.solution or step.settings)
-    return ", ".join(f"{setting_title(k)} {_value_words(new)}" for k, (_, new) in changes.items())
+    changes = changes_between(step.settings, step.solution or step.settings)
+    return ", ".join(f"{keys()[key].label} {_value_words(new)}" for key, new in changes.items())
 
 
 def run_goals(run: Run) -> Text:
@@ -166,8 +161,7 @@ def _value_words(value: Any) -> str:
     """A setting's value, with a list written out as "8, 4 and 2"."""
     if not isinstance(value, list | tuple):
         return format_value(value)
-    *others, last = [format_value(item) for item in value] or ["none"]
-    return f"{', '.join(others)} and {last}" if others else last
+    return listed([format_value(item) for item in value] or ["none"])
 
 
 def _collapsed(key: str, value: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.text import Text
 
-from mlplab.diagnosis.comparison import compact, describe_changes
+from mlplab.diagnosis.comparison import compact, compare_f1, describe_changes
 from mlplab.formatting import counted, metric_name, number, score
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Diagnosing, ExperimentRecord, Fix, RateTest, Search, TrialRecord
@@ -99,7 +99,7 @@ def _doing(search: Search[Any]) -> str:
 
 def _effort(search: Search[Any]) -> Text:
     trials = counted(len(search.record.trials), "trial")
-    return small_print(search, f"This took {trials}, on the run's own examples.")
+    return footnote(search, f"This took {trials}, on the run's own examples.")
 
 
 def gain(before: Run, after: Run) -> Text:
@@ -112,6 +112,9 @@ def gain(before: Run, after: Run) -> Text:
         was += f" (stopped after {counted(len(before.epochs), 'epoch')})"
     label = validation_label(after).capitalize()
     text = Text.assemble(f"{label} {metric_name(after.metric)}: {was} → ", (now, "bold"), ".")
+    if f1 := compare_f1(before, after):
+        was, now = score(f1.before, "f1"), score(f1.after, "f1")
+        text += Text.assemble(f" F1 at the decision threshold: {was} → ", (now, "bold"), ".")
     # Scores are those of the best epochs, which say nothing of a loss that climbed afterwards.
     if (
         before.best
@@ -138,10 +141,10 @@ def rate_verdict(test: RateTest) -> Text:
     if fault := next(trial.fault for trial in record.trials if trial.id == record.chosen):
         lines.append(plain(f"Even at this rate there is a fault. {fault}.", "yellow"))
     how = "Of the rates tried from the curve's falling part, this had the lowest validation loss."
-    return Text("\n").join([*lines, small_print(test, how)])
+    return Text("\n").join([*lines, footnote(test, how)])
 
 
-def small_print(search: Search[Any], message: str) -> Text:
+def footnote(search: Search[Any], message: str) -> Text:
     """Add how a finished search judged its trials, and any notices about its devices."""
     record = search.record
     if record.held_out:

@@ -10,7 +10,7 @@ from mlplab.formatting import counted, duration, number
 from mlplab.runs.run import Run
 from mlplab.runs.searches import TrialRecord, Tuning
 from mlplab.views.progress import preparation, progress_bar
-from mlplab.views.searches import difference, small_print, trial_table, unfinished
+from mlplab.views.searches import difference, footnote, trial_table, unfinished
 from mlplab.views.text import plain, simple_table
 
 _STAGES = {
@@ -86,7 +86,7 @@ def tuning_verdict(tuning: Tuning, kept: Run | None) -> Text:
     if kept.resumable:
         lines.append(plain(f"The run is unfinished. `mlplab resume {kept.id}` carries it on."))
     effort = f"{counted(len(record.trials), 'trial')} cost as much as {record.cost:.1f} runs."
-    return Text("\n").join([*lines, small_print(tuning, effort)])
+    return Text("\n").join([*lines, footnote(tuning, effort)])
 
 
 def _gain(tuning: Tuning) -> str:

@@ -88,6 +88,16 @@ def test_a_suspected_leak_shows_the_score_with_and_without_the_column(tmp_path):
     assert not leak.tested  # only the user can know
 
 
+@pytest.mark.parametrize(("threshold", "is_costly"), [(0.0001, True), (0.4, False)])
+def test_a_threshold_that_costs_much_f1_gets_a_note(threshold, is_costly):
+    run = trained(f"data.noise=0.25 optimizer.lr=0.01 train.epochs=10 train.threshold={threshold}")
+    first = diagnosed(run)[0]
+    assert (first.code == "decision_threshold") == is_costly
+    if is_costly:
+        assert f"gives F1 {run.metrics.f1:.3f}" in first.evidence
+        assert first.remedies[0].changes == {"train.threshold": "auto"}
+
+
 @pytest.mark.parametrize("metric", ["accuracy", "r2"])
 def test_equally_good_models_are_seldom_told_apart(metric):
     """Two models share most of their errors, and differ at random in the rest."""

@@ -8,7 +8,15 @@ from mlplab.data.dataset import load_dataset
 from mlplab.diagnosis.comparison import is_worse
 from mlplab.diagnosis.diagnose import root_fault
 from mlplab.diagnosis.tested import training_fault
-from mlplab.runs.searches import FixRecord, RateRecord, Search, fix_folder, kept_run, latest_fix
+from mlplab.runs.searches import (
+    FixRecord,
+    RateRecord,
+    Search,
+    SearchFolder,
+    fix_folder,
+    kept_run,
+    latest_fix,
+)
 from mlplab.search.fixing import fix
 from mlplab.search.rates import find_rate
 from mlplab.search.trials import FULL_RUN, TrialRunner
@@ -96,6 +104,43 @@ def test_a_trial_that_only_needs_longer_goes_on_from_its_parent():
     runner.advance([longer], FULL_RUN)
     assert curve(longer.run) == curve(trained("train.epochs=12"))
     assert longer.spent == 2 * parent.spent
+
+
+def test_trials_share_baselines_only_under_the_same_loss(tmp_path):
+    settings = configured("data.source=peaks train.loss=mae train.epochs=1")
+    folder = SearchFolder(tmp_path / "search")
+    folder.begin(RateRecord(settings=settings))
+    runner = TrialRunner(folder, RateRecord)
+    for changes in ({"train.loss": "mse"}, {}, {"data.augment": ["noise"]}):
+        trial = runner.add("", changes)
+        runner.advance([trial], FULL_RUN)
+        assert trial.run.baselines == trained("", trial.run.settings).baselines
+
+
+def rare_class(path):
+    table = normal(1500, 3).assign(y=lambda t: t.x0 + 2 * normal(1500, 1, seed=1).x0 > 3.3)
+    return f"data.source={saved(table, path)} data.target=y data.validation=0.4 train.epochs=8"
+
+
+def test_a_threshold_is_tried_without_training_again_and_is_judged_by_f1(tmp_path):
+    given = trained(f"{rare_class(tmp_path / 't.csv')} optimizer.lr=0.03 model.hidden=8")
+    assert root_fault(given).code == "majority_class"
+    search = searched(given)
+    fixed = kept_run(search)
+    assert changed(given, search) == {"train.threshold"}
+    assert fixed.epochs.column("seconds") == given.epochs.column("seconds")
+    assert fixed.metrics == trained("", fixed.settings).metrics
+    gain = f"{given.metrics.f1:.3f} → {fixed.metrics.f1:.3f}"
+    assert f"F1 {gain}" in search.record.reasons[0]
+    assert f"F1 at the decision threshold: {gain}" in fix_verdict(search, given, fixed).plain
+
+
+def test_a_model_is_worse_if_it_loses_f1_at_its_threshold():
+    line = "data.noise=0.25 optimizer.lr=0.01 train.epochs=5 train.threshold="
+    sound, timid = trained(f"{line}0.5"), trained(f"{line}0.999")
+    assert timid.best.val_score == sound.best.val_score
+    assert is_worse(sound, timid)
+    assert not is_worse(timid, sound)
 
 
 @pytest.mark.parametrize("watching", ["", "data.validation=test"])

@@ -10,13 +10,13 @@ import pytest
 
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Search, SearchFolder, TuneRecord, kept_run, tunings
-from mlplab.search import pools
+from mlplab.search import final_run, pools
 from mlplab.search import tuning as tuning_module
 from mlplab.search.pools import LocalPool
 from mlplab.search.sampling import KEYS_VARIED, Sampler
 from mlplab.search.space import search_space
 from mlplab.search.stacks import groups
-from mlplab.search.trials import TrialRunner
+from mlplab.search.trials import Trial, TrialRunner
 from mlplab.settings.edit import change
 from mlplab.settings.presets import find_preset, preset_paths
 from mlplab.settings.schema import TRAITS
@@ -179,8 +179,8 @@ def test_a_time_too_short_for_one_epoch_is_refused_and_leaves_no_run(tuned):
 def test_a_late_run_is_steered_to_fewer_epochs_and_still_finishes(begin, monkeypatch):
     runner = TrialRunner(begin(f"{SMALL} train.epochs=100"), TuneRecord)
     tuner = tuning_module.Tuner(runner, LocalPool(runner.load))
-    monkeypatch.setattr(tuning_module, "seconds_per_epoch", lambda trial: 300)
-    monkeypatch.setattr(tuning_module, "RESTART_SHARE", 0)
+    monkeypatch.setattr(Trial, "seconds_per_epoch", 300)
+    monkeypatch.setattr(final_run, "RESTART_SHARE", 0)
     tuner.run()
     tuner.pool.close()
     kept = Run(run_folders()[0])

@@ -3,9 +3,9 @@
 from mlplab.diagnosis import remedies
 from mlplab.diagnosis.causes import has_likely_cause
 from mlplab.diagnosis.context import EpochState
-from mlplab.diagnosis.findings import Finding, Remedy
-from mlplab.diagnosis.wording import both_scores, listed, score
-from mlplab.formatting import number
+from mlplab.diagnosis.findings import Finding
+from mlplab.diagnosis.wording import both_scores, score
+from mlplab.formatting import listed, number
 from mlplab.runs.events import Confusion
 from mlplab.runs.run import Run
 
@@ -95,13 +95,7 @@ def majority_class(run: Run) -> Finding | None:
         cause=f"That class has {share:.0%} of the training examples, so always predicting it scores"
         " well. A lower decision threshold predicts the rarer classes more often, and unlike class"
         " weights it leaves the probabilities calibrated.",
-        remedies=(
-            Remedy(
-                f"Change the decision threshold from {run.settings.train.threshold or 'none'}"
-                " to auto, which gives the best F1",
-                {"train.threshold": "auto"},
-            ),
-        ),
+        remedies=(remedies.best_threshold(run),),
     )
 
 

@@ -6,8 +6,8 @@ from mlplab.diagnosis.causes.cause import CERTAIN, Cause
 from mlplab.diagnosis.context import EpochState, ratio
 from mlplab.diagnosis.findings import Severity
 from mlplab.diagnosis.rules.rule import Rule
-from mlplab.diagnosis.wording import both_scores, listed
-from mlplab.formatting import figure, number
+from mlplab.diagnosis.wording import both_scores
+from mlplab.formatting import figure, listed, number
 
 
 class Note(Rule):
