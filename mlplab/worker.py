@@ -1,13 +1,14 @@
 """The worker process: reads jobs from standard input, one JSON line each, until it closes."""
 
+import ctypes
 import json
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from queue import Queue
+from queue import Empty, Queue
 from typing import Any
 
 import torch
@@ -28,8 +29,11 @@ from mlplab.training.hardware import cuda, devices
 from mlplab.training.hardware.process import configure_process
 from mlplab.training.train import record_failures, train, unfinished
 
-# The jobs that have arrived, each a name and its arguments. None follows the last.
-JobQueue = Queue[tuple[str, dict[str, Any]] | None]
+Job = tuple[str, dict[str, Any]]  # a name in `JOBS`, and its arguments
+# The jobs that have arrived. None follows the last.
+JobQueue = Queue[Job | None]
+
+_IDLE_SECONDS = 2  # without a job, after which freed memory goes back to the system
 
 
 def train_run(path: str) -> None:
@@ -103,6 +107,21 @@ def _read_jobs(waiting: JobQueue) -> None:
         waiting.put(None)
 
 
+def _jobs(waiting: JobQueue) -> Iterator[Job]:
+    """Yield each job as it arrives, and give back freed memory while there is none.
+
+    glibc keeps what runs and pictures have freed: some 100 MB after one on images.
+    """
+    malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it
+    while True:
+        try:
+            yield from iter(lambda: waiting.get(timeout=_IDLE_SECONDS), None)
+            return
+        except Empty:
+            if malloc_trim:
+                malloc_trim(0)
+
+
 def main(name: str) -> None:
     """Run the jobs that arrive on standard input, and exit when it closes."""
     configure_process()
@@ -110,7 +129,7 @@ def main(name: str) -> None:
     torch.set_num_threads(devices.THREADS)
     waiting: JobQueue = Queue()
     threading.Thread(target=_read_jobs, args=[waiting], daemon=True).start()
-    for job, arguments in iter(waiting.get, None):
+    for job, arguments in _jobs(waiting):
         JOBS[job](**arguments)
         if not cuda.release():
             break  # only a new process can use CUDA again, and the playground will start one
