@@ -1,5 +1,7 @@
 """Building a network, and presets: everything short of training."""
 
+import re
+
 from mlplab.settings.keys import keys
 from mlplab.settings.presets import Preset, find_preset, preset_paths
 from tests.support.playground import playground
@@ -24,6 +26,28 @@ async def test_layers_are_added_edited_moved_and_removed_by_keyboard():
         assert player.app.focused.key.name == "data.source"
         await player.press("ctrl+n", "5")
         assert player.form.settings.model.hidden == (5,)
+
+
+async def test_any_row_of_a_deep_network_can_be_reached_and_seen():
+    widths = list(range(101, 141))
+    async with playground(f"model.hidden={widths}".replace(" ", "")) as player:
+        table = player.form.table
+        assert not table.rows[25].children  # mounting them all would slow the whole screen
+
+        await player.press("pagedown", "up", "up", *["shift+tab"] * 6, "7")
+        widths[36] = 7
+        player.app.playground.action_setting("model.hidden", 30)
+        await player.press("shift+up", "down", "down", "9")
+        widths[29:32] = 131, 130, 9
+        assert list(player.form.settings.model.hidden) == widths
+
+        table.parent.scroll_to(y=20, animate=False)
+        await player.until(lambda: re.search(r"21 +121 +relu", player.text))
+
+        table.rows[15].fields[0].put(0)
+        await player.press("f5")
+        assert player.app.focused is table.rows[15].fields[0]
+        await player.until(lambda: re.search(r"16 +0 +relu", player.text))
 
 
 async def test_every_setting_can_be_reached_and_seen_on_a_small_screen():

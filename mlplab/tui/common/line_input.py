@@ -18,7 +18,8 @@ class LineInput(Input):
     virtual_size = Reactive(Size(0, 0))
 
     def __init__(self, text: str = "", placeholder: str = "") -> None:
-        super().__init__(placeholder=placeholder, max_length=_LONGEST)
+        # Validating sets a class, and so applies every style sheet, even with no validators.
+        super().__init__(placeholder=placeholder, max_length=_LONGEST, validate_on=())
         self.cursor_blink = False  # blinking would keep an idle terminal busy
         with self.prevent(Input.Changed):
             self.value = text

@@ -25,13 +25,18 @@ LAYER_KEYS = ("model.hidden", "model.activation", "model.dropout")
 
 _HEADING = "    units activation  dropout"
 _NEW_WIDTH = 64
+_FIRST_ROWS = 12  # that have their fields from the first frame on
 _OTHER_LINES = 4  # the heading, the input, the output and the buttons
 _SHAPE_FROM = 44  # the width at which there is room for each layer's shape
 _PARAMS_FROM = 36  # and for its number of parameters
 
 
 class LayerRow(Widget):
-    """One hidden layer's fields. It draws its own number and sizes, to save widgets."""
+    """One hidden layer's fields. It draws its own number and sizes, to save widgets.
+
+    Every mounted widget slows the whole screen, so in a deep network the fields are mounted only
+    when their row comes into view, or the focus comes near it.
+    """
 
     def __init__(self, values: Sequence[Any], classes: str = "layer") -> None:
         super().__init__(classes=classes)
@@ -41,11 +46,21 @@ class LayerRow(Widget):
             for kind, name, value in zip(kinds, LAYER_KEYS, values, strict=True)
         ]
         self._words = "", ""
+        self._in_use = False
 
     def compose(self) -> ComposeResult:
-        yield from self.fields
+        if self._in_use and not self.children:
+            yield from self.fields
+
+    def mount_fields(self) -> None:
+        """Mount the fields: now, or along with the row if that is still to come."""
+        self._in_use = True
+        if self.is_attached and not self.children:
+            self.mount_all(self.fields)
 
     def render(self) -> Content:
+        if not self._in_use:
+            self.call_later(self.mount_fields)
         number, sizes = self._words
         return Content(number + sizes.rjust(self.size.width - len(number)))
 
@@ -81,6 +96,7 @@ class LayerTable(VerticalGroup):
         self._first_layer = _first_layer(model)  # what is added to a network that has none
         self._heading, self._top, self._bottom = Static(), Static(), Static()
         self._sized: tuple[ModelSettings, SourceShape | None] = model, None
+        self._mount_reachable()
         self._show_shared()
 
     @property
@@ -110,6 +126,7 @@ class LayerTable(VerticalGroup):
             self.mount_all(added, before=self._bottom)
             self.rows = self.rows[: len(layers)] + added
             self.current = self.current if self.current in self.rows else None
+            self._mount_reachable()
         for row, layer in zip(self.rows, layers, strict=True):
             row.put(layer)
         self._first_layer = _first_layer(model)
@@ -132,17 +149,18 @@ class LayerTable(VerticalGroup):
         row = self.all if self.all.display else self.rows[0]
         if layer is not None or key == "model.hidden":
             row = self.rows[min(layer or 0, len(self.rows) - 1)]
+        row.mount_fields()
         return row.fields[LAYER_KEYS.index(key)]
 
     def field_at_fault(self, key: str) -> Field | None:
         """Return the first cell of a column that is invalid by itself, or else its first cell."""
         cells = [row.fields[LAYER_KEYS.index(key)] for row in self.rows]
-        for cell in cells:
+        for layer, cell in enumerate(cells):
             try:
                 change(Settings(), {"model.hidden": [1], key: [cell.get()]})
             except InputError:
-                return cell
-        return cells[0] if cells else None
+                return self.field(key, layer)
+        return self.field(key, 0)
 
     def show_sizes(self, model: ModelSettings, shape: SourceShape | None) -> None:
         """Show shapes and parameter counts. `shape` is None until the data's size is known."""
@@ -193,6 +211,7 @@ class LayerTable(VerticalGroup):
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if event.widget.parent in self.rows:
             self.current = event.widget.query_ancestor(LayerRow)
+            self._mount_reachable()
 
     async def action_add(self) -> None:
         """Add a copy of the current layer after it."""
@@ -201,6 +220,7 @@ class LayerTable(VerticalGroup):
             return
         place = self._place + 1
         row = LayerRow(self.rows[place - 1].get() if self.rows else self._first_layer)
+        row.mount_fields()
         mounted = self.mount(row, after=self.rows[place - 1] if self.rows else self._top)
         self.rows.insert(place, row)
         await mounted
@@ -229,6 +249,12 @@ class LayerTable(VerticalGroup):
     def _place(self) -> int:
         return self.rows.index(self.current) if self.current else len(self.rows) - 1
 
+    def _mount_reachable(self) -> None:
+        """Mount the fields of the first rows, and of those that a key can move the focus to."""
+        around = self.rows[max(self._place - 1, 0) : self._place + 2]
+        for row in (self.all, *self.rows[:_FIRST_ROWS], *around, *self.rows[-1:]):
+            row.mount_fields()
+
     def _show_shared(self, but: Field | None = None) -> None:
         """Show in the row `all` what all layers have in common. `but` is being typed in."""
         self.all.display = len(self.rows) > 1
@@ -247,6 +273,7 @@ class LayerTable(VerticalGroup):
 
     def _focus_row(self, row: LayerRow | None) -> None:
         self.current = row
+        self._mount_reachable()
         if row:
             self.screen.set_focus(row.fields[0])
         self.post_message(Edited())

@@ -13,6 +13,7 @@ from mlplab.settings.presets import Preset, course, table_preset
 from mlplab.settings.schema import Settings
 from mlplab.tui.common.actions import key_for
 from mlplab.tui.common.dialog import ask
+from mlplab.tui.common.layout import set_layout
 from mlplab.tui.common.toasts import errors_shown, toast
 from mlplab.tui.form.fields import OWN_TABLE
 from mlplab.tui.form.form import Form
@@ -100,7 +101,8 @@ class EditingScreen(TrainingScreen):
             with suppress(InputError):  # the step is to add the first layer
                 self.form.reveal(event.key)
         if event.tab:
-            self.remove_class("-code").query_one(ViewArea).action_select(event.tab)
+            set_layout(self, code=False)
+            self.query_one(ViewArea).action_select(event.tab)
 
     def on_lesson_panel_changed(self) -> None:
         self.form.set_locked(self.lesson.locked)
@@ -108,7 +110,7 @@ class EditingScreen(TrainingScreen):
 
     def action_form(self) -> None:
         """Show and focus the form."""
-        self.remove_class("-no-form", "-steering", "-inspecting")
+        set_layout(self, no_form=False, steering=False, inspecting=False)
         self.form.take_focus()
 
     def action_save(self) -> None:

@@ -28,6 +28,7 @@ from mlplab.tui.common.curves import Curves
 from mlplab.tui.common.dialog import Question, ask
 from mlplab.tui.common.input_queue import READING
 from mlplab.tui.common.key_bar import KeyBar
+from mlplab.tui.common.layout import set_layout
 from mlplab.tui.common.toasts import errors_shown
 from mlplab.tui.form.code import CodeView
 from mlplab.tui.form.form import Form
@@ -103,28 +104,29 @@ class Playground(EditingScreen):
         if self.has_class("-steering"):
             self.action_form()
         else:
-            self.remove_class("-no-form").add_class("-steering")
+            set_layout(self, no_form=False, steering=True)
             self.set_focus(self.steer_panel)
 
     def action_next_view(self) -> None:
         """Show the next tab."""
-        self.remove_class("-code")
+        set_layout(self, code=False)
         self.query_one(ViewArea).step()
 
     async def action_view(self, action: str) -> None:
         """Pass an action on to the tabs."""
-        self.remove_class("-code")
+        set_layout(self, code=False)
         await self.query_one(ViewArea).run_action(action)
 
     def action_log_scale(self) -> None:
         """Show the curves, and switch the loss between a linear and a log scale."""
-        self.remove_class("-code")
+        set_layout(self, code=False)
         self.query_one(ViewArea).action_select("Curves")
         self.query_one(Curves).action_log()
 
     def action_charts(self) -> None:
         """Focus the curves, or go back to the form."""
-        curves = self.remove_class("-code").query_one(Curves)
+        set_layout(self, code=False)
+        curves = self.query_one(Curves)
         if curves.has_focus:
             self.action_form()
         else:
@@ -133,11 +135,13 @@ class Playground(EditingScreen):
 
     def action_diagnosis(self) -> None:
         """Focus and enlarge the diagnosis, or go back to the form."""
-        diagnosis = self.remove_class("-code").query_one(Diagnosis)
+        set_layout(self, code=False)
+        diagnosis = self.query_one(Diagnosis)
         if diagnosis.has_focus:
             self.action_form()
         elif not self._diagnosis_is_hidden():
-            self.add_class("-reading").set_focus(diagnosis)
+            set_layout(self, reading=True)
+            self.set_focus(diagnosis)
 
     def action_more(self) -> None:
         """Show every setting, or only the main ones."""
@@ -155,7 +159,7 @@ class Playground(EditingScreen):
 
     def action_code(self) -> None:
         """Show the form as PyTorch code in the results' place, or go back."""
-        self.toggle_class("-code")
+        set_layout(self, code=not self.has_class("-code"))
         if self.has_class("-code"):
             self.query_one(CodeView).show(self.form.settings, self.form.shape)
             self.set_focus(self.query_one(CodeView))
@@ -168,11 +172,11 @@ class Playground(EditingScreen):
             self.action_form()
         else:
             self.set_focus(None)
-            self.add_class("-no-form").remove_class("-steering")
+            set_layout(self, no_form=True, steering=False)
 
     async def action_layers(self, edit: str) -> None:
         """Pass an edit on to the layer table: add, remove, up or down."""
-        self.remove_class("-no-form", "-steering")
+        set_layout(self, no_form=False, steering=False)
         await self.form.table.run_action(edit)
 
     def on_view_area_edit_setting(self, event: ViewArea.EditSetting) -> None:
@@ -197,11 +201,11 @@ class Playground(EditingScreen):
         self.call_later(self._fit_diagnosis)  # once the size classes are set
 
     def on_descendant_blur(self) -> None:
-        self.set_class(isinstance(self.focused, Diagnosis), "-reading")
+        set_layout(self, reading=isinstance(self.focused, Diagnosis))
 
     def on_descendant_focus(self) -> None:
         if self.focused and self.form in self.focused.ancestors:
-            self.remove_class("-steering")  # as when a field is at fault
+            set_layout(self, steering=False)  # as when a field is at fault
         self.on_descendant_blur()
         self._explain()
 

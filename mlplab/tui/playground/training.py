@@ -17,6 +17,7 @@ from mlplab.settings.schema import Settings
 from mlplab.tui.common.actions import key_for, playground_keys
 from mlplab.tui.common.dialog import Question, ask
 from mlplab.tui.common.key_bar import KeyBar
+from mlplab.tui.common.layout import set_layout
 from mlplab.tui.common.run_view import RunView
 from mlplab.tui.common.toasts import errors_shown
 from mlplab.tui.form.form import Form
@@ -61,7 +62,7 @@ class TrainingScreen(Screen[None]):
         """Train the form's settings; or pause or continue the run, if it already has them."""
         settings, run = self.form.checked(), self.session.running
         if settings is None:
-            self.remove_class("-no-form")
+            set_layout(self, no_form=False)
         elif run is None or run is self.session.stopping:
             self._train(settings)
         elif run.settings == settings and self.session.steerable:
@@ -176,7 +177,7 @@ class TrainingScreen(Screen[None]):
         first: tuple[Command, ...] = (),
     ) -> None:
         self.undo.end_step()
-        self.remove_class("-code")
+        set_layout(self, code=False)
         save_form(Draft(self.preset, settings))
         with errors_shown(self):
             end_previous()
@@ -194,7 +195,7 @@ class TrainingScreen(Screen[None]):
                 self._show()
         except InputError as refusal:
             self._show()
-            self.remove_class("-no-form")
+            set_layout(self, no_form=False)
             self.form.refuse(refusal)
         if run := self.session.running:
             under_way = run.progress or run.paused_at == 0 or (run.preparing and run.preparing.done)

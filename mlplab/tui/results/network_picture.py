@@ -1,5 +1,7 @@
 """What the Network and Backprop tabs share: they draw the form's network, trained or not."""
 
+from functools import lru_cache
+
 from mlplab.pictures.protocol import NetworkState, Trace
 from mlplab.pictures.render.scene import Outline
 from mlplab.runs.run import Run
@@ -44,6 +46,7 @@ class NetworkPicture(PictureView):
         return self._outline
 
 
+@lru_cache(maxsize=4)  # asked many times a frame, and slow for a deep network
 def _are_alike(one: ModelSettings, other: ModelSettings) -> bool:
     """Whether they give one network, though only one of them may list a value for each layer."""
     return one.hidden == other.hidden and one.architecture(1, 1) == other.architecture(1, 1)

@@ -9,6 +9,7 @@ from textual.geometry import Region
 from mlplab.settings.schema import Settings
 from mlplab.tui.common.actions import key_for
 from mlplab.tui.common.curves import Curves
+from mlplab.tui.common.layout import set_layout
 from mlplab.tui.common.run_view import RunView
 from mlplab.tui.results import arrangement, network, pictures
 from mlplab.tui.results.backprop import BackpropView
@@ -125,7 +126,7 @@ class ViewArea(RunView):
                 view.styles.offset = region.offset
                 view.styles.width, view.styles.height = region.size
         self.query_one(Curves).is_alone = self.current == _CURVES
-        self.screen.set_class(inspecting, "-inspecting")
+        set_layout(self.screen, inspecting=inspecting)
         self.border_title = self._tabs(titles)
         self.call_after_refresh(self._redraw_views)
         if focused and focused.parent is self and not focused.display:
