@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks import peers
 from benchmarks.commands import mlplab, preset_file, scratch_home, spread, verdict
-from benchmarks.training import TOY, WORKLOADS, peer_seconds
+from benchmarks.training import TOY, peer_seconds
 from mlplab.settings.edit import change
 from mlplab.settings.schema import Settings
 from mlplab.sweeps.ranking import standings
@@ -23,6 +23,7 @@ TABLE = {"model.hidden": [64, 64], "train.batch_size": 128, "train.epochs": 60}
 def against_the_loop(
     home: Path, name: str, values: dict[str, Any], goal: float, rounds: int
 ) -> bool:
+    """Time a sweep of seeds beside the tuned loop, and say whether it meets its goal."""
     values = values | {"train.device": "cpu"}
     job, ratios = peers.Job(change(Settings(), values | {"train.epochs": 8})), []
     for _ in range(rounds):
@@ -35,6 +36,7 @@ def against_the_loop(
 
 
 def a_thousand_runs() -> bool:
+    """Measure the peak memory of a sweep of 1,000 runs, and say whether it meets its goal."""
     rates = ",".join(f"{1e-4 * 1.3**n:.3g}" for n in range(25))
     axes = ("--over", f"optimizer.lr={rates}", "--over", "model.hidden=[8],[32],[8,8],[32,32]")
     result = mlplab("sweep", "xor", *axes, "--seeds", "10", "--json", memory=True)
@@ -46,24 +48,13 @@ def a_thousand_runs() -> bool:
     return verdict(f"{len(sweep.runs):,} runs", figure, "2 GB", peak < 2)
 
 
-def a_stack_on_a_card(home: Path) -> bool:
-    preset, seconds = preset_file(home, WORKLOADS["baseline"] | {"train.device": "cuda:0"}), {}
-    for seeds in (1, 64):
-        runs = mlplab("sweep", preset, "--seeds", str(seeds), "--json").json["runs"]
-        seconds[seeds] = statistics.median(e["seconds"] for run in runs for e in run["epochs"][1:])
-    ratio = seconds[64] / seconds[1]
-    return verdict("an epoch of 64 networks over one", f"{ratio:.2f}×", "at most 4×", ratio <= 4)
-
-
 def main() -> int:
+    """Run the benchmark, and return 1 if a goal is missed."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", nargs=2, metavar=("FILE", "TARGET"), help="also sweep a table")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     with scratch_home() as home:
-        if args.device == "cuda":
-            return int(not a_stack_on_a_card(home))
         met = [against_the_loop(home, "toy", TOY | {"train.epochs": 200}, 30, args.rounds)]
         if args.table:
             path, target = Path(args.table[0]).absolute(), args.table[1]

@@ -15,7 +15,7 @@ _CHUNK_WORK = 4_000_000_000  # multiply-adds: a few hundredths of a second, so a
 # A card has no such cache to stay in. Its chunk is a CUDA graph, which takes longer to capture
 # the more steps it has, and many chunks are queued before their results are read.
 _CARD_CHUNK_STEPS = 64
-_CARD_CHUNK_VALUES = 32_000_000  # of the whole stack
+_CARD_CHUNK_VALUES = 16_000_000
 _CARD_QUEUE_LAYERS = 4096  # steps × layers: each takes a few kernels, however small it is
 _CARD_QUEUE_WORK = 500_000_000_000  # multiply-adds: a twentieth of a second at 20 TFLOPS
 _PROBE_WORK = 250_000_000  # rows × parameters: a few thousandths of a second
@@ -55,7 +55,7 @@ def chunk_steps(settings: Settings, data: DataSummary) -> int:
 
 def card_chunk_steps(settings: Settings, data: DataSummary, runs: int) -> int:
     """Return how many steps a full chunk holds on a card, for a stack of so many runs."""
-    values = runs * data.folds * batch_rows(settings, data) * _units(settings, data)
+    values = data.folds * batch_rows(settings, data) * _units(settings, data)
     by_depth = 4 * _CARD_CHUNK_STEPS // (len(settings.model.hidden) + 1)
     by_time = card_queue_steps(settings, data, runs)
     return max(1, min(_CARD_CHUNK_STEPS, _CARD_CHUNK_VALUES // values, by_time, by_depth))
@@ -98,9 +98,9 @@ def data_bytes(data: DataSummary) -> int:
     return rows * (4 * (data.inputs + 1) + 8)
 
 
-def network_bytes(settings: Settings, data: DataSummary) -> int:
+def network_bytes(settings: Settings, data: DataSummary, on_card: bool = False) -> int:
     """Return the peak memory that one more run adds to a stack."""
-    return weight_bytes(settings, data) + batch_bytes(settings, data)
+    return weight_bytes(settings, data) + batch_bytes(settings, data, on_card)
 
 
 def weight_bytes(settings: Settings, data: DataSummary) -> int:
@@ -117,7 +117,7 @@ def weight_bytes(settings: Settings, data: DataSummary) -> int:
     return 4 * (4 * state + 10) * data.folds * parameter_count(settings, data)
 
 
-def batch_bytes(settings: Settings, data: DataSummary) -> int:
+def batch_bytes(settings: Settings, data: DataSummary, on_card: bool = False) -> int:
     """Return one run's memory for activations, their gradients, and two chunks' rows."""
     batch = batch_rows(settings, data)
     rows = 3 * batch + PROBE_ROWS + 2 * min(EVALUATION_ROWS, data.validation_rows // data.folds)
@@ -127,23 +127,13 @@ def batch_bytes(settings: Settings, data: DataSummary) -> int:
     if settings.model.residual:
         tensors += 2
     signals = rows * tensors * sum(settings.model.hidden)
-    scores = 4 * data.outputs * data.validation_rows
-    chunks = _chunk_bytes(settings, data, chunk_steps(settings, data))
-    return data.folds * (4 * (signals + scores) + 8 * data.train_rows) + chunks
-
-
-def card_bytes(settings: Settings, data: DataSummary, runs: int) -> int:
-    """Return what a stack needs on a card beyond `network_bytes`: longer chunks, and a sort."""
-    chunks = _chunk_bytes(settings, data, card_chunk_steps(settings, data, runs))
-    counted = _chunk_bytes(settings, data, chunk_steps(settings, data))
-    return runs * (max(chunks - counted, 0) + 48 * data.train_rows)
-
-
-def _chunk_bytes(settings: Settings, data: DataSummary, steps: int) -> int:
-    """Return one run's memory for two chunks of so many steps: a full one, and what is left."""
-    rows = 2 * min(steps * batch_rows(settings, data), data.train_rows)
+    steps = card_chunk_steps(settings, data, 1) if on_card else chunk_steps(settings, data)
+    chunk_rows = 2 * min(steps * batch, data.train_rows)
     copies = 5 if settings.data.augment else 2
-    return 4 * data.folds * rows * (copies * _units(settings, data) + 4 * data.outputs)
+    scores = 4 * data.outputs * (data.validation_rows + chunk_rows)
+    values = signals + chunk_rows * copies * _units(settings, data) + scores
+    order = (56 if on_card else 8) * data.train_rows  # a card shuffles by sorting
+    return data.folds * (4 * values + order)
 
 
 def _step_work(settings: Settings, data: DataSummary) -> int:

@@ -122,9 +122,7 @@ def choose_device(
     threads = 1
     if device.type == "cuda":
         name = f"{torch.cuda.get_device_name(device)} ({device})"
-        free = cuda.free_bytes(device)
-        extra = sizes.card_bytes(shared, data, _stack_size(members, data, free))
-        networks = _stack_size(members, data, free - extra)
+        networks = _stack_size(members, data, cuda.free_bytes(device), on_card=True)
     elif device.type == "mps":
         name = "Apple GPU (mps)"
     else:
@@ -166,8 +164,8 @@ def _first_usable_card(
     cards = listed(wanted)
     if group.world_size > 1 and cards:
         cards = [torch.device("cuda", cards[0].index + group.local_rank)]
-    needed = sizes.data_bytes(data) + max(sizes.network_bytes(one, data) for one in members)
-    needed += sizes.card_bytes(members[0], data, 1)
+    largest = max(sizes.network_bytes(member, data, on_card=True) for member in members)
+    needed = sizes.data_bytes(data) + largest
     chosen, notices = CPU, []
     for card in cards:
         if not (problem := failed.get(card) or cuda.open_card(card, needed)):
@@ -182,9 +180,11 @@ def _first_usable_card(
     return CPU if any(device == CPU for device, _ in everyone) else chosen, notices
 
 
-def _stack_size(members: Sequence[Settings], data: DataSummary, free: int) -> int:
+def _stack_size(
+    members: Sequence[Settings], data: DataSummary, free: int, on_card: bool = False
+) -> int:
     """Return how many networks fit in half of the free memory, and at least one."""
-    each = max(sizes.network_bytes(member, data) for member in members)
+    each = max(sizes.network_bytes(member, data, on_card) for member in members)
     return max(1, min(len(members), (free // 2 - sizes.data_bytes(data)) // each))
 
 
