@@ -43,13 +43,23 @@ def test_ci_runs_the_readmes_test_command():
 
 
 def test_links_between_pages_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings}
+
     links = [
-        source.parent / target
-        for source in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", source.read_text(encoding="utf-8"))
+        (source, source.parent / (target or source.name), anchor)
+        for source in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"))
+        for target, anchor in re.findall(
+            r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", source.read_text(encoding="utf-8")
+        )
     ]
     assert links
-    assert [link for link in links if not link.exists()] == []
+    assert [
+        f"{source.name}: {target.name}#{anchor}"
+        for source, target, anchor in links
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ] == []
 
 
 def test_the_readme_lists_every_page():
