@@ -11,7 +11,7 @@ PAGE = Path(__file__).with_name("settings.md")
 OPENING = """\
 # Settings
 
-<!-- Written by `python -m docs.settings_page`. Edit mlplab/settings/schema.py instead. -->
+<!-- Written by `python -m docs.settings_page`. Edit mlplab/settings/schema/ instead. -->
 
 A preset is a TOML file in UTF-8, of at most 1 MB. Every key is optional.
 

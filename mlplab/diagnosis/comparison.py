@@ -110,17 +110,12 @@ def compare(before: Run | None, after: Run) -> Comparison:
     return Comparison(was, now, metric, _examples(after, metric))
 
 
-def has_threshold(run: Run) -> bool:
-    """Return whether a decision threshold chooses the classes that the run's model predicts."""
-    return isinstance(run.metrics, ClassMetrics) and run.metrics.threshold is not None
-
-
 def compare_f1(before: Run, after: Run) -> Comparison | None:
     """Compare two runs by F1 if either has a decision threshold, which their scores ignore."""
     was, now = before.metrics, after.metrics
     if not (isinstance(was, ClassMetrics) and isinstance(now, ClassMetrics)):
         return None
-    if not (has_threshold(before) or has_threshold(after)):
+    if was.threshold is None and now.threshold is None:
         return None
     return Comparison(was.f1, now.f1, "f1", _examples(after, "f1"))
 

@@ -72,7 +72,7 @@ class RunContext:
 
     @property
     def usual_adam_rate(self) -> float:
-        """The same for Adam. It moves every weight by about the rate, so wide layers need less."""
+        """Adam's usual rate. It moves every weight by about the rate, so wide layers need less."""
         return 0.001 if max(self.data.inputs, *self.widths) > 100 else 0.003
 
     @property

@@ -1,5 +1,7 @@
-"""The remedies: small changes to a run's settings. Each function returns None where its change
-does not apply to the run."""
+"""The remedies: small changes to a run's settings.
+
+Each function returns None where its change does not apply to the run.
+"""
 
 import math
 from itertools import pairwise

@@ -6,25 +6,19 @@ Grids are lists of rows, from the top down.
 """
 
 import secrets
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from mlplab.errors import InputError
 from mlplab.runs.events import DataSummary, Record
 from mlplab.runs.folder import RunFolder
-from mlplab.runs.run import Run
 from mlplab.runs.workers import Worker
 from mlplab.settings.schema import Settings
 from mlplab.storage import private_folder, write_atomically
 
 Grid = list[list[float]]
-
-_LONGEST_WAIT_SECONDS = 300  # enough to read a very large table again
-
 
 MOST_NODES = 16  # in a layer whose units and weights are sent, and drawn, one by one
 _MOST_SAMPLED = 128
@@ -339,28 +333,6 @@ def respond(request_file: Path, picture: Picture) -> None:
             request_file.unlink()
         except FileNotFoundError:  # withdrawn meanwhile
             answer_file.unlink()
-
-
-def fit_of(run: Run, worker: Worker, size: int = 200, points: int = 600) -> Fit | None:
-    """The boundary, surface or curve of an ended run's best weights, on a grid `size` wide.
-
-    None unless the data has one or two inputs, both numbers. It waits for the worker, and raises
-    InputError if the picture cannot be had, or OSError if the home cannot be written.
-    """
-    if not (run.started and run.started.data.axes):
-        return None
-    request = PictureRequest(subject="fit", columns=size, rows=size, count=points, best=True)
-    pending = PendingPicture(run.folder, request, worker)
-    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-    while not (picture := pending.collect()):
-        if time.monotonic() > deadline:
-            pending.cancel()
-            raise InputError(f"The worker had not drawn it after {_LONGEST_WAIT_SECONDS} seconds.")
-        time.sleep(0.02)
-    if isinstance(picture.content, Blank):
-        raise InputError(picture.content.reason)
-    assert isinstance(picture.content, Fit)
-    return picture.content
 
 
 def _answer_file(request_file: Path) -> Path:

@@ -1,4 +1,4 @@
-"""What a worker reports, one JSON line each. Stored runs are made of these, so fields stay put."""
+"""What a worker reports, one JSON line each. Runs are stored as these, so no field is renamed."""
 
 import math
 from typing import Annotated, Any, Literal, Self
@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 from mlplab.model.tasks import TaskName
 
 Status = Literal["running", "finished", "stopped", "interrupted", "diverged", "failed"]
-# A line with a number outside these bounds is damaged, and is skipped before it can trip a reader.
+# A line with a number outside these bounds is damaged, and is skipped before a reader uses it.
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Positive = Annotated[Count, Field(ge=1)]
 Seconds = Annotated[float, Field(ge=0, lt=1e9)]
@@ -63,6 +63,11 @@ class RegressionMetrics(Record):
 
 
 Metrics = ClassMetrics | RegressionMetrics
+
+
+def threshold_of(metrics: Metrics | None) -> float | None:
+    """Return the decision threshold that some metrics were measured at, if any."""
+    return metrics.threshold if isinstance(metrics, ClassMetrics) else None
 
 
 class FinalScore(Score):
@@ -128,7 +133,7 @@ class LayerProbe(Record):
     drift: float  # distance from the first weights, over their size
     activation: float  # size of the layer's outputs
     spread: float  # the standard deviation of each output over the rows
-    dead: float  # share of the units whose slope is nil for every row
+    dead: float  # share of the units whose slope is zero for every row
     saturated: float  # share of the outputs in the flat ends of sigmoid or tanh
     alike: float = 0.0  # share of the weights' squares that all the units have in common
 

@@ -41,7 +41,7 @@ def logout_warning() -> str:
 
 
 def _logind_kills_at_logout() -> bool:
-    """The rules of logind.conf(5)."""
+    """Return whether logind ends this user's processes, by the rules of logind.conf(5)."""
     options, user = _logind_options(), getpass.getuser()
     if user in options.get("KillExcludeUsers", "root").split():
         return False

@@ -1,9 +1,9 @@
 """A summary of every run, without reading every log.
 
-The index is only a cache. An entry is believed while the run's header and log are the very files
+The index is only a cache. An entry is valid while the run's header and log are the very files
 that it was made from, so any mlplab may rewrite the index, or lose it, at any time.
 
-pydantic takes longer to load than a list takes to print, so it is loaded only to mend an entry.
+pydantic takes longer to load than a list takes to print, so it is loaded only to make an entry.
 """
 
 from __future__ import annotations
@@ -143,7 +143,7 @@ def _file() -> Path:
 
 
 def _read() -> dict[str, Any]:
-    """gzip's checksum tells a damaged index from a sound one."""
+    """Return the stored entries, or none if gzip's checksum shows that the file is damaged."""
     try:
         fields, entries = json.loads(gzip.decompress(_file().read_bytes()))
     except (OSError, EOFError, ValueError, zlib.error):

@@ -1,4 +1,4 @@
-"""An append-only file of records: how a worker and its readers talk."""
+"""An append-only file of records: the events of a run, or the commands to its worker."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress

@@ -51,7 +51,7 @@ def ranking_metrics(
 
 
 def _ranking(scores: Array, is_positive: Array) -> tuple[float, float]:
-    """AUC and average precision, from where each positive example stands in the order of scores."""
+    """Return the AUC and the average precision, from the rank of each positive example."""
     everyone, positives = np.sort(scores), np.sort(scores[is_positive])
     below = everyone.searchsorted(positives)
     positives_below = positives.searchsorted(positives)
@@ -94,7 +94,7 @@ def _measure_classes(
 
 
 def _distinct(numbers: Array) -> Array:
-    """As np.unique, whose hash table is many times slower than a sort when few numbers repeat."""
+    """Return the distinct numbers by a sort, which beats np.unique when few of them repeat."""
     ordered = np.sort(numbers)
     return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])
 

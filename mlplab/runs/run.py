@@ -169,7 +169,7 @@ class Run:
         self.folder.worker_file.unlink(missing_ok=True)
 
     def _extension(self, epochs: int) -> Steered:
-        """The change that gives an ended run more epochs. Raises if the run cannot take it."""
+        """Return the change that gives an ended run more epochs, or raise if it cannot take it."""
         done = len(self.epochs) * self.steps_per_epoch
         # After any change made in the unfinished epoch, which would otherwise overrule this one.
         step = max(done, min(self._steered_at, done + self.steps_per_epoch - 1))
@@ -180,7 +180,7 @@ class Run:
         return Steered(step=step, changes=changes)
 
     def _request_for_more(self, epochs: int) -> Steer:
-        """The command that gives a running run more epochs, on top of any not yet read."""
+        """Return the command that adds epochs to a running run, on top of any not yet read."""
         commands = Tail(self.folder.commands_file, COMMAND.validate_json).read()
         asked = (sent.changes.get("train.epochs") for sent in commands if isinstance(sent, Steer))
         planned = max([self.planned_epochs, *(count for count in asked if isinstance(count, int))])
@@ -262,10 +262,7 @@ class Run:
             self.apply(event.extension)
 
     def _end(self, event: Ended) -> None:
-        """Apply an `Ended`.
-
-        A resume that failed before training leaves the status and scores alone.
-        """
+        """Apply an `Ended`. A resume that failed before training leaves the scores alone."""
         self.ended, self.preparing, self.paused_at = event, None, None
         self.refusal = event if event.refused else None
         if self._before_resume:
@@ -376,7 +373,7 @@ def _require_steerable(settings: Settings, step: int, changes: dict[str, Any]) -
 
 
 def _require_room(folder: RunFolder) -> None:
-    """A resume writes each new checkpoint beside the old one."""
+    """Raise OSError unless the disk can hold a new checkpoint beside the old one."""
     needed = _FULL_DISK_BYTES
     with suppress(FileNotFoundError):
         needed += folder.checkpoint_file.stat().st_size

@@ -223,6 +223,7 @@ def latest_fix(run: RunFolder) -> Fix | None:
 
 
 def _read_search(folder: SearchFolder, kind: type[R]) -> Search[R] | None:
+    """Return the search in a folder, or None if there is none, or it is being made or deleted."""
     with suppress(InputError):
         search = Search(folder, folder.read(kind))
         search.refresh()
@@ -309,12 +310,8 @@ def start_tuning(record: TuneRecord, worker: workers.Worker) -> Tuning:
 
 def tunings() -> list[Tuning]:
     """Return the tunings that are running or have lately ended, the latest to begin first."""
-    found = []
-    for folder in map(SearchFolder, (home() / "tunings").glob("tune-*")):
-        with suppress(InputError):  # it is being made or deleted
-            tuning = Search(folder, folder.read(TuneRecord))
-            tuning.refresh()
-            found.append(tuning)
+    folders = map(SearchFolder, (home() / "tunings").glob("tune-*"))
+    found = filter(None, (_read_search(folder, TuneRecord) for folder in folders))
     return sorted(
         found, key=lambda one: one.record.deadline - 60 * one.record.minutes, reverse=True
     )

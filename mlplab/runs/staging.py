@@ -14,7 +14,7 @@ from pathlib import Path
 from mlplab.runs.host import machine_id
 from mlplab.storage import home, private_folder
 
-_ABANDONED_SECONDS = 3600  # for a folder whose maker cannot be asked after
+_ABANDONED_SECONDS = 3600  # for a folder whose maker is on another machine
 
 
 @contextmanager

@@ -15,7 +15,6 @@ from mlplab.diagnosis.comparison import (
     compare,
     describe_changes,
     gap_of,
-    has_threshold,
     is_better,
     is_unsettled,
     is_worse,
@@ -311,7 +310,7 @@ class Experiments:
     def _threshold_note(self, findings: Sequence[Finding]) -> Finding | None:
         """Measure a decision threshold that the user fixed against the one with the best F1."""
         run = self.subject.run
-        is_fixed = isinstance(run.settings.train.threshold, float) and has_threshold(run)
+        is_fixed = isinstance(run.settings.train.threshold, float) and bool(self.data.classes)
         if not is_fixed or any(
             one.code in (tested.NO_SIGNAL, "majority_class") for one in findings
         ):

@@ -107,10 +107,10 @@ MEANINGS: dict[str, dict[str, str]] = {
         **{name: spec.summary for name, spec in LOSSES.items()},
     },
     "train.device": {
-        "auto": "A CUDA card if the work is large enough, or the CPU",
+        "auto": "A CUDA GPU if the work is large enough, or the CPU",
         "cpu": "The processor",
-        "cuda": "An NVIDIA card",
-        "cuda:0": "The first card. Type cuda:1 for the second",
+        "cuda": "An NVIDIA GPU",
+        "cuda:0": "The first GPU. Type cuda:1 for the second",
         "mps": "Apple's GPU",
     },
     "train.precision": {

@@ -196,7 +196,7 @@ def _setting_value(key: str, comparison: str, text: str) -> Any:
 
 @cache
 def _adapter(key: str) -> TypeAdapter[Any]:
-    """A check of one setting alone, since a goal does not say what the others will be."""
+    """Return a check of one setting alone, since a goal does not say what the others will be."""
     section, name = key.split(".")
     field = type(getattr(Settings(), section)).model_fields[name]
     return TypeAdapter(Annotated[field.annotation, *field.metadata])  # type: ignore[arg-type]

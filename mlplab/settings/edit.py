@@ -119,7 +119,7 @@ def _require_storable(changes: Mapping[str, Any]) -> None:
 
 
 def _reject_subnormal_numbers(changes: Mapping[str, Any]) -> None:
-    """The worker flushes them to zero, for speed, and would train with other settings."""
+    """Refuse subnormal numbers, which the worker flushes to zero for speed."""
     for key, value in changes.items():
         for number in value if isinstance(value, list | tuple) else [value]:
             if isinstance(number, float) and 0 < abs(number) < sys.float_info.min:

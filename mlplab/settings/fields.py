@@ -18,12 +18,12 @@ def _as_list(value: object) -> object:
 
 
 def _as_name(value: object) -> object:
-    """A column may be called 2024, which TOML reads as a number."""
+    """Turn a whole number into text: a column may be called 2024, which TOML reads as a number."""
     return str(value) if type(value) is int else value
 
 
 def _as_word(value: object) -> object:
-    """TOML reads true and -999 as values of its own, where a setting takes them as text."""
+    """Turn what TOML reads as a number or a boolean, such as -999 or true, back into text."""
     return str(value).lower() if isinstance(value, int | float) else value
 
 

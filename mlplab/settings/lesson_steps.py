@@ -100,7 +100,7 @@ class Step:
         for key, fixed in self.fixed.items():
             found = values[key]
             if key in PER_LAYER and len(found) != len(fixed):
-                # Layers were added or removed, which is another key's business.
+                # Layers were added or removed, which counts as a change to model.hidden.
                 departs = bool(fixed) and not set(found) <= set(fixed)
             else:
                 departs = found != fixed
@@ -212,7 +212,7 @@ def _locked(table: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _setting_keys(table: dict[str, Any], list_name: str) -> set[str]:
-    """The settings that a list names, one by one, by section, or as "all"."""
+    """Return the settings that a list names, one by one, by section, or as "all"."""
     found = set()
     for name in _words(table, list_name):
         members = {key for key in TRAITS if name in ("all", key, key.partition(".")[0])}
@@ -258,7 +258,7 @@ def _text(table: dict[str, Any], key: str) -> str:
 
 
 def _words(table: dict[str, Any], key: str) -> tuple[str, ...]:
-    """A list of texts. One alone needs no brackets, and a number needs no quotes."""
+    """Read a list of texts. One alone needs no brackets, and a number needs no quotes."""
     value = table.get(key, [])
     items = value if isinstance(value, list) else [value]
     if not all(type(item) in (str, int, float) for item in items):

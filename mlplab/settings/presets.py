@@ -128,7 +128,7 @@ def find_preset(name_or_path: str) -> Preset:
 
 
 def _preset_file(path: Path) -> Preset:
-    """A preset may have any suffix. But a file that is not TOML was probably meant as a table."""
+    """Read a preset with any suffix. A file that is not TOML was probably meant as a table."""
     if path.is_file() and path.suffix.lower() != ".toml":
         try:
             _read_toml(path)
@@ -246,7 +246,7 @@ def preset_document(preset: Preset) -> dict[str, Any]:
 
 
 def _reject_misplaced_lesson_keys(document: dict[str, Any], path: Path) -> None:
-    """These two slips are easy to make, and would be reported as unknown settings."""
+    """Refuse a misspelt [[step]] or a misplaced lock, which would read as unknown settings."""
     for key, value in document.items():
         if key != "step" and key.lower() in ("step", "steps"):
             raise InputError(f"{path}: each step begins with the line [[step]], not [[{key}]].")
@@ -285,7 +285,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
 
 
 def _advice(text: str, error: Exception) -> str:
-    """What to do about a syntax error. Text from a web page or a word processor hides some."""
+    """Return advice on a syntax error, naming any look-alike character that was pasted in."""
     place = re.search(r"line (\d+), column (\d+)", str(error))
     found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
     if found and not found.isascii():

@@ -1,6 +1,6 @@
 """The recipe: the settings for a table that comes with no preset, sized to the table.
 
-docs/own-data.md lists it, and docs/performance.md has what it scores, and on which tables its
+docs/recipe.md lists it, and docs/performance.md has what it scores, and on which tables its
 constants were chosen.
 """
 

@@ -174,7 +174,7 @@ def trials(base: Settings, plan: Plan) -> list[SweepPoint]:
 
 
 def _splits(plan: Plan) -> list[dict[str, Any]]:
-    """The changes that each random draw is repeated with, so that all have the same splits."""
+    """Return the changes that each random draw is repeated with, so all have the same splits."""
     if not plan.draws or SPLIT_SEED not in plan.over or len(plan.over) == 1:
         return [{}]
     if isinstance(seeds := plan.over[SPLIT_SEED], Range):

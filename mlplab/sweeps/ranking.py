@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from mlplab.model.tasks import LOWER_IS_BETTER, TASKS
-from mlplab.runs.events import ClassMetrics, Confusion, Residuals
+from mlplab.runs.events import ClassMetrics, Confusion, Residuals, threshold_of
 from mlplab.runs.run import Run
 from mlplab.sweeps.store import Entry
 
@@ -64,7 +64,7 @@ class Standing:
 
     @property
     def independent_rows(self) -> int:
-        """The same, with each group of dependent rows counted as one."""
+        """The number of validation rows, with each group of dependent ones counted once."""
         metrics = self.best_run.metrics
         return metrics.groups if metrics else self.validation_rows
 
@@ -81,7 +81,7 @@ class Standing:
             return self.runs[0]
         split = scored[0][0].settings.data.seed
         ranks = [
-            (_badness(metric_value(run, self.metric), self.metric), loss, run)
+            (_sort_key(metric_value(run, self.metric), self.metric), loss, run)
             for run, loss in scored
             if run.settings.data.seed == split
         ]
@@ -94,8 +94,7 @@ class Standing:
 
 def metric_value(run: Run, metric: str) -> float:
     """Return a run's validation metric, or NaN. Until the run ends, it has only its score."""
-    thresholded = isinstance(run.metrics, ClassMetrics) and run.metrics.threshold is not None
-    if metric == run.metric and run.best and not thresholded:
+    if metric == run.metric and run.best and threshold_of(run.metrics) is None:
         return run.best.val_score
     value = getattr(run.metrics, metric, None)
     return math.nan if value is None else float(value)
@@ -124,7 +123,7 @@ def standings(entries: Sequence[Entry]) -> list[Standing]:
     def order(standing: Standing) -> tuple[float, ...]:
         metrics = [standing.metric, "average_precision"] if metric == "auc" else [standing.metric]
         # Rounded, so that equal accuracies tie whatever order they were added in.
-        means = (_badness(float(f"{standing.sample(key).mean:.7g}"), key) for key in metrics)
+        means = (_sort_key(float(f"{standing.sample(key).mean:.7g}"), key) for key in metrics)
         loss = standing.loss
         return not loss.size, standing.broken > 0, *means, loss.mean if loss.size and by_loss else 0
 
@@ -132,7 +131,7 @@ def standings(entries: Sequence[Entry]) -> list[Standing]:
 
 
 def _ranking_metric(runs: Sequence[Run], rank_by: str) -> str:
-    """The metric asked for, or AUC for a rare class; but the score until some run has that."""
+    """Return the metric asked for, or AUC for a rare class; or the score until a run has it."""
     started = [(run, run.started.data) for run in runs if run.started]
     wanted = rank_by or ("auc" if any(data.has_rare_class for _, data in started) else "")
     if wanted and any(math.isfinite(metric_value(run, wanted)) for run in runs):
@@ -140,8 +139,8 @@ def _ranking_metric(runs: Sequence[Run], rank_by: str) -> str:
     return started[0][0].metric if started else "accuracy"
 
 
-def _badness(value: float, metric: str) -> float:
-    """A key that sorts the best value first, and a missing one last."""
+def _sort_key(value: float, metric: str) -> float:
+    """Return a key that sorts the best value first, and a missing one last."""
     if math.isnan(value):
         return math.inf
     return value if metric in LOWER_IS_BETTER else -value
@@ -189,7 +188,7 @@ def welch_p(first: Sample, second: Sample, *others: Variance) -> float | None:
 
 
 def _class_sizes(standing: Standing) -> list[int]:
-    """The independent examples of each class that the metric is a mean over, if it is one."""
+    """Return the independent examples of each class, if the metric is a mean over classes."""
     run = standing.best_run
     if standing.metric in ("accuracy", "log_loss") or not isinstance(run.metrics, ClassMetrics):
         return []
@@ -199,7 +198,7 @@ def _class_sizes(standing: Standing) -> list[int]:
 
 
 def _sample_size(standing: Standing) -> float:
-    """How many independent examples the metric is as precise as a mean of."""
+    """Return the metric's effective sample size, in independent examples."""
     if not (counts := _class_sizes(standing)):
         return standing.independent_rows
     errors = standing.best_run.errors
@@ -213,7 +212,7 @@ def _sample_size(standing: Standing) -> float:
 
 
 def _sampling_variance(standing: Standing) -> float:
-    """The variance of one run's metric over draws of the validation rows (see docs/sweeps.md)."""
+    """Return a metric's variance over draws of the validation rows (see docs/sweeps.md)."""
     rows, value = _sample_size(standing), standing.ranked_by.mean
     match standing.metric:
         case "r2":
@@ -234,7 +233,7 @@ def _sampling_variance(standing: Standing) -> float:
 
 
 def _paired_variance(first: Standing, second: Standing) -> float | None:
-    """The variance of a gap in R², if both sides have kept their predictions for the same rows.
+    """Return the variance of a gap in R², if both sides kept predictions for the same rows.
 
     Noise in the target is the same for both, and pairing the rows cancels most of it.
     """
@@ -254,7 +253,7 @@ def _paired_variance(first: Standing, second: Standing) -> float | None:
 
 
 def _squared_errors(seeds: Sequence[Sequence[tuple[float, float]]], std: float) -> list[float]:
-    """Each row's squared error in units of `std`, as a mean over the seeds."""
+    """Return each row's squared error in units of `std`, as a mean over the seeds."""
     return [
         statistics.fmean(((predicted - actual) / std) ** 2 for actual, predicted in row)
         for row in zip(*seeds, strict=True)

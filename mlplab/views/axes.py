@@ -8,22 +8,9 @@ from dataclasses import dataclass, replace
 HUGE, TINY = 1e100, 1e-100
 _FARTHEST = 1e150  # beyond the end of any axis
 _ENOUGH_GAPS, _MOST_GAPS = 4, 8
-_STEPS = (
-    1,
-    2,
-    2.5,
-    4,
-    5,
-    10,
-    20,
-    25,
-    40,
-    1.5,
-    3,
-    15,
-    30,
-)  # times a power of ten; the rounder first
-_A_TICK = 0.08  # the share of a chart's height that one more tick is worth
+# The gaps between ticks, times a power of ten, with the rounder first.
+_STEPS = (1, 2, 2.5, 4, 5, 10, 20, 25, 40, 1.5, 3, 15, 30)
+_TICK_WORTH = 0.08  # the share of a chart's height that one more tick is worth
 
 
 @dataclass(frozen=True)
@@ -34,9 +21,7 @@ class Axis:
     high: float
     ticks: Sequence[float]
     log: bool = False
-    needed: tuple[float, float] | None = (
-        None  # the range that it must hold, if it is free to change
-    )
+    needed: tuple[float, float] | None = None  # the range to hold, if its ends may change
 
     def share(self, value: float) -> float:
         """Return how far along the axis a value lies, clamped to between 0 and 1."""
@@ -77,16 +62,16 @@ def _best_fit(axis: Axis, room: int, least: int) -> Axis:
         power = 10.0 ** math.floor(math.log10((high - low) / most))
         options = [_stepped(low, high, power * digit) for digit in _STEPS]
 
-    def merit(option: Axis) -> tuple[bool, bool, float]:
+    def preference(option: Axis) -> tuple[bool, bool, float]:
         gaps = len(option.ticks) - 1
         covered = (option.position(high) - option.position(low)) * (room // gaps * gaps)
         return (
             gaps <= most,
             option.high <= axis.high * (1 + 1e-9),
-            covered / room + _A_TICK * min(gaps, _ENOUGH_GAPS),
+            covered / room + _TICK_WORTH * min(gaps, _ENOUGH_GAPS),
         )
 
-    return max(options, key=merit)
+    return max(options, key=preference)
 
 
 def _stepped(low: float, high: float, step: float) -> Axis:

@@ -97,7 +97,7 @@ class _Plot:
 
 
 def gaps_down(height: int) -> int:
-    """How many steps the vertical axis of a chart this high has room for."""
+    """Return how many steps the vertical axis of a chart this high has room for."""
     return min(max((height - 3) // 2, 3), 6)
 
 
@@ -166,7 +166,7 @@ def _marker(index: int) -> str:
 
 
 def _heading(title: str, series: Sequence[Series], width: int) -> Text:
-    """The title, and a legend that is as full as fits."""
+    """Return the title, and a legend that is as full as fits."""
     heading = plain(title, "bold")
     series = series if any(one.label for one in series) else []
     for letters, with_values in ((None, True), (5, True), (3, True), (5, False), (3, False)):

@@ -89,7 +89,7 @@ def _cell(text: str) -> str:
 
 
 def _inert(value: object) -> object:
-    """An apostrophe makes a spreadsheet take what follows as text."""
+    """Return a CSV cell's value, with an apostrophe wherever a spreadsheet would see a formula."""
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return _FORMULA_START.sub(r"\g<0>'", _cell(value)) if isinstance(value, str) else value

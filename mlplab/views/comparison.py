@@ -105,7 +105,7 @@ def comparison_table(
 
 
 def _column_each(runs: Sequence[Run], first: TableRows, rest: TableRows, room: int) -> Group:
-    """Names too long for the `room` of a column are listed above the table, whole."""
+    """Return a table with a column for each run. Names longer than `room` go above it, whole."""
     names = [_key(at) + plain(f" {one_line(run.name)}", "bold") for at, run in enumerate(runs)]
     fit = all(name.cell_len <= room for name in names)
     table = ruled_table()
@@ -124,7 +124,7 @@ def _column_each(runs: Sequence[Run], first: TableRows, rest: TableRows, room: i
 
 
 def _line_each(runs: Sequence[Run], figures: TableRows, settings: TableRows) -> Table:
-    """For more runs than there is room to set side by side."""
+    """Return a table with a line for each run, for when they do not fit side by side."""
     table = Table("", *figures, "", box=None, pad_edge=False)
     for column in table.columns[:-1]:
         column.no_wrap, column.justify = True, "right"

@@ -82,7 +82,7 @@ def loss_chart(
         low = min(values, default=0) if options.viewport.window else 0
         y = linear_axis(low, max(values, default=1), gaps_down(height))
     title = _title("Loss (log)" if options.log else "Loss", options)
-    x = epoch_axis(run, width, options)
+    x = _epoch_axis(run, width, options)
     return line_chart(title, series, x, y, width, height, marks=_marks(run, options))
 
 
@@ -96,7 +96,7 @@ def score_chart(
     values = [max(value, _WORST_R2) for value in values] or [0, 1]
     high, least_range = (max(values), 0.005) if options.viewport.window else (1, 0.1)
     y = linear_axis(min(*values, high - least_range), high, gaps_down(height))
-    x = epoch_axis(run, width, options)
+    x = _epoch_axis(run, width, options)
     metrics = {one.metric for one in _runs(run, options)}
     if "r2" in metrics:
         name, label = "R²" if len(metrics) == 1 else "Accuracy or R²", tick_label
@@ -134,7 +134,7 @@ def rate_chart(
         label = "next run" if run else planned.optimizer.schedule
         series.append(Series(label, _planned_rates(planned, per_epoch), PLANNED if run else TRAIN))
     highest = max((rate for one in series for _, rate in one.points), default=1)
-    x, y = epoch_axis(run, width, options), linear_axis(0, highest, gaps_down(height))
+    x, y = _epoch_axis(run, width, options), linear_axis(0, highest, gaps_down(height))
     return line_chart("Learning rate", series, x, y, width, height)
 
 
@@ -184,7 +184,7 @@ def _title(name: str, options: ChartOptions) -> str:
 
 
 def _marks(run: Run | None, options: ChartOptions) -> list[Mark]:
-    """The cursor is first, so that its label has the first choice of room."""
+    """Return a chart's marks. The cursor is first, so that its label is placed first."""
     cursor = options.viewport.cursor
     marks = [Mark(cursor, f"epoch {cursor:,}", "bold", "│")] if cursor else []
     if run and run.started:
@@ -225,7 +225,7 @@ def _by_epoch(
 
 
 def _training_curve(run: Run, measure: Measure) -> Curve:
-    """Points from within the epochs where epochs are slow, and each epoch's mean otherwise."""
+    """Return points from within the epochs if those are slow, and otherwise each epoch's mean."""
     steps = run.steps_per_epoch
     up = array("d", [probe.loss for probe in run.probes[:1] if measure == "loss"])
     across, progress = array("d", [0] * len(up)), run.progress.column
@@ -243,7 +243,7 @@ def _training_curve(run: Run, measure: Measure) -> Curve:
     return across, up
 
 
-def epoch_axis(run: Run | None, width: int, options: ChartOptions = DEFAULT_OPTIONS) -> Axis:
+def _epoch_axis(run: Run | None, width: int, options: ChartOptions) -> Axis:
     """Return the horizontal axis: the zoomed window, or else one that holds the run.
 
     A longer run that is overlaid may stretch it a little. With only overlays, it holds them all.
@@ -262,7 +262,7 @@ def _runs(run: Run | None, options: ChartOptions) -> list[Run]:
 
 
 def _last_epoch(run: Run) -> float:
-    """All the planned epochs, so that the axis holds still, unless that would hide the curve."""
+    """Return the axis's end: the planned epochs, so it holds still, unless those are too many."""
     if not run.ended:
         return min(run.planned_epochs, round_up(max(run.epochs_done, 500)))
     return run.epochs_reached or 1
@@ -282,7 +282,9 @@ def _near(values: list[float], own: list[float]) -> list[float]:
 
 
 def _values(series: list[Series]) -> list[float]:
-    """What the vertical axis must hold. Once a run is some epochs old, its first batches may go
-    off the chart, or they would flatten all the rest."""
+    """Return the values that the vertical axis must hold.
+
+    Once a run is some epochs old its first batches are left out, or they would flatten the rest.
+    """
     old = any(one.points[-1][0] >= _SETTLED_EPOCHS for one in series if one.points)
     return [value for one in series for epoch, value in one.points if epoch >= 0.5 or not old]

@@ -34,7 +34,7 @@ def checks_made(run: Run) -> str:
     checks = ["a diverging loss", "vanishing or exploding gradients", "dead or saturated units"]
     limits = ["Other settings might still do better."]
     if len(run.epochs) >= Overfitting.LEAST_EPOCHS:
-        checks += ["an oscillating loss", "a large gap between training and validation"]
+        checks += ["an oscillating loss", "overfitting"]
     else:
         limits.insert(0, "There were too few epochs to judge oscillation or overfitting.")
     if run.baselines and RunContext(run, run.started.data).states()[-1].had_time:

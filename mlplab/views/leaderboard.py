@@ -46,7 +46,7 @@ def leaderboard(
 
 
 def _shown_metrics(standing: Standing) -> list[str]:
-    """The metric that ranks, and beside it average precision for AUC, or else the score."""
+    """Return the metric that ranks, and beside it average precision for AUC, or else the score."""
     beside = "average_precision" if standing.metric == "auc" else standing.best_run.metric
     is_plain = not standing.score.size or beside == standing.metric
     return [standing.metric] if is_plain else [standing.metric, beside]
@@ -106,7 +106,7 @@ def verdict(ranked: Sequence[Standing]) -> str:
 
 
 def _evidence(*sides: Standing) -> str:
-    """The rows that a gap was measured on, and what they amount to."""
+    """Describe the rows that a gap was measured on, and what they amount to."""
     least = min(sides, key=lambda side: side.validation_rows)
     words = counted(least.validation_rows, "validation row")
     if least.independent_rows < least.validation_rows:
@@ -146,7 +146,7 @@ def _format_loss(value: float) -> str:
 
 
 def _mean_and_std(sample: Sample, show: Callable[[float], str]) -> str:
-    """The mean, ± the standard deviation over seeds."""
+    """Format the mean, ± the standard deviation over seeds."""
     if not sample.size:
         return "–"
     std = round(sample.std, 3) if abs(sample.mean) >= 0.01 else sample.std  # as fine as the mean

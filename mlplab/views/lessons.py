@@ -136,7 +136,7 @@ def handed_in(path: Path, progress: Progress) -> str:
 
 
 def _mark(check: Check | None, hides_diagnosis: bool) -> Text:
-    """A tick, or a cross with what was found instead."""
+    """Return a tick, or a cross with what was found instead."""
     if check is None:
         return Text()
     if check.met:
@@ -158,12 +158,12 @@ def _mark(check: Check | None, hides_diagnosis: bool) -> Text:
 
 
 def _value_words(value: Any) -> str:
-    """A setting's value, with a list written out as "8, 4 and 2"."""
+    """Format a setting's value, with a list written out as "8, 4 and 2"."""
     if not isinstance(value, list | tuple):
         return format_value(value)
     return listed([format_value(item) for item in value] or ["none"])
 
 
 def _collapsed(key: str, value: Any) -> Any:
-    """One value in place of a list that has it for every layer."""
+    """Return one value in place of a list that has it for every layer."""
     return value[0] if key in PER_LAYER and len(set(value)) == 1 else value

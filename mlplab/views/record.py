@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from mlplab.diagnosis.findings import Finding
 from mlplab.diagnosis.tested import current_findings
 from mlplab.lessons.record import lesson_fields
-from mlplab.runs.events import ClassMetrics, FinalScore, Metrics, Record
+from mlplab.runs.events import FinalScore, Metrics, Record, threshold_of
 from mlplab.runs.run import Run
 from mlplab.runs.searches import Search
 from mlplab.sweeps.ranking import standings
@@ -44,7 +44,7 @@ def run_record(run: Run) -> dict[str, Any]:
         "table": _fields(run.table),
         "errors": _fields(run.errors),
         "metrics": metrics_record(run.metrics),
-        "threshold": _threshold(run.metrics),
+        "threshold": threshold_of(run.metrics),
         "test": _test(run.ended.test) if run.ended and run.ended.test else None,
         "lesson": lesson_fields(run),
         "findings": [_finding(finding) for finding in current_findings(run)],
@@ -65,7 +65,7 @@ def evaluation_record(run: Run, evaluation: "Evaluation") -> dict[str, Any]:
         "metric": run.metric,
         "score": getattr(evaluation.metrics, run.metric),
         "metrics": metrics_record(evaluation.metrics),
-        "threshold": _threshold(evaluation.metrics),
+        "threshold": threshold_of(evaluation.metrics),
         "errors": _fields(evaluation.errors),
         "notes": evaluation.notes,
     }
@@ -113,7 +113,7 @@ def sweep_record(sweep: Sweep) -> dict[str, Any]:
 
 
 def search_record(search: Search[Any]) -> dict[str, Any]:
-    """Return the status and trials of a fix search or a range test."""
+    """Return the status and trials of any search."""
     record = search.record
     trials = [
         trial.model_dump(exclude={"changes", "training"})
@@ -131,10 +131,6 @@ def search_record(search: Search[Any]) -> dict[str, Any]:
 
 def _fields(record: Record | None) -> dict[str, Any] | None:
     return record.model_dump(exclude={"kind"}) if record else None
-
-
-def _threshold(metrics: Metrics | None) -> float | None:
-    return metrics.threshold if isinstance(metrics, ClassMetrics) else None
 
 
 def _test(test: FinalScore) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def _trial_row(search: Search[Any], trial: TrialRecord, chosen: bool) -> list[Te
         Text(f"{epochs} of {trial.planned_epochs}", style),
         Text(number(loss), style),
         Text(score(val_score, search.record.metric), style),
-        message + plain(f"  {trial.fault}" if trial.fault else "", "dim"),
+        message + plain(f" · {trial.fault}" if trial.fault else "", "dim"),
     ]
 
 

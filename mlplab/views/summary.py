@@ -126,7 +126,7 @@ def scores(run: Run) -> list[Text]:
 
 
 def _validation_lines(run: Run, best: Epoch) -> list[Text]:
-    """The kept epoch's scores; or the last one's, where the best was only luck."""
+    """Return the kept epoch's scores; or the last one's, where the best was only luck."""
     shown, interval = best, run.metrics.interval if run.metrics else None
     which = "best epoch" if best.epoch == run.best_within(None).epoch else "best epoch saved"
     if not run.beats_guessing:

@@ -128,7 +128,7 @@ def heat_map(sweep: Sweep, ranked: Sequence[Standing], width: int, height: int =
 
 
 def _headings(sweep: Sweep, key: str, most: int) -> dict[str, str]:
-    """Each value's heading. More than `most`, as from random draws, are gathered into ranges."""
+    """Return each value's heading. More than `most`, as from random draws, become ranges."""
     values = list({format_value(e.changes[key]): e.changes[key] for e in sweep.entries}.values())
     if all(isinstance(value, int | float) for value in values) or key == "model.hidden":
         values.sort()

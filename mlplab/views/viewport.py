@@ -45,11 +45,12 @@ class Viewport:
         return replace(self, window=(low, low + span) if span < epochs else None)
 
     def shown(self, curve: Curve) -> list[Point]:
-        """The finite points in the window: smoothed, or else thinned with their peaks kept.
+        """Return the finite points in the window: smoothed, or thinned with their peaks kept.
 
-        A curve may have 100,000 points, so only built-in functions go through them all."""
+        A curve may have 100,000 points, so only built-in functions go through them all.
+        """
         across, up = curve
-        while up and not math.isfinite(up[-1]):  # as a blow-up ends
+        while up and not math.isfinite(up[-1]):  # as a diverged run's curve does
             up = up[:-1]
         low, high = self.window or (-math.inf, math.inf)
         first, end = bisect_left(across, low), bisect_right(across, high, hi=len(up))
@@ -69,7 +70,7 @@ class Viewport:
 
 
 def _mean(values: Sequence[float], middle: int, reach: int) -> float:
-    """It narrows at the ends and stays centred, so that a falling curve is not made to lag."""
+    """Return a moving mean that narrows at the ends, so that a falling curve does not lag."""
     reach = min(reach, middle, len(values) - 1 - middle)
     near = values[middle - reach : middle + reach + 1 : 1 + reach // _STRETCHES]
     return sum(near) / len(near)

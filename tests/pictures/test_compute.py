@@ -5,14 +5,12 @@ import pandas as pd
 import pytest
 
 from mlplab.data.dataset import load_dataset
-from mlplab.errors import InputError
 from mlplab.export.model import TrainedModel
 from mlplab.pictures.compute.server import draw_picture
 from mlplab.pictures.protocol import (
     Part,
     PendingPicture,
     PictureRequest,
-    fit_of,
     requests_folder,
 )
 from mlplab.runs.commands import Pause, Play
@@ -71,7 +69,8 @@ def test_a_table_is_drawn_in_its_own_units_until_it_changes(tmp_path):
     path = two_columns(tmp_path)
     run = trained_on(path, "ore")
     with Worker() as worker:
-        fit = fit_of(run, worker, size=10)
+        request = PictureRequest(subject="fit", columns=10, rows=10)
+        fit = wait_until(PendingPicture(run.folder, request, worker).collect).content
     assert (fit.across.name, fit.up.name) == ("depth", "age")
     assert 700 < fit.across.low < 1000 < 5000 < fit.across.high < 5300
     assert [fit.classes[winner] for winner in fit.predicted[5][::9]] == ["zinc", "tin"]
@@ -201,8 +200,8 @@ def test_drawing_a_run_as_it_trains_changes_none_of_its_numbers():
         wait_for(run, lambda run: run.ended)
 
         diverged = trained("optimizer.name=sgd optimizer.lr=1000 data.source=peaks")
-        with pytest.raises(InputError, match="before it had weights"):
-            fit_of(diverged, worker)
+        pending = PendingPicture(diverged.folder, PictureRequest(subject="fit"), worker)
+        assert "before it had weights" in wait_until(pending.collect).content.reason
     unwatched = trained(assignments)
     assert curve(run) == curve(unwatched)
     assert not list(requests_folder(run.folder).iterdir())

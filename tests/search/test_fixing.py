@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 
 from mlplab.data.dataset import load_dataset
@@ -18,10 +19,12 @@ from mlplab.runs.searches import (
     latest_fix,
 )
 from mlplab.search.fixing import fix
+from mlplab.search.range_test import losses_by_rate
 from mlplab.search.rates import find_rate
 from mlplab.search.trials import FULL_RUN, TrialRunner
 from mlplab.settings.edit import change, differences
 from mlplab.settings.presets import find_preset
+from mlplab.training.step_chunk import StepChunk
 from mlplab.views.searches import fix_verdict, rate_chart, rate_verdict
 from tests.diagnosis.test_remedies import odd_settings
 from tests.support.runs import configured, curve, run_folders, train_stack, trained
@@ -211,6 +214,20 @@ def test_a_table_that_has_changed_or_gone_is_refused(tmp_path):
     ended = searched(faulty).record.ended
     assert ended.refused
     assert "a.csv" in ended.message
+
+
+def test_the_range_test_draws_new_dropout_masks_at_each_step(monkeypatch):
+    masks, run = [], StepChunk.run
+
+    def noting_the_mask(chunk):
+        run(chunk)
+        masks.append(next(iter(chunk.masks.values())).values[0].numpy().tobytes())
+
+    monkeypatch.setattr(StepChunk, "run", noting_the_mask)
+    dropping = configured("model.dropout=0.5")
+    with torch.inference_mode():
+        next(losses_by_rate(dropping, load_dataset(dropping.data), torch.device("cpu")))
+    assert len(set(masks)) == len(masks) > 1
 
 
 @settings(max_examples=6)

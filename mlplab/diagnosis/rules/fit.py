@@ -40,7 +40,7 @@ def trailing(state: EpochState) -> float:
 
 
 def _projected_loss(state: EpochState, loss: float) -> float:
-    """Where a loss may yet end: at twice the pace, since leaving a plateau gathers speed.
+    """Return where a loss may yet end, at twice its pace, since it falls faster after a plateau.
 
     The projection delays a finding, but only a better loss clears it.
     """
@@ -96,13 +96,13 @@ class Overfitting(Rule):
         return trailing(state) if state.memorises else 0
 
     def causes(self, state: EpochState) -> list[Cause]:
-        """A simple model has as few examples, so trailing it points to a faulty setting first."""
+        """Put a faulty setting first if the run trails a simple model with as few examples."""
         faulty = [cause for cause in weighed(state) if cause.weight == CERTAIN]
         first = faulty if trailing(state) >= 1 else []
         return first + [cause for cause in super().causes(state) if cause not in first]
 
     def severity(self, state: EpochState) -> Severity:
-        """Early stopping overcomes it, unless even the weights that it keeps are poor."""
+        """Return a note under early stopping, unless even the weights that it keeps are poor."""
         overcome = self._stops_early(state.context) and trailing(state) < 1
         return "info" if overcome else "warning"
 
@@ -166,7 +166,7 @@ class Underfitting(Rule):
         return max(state.behind(missed, projected), min(state.behind(missed), 0.99))
 
     def _guessing(self, state: EpochState) -> float:
-        """Where the baselines fail too, a run that ends without fitting even its training set."""
+        """Return 1 if the run ends no better than guessing, with a likely cause or sure signal."""
         context = state.context
         if state.epochs_left or context.run.beats_guessing or state.fits_training_set:
             return 0

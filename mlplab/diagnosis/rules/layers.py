@@ -13,7 +13,7 @@ from mlplab.formatting import figure
 
 
 def _error_until_overcome(state: EpochState) -> Severity:
-    """A network that has won half of a baseline's gain is learning in spite of the fault."""
+    """Return an error, or a warning once the network has won half of a baseline's gain."""
     context = state.context
     halfway = (context.trivial_loss + context.baseline_loss) / 2
     learning = state.epoch and context.baselines and state.loss < halfway
@@ -183,7 +183,7 @@ class DeadUnits(Rule):
         return min((affected - 0.5) / (self.FRACTION - 0.5), state.harm)
 
     def causes(self, state: EpochState) -> list[Cause]:
-        """Most possible causes of a poor fit, such as too few epochs, cannot kill a unit."""
+        """Leave out the merely possible causes of a poor fit, most of which cannot kill a unit."""
         found = super().causes(state)
         return [one for one in found if one.weight >= LIKELY or one.harm & Harm.INSTABILITY]
 

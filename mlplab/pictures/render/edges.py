@@ -38,7 +38,7 @@ def draw_edges(
     cells: dict[tuple[int, int], tuple[int, str, Target | None]] = {}
     edges = sorted(edges, key=lambda edge: (edge.selected, abs(edge.value or 0)))
     for edge in edges:
-        style, thickness, pattern = _look(edge.value, palette)
+        style, thickness, pattern = _edge_style(edge.value, palette)
         if edge.selected:
             style, thickness, pattern = "bold", max(thickness, 2), pattern | _DASHED
         line, first = divmod(edge.start, DOTS_DOWN)
@@ -74,7 +74,7 @@ def edge_legend(palette: Palette, limit: str) -> Text:
     return Text.assemble((f"−{limit} ", "dim"), canvas.lines()[0], (f" +{limit}", "dim"))
 
 
-def _look(value: float | None, palette: Palette) -> tuple[str, int, int]:
+def _edge_style(value: float | None, palette: Palette) -> tuple[str, int, int]:
     """Return an edge's style, thickness and pattern. With no colour, negative edges are dashed."""
     if not value or math.isnan(value):
         return palette.faded(GREY, _PLAIN), 1, _SOLID if value is None else _SPARSE

@@ -69,8 +69,24 @@ class Formulas:
 
     def explain(self) -> Explanation:
         """Return the step's explanation. The update has its own module."""
-        method: Callable[[], Explanation] = getattr(self, f"_{self.step.kind.replace(' ', '_')}")
-        return method()
+        methods = {
+            "example": self._example,
+            "sums": self._sums,
+            "batch norm": self._batch_norm,
+            "activation": self._activation,
+            "dropout": self._dropout,
+            "skip": self._skip,
+            "softmax": self._softmax,
+            "loss": self._loss,
+            "output gradient": self._output_gradient,
+            "back skip": self._back_skip,
+            "back dropout": self._back_dropout,
+            "back activation": self._back_activation,
+            "back batch norm": self._back_batch_norm,
+            "weight gradient": self._weight_gradient,
+            "back sums": self._back_sums,
+        }
+        return methods[self.step.kind]()
 
     # Forward
 
@@ -110,17 +126,14 @@ class Formulas:
         name = self._activation_name
 
         def arithmetic(n: int, unit: UnitTrace) -> tuple[str, str]:
-            return f"{name}({brief(self.before.values.listed[n])})", self._flatness(
-                n, "off", "flat"
-            )
+            remark = self._flatness(n, "off", "flat")
+            return f"{name}({brief(self.before.values.listed[n])})", remark
 
         note = "Without this non-linearity, all the layers would add up to one linear layer."
-        if name == "linear" or self.layer == self.outline.last:
-            note = (
-                "This leaves the sums as they are."
-                if name == "linear"
-                else "It bounds the outputs."
-            )
+        if name == "linear":
+            note = "This leaves the sums as they are."
+        elif self.layer == self.outline.last:
+            note = "It bounds the outputs."
         rows = self._rows(self.result, self.stage.values, arithmetic)
         return Explanation("activation", f"{self.result} = {name}({self.source})", note, rows)
 
@@ -346,11 +359,9 @@ class Formulas:
         if not self.stage.factors or self._activation_name == "softmax":
             return ""
         slope = abs(self.stage.factors.listed[n])
-        return (
-            if_zero
-            if slope == 0 and self.before.values.listed[n] <= 0
-            else if_small * (slope < _FLAT)
-        )
+        if slope == 0 and self.before.values.listed[n] <= 0:
+            return if_zero
+        return if_small if slope < _FLAT else ""
 
     def _share(self, gradients: Vector) -> str:
         """Say how much of the gradient at the outputs has come this far."""

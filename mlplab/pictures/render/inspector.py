@@ -205,13 +205,8 @@ def _unit(
     if detail.picture:
         hue = unit if layer == outline.last and outline.classes and outline.has_maps else None
         picture = [line_of(cells) for cells in image_cells(detail.picture, palette, hue)]
-        what = (
-            "its weights"
-            if outline.has_images
-            else "its output"
-            if hue is None
-            else "its probability"
-        )
+        mapped = "its output" if hue is None else "its probability"
+        what = "its weights" if outline.has_images else mapped
         side = picture[0].cell_len
         words = beside([picture, [Text(f"◂ {what}", "dim"), *words]], [side, width - side - 1], 1)
     lines += words

@@ -7,11 +7,12 @@ from mlplab.pictures.protocol import Part, sampled_units
 from mlplab.pictures.render.canvas import Canvas, Target
 from mlplab.pictures.render.marks import LIT, fitting, health_style, unit_mark
 from mlplab.pictures.render.pixels import Palette
-from mlplab.pictures.render.scene import Scene
+from mlplab.pictures.render.scene import Caption, Scene
 from mlplab.views.axes import Axis
 
 GRADIENT_BAR = Axis(1e-8, 1, (), log=True)  # fixed, so that a length means the same in every run
 _NAME, _VALUE, _FAULT = 4, 6, 14  # columns
+_SHORTEST = 3  # the level of wording at which captions are also set closer together
 
 
 def draw_layer_list(canvas: Canvas, scene: Scene, palette: Palette) -> None:
@@ -60,24 +61,15 @@ def draw_layer_list(canvas: Canvas, scene: Scene, palette: Palette) -> None:
         _draw_units(canvas, scene, layer, _NAME + 1, y, units, palette)
         canvas.write(shape_at, y, shapes[layer], tint)
 
-        room, x = gradient_at - 1 - words_at, words_at
-        level = next(
-            (
-                level
-                for level in range(3)
-                if sum(len(one.wordings[: level + 1][-1]) + 2 for one in captions[layer])
-                <= room + 2
-            ),
-            3,
-        )
+        x = words_at
+        level = _wording_level(captions[layer], gradient_at - 1 - words_at)
         for caption in captions[layer]:
             words = caption.wordings[: level + 1][-1]
             if (left := gradient_at - 1 - x) >= min(len(words), 4):
                 style = LIT if is_selected and scene.lit == caption.operation else tint
                 setting = Target(Part(layer), caption.setting)
-                x = canvas.write(x, y, fitting([words], left), style, setting) + (
-                    2 if level < 3 else 1
-                )
+                x = canvas.write(x, y, fitting([words], left), style, setting)
+                x += 2 if level < _SHORTEST else 1
         if health and gradient:
             length = gradient - _VALUE
             share = 0 if math.isnan(health.gradient) else GRADIENT_BAR.share(health.gradient)
@@ -88,6 +80,14 @@ def draw_layer_list(canvas: Canvas, scene: Scene, palette: Palette) -> None:
             )
             if health.fault:
                 canvas.write(x + 1, y, fitting([*health.fault, "!"], fault - 1), tint)
+
+
+def _wording_level(captions: list[Caption], room: int) -> int:
+    """Return how many times a layer's captions must be shortened to fit on its line."""
+    for level in range(_SHORTEST):
+        if sum(len(one.wordings[: level + 1][-1]) + 2 for one in captions) <= room + 2:
+            return level
+    return _SHORTEST
 
 
 def _shown_layers(scene: Scene, lines: int) -> list[int]:

@@ -70,13 +70,13 @@ def side_by_side(outline: Outline, width: int, height: int, numbers: bool = Fals
         for compact, health in ((False, True), (True, True), (True, False))
     )
 
-    def merit(layout: Layout) -> tuple[int, int, bool]:
-        """Words give way to nodes, to maps that can be read, and to a body that is not flat."""
+    def preference(layout: Layout) -> tuple[int, int, bool]:
+        """Rank a layout by its nodes, then by the size of its maps, then by its height."""
         nodes = sum(column.kind != "block" for column in layout.columns[:-1])
         is_flat = layout.body < (_LEAST_BLOCK + 1 if layout.compact else _CLEAR_BODY)
         return nodes, min(layout.map_side, _CLEAR_MAP), not is_flat
 
-    return max(filter(None, options), key=merit, default=None)
+    return max(filter(None, options), key=preference, default=None)
 
 
 def _layout(

@@ -54,11 +54,11 @@ class Palette:
     def number(self, hue: int) -> int:
         """Return a hue's place among 256 colours."""
         others = _ON_LIGHT if not self.dark else _AMONG_256 if self.depth == "256" else {}
-        return others.get(hue, _looks(hue)[0])
+        return others.get(hue, _hue_styles(hue)[0])
 
     def ink(self, hue: int) -> str:
         """Return the style of text in a hue."""
-        number, name = self.number(hue), _looks(hue)[1]
+        number, name = self.number(hue), _hue_styles(hue)[1]
         return {"none": "", "16": name}.get(self.depth, f"color({number})")
 
     def faded(self, hue: int, strength: float) -> str:
@@ -172,7 +172,7 @@ def _cell(palette: Palette, upper: tuple[int, int], lower: tuple[int, int]) -> P
     steps = (upper[1] + lower[1]) // 2 if upper[0] == lower[0] else steps
     # Of the 16 colours, only blue and yellow are told apart by everyone.
     textured = hue != GREY if palette.depth == "none" else hue > WARM
-    ramp = _looks(hue)[2] if textured else _SHADES
+    ramp = _hue_styles(hue)[2] if textured else _SHADES
     return ramp[round(steps / _STEPS * (len(ramp) - 1))], "" if hue == GREY else palette.ink(hue)
 
 
@@ -196,7 +196,7 @@ def _tint(palette: Palette, hue: int, steps: int) -> str:
     return f"color({16 + 36 * red + 6 * green + blue})"
 
 
-def _looks(hue: int) -> tuple[int, str, str]:
+def _hue_styles(hue: int) -> tuple[int, str, str]:
     return _SIGN_HUES.get(hue) or _CLASS_HUES[hue % len(_CLASS_HUES)]
 
 

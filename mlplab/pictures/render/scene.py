@@ -185,12 +185,12 @@ def network_scene(
         shades={layer: one.means for layer, one in layers.items()},
         maps={layer: one.maps for layer, one in layers.items()},
         off={layer: one.dead for layer, one in layers.items()},
-        health=dict(enumerate(layer_health(probe, outline.widths), 1)) if probe else {},
+        health=dict(enumerate(_layer_health(probe, outline.widths), 1)) if probe else {},
         selected=selected,
     )
 
 
-def layer_health(probe: Probe, widths: Sequence[int]) -> list[Health]:
+def _layer_health(probe: Probe, widths: Sequence[int]) -> list[Health]:
     """Judge each layer of a probe by the diagnosis's own thresholds. `widths` has the inputs too.
 
     The words state what was measured. Whether it harms the run is for the diagnosis to say.

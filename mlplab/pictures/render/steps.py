@@ -13,6 +13,14 @@ from mlplab.pictures.protocol import (
 )
 from mlplab.pictures.render.scene import Health, Outline, Scene
 
+# What a step highlights, where that is not the operation in its own name.
+_LIT_OPERATIONS = {
+    "weight gradient": "sums",
+    "update": "sums",
+    "output gradient": "softmax loss",
+    "back sums": "none",
+}
+
 
 class Step(NamedTuple):
     """One step. Its kind is an operation, "back" and an operation, or one of the few others."""
@@ -67,7 +75,6 @@ def step_scene(trace: Trace, outline: Outline, step: Step, selected: Part) -> Sc
 
     edge_layer = selected.layer if step.kind == "update" else step.layer
     edges = _edges(trace, edge_layer, step.kind)
-    lit = {"weight gradient": "sums", "update": "sums", "output gradient": "softmax loss"}
     return Scene(
         outline,
         edges={edge_layer: edges} if edges else {},
@@ -80,9 +87,7 @@ def step_scene(trace: Trace, outline: Outline, step: Step, selected: Part) -> Sc
         },
         health={layer: Health(one.norm) for layer, one in gradients.items()},
         selected=selected,
-        lit="none"
-        if step.kind == "back sums"
-        else lit.get(step.kind, step.kind.removeprefix("back ")),
+        lit=_LIT_OPERATIONS.get(step.kind, step.kind.removeprefix("back ")),
         all_edges=step.kind in ("weight gradient", "update"),
         backward=step.kind == "back sums",
     )

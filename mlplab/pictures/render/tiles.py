@@ -116,7 +116,7 @@ def mistakes_view(
 
 
 def _tiles_that_fit(columns: int, lines: int, width: int, height: int) -> tuple[int, int]:
-    """How many tiles fit across, with a column between them, and down."""
+    """Return how many tiles fit across, with a column between them, and down."""
     return max((width + 1) // (columns + 1), 1), max(height // lines, 1)
 
 
