@@ -232,9 +232,9 @@ def test_the_all_clear_says_what_was_checked():
         run = made_up_run(**shape)
         return findings_text(diagnose(run), run).plain
 
-    assert "gap between training and validation" in all_clear()
+    assert "an oscillating loss, overfitting" in all_clear()
     short = all_clear(train=[0.3, 0.2], data={"validation_rows": 30})
-    assert "gap between training and validation" not in short
+    assert "an oscillating loss, overfitting" not in short
     assert "too few epochs" in short
     assert "30 validation examples" in short
 

@@ -8,16 +8,7 @@ from mlplab.errors import InputError
 from mlplab.model.activations import ACTIVATIONS, ALIASES
 from mlplab.model.architecture import Architecture, HiddenLayer, describe
 from mlplab.model.initializers import INITIALIZERS
-from mlplab.settings.fields import (
-    Choice,
-    ListOf,
-    Number,
-    Section,
-    Share,
-    Values,
-    Whole,
-    setting,
-)
+from mlplab.settings.fields import Choice, ListOf, Number, Section, Share, Values, Whole, setting
 from mlplab.settings.schema.data import for_images
 
 # The choices come from the catalogue in `mlplab.model`, which a type checker cannot follow.

@@ -5,15 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from mlplab.model.optimizers import OPTIMIZERS, OptimizerSpec
-from mlplab.settings.fields import (
-    Choice,
-    Number,
-    Section,
-    Share,
-    Values,
-    Whole,
-    setting,
-)
+from mlplab.settings.fields import Choice, Number, Section, Share, Values, Whole, setting
 
 # The choices come from the catalogue in `mlplab.model`, which a type checker cannot follow.
 if TYPE_CHECKING:

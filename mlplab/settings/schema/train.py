@@ -6,16 +6,7 @@ from pydantic import Field, StrictBool
 
 from mlplab.model.losses import LOSSES, LossSpec
 from mlplab.model.tasks import TaskName, loss_name
-from mlplab.settings.fields import (
-    Choice,
-    ListOf,
-    Number,
-    Section,
-    Seed,
-    Share,
-    Whole,
-    setting,
-)
+from mlplab.settings.fields import Choice, ListOf, Number, Section, Seed, Share, Whole, setting
 
 # The choices come from the catalogue in `mlplab.model`, which a type checker cannot follow.
 if TYPE_CHECKING:
