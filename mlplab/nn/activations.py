@@ -21,6 +21,8 @@ class ActivationKernels(NamedTuple):
 
     forward: Callable[[Tensor, Tensor], object]  # (z, a): writes a = f(z)
     backward: Callable[[Tensor, Tensor, Tensor, Tensor], object]  # (z, a, da, dz): dz = da · f′(z)
+    # If backward reads only the sign of z, then a may overwrite z, and dropout may overwrite a.
+    reads_only_sign: bool = False
 
 
 KERNELS = {
@@ -28,6 +30,7 @@ KERNELS = {
     "relu": ActivationKernels(
         lambda z, a: torch.clamp_min(z, 0, out=a),
         lambda z, a, da, dz: aten.threshold_backward.grad_input(da, z, 0, grad_input=dz),
+        reads_only_sign=True,
     ),
     # f′ = 1 where z > 0, else a small slope
     "leaky_relu": ActivationKernels(
@@ -35,6 +38,7 @@ KERNELS = {
         lambda z, a, da, dz: aten.leaky_relu_backward.grad_input(
             da, z, LEAKY_SLOPE, False, grad_input=dz
         ),
+        reads_only_sign=True,
     ),
     # f = z where z > 0, else e^z − 1, so f′ = 1 there, else e^z. The three 1s are ELU's scales.
     "elu": ActivationKernels(

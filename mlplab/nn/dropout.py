@@ -41,11 +41,16 @@ class DropoutMasks:
         """Draw one member's random numbers for all the steps, from the generator's seed."""
         if not self.rates[member]:
             return
-        levels = self._drawn[member].view(-1)
+        _, steps, size = self._flat.shape
         # NumPy is several times quicker than torch on a CPU, and MPS cannot draw 64 bits.
         source = np.random.SFC64([generator.initial_seed(), self.layer])
-        bits = source.random_raw((len(levels) + 3) // 4)
-        levels.copy_(torch.from_numpy(bits.view(np.int16)[: len(levels)]))
+        drawn = source.random_raw((size + 2 * steps + 3) // 4).view(np.int16)
+        # The steps share one draw, x, and each takes a·x + b modulo 2¹⁶ with a random a and b. An
+        # odd a only permutes the levels, so each step's are still uniform and independent.
+        a, b = drawn[size : size + 2 * steps].reshape(2, steps, 1)
+        levels = (a | 1) * drawn[:size]
+        levels += b
+        self._drawn[member].copy_(torch.from_numpy(levels))
 
     def apply(self, keys: Tensor | None = None) -> None:
         """Set the masks: 0 where dropped, and 1 / (1 − rate) where kept.

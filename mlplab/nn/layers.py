@@ -14,9 +14,9 @@ from torch import Tensor
 
 from mlplab.model.architecture import BATCH_NORM_EPSILON, BATCH_NORM_MOMENTUM
 from mlplab.nn.activations import ActivationKernels
-from mlplab.nn.layout import product
 from mlplab.nn.parameters import Parameter
 from mlplab.nn.process_group import ProcessGroup
+from mlplab.nn.products import product
 
 
 class Signal(NamedTuple):

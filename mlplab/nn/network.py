@@ -1,6 +1,6 @@
 """A stack of networks of one shape: their weights, and their layers wired up for a batch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, assert_never
 
@@ -135,11 +135,13 @@ class ForwardBackward:
         outputs: Tensor | None = None,
         masks: Mapping[int, Tensor] | None = None,
         training: bool = False,
+        in_place: bool = False,
     ) -> None:
         """Connect the layers.
 
         `inputs` is [networks, inputs + 1, rows], ending in ones. `outputs`, if given, receives the
         result. `masks` holds the dropout mask of each layer that has one, by the layer's index.
+        `in_place` lets signals overwrite each other, which is quicker but spoils the `taps`.
         """
         self._workspace, self._network = workspace, workspace.network
         # One row has no variance, so batch norm falls back on its running statistics.
@@ -147,6 +149,7 @@ class ForwardBackward:
         self.layers: list[Layer] = []
         self.taps: list[LayerTap] = []
         self._masks, self._outputs = masks or {}, outputs
+        self._in_place = in_place
         x = Signal(inputs, inputs, inputs)  # the first Linear reads only `with_ones`
         for index, layer in enumerate(self._network.architecture):
             x = self._wire_layer(index, layer, x)
@@ -174,15 +177,20 @@ class ForwardBackward:
             if index in self._masks or not isinstance(operation, DropoutOp)
         ]
         # The gradient goes back through a layer's operations in place, and so stays in the cache.
-        signals = [
-            workspace.signal(f"{index}.{position}", units, grad=str(index))
-            for position in range(len(operations) - 1)
-        ]
         feeds_linear = not (is_output or spec.residual)
         end = workspace.signal(f"{index}.end", units, feeds_linear, grad=str(index))
         if is_output and self._outputs is not None:
             end = end._replace(value=self._outputs)
-        signals.append(end)
+        separate = len(operations) - 1
+        # In a stack, the units of ones would lie between the networks' values.
+        if self._in_place and (self._network.networks == 1 or not feeds_linear):
+            separate = _separate_signals(operations)
+        signals = [
+            workspace.signal(f"{index}.{position}", units, grad=str(index))
+            if position < separate
+            else end
+            for position in range(len(operations))
+        ]
 
         layers = [
             self._wire_operation(index, operation, before, after)
@@ -230,3 +238,12 @@ class ForwardBackward:
                 return Dropout(x, y, self._masks[index])
             case _:
                 assert_never(operation)
+
+
+def _separate_signals(operations: Sequence[Operation]) -> int:
+    """Return how many of a layer's first signals must not be overwritten by its last one."""
+    for position, operation in enumerate(operations):
+        kernels = KERNELS.get(operation.name) if isinstance(operation, ActivationOp) else None
+        if kernels and kernels.reads_only_sign:
+            return position - 1
+    return len(operations) - 1

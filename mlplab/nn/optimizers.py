@@ -3,6 +3,7 @@
 Each network of a stack has its own settings, as a column of numbers, [networks, 1].
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -151,6 +152,15 @@ class RMSprop(SGD):
         super()._update(position)
 
 
+def _pieces(flat: Tensor) -> list[Tensor]:
+    """Cut a buffer up for Adam's kernel on CUDA, and leave it whole elsewhere.
+
+    That kernel gives one block of threads to each 65,536 values of a tensor, so a small network in
+    one tensor would leave most of a card idle. One launch takes up to 36 tensors.
+    """
+    return list(flat.split(1024 * math.ceil(len(flat) / (36 * 1024)))) if flat.is_cuda else [flat]
+
+
 class Adam(Optimizer):
     """Adam: weight −= rate · m / (√v + ε).
 
@@ -166,7 +176,8 @@ class Adam(Optimizer):
     ) -> None:
         super().__init__(parameters, settings)
         self.beta2 = settings[0].beta2
-        self.moments = [self._new_state()], [self._new_state()]
+        self.moments = _pieces(self._new_state()), _pieces(self._new_state())
+        self.value_pieces, self.grad_pieces = _pieces(parameters.values), _pieces(parameters.grads)
 
     def configure(self, settings: Sequence[schema.OptimizerSettings]) -> None:
         super().configure(settings)
@@ -177,23 +188,25 @@ class Adam(Optimizer):
         if not self.one_rate:
             self.direction = torch.zeros_like(self.parameters.values)
             self.directions = self.parameters.by_network(self.direction)
+            self.direction_pieces = _pieces(self.direction)
             self.minus_one = torch.tensor(-1.0, device=self.direction.device)
 
     def _update(self, position: StepState) -> None:
         if self.one_rate:
-            self._fused(self.parameters.values, position.first_rate, position.number)
+            self._fused(self.value_pieces, position.first_rate, position.number)
         else:
             # The kernel takes one rate. A step of −1 from zero yields the bare direction.
-            self._fused(self.direction.zero_(), self.minus_one, position.number)
+            self.direction.zero_()
+            self._fused(self.direction_pieces, self.minus_one, position.number)
             self._descend(self.directions, position)
 
-    def _fused(self, values: Tensor, rate: Tensor, number: Tensor) -> None:
+    def _fused(self, values: list[Tensor], rate: Tensor, number: Tensor) -> None:
         self.kernel(
-            [values],
-            [self.parameters.grads],
+            values,
+            self.grad_pieces,
             *self.moments,
             [],
-            [number],
+            [number] * len(values),
             lr=rate,
             beta1=0.9,
             beta2=self.beta2,

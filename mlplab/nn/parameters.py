@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from mlplab.nn.layout import inputs_by_outputs
+
 
 class Parameter(NamedTuple):
     """One named parameter and its gradient, each [networks, ...]."""
@@ -41,7 +43,10 @@ class Parameters:
     def named(self, flat: Tensor) -> dict[str, Tensor]:
         """Return [networks, ...] views, by name, of any buffer laid out like `values`."""
         pieces = zip(self.shapes.items(), flat.split(self._sizes), strict=True)
-        return {name: piece.view(self.networks, *shape) for (name, shape), piece in pieces}
+        return {
+            name: inputs_by_outputs(piece.view(self.networks, -1), *shape)
+            for (name, shape), piece in pieces
+        }
 
     def by_network(self, flat: Tensor) -> list[Tensor]:
         """Return [networks, n] views that cover a buffer, to broadcast [networks, 1] over."""

@@ -10,22 +10,29 @@ from mlplab.nn.counter_random import Keys, random_bits, random_normal
 from mlplab.runs.events import DataSummary
 
 
+def by_step(values: Tensor, batches: Tensor) -> Tensor:
+    """View [networks, steps × rows, ...] like `batches`, [steps, networks, rows, ...]."""
+    by_network: Tensor = values.unflatten(1, (len(batches), -1))
+    return by_network.transpose(0, 1)
+
+
 class Augmentation:
-    """Data augmentation of `rows`, [networks, rows, inputs + 1], in place."""
+    """Data augmentation of `rows`, [steps, networks, rows, inputs + 1], in place."""
 
     def __init__(
         self, kinds: Sequence[str], data: DataSummary, sample: Tensor, rows: Tensor
     ) -> None:
         self.rows = rows
         self.moves = self.noise = None
+        steps, networks, batch, width = rows.shape
         if data.image_shape and set(kinds) - {"noise"}:
             moves = torch.from_numpy(pixel_moves(kinds, *data.image_shape)).to(rows.device)
             self.moves = torch.nn.functional.pad(moves, (0, 1), value=data.inputs)  # the ones stay
-            self.choices = torch.zeros(rows.shape[:2], dtype=torch.long, device=rows.device)
+            self.choices = rows.new_zeros(networks, steps * batch, dtype=torch.long)
             self.sources = torch.empty_like(rows, dtype=torch.long)
             self.originals = torch.empty_like(rows)
         if "noise" in kinds:
-            self.noise = torch.zeros_like(rows)
+            self.noise = rows.new_zeros(networks, steps * batch, width)
             self.noise_size = NOISE_SHARE * sample.std(0, correction=0)  # 0 for the ones column
 
     def draw(self, member: int, generator: Generator) -> None:
@@ -48,7 +55,8 @@ class Augmentation:
     def apply(self) -> None:
         """Move the pixels and add the noise, as last drawn."""
         if self.moves is not None:
-            torch.index_select(self.moves, 0, self.choices.view(-1), out=self.sources.flatten(0, 1))
-            torch.gather(self.originals.copy_(self.rows), 2, self.sources, out=self.rows)
+            choices = by_step(self.choices, self.rows).flatten()
+            torch.index_select(self.moves, 0, choices, out=self.sources.flatten(0, 2))
+            torch.gather(self.originals.copy_(self.rows), 3, self.sources, out=self.rows)
         if self.noise is not None:
-            self.rows.addcmul_(self.noise, self.noise_size)
+            self.rows.addcmul_(by_step(self.noise, self.rows), self.noise_size)

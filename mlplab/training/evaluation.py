@@ -26,15 +26,23 @@ from mlplab.training.sizes import EVALUATION_ROWS
 Weights = dict[str, Tensor]
 
 
+def _rows_at_once(network: Network) -> int:
+    """Return a pass's rows: fewer for a stack on a CPU, so that its signals stay in the cache."""
+    if network.device.type == "cuda":
+        return EVALUATION_ROWS
+    return max(256, EVALUATION_ROWS // network.networks)
+
+
 class Predictor:
     """Computes the outputs for fixed inputs, [networks, outputs, rows], at the current weights."""
 
     def __init__(self, network: Network, inputs: Tensor) -> None:
-        # Fewer rows at a time for a larger stack, so that its signals stay in the cache.
-        pieces = inputs.split(max(256, EVALUATION_ROWS // network.networks))
+        pieces = inputs.split(_rows_at_once(network))
         workspaces = {rows: Workspace(network, rows) for rows in {len(piece) for piece in pieces}}
         self.passes = [
-            ForwardBackward(workspaces[len(piece)], piece.T.expand(network.networks, -1, -1))
+            ForwardBackward(
+                workspaces[len(piece)], piece.T.expand(network.networks, -1, -1), in_place=True
+            )
             for piece in pieces
         ]
 
@@ -54,7 +62,7 @@ class OutOfFoldPredictor:
             [(fold.validation.start, fold.validation.stop) for fold in folds]
         ).T
         longest = int((stops - starts).max())
-        pieces = math.ceil(longest / max(256, EVALUATION_ROWS // network.networks))
+        pieces = math.ceil(longest / _rows_at_once(network))
         rows = math.ceil(longest / pieces)
 
         # The folds are padded to one length by repeating their last row, and `kept` undoes that.
@@ -67,7 +75,7 @@ class OutOfFoldPredictor:
             torch.from_numpy(one.ravel()).to(inputs.device) for one in np.hsplit(padded, pieces)
         ]
         self.batch = inputs.new_empty(network.networks, rows, inputs.shape[1])
-        self.layers = ForwardBackward(Workspace(network, rows), self.batch.mT)
+        self.layers = ForwardBackward(Workspace(network, rows), self.batch.mT, in_place=True)
 
     def __call__(self) -> Tensor:
         outputs = []

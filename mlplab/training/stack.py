@@ -98,7 +98,10 @@ class Stack:
 
     def copy_of(self, member: int, views: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Return a copy of what `part_of` returns."""
-        return {name: view.clone() for name, view in self.part_of(member, views).items()}
+        return {
+            name: view.clone(memory_format=torch.contiguous_format)
+            for name, view in self.part_of(member, views).items()
+        }
 
     def keep_weights(self, improved: Sequence[bool]) -> None:
         """Copy `weights` to `best` for each member that has improved, all in the same calls."""

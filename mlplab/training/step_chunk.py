@@ -19,7 +19,7 @@ from mlplab.nn.network import ForwardBackward, Workspace
 from mlplab.nn.optimizers import StepState
 from mlplab.nn.process_group import SINGLE_PROCESS
 from mlplab.nn.scores import batch_metric
-from mlplab.training.augmentation import Augmentation
+from mlplab.training.augmentation import Augmentation, by_step
 from mlplab.training.stack import Stack
 
 _NOISE_SAMPLE_ROWS = 1000
@@ -52,7 +52,7 @@ class StepChunk:
 
         # The indices of the training rows that these steps use, in order.
         self.chosen = zeros(networks, steps * rows, dtype=torch.long)
-        self.inputs = zeros(networks, steps * rows, train.inputs.shape[1], dtype=network.dtype)
+        self.inputs = zeros(steps, networks, rows, train.inputs.shape[1], dtype=network.dtype)
         self.labels = zeros(steps, networks, 1, rows, dtype=train.labels.dtype)
         self.outputs = zeros(steps, networks, network.outputs, rows, dtype=network.dtype)
         self.targets = zeros(steps, networks, network.outputs, rows)
@@ -72,10 +72,9 @@ class StepChunk:
         self.group = stack.group if rows >= stack.group.world_size else SINGLE_PROCESS
         own_rows = self.group.slice_of(rows)
         workspace = Workspace(network, rows, self.group)
-        batches = self.inputs.view(networks, steps, rows, -1).permute(1, 0, 3, 2)
         inputs, outputs, targets, row_weights = (
             tensor[..., own_rows].unbind()
-            for tensor in (batches, self.outputs, self.targets, self.row_weights)
+            for tensor in (self.inputs.mT, self.outputs, self.targets, self.row_weights)
         )
         # Each step reads its own slice of the buffers above, and all share one workspace.
         self.steps = []
@@ -83,7 +82,9 @@ class StepChunk:
             masks = {
                 layer: masks.of_step(step)[..., own_rows] for layer, masks in self.masks.items()
             }
-            layers = ForwardBackward(workspace, inputs[step], outputs[step], masks, training=True)
+            layers = ForwardBackward(
+                workspace, inputs[step], outputs[step], masks, training=True, in_place=True
+            )
             position = StepState(self.numbers[step], self.rates[step], self.rates[step, 0, 0])
             self.steps.append(
                 WiredStep(
@@ -118,14 +119,11 @@ class StepChunk:
     def fetch(self) -> None:
         """Gather the loaded rows, and prepare their targets, augmentation and dropout masks."""
         self.numbers.copy_(self.indices).add_(1)
-        if self.stack.averaging:  # 1 / (1 + averaging × index)
-            self.average_weights.copy_(self.indices).mul_(self.stack.averaging).add_(
-                1
-            ).reciprocal_()
-        train, chosen = self.stack.train, self.chosen.view(-1)
-        torch.index_select(train.inputs, 0, chosen, out=self.inputs.flatten(0, 1))
-        labels = train.labels.index_select(0, chosen).view(len(self.chosen), -1, 1, self.rows)
-        self.labels.copy_(labels.transpose(0, 1))
+        if averaging := self.stack.averaging:  # 1 / (1 + averaging × index)
+            self.average_weights.copy_(self.indices).mul_(averaging).add_(1).reciprocal_()
+        train, chosen = self.stack.train, by_step(self.chosen, self.inputs).flatten()
+        torch.index_select(train.inputs, 0, chosen, out=self.inputs.flatten(0, 2))
+        torch.index_select(train.labels, 0, chosen, out=self.labels.view(-1))
         self.stack.loss.prepare(self.labels, self.targets, self.row_weights)
 
         keys = None

@@ -75,7 +75,8 @@ def test_dropout_meets_its_rate_keeps_the_mean_and_is_fresh_each_step(rate):
     masks = chunk.masks[0].values[0]
     assert (masks == 0).float().mean().item() == pytest.approx(rate, abs=0.003)
     assert masks.mean().item() == pytest.approx(1, abs=0.02)
-    assert not torch.equal(masks[0], masks[1])
+    between_steps = torch.corrcoef(masks.flatten(1)).fill_diagonal_(0)
+    assert between_steps.abs().mean() < masks[0].numel() ** -0.5  # as for independent draws
     assert not torch.equal(masks, chunk.masks[1].values[0])
     assert not torch.equal(masks.clone(), next(one_epoch(stepper))[0].masks[0].values[0])
 
@@ -113,10 +114,10 @@ def test_augmentation_changes_the_batch_and_not_the_data():
     before, stepper = stack.train.inputs.clone(), Stepper(stack, pytest.fail)
     chunk, _ = next(one_epoch(stepper))
     originals = before[chunk.chosen[0], :-1].view(-1, 28, 28)
-    seen = chunk.inputs[0, :, :-1].view(-1, 28, 28)
+    seen = chunk.inputs[..., :-1].reshape(-1, 28, 28)
     flipped = (seen == originals.flip(2)).flatten(1).all(1)
     assert (flipped | (seen == originals).flatten(1).all(1)).all()
-    assert (chunk.inputs[0, :, -1] == 1).all()
+    assert (chunk.inputs[..., -1] == 1).all()
     assert 0.35 < flipped.float().mean() < 0.65
     assert torch.equal(stack.train.inputs, before)
 
