@@ -105,11 +105,17 @@ def fit_target_scaling(targets: Array, data: DataSettings) -> TargetScaling:
 
 def _fit_pixels(pixels: Array, method: str) -> list[AnyStep]:
     """Pixels share one offset and spread: they share a unit, and augmentation moves them about."""
-    steps: list[AnyStep] = []
-    if method == "root":
-        steps, pixels = [SignedRoot()], SignedRoot().apply(pixels)
-    method = "standard" if method == "robust" else method  # bytes have no outliers
-    offset, spread = _offset_and_spread(pixels, method, per_column=False)
+    steps: list[AnyStep] = [SignedRoot()] if method == "root" else []
+    if method in ("root", "standard", "robust"):  # bytes have no outliers
+        # From a count of each of the 256 values, which spares a copy of the images in floats.
+        pieces = np.array_split(pixels, max(1, pixels.size // _VALUES_AT_ONCE))
+        counts = np.sum([np.bincount(piece.ravel(), minlength=256) for piece in pieces], axis=0)
+        values = steps[0].apply(np.arange(256)) if steps else np.arange(256)
+        offset = np.average(values, weights=counts)
+        variance = np.average(np.square(values - offset), weights=counts)
+        spread = np.sqrt(variance) if np.count_nonzero(counts) > 1 else 1
+    else:
+        offset, spread = _offset_and_spread(pixels, method, per_column=False)
     return [*steps, Scale(offset=[float(offset)], spread=[float(spread)])]
 
 

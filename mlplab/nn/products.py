@@ -73,7 +73,7 @@ def _in_onednn(call: Call) -> None:
     into a given tensor. It permits oneDNN to round to bf16. oneDNN does so only on a processor with
     AMX, and `onednn_is_exact` checks that it does not here.
     """
-    setting = torch.backends.mkldnn.matmul
+    setting = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     setting.fp32_precision = "bf16"
     try:
         call()

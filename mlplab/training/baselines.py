@@ -11,7 +11,7 @@ from mlplab.data.signal import signal_p_value
 from mlplab.nn.losses import CrossEntropy
 from mlplab.runs.events import Baselines, DataSummary, Score
 from mlplab.training.evaluation import Scorer
-from mlplab.training.examples import Examples
+from mlplab.training.examples import Examples, TrainingExamples
 
 _LINEAR_VALUES = 1_000_000  # rows × inputs that the linear model is fitted on
 _LINEAR_ITERATIONS = 60
@@ -28,18 +28,18 @@ Transform = Callable[[Tensor], Tensor]  # from [rows, inputs] to [rows, inputs o
 
 
 def fit_baselines(
-    train: Examples, validation: Examples, dataset: Dataset, scorer: Scorer
+    train: TrainingExamples, validation: Examples, dataset: Dataset, scorer: Scorer
 ) -> Baselines:
     """Fit the simple models for each fold, and score them on the same rows as the network."""
     data = dataset.summary
-    inputs = _features(train.inputs[:1], data).shape[1]
+    inputs = _features(train.head(1), data).shape[1]
     rows = max(_MOST_NEIGHBOUR_ROWS, _LINEAR_VALUES // data.folds // (inputs + data.outputs))
 
     def scores(transform: Transform, neighbours: bool = True) -> list[Score]:
         by_fold = []
         for fold in dataset.folds:
-            sample = torch.from_numpy(fold.train[:rows]).to(train.inputs.device)
-            x, labels = transform(_features(train.inputs[sample], data)), train.labels[sample]
+            sample = torch.from_numpy(fold.train[:rows]).to(train.labels.device)
+            x, labels = transform(_features(train.gather(sample), data)), train.labels[sample]
             pieces = validation.inputs[fold.validation].split(_ROWS_AT_ONCE)
             queries = (transform(_features(piece, data)) for piece in pieces)
             by_fold.append(_baseline_outputs(x, labels, queries, data, neighbours))
@@ -54,7 +54,7 @@ def fit_baselines(
         return baselines
 
     more: dict[str, Score | float] = {}
-    sample = _features(train.inputs[:_MOST_NEIGHBOUR_ROWS], data)
+    sample = _features(train.head(_MOST_NEIGHBOUR_ROWS), data)
     # Classes take many iterations to fit, and in a plane k-NN leaves nothing to gain.
     worthwhile = not data.classes or (inputs > 2 and data.folds == 1 and data.outputs <= 10)
     if worthwhile and inputs <= _MOST_RANDOM_INPUTS:
@@ -66,7 +66,7 @@ def fit_baselines(
     if all(one.loss > _CLEAR_SIGNAL * trivial.loss for one in baselines.models.values()):
         # One example of each group, since copies of a row would look like a pattern.
         firsts = np.sort(np.unique(dataset.train.groups, return_index=True)[1])[:rows]
-        x = _features(train.inputs[torch.from_numpy(firsts).to(train.inputs.device)], data)
+        x = _features(train.gather(torch.from_numpy(firsts).to(train.labels.device)), data)
         more["signal_p_value"] = signal_p_value(
             x.cpu().numpy(), dataset.train.y[firsts], len(data.classes)
         )

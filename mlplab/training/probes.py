@@ -34,7 +34,8 @@ class Prober:
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
         network, parameters = stack.network, stack.network.parameters
-        inputs, labels, *_ = stack.train.head(probe_rows(stack.members[0], stack.data))
+        inputs = stack.train.head(probe_rows(stack.members[0], stack.data))
+        labels = stack.train.labels[: len(inputs)]
         self.rows = len(labels)
         self.labels = labels.expand(network.networks, 1, -1)
         self.targets, self.row_weights = stack.loss.prepared(self.labels)

@@ -14,7 +14,7 @@ from mlplab.nn.network import Network
 from mlplab.nn.optimizers import OPTIMIZER_CLASSES
 from mlplab.nn.process_group import SINGLE_PROCESS, ProcessGroup
 from mlplab.settings.schema import Settings
-from mlplab.training.examples import upload
+from mlplab.training.examples import TrainingExamples
 
 
 class Stack:
@@ -35,7 +35,7 @@ class Stack:
     ) -> None:
         shared, data = members[0], dataset.summary
         self.members, self.data, self.group = members, data, group
-        self.train = upload(dataset.train, dataset, device, dtype)
+        self.train = TrainingExamples(dataset, device, dtype)
         self.folds = len(dataset.folds)
         # For each fold, the places in `train` that its networks learn from.
         self.fold_rows = [torch.from_numpy(fold.train).to(device) for fold in dataset.folds]

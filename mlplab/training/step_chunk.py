@@ -52,7 +52,7 @@ class StepChunk:
 
         # The indices of the training rows that these steps use, in order.
         self.chosen = zeros(networks, steps * rows, dtype=torch.long)
-        self.inputs = zeros(steps, networks, rows, train.inputs.shape[1], dtype=network.dtype)
+        self.inputs = zeros(steps, networks, rows, train.width, dtype=network.dtype)
         self.labels = zeros(steps, networks, 1, rows, dtype=train.labels.dtype)
         self.outputs = zeros(steps, networks, network.outputs, rows, dtype=network.dtype)
         self.targets = zeros(steps, networks, network.outputs, rows)
@@ -65,7 +65,7 @@ class StepChunk:
 
         models = [settings.model for settings in stack.network_settings]
         self.masks = masks_by_layer(network, models, steps, rows)
-        kinds, sample = stack.members[0].data.augment, train.inputs[:_NOISE_SAMPLE_ROWS]
+        kinds, sample = stack.members[0].data.augment, train.head(_NOISE_SAMPLE_ROWS)
         self.augmentation = Augmentation(kinds, stack.data, sample, self.inputs)
 
         # A batch with fewer rows than there are processes is computed whole by each.
@@ -122,7 +122,7 @@ class StepChunk:
         if averaging := self.stack.averaging:  # 1 / (1 + averaging × index)
             self.average_weights.copy_(self.indices).mul_(averaging).add_(1).reciprocal_()
         train, chosen = self.stack.train, by_step(self.chosen, self.inputs).flatten()
-        torch.index_select(train.inputs, 0, chosen, out=self.inputs.flatten(0, 2))
+        train.gather(chosen, out=self.inputs.flatten(0, 2))
         torch.index_select(train.labels, 0, chosen, out=self.labels.view(-1))
         self.stack.loss.prepare(self.labels, self.targets, self.row_weights)
 

@@ -8,10 +8,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
+import torch
 
 from mlplab.data import download
+from mlplab.data.dataset import load_dataset
 from mlplab.data.images import FILES, load_images
 from mlplab.errors import InputError
+from mlplab.settings.schema import DataSettings
+from mlplab.training.examples import TrainingExamples, upload
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (700, 28, 28), dtype=np.uint8)
 LABELS = (np.arange(700) % 10).astype(np.uint8)
@@ -133,3 +137,15 @@ def test_a_bad_folder_is_explained(tmp_path, files, words):
     write(tmp_path, files)
     with pytest.raises(InputError, match=words):
         load(tmp_path)
+
+
+@pytest.mark.parametrize("method", ["standard", "robust", "root", "unit", "symmetric", "none"])
+def test_training_images_are_scaled_as_validation_images_are(method, tmp_path):
+    write(tmp_path, UNPACKED)
+    dataset = load_dataset(DataSettings(source="kmnist", folder=str(tmp_path), normalize=method))
+    place = dataset, torch.device("cpu"), torch.float32
+    gathered = TrainingExamples(*place).head(len(dataset.train))
+    torch.testing.assert_close(gathered, upload(dataset.train, *place).inputs)
+    if method in ("standard", "robust", "root"):
+        std, mean = torch.std_mean(gathered[:, :-1].double())
+        assert (std.item(), mean.item()) == pytest.approx((1, 0), abs=1e-5)

@@ -92,7 +92,7 @@ def oracle_steps(oracle, optimizer, stack, member, chunk, rates):
     own, losses = stack.members[member], []
     for step, rows in enumerate(chunk.chosen[member].split(chunk.rows)):
         masks = {layer: masks.of_step(step)[member].T for layer, masks in chunk.masks.items()}
-        outputs = oracle(stack.train.inputs[rows, :-1], masks)
+        outputs = oracle(stack.train.gather(rows)[:, :-1], masks)
         assert_close(chunk.outputs[step, member].T, outputs, **CLOSE)
         loss = torch_loss(outputs, stack.train.labels[rows], own.train, stack.data)
         optimizer.zero_grad()
@@ -125,11 +125,18 @@ def test_training_matches_step_for_step(members):
                 losses = oracle_steps(*pair, stack, index, chunk, done.rates[:, index])
                 assert done.losses[:, index] == pytest.approx(losses, rel=1e-5)
 
-    predictions, state = Predictor(stack.network, stack.train.inputs)(), stack.network.state()
+    predictions, state = (
+        Predictor(stack.network, stack.train.head(len(stack.train.labels)))(),
+        stack.network.state(),
+    )
     for index, oracle in enumerate(oracles):
         for name, expected in oracle.in_engine_layout().items():
             assert_close(state[name][index], expected, **CLOSE)
-        assert_close(predictions[index].T, oracle.eval()(stack.train.inputs[:, :-1]), **CLOSE)
+        assert_close(
+            predictions[index].T,
+            oracle.eval()(stack.train.head(len(stack.train.labels))[:, :-1]),
+            **CLOSE,
+        )
 
 
 @pytest.mark.usefixtures("doubles")
@@ -144,7 +151,7 @@ def check_gradients(members):
     parameters = stack.network.parameters
     for index, member in enumerate(members):
         oracle = Oracle(stack, index)
-        outputs = oracle(stack.train.inputs[:, :-1])
+        outputs = oracle(stack.train.head(len(stack.train.labels))[:, :-1])
         torch_loss(outputs, stack.train.labels, member.train, stack.data).backward()
         for name, expected in oracle.in_engine_layout(lambda parameter: parameter.grad).items():
             assert_close(parameters.named(parameters.grads)[name][index], expected, **CLOSE)

@@ -111,7 +111,7 @@ def test_flips_shifts_and_rotations_move_pixels_as_named():
 def test_augmentation_changes_the_batch_and_not_the_data():
     line = "data.source=fashion-mnist data.train_size=256 data.augment=flip data.normalize=unit"
     stack = stack_of(configured(line))
-    before, stepper = stack.train.inputs.clone(), Stepper(stack, pytest.fail)
+    before, stepper = stack.train.head(256), Stepper(stack, pytest.fail)
     chunk, _ = next(one_epoch(stepper))
     originals = before[chunk.chosen[0], :-1].view(-1, 28, 28)
     seen = chunk.inputs[..., :-1].reshape(-1, 28, 28)
@@ -119,7 +119,7 @@ def test_augmentation_changes_the_batch_and_not_the_data():
     assert (flipped | (seen == originals).flatten(1).all(1)).all()
     assert (chunk.inputs[..., -1] == 1).all()
     assert 0.35 < flipped.float().mean() < 0.65
-    assert torch.equal(stack.train.inputs, before)
+    assert torch.equal(stack.train.head(256), before)
 
 
 @pytest.mark.fashion
