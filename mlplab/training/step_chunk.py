@@ -52,6 +52,7 @@ class StepChunk:
 
         # The indices of the training rows that these steps use, in order.
         self.chosen = zeros(networks, steps * rows, dtype=torch.long)
+        self._chosen_by_step = zeros(steps, networks, rows, dtype=torch.long)
         self.inputs = zeros(steps, networks, rows, train.width, dtype=network.dtype)
         self.labels = zeros(steps, networks, 1, rows, dtype=train.labels.dtype)
         self.outputs = zeros(steps, networks, network.outputs, rows, dtype=network.dtype)
@@ -121,7 +122,8 @@ class StepChunk:
         self.numbers.copy_(self.indices).add_(1)
         if averaging := self.stack.averaging:  # 1 / (1 + averaging × index)
             self.average_weights.copy_(self.indices).mul_(averaging).add_(1).reciprocal_()
-        train, chosen = self.stack.train, by_step(self.chosen, self.inputs).flatten()
+        train, chosen = self.stack.train, self._chosen_by_step.view(-1)
+        self._chosen_by_step.copy_(by_step(self.chosen, self.inputs))
         train.gather(chosen, out=self.inputs.flatten(0, 2))
         torch.index_select(train.labels, 0, chosen, out=self.labels.view(-1))
         self.stack.loss.prepare(self.labels, self.targets, self.row_weights)

@@ -145,6 +145,7 @@ def _evaluation(stack: Stack, dataset: Dataset) -> Iterator[Result]:
     for improved in ([run == 0 for run in range(runs)], [True] * runs):
         stack.keep_weights(improved)
         yield "best weights", list(stack.best.values())
+    yield "checkpoint", list(stack.copy_of(runs - 1, stack.weights).values())
     layers = [layer for probe in Prober(stack)(0) for layer in probe.layers]
     for name in ("weight", "gradient", "backflow", "activation", "spread"):
         yield "probes", [torch.tensor([getattr(layer, name) for layer in layers])]
