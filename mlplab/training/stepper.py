@@ -7,6 +7,7 @@ it is paused, stepped through, or resumed from a checkpoint.
 import math
 import struct
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from hashlib import blake2s
 from itertools import accumulate, cycle
 from typing import NamedTuple
@@ -142,18 +143,18 @@ class Stepper:
         steps = np.arange(first, first + len(chunk.steps))
         chosen = self._orders.narrow(1, within * self.batch, len(steps) * chunk.rows)
         rates = self._device_rates.narrow(0, within, len(steps))
+        is_random = chunk.masks or self.stack.members[0].data.augment
         # The label is hashed into the seed, so changing it would change every run's numbers.
-        chunk.load(chosen, steps, rates, self._seeded(b"block", first))
+        chunk.load(chosen, steps, rates, self._seeded(b"block", first) if is_random else [])
         chunk.ends_epoch = within + len(steps) == self.steps_per_epoch
         self._loaded = first
 
     def _schedule(self, epoch: int) -> None:
         """Work out each member's learning rate at every step of an epoch."""
         steps = np.arange(self.steps_per_epoch) + epoch * self.steps_per_epoch
-        rates = [
-            learning_rates(member.optimizer, member.train.epochs, self.steps_per_epoch, steps)
-            for member in self.stack.members
-        ]
+        # Cached, since members that differ only in their seeds have the same schedule.
+        rates_of = cache(partial(learning_rates, steps_per_epoch=self.steps_per_epoch, steps=steps))
+        rates = [rates_of(member.optimizer, member.train.epochs) for member in self.stack.members]
         self._rates = np.stack(rates, axis=1) * np.power(0.5, self.halvings)
         by_network = self._rates.repeat(self.stack.folds, axis=1)
         self._device_rates.copy_(torch.tensor(by_network, dtype=self._device_rates.dtype))
