@@ -1,7 +1,8 @@
 """The playground's processor time for each feature, on small and on very large inputs.
 
 The app runs in this process, with a real worker whose time is not counted. Each figure is from the
-keys until the screen is still, less what waiting for that costs. Needs the `test` extra.
+keys until the screen is still. The large inputs come with a lesson of 50 steps. Needs the `test`
+extra.
 """
 
 import argparse
@@ -13,9 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.commands import scratch_home
+from benchmarks.commands import preset_file, scratch_home
 from benchmarks.playground import SIZE
-from mlplab.settings.edit import change
+from mlplab.settings.edit import change, parse_assignments
+from mlplab.settings.presets import Preset, find_preset
 from tests.support.playground import Player, playground
 
 CASES = {
@@ -25,6 +27,8 @@ CASES = {
     "500 columns": "data.source={home}/columns.csv data.target=y model.hidden=32",
     "300 classes": "data.source={home}/classes.csv data.target=y model.hidden=32",
 }
+SEARCHES = ("diagnose", "fix", "find_lr", "tune")
+SEARCH_SECONDS = 2
 STILL_SECONDS = 0.15
 STILL_SHARE = 0.04  # of a core, under which the screen counts as still
 
@@ -73,10 +77,40 @@ class Stopwatch:
             await self.player.press(back)
             await self.wait()
 
+    async def search(self, action: str) -> None:
+        """Open a search's dialog, and time a second of following it while it runs."""
+        app = self.player.app
+        await app.playground.run_action(action)
+        await self.player.press(*["enter"] * (action == "tune"))  # for the usual minutes
+        await self.player.until(lambda: app.screen.search.record.trials or self._search_ended)
+        began, spent = time.monotonic(), time.process_time()
+        while time.monotonic() < began + SEARCH_SECONDS:
+            await asyncio.sleep(STILL_SECONDS)
+            if self._search_ended:
+                break
+        share = (time.process_time() - spent) / (time.monotonic() - began)
+        self.figures[f"{action}, a second"] = 1000 * share
+        while app.screen is not app.playground:
+            await self.player.press("escape")
+        await self.wait()
 
-async def measure(assignments: str) -> dict[str, float]:
+    @property
+    def _search_ended(self) -> bool:
+        return bool(self.player.app.screen.search.record.ended)
+
+
+def lesson(home: Path, assignments: str, steps: int) -> Preset:
+    """A preset with these settings, and a lesson whose goals every run meets."""
+    values = parse_assignments([*assignments.format(home=home).split(), "train.epochs=3"])
+    path = Path(preset_file(home, values))
+    step = '[[step]]\ntext = "Train it."\ngoal = ["epochs >= {}", "parameters >= 1"]\n'
+    path.write_text(path.read_text() + "".join(step.format(n % 3) for n in range(steps)))
+    return find_preset(str(path))
+
+
+async def measure(preset: Preset) -> dict[str, float]:
     began = time.process_time()
-    async with playground(f"{assignments} train.epochs=3", SIZE) as player:
+    async with playground(preset, SIZE) as player:
         watch, session, form = Stopwatch(player), player.session, player.form
         settings, main = form.settings, player.app.playground
         await watch.wait(lambda: "Drawing" not in player.text and "Reading" not in player.text)
@@ -101,6 +135,7 @@ async def measure(assignments: str) -> dict[str, float]:
             return bool(player.run and player.run.ended and not session.experiments)
 
         await watch.keys("train to the end", "f5", until=has_ended)
+        await watch.keys("lesson, next step", "l")
         await watch.keys("inspect", "i")
         await watch.keys("inspect, →", "right")
         await watch.keys("inspect, ↓", "down", back="escape")
@@ -113,6 +148,8 @@ async def measure(assignments: str) -> dict[str, float]:
         await watch.keys("diagnosis", "d", back="d")
         await watch.keys("steering", "s", back="s")
         await watch.keys("history", "h", back="escape")
+        for action in SEARCHES:
+            await watch.search(action)
         async with watch.step("load one layer"):
             main.put(change(settings, {"model.hidden": [5]}))
         async with watch.step("load the network"):
@@ -127,7 +164,8 @@ def main() -> None:
     for name in parser.parse_args().cases or CASES:
         with scratch_home() as home:
             write_tables(home)
-            results[name] = asyncio.run(measure(CASES[name].format(home=home)))
+            preset = lesson(home, CASES[name], steps=2 if name == "small" else 50)
+            results[name] = asyncio.run(measure(preset))
     steps = dict.fromkeys(step for figures in results.values() for step in figures)
     print(f"{'ms':20}", *(f"{name:>12}" for name in results))
     for step in steps:

@@ -1,6 +1,7 @@
 """The worker process: reads jobs from standard input, one JSON line each, until it closes."""
 
 import ctypes
+import gc
 import json
 import os
 import sys
@@ -10,6 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Queue
 from typing import Any
+
+if __name__ == "__main__":
+    gc.disable()  # collecting while torch loads would take a fifth of the time, and free little
 
 import torch
 
@@ -124,6 +128,8 @@ def _jobs(waiting: JobQueue) -> Iterator[Job]:
 
 def main(name: str) -> None:
     """Run the jobs that arrive on standard input, and exit when it closes."""
+    gc.freeze()  # what is loaded stays, so no later collection need go through it
+    gc.enable()
     configure_process()
     start_heartbeat(name)
     torch.set_num_threads(devices.THREADS)

@@ -113,7 +113,7 @@ class PlaygroundApp(App[None]):
 
         paused = run.paused_at is not None
         answers: dict[str, Callable[[], None] | None] = {
-            "Quit, and let it carry on": let_go_and_quit,
+            "Quit, and let it continue": let_go_and_quit,
             **({"Quit, and leave it paused": self.exit} if paused else {}),
             "Stop it and quit": stop_and_quit,
             "Stay": None,

@@ -57,7 +57,7 @@ async def test_an_overlay_lists_what_differs_and_its_cursor_reads_each_run():
         for run in runs[::2]:
             assert f"{run.epochs[1].train_loss:.4f}" in player.text
         await player.press("escape")
-        await player.sees("2 picked")
+        await player.sees("2 selected")
 
 
 async def test_long_names_can_be_told_apart_on_a_small_terminal():
@@ -112,7 +112,7 @@ async def test_delete_asks_first_and_a_damaged_run_can_only_be_deleted():
         player.app.playground.follow(run)
         await open_history(player, 2)
         await player.press("d", "enter", "end", "enter", "space", "r")
-        assert (len(run_folders()), player.app.screen.table.picked) == (2, [])
+        assert (len(run_folders()), player.app.screen.table.selected) == (2, [])
         await player.press("d", "down", "enter")
         await player.sees("History · 1 run")
         await player.press("d", "down", "enter")

@@ -48,7 +48,7 @@ def test_a_run_outlives_a_hang_up_and_is_picked_up_again():
                 second.press("f3")
                 second.wait_until(second.has_curve)
                 second.press("ctrl+q")
-                second.wait_for("let it carry on")
+                second.wait_for("let it continue")
                 second.press("enter")
                 assert second.wait_for_exit() == 0
                 assert f"mlplab stop {run.id}".encode() in second.output

@@ -45,7 +45,7 @@ HELP = Action("question_mark,f1", "app.help", "Help", "Explain the panels, list 
 EVERYWHERE = (
     HELP,
     Action("slash,ctrl+p", "app.command_palette", "Search", "Find any action or setting", "Search"),
-    Action("q,ctrl+q", "app.quit", "Quit", "Leave; the form is kept, a run can carry on", "Quit"),
+    Action("q,ctrl+q", "app.quit", "Quit", "Leave; the form is kept, a run can continue", "Quit"),
     Action("", "app.change_theme", "Theme", "Choose light, dark or the terminal's own colours"),
 )
 
@@ -56,7 +56,7 @@ ACTIONS = (
     Action("a", "live", "Live mode", "Train automatically after each edit", "Live"),
     Action("s,f9", "steer_panel", "Steer", "Step the run, or change it as it trains", "Steer"),
     Action("g,ctrl+g", "steer('speed')", "Full speed", "Switch pacing off, or on again", "Fast"),
-    Action("", "steer('pause')", "Pause", "Pause the run, or carry on"),
+    Action("", "steer('pause')", "Pause", "Pause the run, or continue it"),
     Action("", "steer('batch')", "Step a batch", "Pause, then train on one batch at a time"),
     Action("", "steer('epoch')", "Step an epoch", "Pause, then train to the end of the epoch"),
     Action("", "steer('more')", "More epochs", "Train the run for as many epochs again"),
@@ -76,7 +76,7 @@ ACTIONS = (
     # Doing better
     Action("r,ctrl+e", "remedy", "Apply the remedy", "Make the first change, and train", "Remedy"),
     Action("y", "diagnose", "Diagnose", "Find the cause by experiment", "Why"),
-    Action("f,ctrl+x", "fix", "Fix", "Apply the changes that experiments bear out", "Fix"),
+    Action("f,ctrl+x", "fix", "Fix", "Apply the changes that experiments confirm", "Fix"),
     Action("k,ctrl+k", "find_lr", "Find the learning rate", "Run the range test", "Find rate"),
     Action("", "tune", "Tune", "Search for the best model within a time"),
     Action("w,f10", "sweep", "Sweep", "Try many values and seeds at once", "Sweep"),

@@ -129,10 +129,8 @@ class NumberField(RestrictedField):
             self.field, self.by = field, by
 
     def on_key(self, event: events.Key) -> None:
-        in_exponent = not self.selected_text and self.value[: self.cursor_position][-1:] in (
-            "e",
-            "E",
-        )
+        typed = self.value[: self.cursor_position]
+        in_exponent = not self.selected_text and typed.endswith(("e", "E"))
         by = {"plus": 1, "equals_sign": 1, "minus": -1}.get(event.key, 0) * (not in_exponent)
         if self.selected_text == self.value:  # otherwise the arrows move the cursor
             by = {"right": 1, "left": -1}.get(event.key, by)

@@ -12,7 +12,7 @@ from mlplab.views.run_list import Layout, SortOrder, column_at, head_line, layou
 
 
 class RunTable(CursorTable):
-    """The list of runs, with a cursor, a sort order and the runs picked for comparing."""
+    """The list of runs, with a cursor, a sort order and the runs selected for comparing."""
 
     HELP = (
         "Every run, with its validation figures at its best epoch. In the filter, each word must"
@@ -31,7 +31,7 @@ class RunTable(CursorTable):
         super().__init__()
         self.runs: Sequence[Summary] = ()
         self.order = SortOrder()
-        self.picked: list[str] = []  # ids
+        self.selected: list[str] = []  # ids
         self.when_empty = ""
         self.notes = False  # whether any run has one
 
@@ -59,8 +59,8 @@ class RunTable(CursorTable):
         columns = self.columns
         lines = [head_line(columns, self.order)]
         for run in self.runs[self.visible_rows(height)]:
-            pick = self.picked.index(run.id) if run.id in self.picked else None
-            lines.append(run_line(columns, run, pick, current=run is self.current))
+            place = self.selected.index(run.id) if run.id in self.selected else None
+            lines.append(run_line(columns, run, place, current=run is self.current))
         return Text("\n").join(lines if self.runs else [*lines, Text(f"  {self.when_empty}")])
 
     async def on_click(self, event: events.Click) -> None:

@@ -37,16 +37,16 @@ _REFRESH_SECONDS = 2.0  # while any run is training
 _DEBOUNCE_SECONDS = 0.08  # on a line before its run is read, so that a held key scrolls freely
 _ACTIONS = (
     Action("enter", "load", "Load", "Show the run, with its settings in the form", "Load"),
-    Action("space", "pick", "Pick", "Add the run to those to compare, or take it out", "Pick"),
-    Action("c", "compare", "Compare", "Overlay the picked runs", "Compare"),
+    Action("space", "select", "Select", "Select the run for comparing, or deselect it", "Select"),
+    Action("c", "compare", "Compare", "Overlay the selected runs", "Compare"),
     Action("slash", "filter", "Filter", "By words, or by settings such as lr=0.01", "Filter"),
     Action("s", "sort", "Sort", "Sort by the next column", "Sort"),
     Action("n", "label", "Name and note", "Give the run a name and a note", "Name"),
-    Action("r", "resume", "Resume", "Carry on a run that was paused or cut short", "Resume"),
+    Action("r", "resume", "Resume", "Continue a run that was paused or cut short", "Resume"),
     Action("d,delete", "delete", "Delete", "Delete the run, after a question", "Delete"),
-    Action("w", "report", "Report", "Write the picked runs, or this one, as a page", "Report"),
+    Action("w", "report", "Report", "Write the selected runs, or this one, as a page", "Report"),
     Action("o", "reverse", "Reverse", "Turn the order round", "Reverse"),
-    Action("u", "unpick", "Unpick all", "Start picking afresh", "Unpick"),
+    Action("u", "deselect", "Deselect all", "Clear the selection", "Deselect"),
     Action(
         "escape,h,f12", "back", "Back", "Clear the filter, or go back to the playground", "Back"
     ),
@@ -123,37 +123,37 @@ class History(Screen[Run]):
         """Reverse the order."""
         self._sort(self.table.order.title)
 
-    def action_pick(self) -> None:
+    def action_select(self) -> None:
         """Add the current run to those to compare, or take it out."""
         if not (run := self.table.current):
             return
         with errors_shown(self):
-            if run.id in self.table.picked:
-                self.table.picked.remove(run.id)
+            if run.id in self.table.selected:
+                self.table.selected.remove(run.id)
             else:
-                check_count(len(self.table.picked) + 1)
+                check_count(len(self.table.selected) + 1)
                 RunFolder.of(run.id).header()
-                self.table.picked.append(run.id)
+                self.table.selected.append(run.id)
             self.table.action_move(1)
             self._count()
 
-    def action_unpick(self) -> None:
-        """Clear the picked runs."""
-        self.table.picked.clear()
+    def action_deselect(self) -> None:
+        """Clear the selected runs."""
+        self.table.selected.clear()
         self._fill(stay=True)
 
     def action_compare(self) -> None:
-        """Open the comparison of the picked runs."""
+        """Open the comparison of the selected runs."""
         with errors_shown(self):
-            if len(self.table.picked) < 2:
-                raise InputError("Pick two runs or more with the space bar first.")
+            if len(self.table.selected) < 2:
+                raise InputError("Select two runs or more with the space bar first.")
             self.app.clear_notifications()  # they would cover the legend
-            self.app.push_screen(Compare([Run(RunFolder.of(id)) for id in self.table.picked]))
+            self.app.push_screen(Compare([Run(RunFolder.of(id)) for id in self.table.selected]))
 
     def action_report(self) -> None:
-        """Write a report on the picked runs, or on the current one."""
+        """Write a report on the selected runs, or on the current one."""
         if run := self.table.current:
-            self.app.push_screen(WriteReport(self.table.picked or [run.id]))
+            self.app.push_screen(WriteReport(self.table.selected or [run.id]))
 
     def action_load(self) -> None:
         """Return the current run."""
@@ -212,7 +212,7 @@ class History(Screen[Run]):
         with errors_shown(self):
             self.runs = await asyncio.to_thread(summaries)
         ids = {run.id for run in self.runs or ()}
-        self.table.picked = [id for id in self.table.picked if id in ids]
+        self.table.selected = [id for id in self.table.selected if id in ids]
         self._fill(stay=True)
 
     @work(group="preview", exclusive=True)
@@ -236,11 +236,15 @@ class History(Screen[Run]):
         self._fit()
 
     def _count(self) -> None:
-        shown, picked, total = len(self.table.runs), len(self.table.picked), len(self.runs or ())
+        shown, selected, total = (
+            len(self.table.runs),
+            len(self.table.selected),
+            len(self.runs or ()),
+        )
         count = f"{total:,}" if shown == total else f"{shown:,} of {total:,}"
         title = f"History · {count} {'run' if total == 1 else 'runs'}"
-        if picked:
-            title += f" · {picked} picked"
+        if selected:
+            title += f" · {selected} selected"
         self.query_one("#runs").border_title = title
 
     def _fit(self) -> None:

@@ -362,9 +362,8 @@ class LessonPanel(Drawing):
 
     def _prepare(self, settings: Settings | None) -> None:
         if step := self.step:
-            key = (
-                "" if step.hides_diagnosis else _first_change(step)
-            )  # it would give the cause away
+            # Where the diagnosis is hidden, the focus would give the cause away.
+            key = "" if step.hides_diagnosis else _first_change(step)
             self.post_message(self.Prepare(settings, key, step.tab))
 
     # Sweeps, whose runs are never on show

@@ -98,7 +98,7 @@ def _speed(run: Run, roomy: bool) -> list[Text]:
         return []
     parts = [run.started.device_name if roomy else run.started.device]
     if pace := seconds_per_epoch(run):
-        parts.insert(0, f"{short_count(run.started.data.train_rows / pace):>6} rows/s")
+        parts.insert(0, f"{short_count(run.started.data.train_rows / pace):>6} examples/s")
     if roomy:
         parts.append(f"run {run.id}")
     return [plain(part, "dim") for part in parts]

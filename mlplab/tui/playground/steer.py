@@ -136,7 +136,7 @@ class SteerPanel(Drawing, can_focus=True):
         if run is None or run.ended:
             flow = ["train", "start paused, then a batch", "start paused, then an epoch"]
         else:
-            flow = ["pause" if run.paused_at is None else "carry on", "one batch", "one epoch"]
+            flow = ["pause" if run.paused_at is None else "continue", "one batch", "one epoch"]
         more = f"{run.settings.train.epochs:,} more epochs" if run else "more epochs"
         speed = "full speed" if self.watched.paced else "slow down, to watch"
         return [*flow, more, speed, "back to the form"]

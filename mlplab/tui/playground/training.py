@@ -155,11 +155,8 @@ class TrainingScreen(Screen[None]):
             self._next_live_run = self.set_timer(_LIVE_SECONDS, self._train_live)
 
     def _train_live(self) -> None:
-        settings, shown, running = (
-            self.form.settings,
-            self.session.watched.run,
-            self.session.running,
-        )
+        settings = self.form.settings
+        shown, running = self.session.watched.run, self.session.running
         if not self.is_current or (shown and shown.settings == settings):
             return
         if running and not (self.session.trains_here and self._is_cheap(running.settings)):

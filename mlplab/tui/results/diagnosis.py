@@ -67,7 +67,7 @@ class Diagnosis(VerticalScroll, RunView):
         "↑ and ↓ scroll the findings, and a number applies that remedy. Escape goes back.\n\n"
         "Each finding gives the evidence from this run, its likely cause, and remedies. The root"
         " cause comes first: put that right before the rest. A cause is marked tested once an"
-        " experiment has borne it out: the run was trained again with that one thing changed."
+        " experiment has confirmed it: the run was trained again with that one thing changed."
     )
 
     def __init__(self) -> None:

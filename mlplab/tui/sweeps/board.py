@@ -40,7 +40,7 @@ _ACTIONS = (
     Action("t,f5", "resume", "Resume", "Train the runs that did not finish", "Resume"),
     Action("v,f3", "next_view", "Next view", "Switch between the curves and the heat map", "View"),
     Action("w,f10", "plan", "Plan", "Plan another sweep, or open an earlier one", "Plan"),
-    Action("escape", "dismiss", "Back", "Go back to the playground; the sweep carries on", "Back"),
+    Action("escape", "dismiss", "Back", "Go back to the playground; the sweep continues", "Back"),
 )
 
 

@@ -44,8 +44,8 @@ class FixDialog(SearchDialog[FixRecord, Run]):
     HELP = f"{_TRIALS} Changes that win are added one by one, and ✓ is kept as a new run."
     TAKE = "show the fixed run"
 
-    def __init__(self, heading: str, session: Session, faulty: Run) -> None:
-        super().__init__(heading, session, partial(api.start_fix, faulty))
+    def __init__(self, session: Session, faulty: Run) -> None:
+        super().__init__("Fix", session, partial(api.start_fix, faulty))
         self.faulty = faulty
 
     def verdict(self, search: Fix) -> Text:

@@ -1,4 +1,4 @@
-"""What the dialogs for a fix and for a rate test share: following a search, and its trials."""
+"""What the dialogs for diagnose, fix, find-lr and tune share: following a search's trials."""
 
 from collections.abc import Callable
 from typing import Generic
