@@ -1,6 +1,7 @@
 """Remedies, fixes and the range test in the playground."""
 
 import re
+import signal
 
 from mlplab.runs.searches import latest_diagnosis
 from mlplab.settings.presets import Preset, find_preset
@@ -31,8 +32,10 @@ async def test_experiments_give_way_to_the_next_run():
     async with playground(without_its_lesson("broken-vanishing")) as player:
         await player.press("t")
         await player.until(lambda: player.session.experiments)
-        first = player.run
+        first, worker = player.run, player.session.worker.process
+        worker.send_signal(signal.SIGSTOP)  # or on a busy machine they could end before the keys
         await player.press("right", "t")
+        worker.send_signal(signal.SIGCONT)
         await player.until(lambda: player.run is not first and player.run.started)
         assert latest_diagnosis(first.folder).status == "stopped"
 
