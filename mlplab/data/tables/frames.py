@@ -14,4 +14,6 @@ def parquet_bytes(frame: pd.DataFrame) -> bytes:
         raise InputError("Each column of the DataFrame needs one name of its own.")
     # Parquet holds one type a column. As text, mixed cells are read as a CSV file's would be.
     mixed = [name for name, kind in frame.dtypes.items() if kind == "object" or kind == "category"]
-    return frame.astype(dict.fromkeys(mixed, "string")).to_parquet(index=False)
+    for name in mixed:
+        frame[name] = frame[name].astype("string")
+    return frame.to_parquet(index=False)
