@@ -11,7 +11,8 @@ import torch
 from mlplab.data.dataset import load_dataset
 from mlplab.model.optimizers import OPTIMIZERS
 from mlplab.pictures.compute.backprop import draw_trace, dropout_masks
-from mlplab.pictures.compute.snapshot import NetworkSnapshot, sample_of
+from mlplab.pictures.compute.snapshot import NetworkSnapshot
+from mlplab.pictures.fit import sample_of
 from mlplab.pictures.protocol import Example, PendingPicture, PictureRequest
 from mlplab.pictures.render.backprop import explanation
 from mlplab.pictures.render.scene import Outline

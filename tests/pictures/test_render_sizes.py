@@ -8,7 +8,8 @@ from mlplab.data.dataset import load_dataset
 from mlplab.pictures.compute.backprop import draw_trace
 from mlplab.pictures.compute.fit import draw_fit
 from mlplab.pictures.compute.network import draw_network
-from mlplab.pictures.compute.snapshot import NetworkSnapshot, sample_of
+from mlplab.pictures.compute.snapshot import NetworkSnapshot
+from mlplab.pictures.fit import sample_of
 from mlplab.pictures.protocol import Part, PictureRequest
 from mlplab.pictures.render import fit, tiles
 from mlplab.pictures.render.backprop import explanation, step_view, trace_request

@@ -14,7 +14,8 @@ from mlplab.diagnosis.diagnose import diagnose
 from mlplab.pictures import protocol as pictures
 from mlplab.pictures.compute.backprop import draw_trace
 from mlplab.pictures.compute.network import draw_network
-from mlplab.pictures.compute.snapshot import NetworkSnapshot, sample_of
+from mlplab.pictures.compute.snapshot import NetworkSnapshot
+from mlplab.pictures.fit import sample_of
 from mlplab.runs import events
 from mlplab.runs.folder import Header, RunFolder
 from mlplab.runs.run import Run

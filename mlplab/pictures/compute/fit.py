@@ -1,94 +1,16 @@
-"""The network's answer everywhere on a line or a plane of inputs."""
+"""The decision boundary, surface or curve of a network as it stands."""
 
-import numpy as np
-
-from mlplab.data.dataset import Dataset
-from mlplab.data.rows import Array, Rows
+from mlplab.data.rows import Array
 from mlplab.pictures.compute.snapshot import NetworkSnapshot
-from mlplab.pictures.protocol import Fit, PictureRequest, Span
-
-_MARGIN = 0.06
-_OUTLIERS = 0.002  # at each end, left outside so that they cannot squash the rest
-_VALIDATION_FRACTION = 0.25  # of the points shown
+from mlplab.pictures.fit import compute_fit
+from mlplab.pictures.protocol import Fit, PictureRequest
 
 
 def draw_fit(snapshot: NetworkSnapshot, request: PictureRequest) -> Fit:
-    """Compute the decision boundary, surface or curve, with a sample of the data points."""
-    dataset, spans = snapshot.dataset, _input_spans(snapshot, request.columns / request.rows)
-    classes, one_input = dataset.summary.classes, len(spans) == 1
-    outputs = snapshot.averaged_outputs(grid(snapshot, request.columns, request.rows)).view(
-        dataset.summary.outputs, -1, request.columns
-    )
-    target = _span(dataset.preprocessing.target, dataset.train.y)
-    up = target if one_input else spans[1]
-    if classes:
-        values, predicted = (
-            snapshot.probabilities(outputs.flatten(1))
-            .view_as(outputs)
-            .expand(-1, request.rows, -1)
-            .max(0)
-        )
-        up = Span(name=target.name, low=-0.5, high=len(classes) - 0.5) if one_input else up
+    """Compute the picture with the whole model, which may be an average of folds."""
+    dataset, loss = snapshot.dataset, snapshot.loss
 
-    def points(rows: Rows, most: int) -> list[tuple[float, float, float]]:
-        x, y = _imputed(dataset, rows.x[:most]), rows.y[:most]
-        jitter = np.random.default_rng(0).uniform(-0.35, 0.35, len(y)) if classes else 0
-        table = np.column_stack([x[:, 0], y + jitter if one_input else x[:, 1], y])
-        return [(across, height, label) for across, height, label in table.tolist()]
+    def predict(x: Array) -> Array:
+        return dataset.preprocessing.predictions(snapshot.averaged_outputs(x).T.numpy(), loss)
 
-    held_out = min(round(request.count * _VALIDATION_FRACTION), len(dataset.validation))
-    return Fit(
-        shape="boundary" if classes else "curve" if one_input else "surface",
-        across=spans[0],
-        up=up,
-        target=target,
-        classes=classes,
-        values=(
-            values if classes else dataset.preprocessing.target_scaling.undo(outputs[0].numpy())
-        ).tolist(),
-        predicted=predicted.tolist() if classes else [],
-        train=points(dataset.train, request.count - held_out),
-        validation=points(dataset.validation, held_out),
-    )
-
-
-def _imputed(dataset: Dataset, raw: Array) -> Array:
-    """Fill in missing values, so that a point is drawn where the network sees it."""
-    return np.where(np.isnan(raw), [column.fill for column in dataset.preprocessing.columns], raw)
-
-
-def _input_spans(snapshot: NetworkSnapshot, aspect: float) -> list[Span]:
-    """Return the range of each input, for a picture that is `aspect` times as wide as high."""
-    dataset = snapshot.dataset
-    x = _imputed(dataset, np.concatenate([dataset.train.x, dataset.validation.x]))
-    spans = [_span(name, x[:, place]) for place, name in enumerate(dataset.summary.axes)]
-    if len(spans) == 1 or snapshot.settings.data.is_table:
-        return spans
-    # A generated set's inputs share a unit, so they get one scale, and circles are round.
-    across, up = spans
-    height = max(up.high - up.low, (across.high - across.low) / aspect)
-    return [_widened(across, height * aspect), _widened(up, height)]
-
-
-def _widened(span: Span, length: float) -> Span:
-    middle = (span.low + span.high) / 2
-    return Span(name=span.name, low=middle - length / 2, high=middle + length / 2)
-
-
-def grid(snapshot: NetworkSnapshot, columns: int, rows: int) -> Array:
-    """Return the middle of each cell, row by row, as [cells, inputs]. One input makes one row."""
-
-    def middles(start: float, end: float, cells: int) -> Array:
-        return start + (np.arange(cells) + 0.5) / cells * (end - start)
-
-    spans = _input_spans(snapshot, columns / rows)
-    lines = [middles(spans[0].low, spans[0].high, columns)]
-    lines += [middles(span.high, span.low, rows) for span in spans[1:]]
-    return np.column_stack([values.ravel() for values in np.meshgrid(*lines)])
-
-
-def _span(name: str, values: Array) -> Span:
-    low = np.quantile(values, _OUTLIERS, method="lower")
-    high = np.quantile(values, 1 - _OUTLIERS, method="higher")
-    margin = (high - low) * _MARGIN or abs(high) * _MARGIN or 1
-    return Span(name=name, low=low - margin, high=high + margin)
+    return compute_fit(dataset, predict, request)

@@ -6,10 +6,10 @@ from torch import Tensor
 from mlplab.model.activations import ACTIVATIONS
 from mlplab.nn.losses import loss_for
 from mlplab.nn.network import ForwardBackward
-from mlplab.pictures.compute.fit import grid
 from mlplab.pictures.compute.signals import activation_curve, histogram, value_and_slope
 from mlplab.pictures.compute.snapshot import NetworkSnapshot
 from mlplab.pictures.compute.tiles import draw_samples, normalized, weight_images
+from mlplab.pictures.fit import grid
 from mlplab.pictures.protocol import (
     MOST_NODES,
     Grid,
@@ -79,7 +79,7 @@ def _maps(snapshot: NetworkSnapshot, side: int) -> list[Tensor]:
     """
     if not snapshot.dataset.summary.axes:
         return []
-    x = grid(snapshot, side, side)
+    x = grid(snapshot.dataset, side, side)
     signals = [snapshot.inputs(x)[0, :-1], *(t.output.value[0] for t in snapshot.forward(x).taps)]
     centred = (signal - _midpoint(snapshot, layer) for layer, signal in enumerate(signals))
     maps = [normalized(signal, signal.abs().amax(1, keepdim=True)) for signal in centred]

@@ -17,8 +17,9 @@ from mlplab.errors import InputError
 from mlplab.pictures.compute.backprop import draw_trace
 from mlplab.pictures.compute.fit import draw_fit
 from mlplab.pictures.compute.network import draw_network
-from mlplab.pictures.compute.snapshot import NetworkSnapshot, NotFinite, sample_of
+from mlplab.pictures.compute.snapshot import NetworkSnapshot, NotFinite
 from mlplab.pictures.compute.tiles import draw_mistakes, draw_samples, draw_weights
+from mlplab.pictures.fit import sample_of
 from mlplab.pictures.protocol import (
     Blank,
     Content,

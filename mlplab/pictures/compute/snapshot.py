@@ -1,16 +1,14 @@
 """A copy of one network on the CPU, with some of its data. Nothing here can touch training."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from mlplab.data.dataset import Dataset
-from mlplab.data.rows import Array, Rows
+from mlplab.data.rows import Array
 from mlplab.model import inference
 from mlplab.nn.initialization import initialize
 from mlplab.nn.inputs import inputs_with_ones
@@ -18,22 +16,12 @@ from mlplab.nn.network import ForwardBackward, Network, Workspace
 from mlplab.runs.folder import RunFolder
 from mlplab.settings.schema import Settings
 
-_SAMPLE_ROWS, _IMAGE_ROWS = 2000, 10_000
 _MOST_NAMES = 2000
 _VALUES_AT_ONCE = 500_000  # in each kind of signal, over all the layers
 
 
 class NotFinite(Exception):
     """Raised when there is nothing to draw, because the network's numbers are NaN or infinite."""
-
-
-def sample_of(dataset: Dataset) -> Dataset:
-    """Return a data set with only as many of its examples as pictures need."""
-    fold = dataset.folds[0]
-    validation_rows = _IMAGE_ROWS if dataset.summary.image_shape else _SAMPLE_ROWS
-    train = _sample(dataset.train, fold.train, _SAMPLE_ROWS)
-    validation = _sample(dataset.validation, np.arange(fold.validation.stop), validation_rows)
-    return replace(dataset, train=train, validation=validation, test=None)
 
 
 class NetworkSnapshot:
@@ -45,7 +33,7 @@ class NetworkSnapshot:
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
         model, data = settings.model, dataset.summary
         self.settings, self.dataset = settings, dataset
-        self._loss = settings.train.loss_spec(data.task)
+        self.loss = settings.train.loss_spec(data.task)
         self.epoch = 0.0  # how far the weights have been trained
         self.folder: RunFolder | None = None  # of their run
         self.state: Mapping[str, Tensor] = {}  # the first fold's, with its optimizer's
@@ -93,7 +81,7 @@ class NetworkSnapshot:
             return self.outputs(x)
         inputs, architecture = self.dataset.preprocessing.inputs(x), self.network.architecture
         each = [inference.forward(architecture, state, inputs) for state in self._states]
-        averaged = torch.from_numpy(inference.average(each, self._loss))
+        averaged = torch.from_numpy(inference.average(each, self.loss))
         if not averaged.isfinite().all():
             raise NotFinite
         return averaged.T.contiguous()
@@ -135,10 +123,5 @@ class NetworkSnapshot:
     def probabilities(self, outputs: Tensor) -> Tensor:
         """Map a classifier's outputs, [classes, rows], to what `predict` would give."""
         return torch.from_numpy(
-            inference.probabilities(outputs.T.numpy(), self._loss)
+            inference.probabilities(outputs.T.numpy(), self.loss)
         ).T.contiguous()
-
-
-def _sample(rows: Rows, among: Array, most: int) -> Rows:
-    """Return up to `most` rows in a random order, so that the first few are a fair sample too."""
-    return rows.take(np.random.default_rng(0).choice(among, min(most, len(among)), False))
