@@ -411,7 +411,7 @@ def delete(*targets: RunFolder | Sweep) -> list[str]:
     A run is given as its folder, so that a damaged one can be deleted too.
     """
     for target in targets:
-        require_deletable(target)
+        _require_deletable(target)
     sources = {source for target in targets for source in _sources(target)}
     deleted = []
     for target in targets:
@@ -423,7 +423,7 @@ def delete(*targets: RunFolder | Sweep) -> list[str]:
     return deleted
 
 
-def require_deletable(target: RunFolder | Sweep) -> None:
+def _require_deletable(target: RunFolder | Sweep) -> None:
     """Raise if a run, a run of a sweep, or experiments on either are running."""
     for folder in target.file.folders() if isinstance(target, Sweep) else [target]:
         if searches.running_experiments(folder):

@@ -79,10 +79,11 @@ def load_dataset(data: DataSettings, report: Report = lambda event: None) -> Dat
     headerless = 0
     gap_codes: list[float] = []
     if data.is_table:
-        from mlplab.data.tables.source import load_table  # Arrow and pandas are slow to load
+        from mlplab.data.tables.files import read_source  # Arrow and pandas are slow to load
+        from mlplab.data.tables.source import load_table
 
         raw, columns, target, classes, reading, headerless, gap_codes = load_table(
-            data, rng, report
+            read_source(data), data, rng, report
         )
     else:
         source = _built_in(data, rng, report)

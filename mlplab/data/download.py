@@ -14,7 +14,7 @@ _REPORT_BYTES = 256 * 1024
 
 
 def download(name: str, torchvision_name: str, cache: Path, report: Report) -> None:
-    """A file enters `cache` only whole and verified, so an interruption leaves nothing bad."""
+    """Fetch a set's files. Each enters `cache` only once it is whole and verified."""
     report(Preparing(message=f"Looking for {name}"))
     from torchvision import datasets  # slow to load, and only a download needs it
 

@@ -28,24 +28,24 @@ def _xor(samples: int, rng: Generator) -> tuple[Array, Array]:
 
 def _circles(samples: int, rng: Generator) -> tuple[Array, Array]:
     label = np.arange(samples) % 2
-    return polar(0.45 + 0.45 * label, rng.uniform(0, 2 * np.pi, samples)), label
+    return _polar(0.45 + 0.45 * label, rng.uniform(0, 2 * np.pi, samples)), label
 
 
 def _moons(samples: int, rng: Generator) -> tuple[Array, Array]:
     label = np.arange(samples) % 2
-    arc = polar(0.65, rng.uniform(0, np.pi, samples)) - [0.325, 0.16]
+    arc = _polar(0.65, rng.uniform(0, np.pi, samples)) - [0.325, 0.16]
     return arc * (1 - 2 * label)[:, None], label
 
 
 def _spirals(samples: int, rng: Generator) -> tuple[Array, Array]:
     label = np.arange(samples) % 2
     radius = np.sqrt(rng.uniform(0.005, 1, samples))  # the root spaces points evenly
-    return polar(radius, 3.5 * np.pi * radius + np.pi * label), label
+    return _polar(radius, 3.5 * np.pi * radius + np.pi * label), label
 
 
 def _blobs(samples: int, rng: Generator) -> tuple[Array, Array]:
     label = np.arange(samples) % 4
-    return polar(0.65, 0.4 + label * np.pi / 2) + rng.normal(0, 0.16, (samples, 2)), label
+    return _polar(0.65, 0.4 + label * np.pi / 2) + rng.normal(0, 0.16, (samples, 2)), label
 
 
 def _sine(samples: int, rng: Generator) -> tuple[Array, Array]:
@@ -61,7 +61,7 @@ def _peaks(samples: int, rng: Generator) -> tuple[Array, Array]:
     return x, np.exp(-distances / 0.18) @ heights
 
 
-def polar(radius: Array | float, angle: Array) -> Array:
+def _polar(radius: Array | float, angle: Array) -> Array:
     """Return points, [rows, 2], from their polar coordinates."""
     return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=1)
 

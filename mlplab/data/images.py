@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 import platformdirs
 
-from mlplab.data.download import download
 from mlplab.data.rows import Array, Report, Rows, Source
 from mlplab.errors import InputError
 from mlplab.storage import home, private_folder, typed_path
@@ -49,6 +48,8 @@ def load_images(name: str, folder: str, report: Report) -> Source:
             f"data.folder: {folder} should hold {', '.join(FILES)}, gzipped or not.", "data.folder"
         )
     if not files:
+        from mlplab.data.download import download  # urllib and TLS are slow to load
+
         private_folder("datasets")
         download(name, IMAGE_SETS[name].torchvision_name, _cache(name), report)
         files = [_cache(name) / f"{file}.gz" for file in FILES]

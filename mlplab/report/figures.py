@@ -63,7 +63,7 @@ _STYLE = {
 }
 
 
-def as_image(draw: Callable[P, Figure]) -> Callable[P, str]:
+def _as_image(draw: Callable[P, Figure]) -> Callable[P, str]:
     """Decorate a function to return its figure as a data URL, ignoring the user's matplotlibrc."""
 
     @wraps(draw)
@@ -77,7 +77,7 @@ def as_image(draw: Callable[P, Figure]) -> Callable[P, str]:
     return image
 
 
-@as_image
+@_as_image
 def curves(run: Run) -> Figure:
     """Draw a run's training and validation curves, for loss and score."""
     figure, charts = _chart_pair([run])
@@ -94,7 +94,7 @@ def curves(run: Run) -> Figure:
     return _finished(figure, charts)
 
 
-@as_image
+@_as_image
 def overlay(runs: Sequence[Run]) -> Figure:
     """Draw several runs' validation curves together."""
     figure, charts = _chart_pair(runs, "Validation ")
@@ -110,7 +110,7 @@ def overlay(runs: Sequence[Run]) -> Figure:
     return _finished(figure, charts)
 
 
-@as_image
+@_as_image
 def fit(picture: Fit) -> Figure:
     """Draw the decision boundary, or the fitted curve or surface, with the data."""
     figure = Figure(_SQUARE, layout="constrained")
@@ -121,7 +121,7 @@ def fit(picture: Fit) -> Figure:
     return figure
 
 
-@as_image
+@_as_image
 def residuals(errors: Residuals) -> Figure:
     """Draw a regression's predicted values against the actual ones."""
     figure = Figure(_SQUARE, layout="constrained")

@@ -7,6 +7,7 @@ import pytest
 from mlplab.data.rows import Rows, Source
 from mlplab.data.splits import split
 from mlplab.data.tables.copies import find_originals
+from mlplab.data.tables.files import read_source
 from mlplab.data.tables.source import load_table
 from mlplab.errors import InputError
 from mlplab.settings.schema import DataSettings
@@ -22,7 +23,7 @@ def load(tmp_path):
     def loaded(table, **settings):
         table.to_csv(tmp_path / "t.csv", index=False)
         data = DataSettings(source=str(tmp_path / "t.csv"), target="y", **settings)
-        return load_table(data, np.random.default_rng(0))
+        return load_table(read_source(data), data, np.random.default_rng(0))
 
     return loaded
 

@@ -6,10 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mlplab.data.tables.files import read_source
 from mlplab.data.tables.source import load_table
 from mlplab.errors import InputError
 from mlplab.views.columns import reading_view
 from tests.support.tables import saved, settings_for
+
+
+def load(data):
+    return load_table(read_source(data), data, np.random.default_rng(0))
 
 
 @pytest.fixture
@@ -19,7 +24,7 @@ def read(tmp_path):
     def column(cells, assignments="", name="c"):
         table = pd.DataFrame({name: cells, "x": np.sin(range(len(cells)))})
         path = saved(table.assign(y=table.index + 0.5), tmp_path / "t.csv")
-        loaded = load_table(settings_for(path, "y", assignments).data, np.random.default_rng(0))
+        loaded = load(settings_for(path, "y", assignments).data)
         raw = np.concatenate([rows.x[:, 0] for rows in loaded.splits[:3]])
         return loaded, raw[np.argsort(np.concatenate([rows.y for rows in loaded.splits[:3]]))]
 
@@ -93,8 +98,8 @@ def test_a_number_that_would_overflow_is_refused_by_name(column, tmp_path):
     table.loc[3, column] = 1e200
     path = saved(table, tmp_path / "t.csv")
     with pytest.raises(InputError, match=rf'"{column}", "1e\+200" in row 4'):
-        load_table(settings_for(path, "y").data, np.random.default_rng(0))
-    load_table(settings_for(path, "y", "data.missing=1e200").data, np.random.default_rng(0))
+        load(settings_for(path, "y").data)
+    load(settings_for(path, "y", "data.missing=1e200").data)
 
 
 def test_the_column_table_says_which_rows_its_ranges_are_of(read):

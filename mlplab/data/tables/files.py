@@ -36,10 +36,15 @@ _DAMAGE = (
 )
 
 
+def read_source(data: DataSettings) -> Table:
+    """Read the table that the settings name to train on."""
+    return read_table(Path(data.source), data, [data.target] if data.target else [])
+
+
 def read_table(
     path: Path, data: DataSettings, expected: Collection[str] = (), hints: Hints | None = None
 ) -> Table:
-    """`expected` names some columns, which helps to find the header and the sheet."""
+    """Read a file. `expected` names some columns, which helps to find the header and the sheet."""
     suffix, hints = path.suffix.lower(), hints or Hints()
     try:
         require_room(path, path.stat().st_size)

@@ -22,8 +22,6 @@ Row = Sequence[str]
 
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|итого|合计|总计|合計|합계):?")
-
-
 _SUMMED_COLUMNS = 30  # enough to tell a row of totals
 
 

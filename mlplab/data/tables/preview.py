@@ -4,7 +4,6 @@ Data settings come in as JSON, and a `Preview` goes out.
 """
 
 import sys
-from pathlib import Path
 from typing import Any
 
 from mlplab.errors import InputError
@@ -27,15 +26,16 @@ def preview(data: DataSettings) -> Preview:
     """Read the table that the settings name, as far as they allow."""
     import numpy as np  # the playground imports this module for `Preview` alone
 
-    from mlplab.data.tables.files import read_table
+    from mlplab.data.tables.files import read_source
     from mlplab.data.tables.size import table_size
     from mlplab.data.tables.source import load_table
 
     try:
+        table = read_source(data)
         if data.target or data.source.lower().endswith(".npz"):
-            reading = load_table(data, np.random.default_rng(data.seed)).reading
-            return Preview(reading=reading, recipe=recipe(table_size(data)))
-        return Preview(names=list(read_table(Path(data.source), data).columns))
+            reading = load_table(table, data, np.random.default_rng(data.seed)).reading
+            return Preview(reading=reading, recipe=recipe(table_size(data, table)))
+        return Preview(names=list(table.columns))
     except InputError as error:
         return Preview(problem=str(error), key=error.key)
 

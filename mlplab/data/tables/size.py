@@ -1,9 +1,9 @@
 """A quick look at a table, to size its recipe."""
 
 from dataclasses import replace
-from pathlib import Path
 
-from mlplab.data.tables.files import read_table
+from mlplab.data.tables.cells import Table
+from mlplab.data.tables.files import read_source
 from mlplab.data.tables.legacy import column_reader
 from mlplab.data.tables.target import read_target
 from mlplab.errors import InputError
@@ -13,13 +13,13 @@ from mlplab.settings.schema import DataSettings
 _SAMPLED_ROWS = 50_000  # enough to tell which columns hold numbers
 
 
-def table_size(data: DataSettings) -> TableSize:
-    """Measure the table that the settings name.
+def table_size(data: DataSettings, table: Table | None = None) -> TableSize:
+    """Measure the table that the settings name, which is read unless it is given.
 
     One that cannot be read gets a typical size. Training will meet the same fault, and explain it.
     """
     try:
-        table = read_table(Path(data.source), data, [data.target] if data.target else [])
+        table = table or read_source(data)
         reader, target_name = column_reader(table, data), table.find(data.target or "y")
         target = read_target(reader, target_name, data.task) if target_name else None
     except InputError:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -16,7 +15,6 @@ from mlplab.data.rows import Array, Report, Rows
 from mlplab.data.splits import Splits
 from mlplab.data.tables.cells import Table, quoted
 from mlplab.data.tables.columns import Categories, Numbers, Unused
-from mlplab.data.tables.files import read_table
 from mlplab.data.tables.held_out_file import HeldOutFile
 from mlplab.data.tables.legacy import column_reader
 from mlplab.data.tables.splitting import plan_split, split_by_plan
@@ -53,10 +51,9 @@ class LoadedTable(NamedTuple):
 
 
 def load_table(
-    data: DataSettings, rng: Generator, report: Report = lambda event: None
+    table: Table, data: DataSettings, rng: Generator, report: Report = lambda event: None
 ) -> LoadedTable:
-    """Read the table that the settings name, split its rows, and fit its columns."""
-    table = read_table(Path(data.source), data, [data.target] if data.target else [])
+    """Split the rows of the table that the settings name, and fit its columns."""
     target_name = _target_name(table, data)
     ignored, kept, as_categories = (
         {_column(table, name, f"data.{key}") for name in getattr(data, key)}
