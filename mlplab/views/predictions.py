@@ -38,11 +38,15 @@ def write_predictions(predictions: Predictions, out: BinaryIO) -> None:
 def _inert_cells(cells: Cells) -> Cells:
     if not is_text(cells):
         return cells
-    return pa.array([cell and _inert(cell) for cell in cells.to_pylist()], pa.string())
+    # Python takes seconds for a million cells, so it sees only those that it might change.
+    harmless = pc.match_substring_regex(cells, r"^([-+][\d.]+|\w[ -~]*)$").fill_null(True)
+    doubtful = pc.invert(harmless)
+    texts = [_inert(cell) for cell in cells.filter(doubtful).to_pylist()]
+    return pc.replace_with_mask(cells, doubtful, pa.array(texts, pa.string()))
 
 
 def _inert(label: str) -> str:
-    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
+    """Return printable text, after an apostrophe if a spreadsheet would run it as a formula."""
     label = printable(label)
     formula = re.match(r"[=+\-@].", label, re.DOTALL) and not re.fullmatch(r"[-+][\d.]+", label)
     return f"'{label}" if formula else label
