@@ -66,7 +66,6 @@ class PictureRequest(Record):
     part: Part | None = None  # of the network, to describe in detail
     detail: int = 0  # the pixels across that part's map, or the bars of its histograms
     example: Example = Example()
-    best: bool = False  # for a run that has ended: its best weights, rather than its last
     sketch: Settings | None = None  # in place of a run: this network, with its initial weights
 
 

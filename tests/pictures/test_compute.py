@@ -50,7 +50,8 @@ def two_columns(tmp_path):
 )
 def test_the_fit_is_what_predict_gives_in_the_middle_of_each_cell(assignments):
     run = trained(f"train.epochs=3 {assignments}")
-    fit = drawn(run, "fit", count=40, best=True).content
+    run.folder.checkpoint_file.unlink()  # which leaves the best weights, as `predict` uses
+    fit = drawn(run, "fit", count=40).content
     across, down = middles(fit.across.low, fit.across.high, 8), middles(fit.up.high, fit.up.low, 6)
     cells = (
         [[x] for x in across] if fit.shape == "curve" else [[x, y] for y in down for x in across]
@@ -81,8 +82,9 @@ def test_a_table_is_drawn_in_its_own_units_until_it_changes(tmp_path):
 
 def test_the_diagram_has_each_units_map_and_weights():
     run = trained("data.source=xor model.hidden=5,3 model.activation=tanh train.epochs=2")
+    run.folder.checkpoint_file.unlink()
     model, fit = TrainedModel.load(run.folder), drawn(run, "fit", rows=8).content
-    layer = drawn(run, "network", best=True).content.layers[1]
+    layer = drawn(run, "network").content.layers[1]
     across, down = middles(fit.across.low, fit.across.high, 8), middles(fit.up.high, fit.up.low, 8)
     x = model.preprocessing.inputs(np.array([[x, y] for y in down for x in across]))
     *weights, bias = model.states[0]["0.linear"]
@@ -94,7 +96,7 @@ def test_the_diagram_has_each_units_map_and_weights():
 
 def test_a_wide_layers_unit_comes_with_its_strongest_weights_and_the_chosen_one():
     run = trained("model.hidden=40,30 train.epochs=1")
-    state = drawn(run, "network", part=Part(2, 7, 39), detail=4, best=True).content
+    state = drawn(run, "network", part=Part(2, 7, 39), detail=4).content
     second, third = (TrainedModel.load(run.folder).states[0][f"{n}.linear"] for n in (1, 2))
     assert not state.layers[2].weights and not state.layers[2].maps
     unit = state.detail
@@ -163,7 +165,7 @@ def test_samples_come_with_their_augmentation():
 @pytest.mark.fashion
 def test_the_misclassified_images_are_the_most_confident_ones():
     run = trained("data.source=fashion-mnist data.train_size=500 model.hidden=[] train.epochs=1")
-    (tiles,) = drawn(run, "mistakes", columns=28, rows=28, count=5, best=True).content.rows
+    (tiles,) = drawn(run, "mistakes", columns=28, rows=28, count=5).content.rows
     rows, model = load_dataset(run.settings.data).validation, TrainedModel.load(run.folder)
     odds = model.predict(rows.x)
     worst = np.argsort(-odds.max(1) * (odds.argmax(1) != rows.y))[:5]
@@ -176,10 +178,11 @@ def test_the_misclassified_images_are_the_most_confident_ones():
     assert (np.sign(np.ravel(tile.values)) == np.sign(model.states[0]["0.linear"][:-1, 3])).all()
 
 
-def test_an_ended_run_shows_its_last_weights_or_its_best():
+def test_an_ended_run_shows_its_last_weights_or_else_its_best():
     run = trained("data.train_size=20 data.noise=0.5 optimizer.lr=0.03 train.epochs=60")
     assert drawn(run, "fit").epoch == 60
-    assert drawn(run, "fit", best=True).epoch == run.best.epoch < 60
+    run.folder.checkpoint_file.unlink()
+    assert drawn(run, "fit").epoch == run.best.epoch < 60
 
 
 def test_drawing_a_run_as_it_trains_changes_none_of_its_numbers():

@@ -107,7 +107,8 @@ def test_folds_and_an_input_scale_keep_a_devices_rules(kind, device):
 
 def test_the_picture_is_of_the_average():
     run = trained(f"{SMALL} data.source=sine")
-    pending = PendingPicture(run.folder, PictureRequest(subject="fit", columns=20, best=True))
+    run.folder.checkpoint_file.unlink()  # which leaves the best weights, as `predict` uses
+    pending = PendingPicture(run.folder, PictureRequest(subject="fit", columns=20))
     draw_picture(str(next(requests_folder(run.folder).iterdir())))
     fit = pending.collect().content
     x = fit.across.low + (np.arange(20) + 0.5) / 20 * (fit.across.high - fit.across.low)

@@ -119,14 +119,14 @@ def _answer(request_file: Path, source: SnapshotSource) -> None:
 
 
 def _saved_snapshot(folder: RunFolder, request: PictureRequest) -> NetworkSnapshot:
-    """Load an ended run's last or best weights."""
+    """Load an ended run's last weights, or its best if the checkpoint is older or lost."""
     if request.sketch:
         return _sketch(request.sketch)
     run = Run(folder)
     if not (run.started and run.best and folder.weights_file.exists()):
         raise InputError("Nothing to draw: this run ended before it had weights to keep.")
     snapshot = _snapshot_for(run.settings, run.started.data_checksum)
-    last = None if request.best else read_checkpoint(folder)
+    last = read_checkpoint(folder)
     if last and last.epoch >= run.best.epoch:
         snapshot.load(last.current, folder, last.epoch)
         return snapshot
