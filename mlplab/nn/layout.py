@@ -13,7 +13,7 @@ NARROW = 16  # columns under which a product is several times slower
 
 def units_by_rows(storage: Tensor, units: int, rows: int) -> Tensor:
     """View flat storage as [..., units or more, rows], in the quicker memory order."""
-    if units < WIDE or NARROW <= rows <= units:
+    if units < WIDE or NARROW <= rows < units:
         return torch.unflatten(storage, -1, (-1, rows))
     return torch.unflatten(storage, -1, (rows, -1)).mT
 

@@ -19,7 +19,7 @@ from mlplab.nn.layout import NARROW, WIDE
 
 Call = Callable[[], object]
 
-_ONEDNN_WORK = 1_400_000  # multiply-adds for each thread, from which oneDNN repays its slower call
+_ONEDNN_WORK = 1_000_000  # multiply-adds for each thread, from which oneDNN repays its slower call
 _ONEDNN_MEMBER_WORK = 25_000  # and for each network of a stack
 _SEPARATE_WORK = 20_000_000  # from here on, one network's product keeps all the threads busy
 
