@@ -133,6 +133,7 @@ def train(
     """
     is_frame = isinstance(data, pd.DataFrame)
     source = store_frame(parquet_bytes(data)) if isinstance(data, pd.DataFrame) else data
+    run = None
     try:
         with Worker() as worker:  # first, so that torch loads while the table is measured
             preset = api.choose_preset(os.fspath(source), _plain(settings or {}), target)
@@ -140,6 +141,10 @@ def train(
             run = api.start_run(preset.settings, name, worker)
         _follow(run, _has_audience() if progress is None else progress)
         api.raise_if_refused(run)
+    except KeyboardInterrupt:
+        if run:
+            api.stop(run)
+        raise
     except InputError:
         if is_frame:
             discard_unused_frame(Path(source))
@@ -175,9 +180,6 @@ def _follow(run: Run, shown: bool) -> None:
                 words = progress_words(run)
                 print(f"\r{words:{width}}", end="", file=sys.stderr, flush=True)
                 width = len(words)
-    except KeyboardInterrupt:
-        api.stop(run)
-        raise
     finally:
         if shown:
             print(f"\r{'':{width}}\r", end="", file=sys.stderr, flush=True)

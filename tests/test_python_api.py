@@ -11,6 +11,7 @@ import pytest
 
 import mlplab
 from mlplab.runs.run import Run
+from mlplab.runs.workers import Worker
 from tests.support import commands
 from tests.support.runs import run_folders, trained, wait_for, wait_until
 from tests.support.tables import houses, saved, trained_on
@@ -84,5 +85,20 @@ def test_an_interrupt_stops_the_run():
         wait_for(run, lambda run: run.epochs)
         caller.send_signal(signal.SIGINT)
         assert "KeyboardInterrupt" in caller.communicate()[1]
+    wait_for(run, lambda run: run.ended)
+    assert run.status == "stopped"
+
+
+def test_an_interrupt_just_after_the_job_is_sent_stops_the_run(monkeypatch):
+    submit = Worker.submit
+
+    def interrupted(*args, **kwargs):
+        submit(*args, **kwargs)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Worker, "submit", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        mlplab.train("xor")
+    run = Run(run_folders()[0])
     wait_for(run, lambda run: run.ended)
     assert run.status == "stopped"

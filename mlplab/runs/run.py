@@ -170,8 +170,12 @@ def _require_room(folder: RunFolder) -> None:
 
 
 def _submit(folder: RunFolder, worker: workers.Worker) -> Run:
-    worker.submit("train", path=str(folder.path))
-    return Run(folder)
+    try:
+        worker.submit("train", path=str(folder.path))
+        return Run(folder)
+    except KeyboardInterrupt:  # the caller has no run to stop yet
+        folder.send(Stop())
+        raise
 
 
 def _interruption(folder: RunFolder) -> Ended:
