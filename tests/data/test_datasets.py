@@ -1,10 +1,12 @@
+import zlib
+
 import numpy as np
 import pytest
 
 from mlplab.data.dataset import load_dataset
 from mlplab.data.sources import SHAPES
 from mlplab.errors import InputError
-from mlplab.settings.schema import GENERATED_SOURCES
+from mlplab.settings.schema import GENERATED_SOURCES, DataSettings
 from tests.support.runs import configured
 
 
@@ -69,3 +71,14 @@ def test_debians_fashion_mnist_loads_with_no_network():
     assert [len(rows) for rows in (data.train, data.validation, data.test)] == [54000, 6000, 10000]
     assert np.bincount(data.validation.y) == pytest.approx([600] * 10, abs=1)
     assert data.preprocessing.inputs(data.train.x[:9000]).mean() == pytest.approx(0.286, abs=0.005)
+
+
+@pytest.mark.parametrize(("source", "order"), [("sine", "C"), ("xor", "F")])
+def test_the_checksum_covers_the_bytes_that_stored_runs_recorded(source, order):
+    """One column with its extra inputs is summed by row, and any more by column."""
+    dataset = load_dataset(DataSettings(source=source, features=["squares"], samples=200_000))
+    expected = 0
+    for rows in dataset.sets:
+        values = np.hstack([rows.x, rows.x * rows.x]).tobytes(order) + rows.y.tobytes()
+        expected = zlib.crc32(values, expected)
+    assert dataset.checksum == expected
