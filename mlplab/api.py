@@ -1,25 +1,24 @@
-"""The use cases: what the commands and the playground can do with runs, sweeps and searches.
+"""The use cases: starting, resuming, stopping and deleting runs, sweeps and searches.
 
-Both front ends call these functions and hold no rules of their own, so they refuse the same things.
+Every front end calls these functions and holds no rules of its own, so all refuse the same things.
 A refusal is an `InputError`, and changes nothing. Nothing here waits for training or loads torch:
 the caller follows what is returned, by calling its `refresh`.
 
 A function that trains takes a `Worker`. Given none, it starts one that exits when the job is done.
+What can be done with a trained model is in `mlplab.export`.
 """
 
-import io
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mlplab.data.sources import SHAPES
 from mlplab.diagnosis.reference import estimated_seconds, references
 from mlplab.errors import InputError
-from mlplab.export import formats
 from mlplab.model.tasks import TASKS, TaskName
 from mlplab.runs import searches
 from mlplab.runs.commands import Command
@@ -36,11 +35,6 @@ from mlplab.settings.recipe import TableSize, recipe
 from mlplab.settings.schema import TRAITS, DataSettings, Settings
 from mlplab.settings.sweep_plan import Plan, trials
 from mlplab.sweeps.store import Sweep, find_sweep, sweep_training
-
-if TYPE_CHECKING:
-    from mlplab.export.evaluation import Evaluation
-    from mlplab.export.importance import Importance
-    from mlplab.export.predictions import Predictions
 
 QUICK_RUN_SECONDS = 0.5  # the experiments on such a run take a few seconds at most
 TUNING_MINUTES = 5.0
@@ -238,7 +232,7 @@ def _require_dask(cluster: str) -> None:
 
 def start_diagnosis(run: Run, worker: Worker | None = None) -> Diagnosing:
     """Start a diagnosis by experiment, or return the one that is running or has answered."""
-    require_fixable(run)
+    require_diagnosable(run)
     with _given_or_new(worker) as worker:
         return searches.start_diagnosis(run, worker)
 
@@ -258,12 +252,12 @@ def is_quick_to_diagnose(run: Run) -> bool:
 
 def start_fix(run: Run, worker: Worker | None = None) -> Fix:
     """Start a fix search, or return the one that is running or has already answered."""
-    require_fixable(run)
+    require_diagnosable(run)
     with _given_or_new(worker) as worker:
         return searches.start_fix(run, worker)
 
 
-def require_fixable(run: Run) -> None:
+def require_diagnosable(run: Run) -> None:
     """Raise unless `start_diagnosis` and `start_fix` would accept the run."""
     if run.status == "running":
         raise InputError(f"Run {run.id} is still running. Wait for it, or stop it first.")
@@ -318,75 +312,6 @@ def require_tuning_minutes(minutes: float) -> None:
             f"The minutes must be above 0 and at most {MOST_TUNING_MINUTES:,} (a week),"
             f" not {minutes:g}."
         )
-
-
-# Using a trained model
-
-
-def predict(
-    folder: RunFolder, path: Path, changes: Mapping[str, Any] = {}, keep: Sequence[str] = ()
-) -> "Predictions":
-    """Predict every row of a table. `changes` are data settings that say how it is written.
-
-    `keep` names the table's columns to copy to the output.
-    """
-    from mlplab.export.predictions import predict_file  # NumPy and Arrow are slow to load
-
-    return predict_file(folder, path, change(Settings(), changes).data, keep)
-
-
-def save_predictions(predictions: "Predictions", table: Path, path: Path, force: bool) -> None:
-    """Write predictions to a CSV file, which is never the `table` that they were made for."""
-    from mlplab.export.destinations import same_file, write_outputs
-    from mlplab.views.predictions import write_predictions
-
-    if same_file(path, table):
-        raise InputError(f"{path} is the file to predict for. Choose another name.")
-    content = io.BytesIO()
-    write_predictions(predictions, content)
-    write_outputs({path: content.getvalue()}, force)
-
-
-def evaluate(run: Run, path: Path, changes: Mapping[str, Any] = {}) -> "Evaluation":
-    """Score a run's model on a labelled table. `changes` are as for `predict`."""
-    from mlplab.export.evaluation import evaluate_file
-
-    return evaluate_file(run, path, change(Settings(), changes).data)
-
-
-def importance(run: Run) -> "Importance":
-    """Measure which columns matter, by shuffling each. It reads the data, and takes seconds."""
-    from mlplab.export.importance import permutation_importance
-    from mlplab.export.model import TrainedModel, original_dataset
-
-    return permutation_importance(TrainedModel.load(run.folder), original_dataset(run, "explain"))
-
-
-def export(run: Run, format: str, path: Path, force: bool = False) -> tuple[list[Path], list[str]]:
-    """Write a run in one of `export.formats.FORMATS`. Returns the paths written, and any notes."""
-    from mlplab.export.destinations import check_destination, write_outputs
-
-    formats.require_library(format)
-    check_destination(path, folder=format == "tensorboard")
-    if format == "tensorboard":
-        from mlplab.export.metrics import write_tensorboard
-
-        if path.exists():
-            check_destination(path / run.id, folder=True)
-        write_tensorboard(run, path)
-        return [path / run.id], []
-    files, notes = formats.build(run, format, path)
-    write_outputs(files, force)
-    return list(files), notes
-
-
-def export_bytes(run: Run, format: str) -> bytes:
-    """Return the content of an export that is a single file."""
-    formats.require_library(format)
-    if format in formats.SEVERAL_FILES:
-        raise InputError(f"{format} may be several files, so -o needs a path.")
-    [content] = formats.build(run, format, Path()).files.values()
-    return content
 
 
 # Stopping and deleting

@@ -1,7 +1,7 @@
 """The public Python API: `mlplab.train` and `mlplab.load`. docs/python.md describes it.
 
-Like the commands and the playground, it calls `mlplab.api` and holds no rules of its own. Training
-runs in a worker process, so the caller's process never loads torch.
+Like the commands and the playground, it holds no rules of its own. Training runs in a worker
+process, so the caller's process never loads torch.
 """
 
 import os
@@ -24,6 +24,9 @@ from mlplab.data.tables.frames import parquet_bytes
 from mlplab.diagnosis.findings import Finding
 from mlplab.diagnosis.tested import current_findings
 from mlplab.errors import InputError, TrainingError
+from mlplab.export.evaluation import evaluate_file
+from mlplab.export.importance import permutation_importance
+from mlplab.export.predictions import predict_file
 from mlplab.runs.frames import discard_unused_frame, store_frame
 from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
@@ -83,7 +86,7 @@ class TrainedRun:
         Filled gaps and unseen categories are reported as warnings.
         """
         with _as_file(table) as path:
-            predicted = api.predict(self._run.folder, path, _plain(settings or {}))
+            predicted = predict_file(self._run.folder, path, _plain(settings or {}))
         for note in predicted.notes:
             warnings.warn(note, stacklevel=2)
         index = table.index if isinstance(table, pd.DataFrame) else None
@@ -99,14 +102,14 @@ class TrainedRun:
     ) -> dict[str, Any]:
         """Score the model on a table with the target, and return `mlplab evaluate`'s JSON."""
         with _as_file(table) as path:
-            evaluation = api.evaluate(self._run, path, _plain(settings or {}))
+            evaluation = evaluate_file(self._run, path, _plain(settings or {}))
         for note in evaluation.notes:
             warnings.warn(note, stacklevel=2)
         return evaluation_record(self._run, evaluation)
 
     def importance(self) -> pd.DataFrame:
         """Return each column's permutation `importance` and its `std`, indexed by its name."""
-        return pd.DataFrame(api.importance(self._run).columns).set_index("name")
+        return pd.DataFrame(permutation_importance(self._run).columns).set_index("name")
 
     def __repr__(self) -> str:
         parts = [heading(self._run), outcome(self._run)]

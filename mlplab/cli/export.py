@@ -1,15 +1,17 @@
-"""`predict`, `evaluate`, `importance` and `export`: using a trained model."""
+"""`predict`, `evaluate`, `importance` and `export`: using a trained model.
+
+What each needs is loaded only once it is called, since NumPy and Arrow are slow to load.
+"""
 
 import sys
 from pathlib import Path
 
 import click
 
-from mlplab import api
+from mlplab.cli.consoles import stderr
 from mlplab.cli.options import STANDARD_STREAM, force_option, json_option, run_argument, set_option
-from mlplab.cli.output import print_evaluation, print_importance, stderr
 from mlplab.cli.streams import require_open, write_bytes
-from mlplab.export.formats import FORMATS
+from mlplab.export.formats import FORMATS, export_bytes, write_export
 from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run
 from mlplab.settings.edit import parse_assignments
@@ -46,17 +48,18 @@ def predict(
 
     --set says how FILE is written, where that is in doubt, as in data.dates=day-first.
     """
-    from mlplab.views.predictions import write_predictions  # Arrow is slow to load
+    from mlplab.export.predictions import predict_file
+    from mlplab.views.predictions import save_predictions, write_predictions
 
     if output == STANDARD_STREAM:
         require_open("stdout")
     table = _input(file)
-    predictions = api.predict(find_run(reference), table, parse_assignments(assignments), keep)
+    predictions = predict_file(find_run(reference), table, parse_assignments(assignments), keep)
     _print_notes(predictions.notes)
     if output == STANDARD_STREAM:
         write_predictions(predictions, sys.stdout.buffer)
     else:
-        api.save_predictions(predictions, table, output, force)
+        save_predictions(predictions, table, output, force)
         stderr.print(plain(f"Wrote {output}"), soft_wrap=True)
 
 
@@ -70,8 +73,11 @@ def evaluate(reference: str, file: Path, assignments: tuple[str, ...], as_json: 
 
     FILE and --set are as for predict.
     """
+    from mlplab.cli.output import print_evaluation
+    from mlplab.export.evaluation import evaluate_file
+
     run = Run(find_run(reference))
-    evaluation = api.evaluate(run, _input(file), parse_assignments(assignments))
+    evaluation = evaluate_file(run, _input(file), parse_assignments(assignments))
     _print_notes(evaluation.notes)
     print_evaluation(run, evaluation, as_json)
 
@@ -84,8 +90,11 @@ def importance(reference: str, as_json: bool) -> None:
 
     A column's importance is the fall in the score when it is shuffled.
     """
+    from mlplab.cli.output import print_importance
+    from mlplab.export.importance import permutation_importance
+
     run = Run(find_run(reference))
-    print_importance(run, api.importance(run), as_json)
+    print_importance(run, permutation_importance(run), as_json)
 
 
 @click.command()
@@ -103,9 +112,9 @@ def export(reference: str, format: str, output: Path, force: bool) -> None:
     """Write a run as a PyTorch script, weights, curves or a preset."""
     run = Run(find_run(reference))
     if output == STANDARD_STREAM:
-        write_bytes(api.export_bytes(run, format))
+        write_bytes(export_bytes(run, format))
         return
-    paths, notes = api.export(run, format, output, force)
+    paths, notes = write_export(run, format, output, force)
     _print_notes(notes)
     for path in paths:
         stderr.print(plain(f"Wrote {path}"), soft_wrap=True)

@@ -11,7 +11,7 @@ from rich.console import RenderableType
 from rich.live import Live
 
 from mlplab import api
-from mlplab.cli.output import stderr, stdout
+from mlplab.cli.consoles import stderr, stdout
 from mlplab.errors import InputError
 from mlplab.runs.host import logout_warning
 from mlplab.runs.run import Run

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import click
 
+from mlplab.cli.consoles import stderr, stdout
 from mlplab.cli.exit_codes import BAD_INPUT
 from mlplab.cli.options import json_option, run_argument
-from mlplab.cli.output import print_json, print_run, print_sweep, print_table, stderr, stdout
+from mlplab.cli.output import print_json, print_run, print_sweep, print_table
 from mlplab.errors import InputError
 from mlplab.runs.lookup import find_run, names_a_sweep
 from mlplab.runs.run import Run

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from mlplab.cli.consoles import stderr, stdout
 from mlplab.diagnosis.tested import current_findings
 from mlplab.formatting import counted
 from mlplab.runs.run import Run
@@ -34,9 +34,6 @@ from mlplab.views.text import one_line, plain, simple_table
 if TYPE_CHECKING:
     from mlplab.export.evaluation import Evaluation
     from mlplab.export.importance import Importance
-
-stdout = Console(highlight=False, markup=False, emoji=False)
-stderr = Console(highlight=False, markup=False, emoji=False, stderr=True)
 
 _CHART_HEIGHT = 14
 _WIDEST = 120

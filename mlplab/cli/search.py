@@ -8,10 +8,11 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from mlplab import api
+from mlplab.cli.consoles import stderr, stdout
 from mlplab.cli.exit_codes import FAILED, exit_code
 from mlplab.cli.follow import watch
 from mlplab.cli.options import chosen_preset, json_option, run_argument, set_option, target_option
-from mlplab.cli.output import print_json, print_run, print_table, print_text, stderr, stdout
+from mlplab.cli.output import print_json, print_run, print_table, print_text
 from mlplab.errors import InputError
 from mlplab.runs.lookup import find_run
 from mlplab.runs.run import Run

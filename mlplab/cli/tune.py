@@ -8,10 +8,11 @@ import click
 from rich.text import Text
 
 from mlplab import api
+from mlplab.cli.consoles import stderr
 from mlplab.cli.exit_codes import exit_code
 from mlplab.cli.follow import warn_of_logout, watch
 from mlplab.cli.options import chosen_preset, json_option, set_option, target_option
-from mlplab.cli.output import print_json, print_run, print_table, print_text, stderr
+from mlplab.cli.output import print_json, print_run, print_table, print_text
 from mlplab.cli.sweep import cluster_option
 from mlplab.errors import InputError
 from mlplab.runs.searches import Tuning, kept_run

@@ -1,7 +1,8 @@
 """A trained model's metrics on a labelled file."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,8 @@ from mlplab.export.model import TrainedModel
 from mlplab.runs.events import Confusion, Metrics, Residuals, TableReading
 from mlplab.runs.metrics import measure
 from mlplab.runs.run import Run
-from mlplab.settings.schema import DataSettings
+from mlplab.settings.edit import change
+from mlplab.settings.schema import Settings
 
 
 class Evaluation(NamedTuple):
@@ -28,8 +30,9 @@ class Evaluation(NamedTuple):
     notes: list[str]
 
 
-def evaluate_file(run: Run, path: Path, given: DataSettings) -> Evaluation:
-    """Score what `predict` would give for a file. `given` says how the file is written."""
+def evaluate_file(run: Run, path: Path, changes: Mapping[str, Any] = {}) -> Evaluation:
+    """Score what `predict` would give for a file. `changes` are as for `predict_file`."""
+    given = change(Settings(), changes).data
     model = TrainedModel.load(run.folder)
     if not run.started:
         raise InputError(f"Run {run.id} is damaged: its log does not say what it trained on.")

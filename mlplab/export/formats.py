@@ -8,7 +8,7 @@ from mlplab.errors import InputError
 from mlplab.runs.run import Run
 
 FORMATS = ("script", "safetensors", "onnx", "csv", "tensorboard", "preset")
-SEVERAL_FILES = ("script", "tensorboard")
+_SEVERAL_FILES = ("script", "tensorboard")
 _EXTRAS = ("onnx", "tensorboard")
 
 
@@ -19,7 +19,36 @@ class Export(NamedTuple):
     notes: list[str]
 
 
-def require_library(format: str) -> None:
+def write_export(
+    run: Run, format: str, path: Path, force: bool = False
+) -> tuple[list[Path], list[str]]:
+    """Write a run in one of `FORMATS`, and return the paths written, with any notes."""
+    from mlplab.export.destinations import check_destination, write_outputs  # it loads NumPy
+
+    _require_library(format)
+    check_destination(path, folder=format == "tensorboard")
+    if format == "tensorboard":
+        from mlplab.export.metrics import write_tensorboard
+
+        if path.exists():
+            check_destination(path / run.id, folder=True)
+        write_tensorboard(run, path)
+        return [path / run.id], []
+    files, notes = _build(run, format, path)
+    write_outputs(files, force)
+    return list(files), notes
+
+
+def export_bytes(run: Run, format: str) -> bytes:
+    """Return the content of an export that is a single file."""
+    _require_library(format)
+    if format in _SEVERAL_FILES:
+        raise InputError(f"{format} may be several files, so -o needs a path.")
+    [content] = _build(run, format, Path()).files.values()
+    return content
+
+
+def _require_library(format: str) -> None:
     """Raise if the format needs an optional dependency that is not installed."""
     if format in _EXTRAS and not find_spec(format):
         raise InputError(
@@ -27,7 +56,7 @@ def require_library(format: str) -> None:
         )
 
 
-def build(run: Run, format: str, path: Path) -> Export:
+def _build(run: Run, format: str, path: Path) -> Export:
     """Return an export to `path` without writing it, in any format but tensorboard."""
     if format == "csv":
         from mlplab.export.metrics import metrics_csv

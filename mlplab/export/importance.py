@@ -11,11 +11,12 @@ from mlplab.data.preprocessing import Preprocessing
 from mlplab.data.rows import Array
 from mlplab.data.steps import Bins, Cycles, GapFlags
 from mlplab.errors import InputError
-from mlplab.export.model import TrainedModel
+from mlplab.export.model import TrainedModel, original_dataset
 from mlplab.model import inference
 from mlplab.model.architecture import LayerSpec
 from mlplab.model.tasks import TASKS
 from mlplab.runs.metrics import r2, ranking_metrics
+from mlplab.runs.run import Run
 
 _MULTIPLICATIONS = 5e10  # in all, which is a few seconds: more columns get fewer rows
 _MOST_ROWS, _FEWEST_ROWS, _MOST_VALUES = 10_000, 200, 20_000_000
@@ -42,8 +43,9 @@ class Importance(NamedTuple):
     columns: list[ColumnImportance]
 
 
-def permutation_importance(model: TrainedModel, dataset: Dataset) -> Importance:
+def permutation_importance(run: Run) -> Importance:
     """Measure each column on validation rows, each through the network of its own fold."""
+    model, dataset = TrainedModel.load(run.folder), original_dataset(run, "explain")
     data, rng, named = dataset.summary, np.random.default_rng(0), _named_columns(dataset)
     repeats = _REPEATS if len(named) <= _WIDE_COLUMNS else _WIDE_REPEATS
     chosen = _sample(model, dataset, len(named) * repeats, rng)

@@ -1,9 +1,9 @@
 """A trained model's predictions for the rows of a file."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlplab.data.rows import Array
 from mlplab.data.tables.cells import Cells, Table, quoted
@@ -12,7 +12,8 @@ from mlplab.errors import InputError, did_you_mean
 from mlplab.export.model import TrainedModel
 from mlplab.model.threshold import decide
 from mlplab.runs.folder import RunFolder
-from mlplab.settings.schema import DataSettings
+from mlplab.settings.edit import change
+from mlplab.settings.schema import Settings
 
 _DIGITS = 6  # a float32 holds no more
 
@@ -28,9 +29,13 @@ class Predictions(NamedTuple):
 
 
 def predict_file(
-    folder: RunFolder, path: Path, given: DataSettings, keep: Sequence[str] = ()
+    folder: RunFolder, path: Path, changes: Mapping[str, Any] = {}, keep: Sequence[str] = ()
 ) -> Predictions:
-    """Predict with a run's model. `given` is what the user says about how the file is written."""
+    """Predict every row of a table. `changes` are data settings that say how it is written.
+
+    `keep` names the table's columns to copy to the output.
+    """
+    given = change(Settings(), changes).data
     model = TrainedModel.load(folder)
     preprocessing, classes = model.preprocessing, model.preprocessing.classes
     table, data = read_new_table(path, preprocessing, model.settings.data, given, labelled=False)

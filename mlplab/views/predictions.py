@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -10,8 +11,19 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mlplab.data.tables.cells import Cells, is_text
+from mlplab.errors import InputError
+from mlplab.export.destinations import same_file, write_outputs
 from mlplab.export.predictions import Predictions, output_names
 from mlplab.views.text import printable
+
+
+def save_predictions(predictions: Predictions, table: Path, path: Path, force: bool) -> None:
+    """Write predictions to a CSV file, which is never the `table` that they were made for."""
+    if same_file(path, table):
+        raise InputError(f"{path} is the file to predict for. Choose another name.")
+    content = io.BytesIO()
+    write_predictions(predictions, content)
+    write_outputs({path: content.getvalue()}, force)
 
 
 def write_predictions(predictions: Predictions, out: BinaryIO) -> None:

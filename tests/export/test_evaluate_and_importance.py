@@ -5,8 +5,9 @@ import pytest
 import safetensors.torch
 
 import mlplab as library
-from mlplab import api
 from mlplab.export import importance
+from mlplab.export.evaluation import evaluate_file
+from mlplab.export.importance import permutation_importance
 from mlplab.export.model import TrainedModel
 from mlplab.runs.events import Ended
 from mlplab.runs.folder import RunFolder
@@ -124,16 +125,16 @@ def test_importance_is_by_original_column_and_refuses_a_changed_table(tmp_path):
 def test_the_incremental_predictor_agrees_with_predicting_afresh(tmp_path, monkeypatch):
     path = saved(houses(), tmp_path / "houses.csv")
     run = trained_on(path, "price", f"{SMALL} data.bins=4 model.batch_norm=true")
-    quick = api.importance(run).columns
+    quick = permutation_importance(run).columns
     monkeypatch.setattr(importance._IncrementalPredictor, "suits", lambda model: False)
-    afresh = {column.name: column.importance for column in api.importance(run).columns}
+    afresh = {column.name: column.importance for column in permutation_importance(run).columns}
     assert {column.name: column.importance for column in quick} == pytest.approx(afresh, abs=1e-5)
 
 
 def test_importance_uses_auc_for_a_rare_class_and_keeps_its_rows(tmp_path, monkeypatch):
     run = trained_on(saved(rare_table(), tmp_path / "rare.csv"), "y", SMALL)
     monkeypatch.setattr(importance, "_MULTIPLICATIONS", 1)
-    measured = api.importance(run)
+    measured = permutation_importance(run)
     assert (measured.metric, measured.rows, measured.columns[0].name) == ("auc", 200, "a")
     assert measured.columns[0].importance > 0.25
 
@@ -141,7 +142,7 @@ def test_importance_uses_auc_for_a_rare_class_and_keeps_its_rows(tmp_path, monke
 @pytest.mark.fashion
 def test_images_are_shuffled_by_region():
     run = trained("data.source=fashion-mnist data.train_size=500 model.hidden=8 train.epochs=1")
-    names = [column.name for column in api.importance(run).columns]
+    names = [column.name for column in permutation_importance(run).columns]
     assert len(names) == 16
     assert "rows 8–14, columns 22–28" in names
 
@@ -154,7 +155,7 @@ def test_evaluate_counts_copies_and_subjects_as_one(tmp_path):
     grouped = trained_on(path, "y", f"{SMALL} data.split=group data.split_by=who")
 
     def metrics(run, rows):
-        return api.evaluate(run, saved(rows, tmp_path / "new.csv")).metrics
+        return evaluate_file(run, saved(rows, tmp_path / "new.csv")).metrics
 
     once, thrice = metrics(random, table), metrics(random, pd.concat([table] * 3))
     assert thrice.interval == pytest.approx(once.interval, abs=0.002)

@@ -1,6 +1,7 @@
 """A table of the user's own: its columns, its recipe and its importance."""
 
 from mlplab import api
+from mlplab.export.importance import permutation_importance
 from mlplab.settings.edit import change, differences
 from tests.support.playground import playground
 from tests.support.runs import run_folders
@@ -38,7 +39,7 @@ async def test_from_a_file_to_a_confusion_matrix(tmp_path, monkeypatch):
 
         assert not player.app.workers  # importance is not measured until it is shown
         await player.press("f3")
-        first = api.importance(player.run).columns[0]
+        first = permutation_importance(player.run).columns[0]
         await player.sees(f"{first.importance:.3f} ± {first.std:.3f}")
         assert first.name == "area" and "[/x] tax" in player.text
 

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from mlplab import api
-from mlplab.export.formats import FORMATS
+from mlplab.export.formats import FORMATS, write_export
 from mlplab.runs.run import Run
 from mlplab.tui.common.picker import Picker
 from mlplab.tui.history.write_file import WriteFile
@@ -27,7 +26,7 @@ def export_dialog(run: Run, format: str) -> WriteFile:
     """Return a dialog that exports a run to a file that the user names."""
 
     def write(path: Path) -> list[str]:
-        paths, notes = api.export(Run(run.folder), format, path)  # a copy, for another thread
+        paths, notes = write_export(Run(run.folder), format, path)  # a copy, for another thread
         return [f"Wrote {', '.join(map(str, paths))}.", *notes]
 
     return WriteFile(f"Export as {format}", f"run-{run.id}{_FORMATS[format][0]}", write)
@@ -37,8 +36,11 @@ def predict_dialog(run: Run, table: Path) -> WriteFile:
     """Return a dialog that writes a run's predictions for a table to a file that the user names."""
 
     def write(path: Path) -> list[str]:
-        predictions = api.predict(run.folder, table)
-        api.save_predictions(predictions, table, path, force=False)
+        from mlplab.export.predictions import predict_file  # Arrow is slow to load
+        from mlplab.views.predictions import save_predictions
+
+        predictions = predict_file(run.folder, table)
+        save_predictions(predictions, table, path, force=False)
         return [f"Wrote {path}.", *predictions.notes]
 
     return WriteFile(f"Predictions for {table.name}", f"{table.stem}-predictions.csv", write)

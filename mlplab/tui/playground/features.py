@@ -98,7 +98,7 @@ class FeatureScreen(EditingScreen):
         """Return the run on show if experiments can be made on it, or else say why not."""
         with errors_shown(self):
             if not self._diagnosis_is_hidden() and (run := self._run_to_use()):
-                api.require_fixable(run)
+                api.require_diagnosable(run)
                 return run
         return None
 
