@@ -27,45 +27,56 @@ from tests.support.runs import wait_until
 from tests.support.terminal import Terminal, is_gone
 
 PATIENCE_SECONDS = 600
-LOOK_SECONDS = 0.02
+LOOK_SECONDS, IDLE_LOOK_SECONDS = 0.04, 0.25
 QUIET_SECONDS = 2.5  # without processor time, after which a student counts as idle
 FASHION = ("fashion", "--set", "train.epochs=2")
 
 
 class Student:
-    """One playground, its worker, and the times and peak memory of its run."""
+    """One playground with its worker. Times are by `time.perf_counter`."""
 
     def __init__(self, terminal: Terminal, home: Path) -> None:
         self.terminal, self.home = terminal, home
+        self.output: list[tuple[float, bytes]] = []  # with the time at which each piece came
         self.run: Run | None = None
-        self.first_curve = self.end = 0.0  # when, by `time.perf_counter`
-        self.busy_at, self._spent = time.perf_counter(), 0.0
+        self.ended_at = 0.0
+        self.busy_at, self.spent = time.perf_counter(), 0.0  # the latter in processor seconds
+        self._looked_at = 0.0
+        self._processes = [terminal.process]
 
     @property
     def processes(self) -> list[psutil.Process]:
-        return [self.terminal.process, *self.terminal.process.children()]
+        if len(self._processes) == 1:  # finding a child is slow, so it is done once
+            self._processes += self.terminal.process.children()
+        return self._processes
 
     def is_idle(self) -> bool:
-        processes = self.processes
-        spent = sum(map(cpu_seconds, processes))
-        if spent > self._spent + 0.025 or len(processes) < 2:
-            self.busy_at, self._spent = time.perf_counter(), spent
-        return time.perf_counter() > self.busy_at + QUIET_SECONDS
+        now = time.perf_counter()
+        if now > self._looked_at + IDLE_LOOK_SECONDS:
+            self._looked_at, spent = now, sum(map(cpu_seconds, self.processes))
+            if spent > self.spent + 0.025 or len(self.processes) == 1:
+                self.busy_at, self.spent = now, spent
+        return self._looked_at > self.busy_at + QUIET_SECONDS
+
+    def has_begun(self) -> bool:
+        """Catch up with the run, and say whether it has taken any steps, or has ended."""
+        if self.run is None and (header := next(self.home.glob("runs/*/run.json"), None)):
+            self.run = Run(RunFolder(header.parent), alive=True)
+        if self.run and not self.ended_at:
+            self.run.refresh(alive=True)
+            self.ended_at = time.perf_counter() if self.run.ended else 0.0
+        return bool(self.run and (self.run.progress or self.run.ended))
 
     def has_ended(self) -> bool:
-        """Follow the run. Its screen is emulated only from its first point to its first curve."""
-        if self.run is None:
-            if not (headers := list(self.home.glob("runs/*/run.json"))):
-                return False
-            self.run = Run(RunFolder(headers[0].parent), alive=True)
-        if not self.end:
-            self.run.refresh()
-            self.end = time.perf_counter() if self.run.ended else 0.0
-        if self.run.progress and not self.first_curve:
-            self.terminal.stream.feed(self.terminal.output)
-            self.terminal.output = b""
-            self.first_curve = time.perf_counter() if self.terminal.has_curve() else 0.0
-        return bool(self.end and self.first_curve)
+        return self.has_begun() and bool(self.ended_at)
+
+    def first_curve_at(self) -> float:
+        """Emulate the screen afterwards. At the time, that would take the students' cores."""
+        for arrived_at, piece in self.output:
+            self.terminal.stream.feed(piece)
+            if self.terminal.has_curve():
+                return arrived_at
+        sys.exit("A playground drew no curve.")
 
 
 @contextmanager
@@ -93,7 +104,7 @@ def wait_for_all(students: list[Student], condition: Callable[[Student], bool]) 
             sys.exit("A playground ended, or never got there.")
         for student in students:
             while fresh := student.terminal.take(0):
-                student.terminal.output += fresh
+                student.output.append((time.perf_counter(), fresh))
         time.sleep(LOOK_SECONDS)
 
 
@@ -117,21 +128,27 @@ def measure(size: int, arguments: Sequence[str]) -> None:
     with classroom(size, arguments) as students:
         wait_for_all(students, Student.is_idle)
         ready = [student.busy_at - began for student in students]
-        print(f"  ready to train, opened all at once: {spread(ready, ' s')}")
-        print_memory("before Train", students)
+        opening = [student.spent for student in students]
+        print(f"  Opened at once, until ready to train: {spread(ready, ' s')}")
+        print_memory("Before Train", students)
 
         began = time.perf_counter()
         for student in students:
             student.terminal.press("f5")
-        wait_for_all(students, lambda student: student.has_ended() or bool(student.first_curve))
-        print_memory("while training", students)
+        wait_for_all(students, Student.has_begun)
+        print_memory("While training", students)
         wait_for_all(students, Student.has_ended)
         if any(student.run and student.run.status != "finished" for student in students):
             sys.exit("A run did not finish.")
         wait_for_all(students, Student.is_idle)
-        print_memory("afterwards", students)
-        print(f"  Train to first curve: {spread([s.first_curve - began for s in students], ' s')}")
-        print(f"  Train to the end: {spread([s.end - began for s in students], ' s')}", flush=True)
+        print_memory("Afterwards", students)
+
+    training = [student.spent - before for student, before in zip(students, opening, strict=True)]
+    curves = [student.first_curve_at() - began for student in students]
+    print(f"  Train to the first curve: {spread(curves, ' s')}")
+    print(f"  Train to the end: {spread([one.ended_at - began for one in students], ' s')}")
+    print(f"  Processor time each: {spread(opening, ' s')} to open,", end=" ")
+    print(f"{spread(training, ' s')} to train, draw and diagnose", flush=True)
 
 
 def main() -> None:
