@@ -71,6 +71,8 @@ def _apply(operation: Operation, state: State, x: Array) -> Array:
     match operation:
         case LinearOp():
             weights, bias = weights_and_bias(operation, state)
+            if operation.outputs == 1:  # BLAS would round the last few rows unlike the others
+                return np.asarray((x * weights.T).sum(1, keepdims=True) + bias)
             return np.asarray(x @ weights + bias)
         case BatchNormOp():
             gain, shift, mean, variance = (state[tensor.name].ravel() for tensor in operation)
