@@ -1,8 +1,8 @@
 """Counter-based random numbers: each is a hash of a key and a counter, with no state.
 
-CUDA draws with these. A torch generator serves one network, so a stack would need a launch for
-each. A hash serves all of them in a few kernels, which a CUDA graph can hold, and gives each
-network the same numbers in any stack.
+Dropout draws with these, and on CUDA so does all else. A torch generator serves one network, so a
+stack would need a call for each. A hash serves all of them in a few kernels, which a CUDA graph can
+hold, and gives each network the same numbers in any stack.
 """
 
 import math
@@ -32,10 +32,15 @@ class Keys(NamedTuple):
         return cls(shuffle, moves, noise, dropout)
 
 
+def key_device(device: torch.device) -> torch.device:
+    """Return where to hash for a device. An Apple GPU has only some operations on 64 bits."""
+    return device if device.type == "cuda" else torch.device("cpu")
+
+
 def seed_keys(seeds: Sequence[int], hidden_layers: int, device: torch.device) -> Tensor:
     """Return a key for each seed and each use in `Keys`, [networks, uses]."""
     keys = hashed(torch.tensor(_MULTIPLIER), torch.tensor(seeds))
-    return random_bits(keys, 3 + hidden_layers).to(device)
+    return random_bits(keys, 3 + hidden_layers).to(key_device(device))
 
 
 def hashed(keys: Tensor, counters: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """How matrices lie in memory. It changes only rounding, but it can change the speed tenfold.
 
 A CPU's matrix product is quick only when each row of its result is long enough to fill the vector
-registers. Where either side would do that, the shorter is best run along memory, by 5 to 25%.
+registers. Where either side would do that, a much shorter one is best run along memory.
 """
 
 import torch
@@ -13,7 +13,7 @@ NARROW = 16  # columns under which a product is several times slower
 
 def units_by_rows(storage: Tensor, units: int, rows: int) -> Tensor:
     """View flat storage as [..., units or more, rows], in the quicker memory order."""
-    if units < WIDE or NARROW <= rows < units:
+    if units < WIDE or NARROW <= rows <= units // 2:
         return torch.unflatten(storage, -1, (-1, rows))
     return torch.unflatten(storage, -1, (rows, -1)).mT
 

@@ -154,5 +154,6 @@ def _command_line(pid: int) -> list[str]:
 
 def _environment() -> dict[str, str]:
     # An idle OpenMP thread spins for milliseconds by default, which starves the other threads
-    # whenever the playground or another run wants a core.
-    return {"GOMP_SPINCOUNT": "5000", **os.environ, "MLPLAB_HOME": str(home())}
+    # whenever the playground or another user's run wants a core. This is some tens of microseconds:
+    # any less, and a thread would fall asleep between the operations of one step.
+    return {"GOMP_SPINCOUNT": "1500", **os.environ, "MLPLAB_HOME": str(home())}

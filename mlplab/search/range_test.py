@@ -28,7 +28,7 @@ def losses_by_rate(
     rows = sizes.batch_rows(settings, data)
     chunk = StepChunk(Stack([settings], dataset, device, torch.float32), 1, rows)
     rng = torch.Generator(device).manual_seed(settings.train.seed)
-    noise = torch.Generator(device)
+    noise = torch.Generator(device).manual_seed(settings.train.seed + 1)
     steps = int(np.clip(_ROWS_PER_POINT // rows, *_STEPS_PER_POINT))
     points = round(POINTS_PER_DECADE * math.log10(HIGHEST_RATE / LOWEST_RATE)) + 1
     first = None
@@ -36,8 +36,6 @@ def losses_by_rate(
         total, rates = torch.zeros((), device=device), torch.full((1, 1), rate, device=device)
         for step in range(point * steps, (point + 1) * steps):
             chosen = torch.randint(data.train_rows, (1, rows), generator=rng, device=device)
-            # Dropout masks come from a generator's seed, so each step needs its own.
-            noise.manual_seed(settings.train.seed + 1 + step)
             chunk.load(chosen, np.array([step]), rates, [noise])
             chunk.run()
             total += chunk.results[0, 0, 0]

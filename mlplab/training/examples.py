@@ -58,7 +58,7 @@ class TrainingExamples:
 def _apply_to_pixels(step: AnyStep, pixels: Tensor) -> None:
     """Apply one of the two steps that images can have, in place."""
     if isinstance(step, SignedRoot):
-        pixels.sqrt_()
+        pixels.rsqrt_().reciprocal_()  # MKL's square root can be ten times slower
         return
     assert isinstance(step, Scale)
     if step.offset[0]:

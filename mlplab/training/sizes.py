@@ -11,7 +11,7 @@ EVALUATION_ROWS = 2048
 
 _MAX_CHUNK_STEPS = 256
 _CHUNK_VALUES = 4_000_000  # a chunk's rows and masks should stay in the processor's cache
-_CHUNK_WORK = 4_000_000_000  # multiply-adds: a few hundredths of a second, so a stop is prompt
+_CHUNK_WORK = 8_000_000_000  # multiply-adds: under a tenth of a second, so a stop is prompt
 # A card has no such cache to stay in. Its chunk is a CUDA graph, which takes longer to capture
 # the more steps it has, and many chunks are queued before their results are read.
 _CARD_CHUNK_STEPS = 64

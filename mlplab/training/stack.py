@@ -40,10 +40,10 @@ class Stack:
         # For each fold, the places in `train` that its networks learn from.
         self.fold_rows = [torch.from_numpy(fold.train).to(device) for fold in dataset.folds]
         networks = self.network_settings
-        # CUDA draws its random numbers from these keys. Other devices use torch's generators.
-        self.seeds, self.keys = [settings.train.seed for settings in networks], None
-        if device.type == "cuda":
-            self.keys = seed_keys(self.seeds, len(shared.model.hidden), device)
+        self.seeds = [settings.train.seed for settings in networks]
+        self.keys = seed_keys(self.seeds, len(shared.model.hidden), device)
+        # Other devices shuffle and augment with torch's generators, one for each network.
+        self.on_cuda = device.type == "cuda"
         self.network = Network(
             shared.model, data.inputs, data.outputs, len(networks), device, dtype
         )

@@ -96,21 +96,18 @@ class StepChunk:
     def load(
         self, chosen: Tensor, steps: Array, rates: Array | Tensor, generators: Sequence[Generator]
     ) -> None:
-        """Set all that differs from one chunk to the next, and draw its random numbers.
+        """Set all that differs from one chunk to the next.
 
         `chosen` is the indices of the training rows, [networks, steps × rows]. `steps` is the
-        consecutive step numbers from 0. `rates` is [steps, networks]. Each network has one
-        generator, unless the stack has keys. Given tensors on a card, this does not wait for it.
+        consecutive step numbers from 0. `rates` is [steps, networks]. Except on CUDA, each
+        network has a generator to augment with. Given tensors on a card, this does not wait for it.
         """
         self.chosen.copy_(chosen)
         torch.arange(int(steps[0]), int(steps[-1]) + 1, out=self.indices)
         self.rates.copy_(torch.as_tensor(rates, dtype=self.rates.dtype)[:, :, None])
-        if self.stack.keys is not None:
-            return  # `fetch` draws from them
-        for member, generator in enumerate(generators):
-            self.augmentation.draw(member, generator)
-            for masks in self.masks.values():
-                masks.draw(member, generator)
+        if not self.stack.on_cuda:
+            for member, generator in enumerate(generators):
+                self.augmentation.draw(member, generator)
 
     def run(self) -> None:
         """Fetch the batches, and take all the steps."""
@@ -128,13 +125,13 @@ class StepChunk:
         torch.index_select(train.labels, 0, chosen, out=self.labels.view(-1))
         self.stack.loss.prepare(self.labels, self.targets, self.row_weights)
 
-        keys = None
-        if self.stack.keys is not None and (self.masks or self.stack.members[0].data.augment):
-            keys = Keys.split(hashed(self.stack.keys, self.indices))
-            self.augmentation.draw_all(keys)
-        self.augmentation.apply()
-        for layer, masks in self.masks.items():
-            masks.apply(keys.dropout[layer] if keys else None)
+        if self.masks or self.stack.members[0].data.augment:
+            keys = Keys.split(hashed(self.stack.keys, self.indices.to(self.stack.keys.device)))
+            if self.stack.on_cuda:
+                self.augmentation.draw_all(keys)
+            self.augmentation.apply()
+            for layer, masks in self.masks.items():
+                masks.draw(keys.dropout[layer])
 
     def train(self, part: slice) -> None:
         """Take some of the fetched steps, and write their losses and metrics to `results`."""

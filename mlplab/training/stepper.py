@@ -52,11 +52,11 @@ class Stepper:
         self.halvings = [0] * len(stack.members)  # of each rate, by the plateau schedule
         device, networks = stack.network.device, stack.network.networks
         self._full_size, self._queue_steps = sizes.chunk_steps(stack.members[0], stack.data), 1
-        if device.type == "cuda":
+        if stack.on_cuda:
             work = stack.members[0], stack.data, len(stack.members)
             self._full_size = sizes.card_chunk_steps(*work)
             self._queue_steps = sizes.card_queue_steps(*work)
-        self._generators = [torch.Generator(device) for _ in stack.seeds if stack.keys is None]
+        self._generators = [torch.Generator(device) for _ in stack.seeds if not stack.on_cuda]
         # A whole epoch's rows and rates stay on the device, so no chunk waits for a copy.
         self._orders = torch.empty(networks, self.rows, dtype=torch.long, device=device)
         self._device_rates = torch.empty(self.steps_per_epoch, networks, device=device)
@@ -143,9 +143,9 @@ class Stepper:
         steps = np.arange(first, first + len(chunk.steps))
         chosen = self._orders.narrow(1, within * self.batch, len(steps) * chunk.rows)
         rates = self._device_rates.narrow(0, within, len(steps))
-        is_random = chunk.masks or self.stack.members[0].data.augment
         # The label is hashed into the seed, so changing it would change every run's numbers.
-        chunk.load(chosen, steps, rates, self._seeded(b"block", first) if is_random else [])
+        generators = self._seeded(b"block", first) if self.stack.members[0].data.augment else []
+        chunk.load(chosen, steps, rates, generators)
         chunk.ends_epoch = within + len(steps) == self.steps_per_epoch
         self._loaded = first
 
@@ -163,7 +163,7 @@ class Stepper:
     def _shuffle(self, epoch: int) -> None:
         """Draw each network's order of rows. All are cut to one length."""
         stack, self._shuffled_for = self.stack, epoch
-        if stack.keys is None:
+        if not stack.on_cuda:
             generators = self._seeded(b"order", epoch)
             for generator, order, rows in zip(generators, self._orders, cycle(stack.fold_rows)):
                 shuffled = torch.randperm(len(rows), generator=generator, device=rows.device)
@@ -188,7 +188,7 @@ class Stepper:
         key = chunk, chunk.ends_epoch
         if key not in self._runners:
             # A group would have to capture, and fall back, in lockstep. It takes plain steps.
-            replay = self.stack.network.device.type == "cuda" and self.stack.group.world_size == 1
+            replay = self.stack.on_cuda and self.stack.group.world_size == 1
             self._runners[key] = checked_replay(chunk, self.notify) if replay else chunk.run
         return self._runners[key]
 

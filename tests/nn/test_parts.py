@@ -77,6 +77,9 @@ def test_dropout_meets_its_rate_keeps_the_mean_and_is_fresh_each_step(rate):
     assert masks.mean().item() == pytest.approx(1, abs=0.02)
     between_steps = torch.corrcoef(masks.flatten(1)).fill_diagonal_(0)
     assert between_steps.abs().mean() < masks[0].numel() ** -0.5  # as for independent draws
+    for lines in (masks.permute(1, 0, 2).flatten(1), masks.permute(2, 0, 1).flatten(1)):
+        between_units_or_examples = torch.corrcoef(lines).fill_diagonal_(0)
+        assert between_units_or_examples.abs().mean() < lines.shape[1] ** -0.5
     assert not torch.equal(masks, chunk.masks[1].values[0])
     assert not torch.equal(masks.clone(), next(one_epoch(stepper))[0].masks[0].values[0])
 

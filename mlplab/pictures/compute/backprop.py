@@ -13,6 +13,7 @@ from torch import Tensor
 from mlplab.data.rows import Rows
 from mlplab.formatting import figure
 from mlplab.model.architecture import INPUT_SCALE
+from mlplab.nn.counter_random import Keys, seed_keys
 from mlplab.nn.dropout import masks_by_layer
 from mlplab.nn.layers import (
     Activate,
@@ -182,9 +183,10 @@ def dropout_masks(
 ) -> dict[int, Tensor]:
     """Return each layer's mask as training draws them, or in evaluation mode masks of ones."""
     masks = masks_by_layer(network, [settings.model], steps=1, rows=rows)
-    for mask in masks.values():
-        mask.draw(0, torch.Generator().manual_seed(example.mask * 2**32 + example.number))
-        mask.apply()
+    seed = example.mask * 2**32 + example.number
+    keys = Keys.split(seed_keys([seed], len(settings.model.hidden), network.device)[:, :, None])
+    for layer, mask in masks.items():
+        mask.draw(keys.dropout[layer])
         if not example.training:
             mask.values.fill_(1)
     return {layer: mask.of_step(0) for layer, mask in masks.items()}
