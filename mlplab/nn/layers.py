@@ -7,6 +7,7 @@ the way, which is most of the speed.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import torch
@@ -169,6 +170,12 @@ class BatchNorm:
     centred: Tensor  # shaped like x, in full precision; it may be x.value itself
     product: Tensor  # likewise, and needed only within one call
 
+    def __post_init__(self) -> None:
+        # As tensors, since torch takes longer to convert a number than to do a small operation.
+        constant, rows = partial(self.product.new_full, ()), self.batch_rows
+        self._rows, self._epsilon = constant(rows), constant(BATCH_NORM_EPSILON)
+        self._to_unbiased = constant(rows / (rows - 1))
+
     def forward(self) -> None:
         x, rows, (mean, variance) = self.x.value, self.batch_rows, self.running
         if rows:
@@ -178,9 +185,9 @@ class BatchNorm:
             squares = torch.mul(centred, centred, out=self.product)
             variance = self._mean(squares.sum(2, keepdim=True))
             self.running.mean.lerp_(mean, BATCH_NORM_MOMENTUM)
-            self.running.variance.lerp_(variance * (rows / (rows - 1)), BATCH_NORM_MOMENTUM)
+            self.running.variance.lerp_(variance * self._to_unbiased, BATCH_NORM_MOMENTUM)
         self.mean = mean
-        self.inverse_std = (variance + BATCH_NORM_EPSILON).rsqrt_()
+        self.inverse_std = (variance + self._epsilon).rsqrt_()
         self.scale = self.inverse_std * self.gain.value
         torch.mul(centred, self.scale, out=self.y.value).add_(self.shift.value)
 
@@ -198,7 +205,7 @@ class BatchNorm:
 
     def _mean(self, sums: Tensor) -> Tensor:
         """Turn this process's sums over its rows into means over the whole batch."""
-        return self.group.all_reduce(sums).div_(self.batch_rows)
+        return self.group.all_reduce(sums).div_(self._rows)
 
 
 @dataclass
