@@ -124,7 +124,8 @@ class Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] in _TRAINING_COMMANDS and set(args).isdisjoint(_HELP_OPTIONS):
+        trains = args[0] in _TRAINING_COMMANDS and set(args).isdisjoint(_HELP_OPTIONS)
+        if trains and not ctx.resilient_parsing:  # which is shell completion
             from mlplab.runs.workers import Worker
 
             # First of all, so that torch loads while the command loads and reads its input.

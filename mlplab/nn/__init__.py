@@ -14,6 +14,6 @@ Read in this order:
 3. `losses`: each loss beside its gradient.
 4. `optimizers` and `schedules`: the update rules and the learning rate.
 
-`layout` and `products` only make these quick, and can be left for later.
+`layout`, `products`, `dropout` and `counter_random` make these quick, and can be left for later.
 Then `mlplab.training` puts them together into a step, an epoch and a run.
 """

@@ -1,8 +1,8 @@
 """Counter-based random numbers: each is a hash of a key and a counter, with no state.
 
-Dropout draws with these, and on CUDA so does all else. A torch generator serves one network, so a
-stack would need a call for each. A hash serves all of them in a few kernels, which a CUDA graph can
-hold, and gives each network the same numbers in any stack.
+Dropout draws with these, and on CUDA so do shuffling and augmentation. A torch generator serves one
+network, so a stack would need a call for each. A hash serves all of them in a few kernels, which a
+CUDA graph can hold, and gives each network the same numbers in any stack.
 """
 
 import math

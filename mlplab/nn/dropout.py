@@ -26,21 +26,24 @@ class DropoutMasks:
         device, units = network.device, network.hidden_layers[layer].width
         flat = torch.empty(len(rates), steps, units * rows, dtype=network.dtype, device=device)
         self.values = units_by_rows(flat, units, rows)
-        self._matrices = self.values if self.values.is_contiguous() else self.values.mT
-        self._levels = torch.empty(
-            self._matrices.shape, dtype=torch.int16, device=key_device(device)
-        )
+        levels = torch.empty(flat.shape, dtype=torch.int16, device=key_device(device))
+        self._levels = units_by_rows(levels, units, rows)
         dropped = torch.tensor(rates).mul(_LEVELS).floor().clamp(max=_LEVELS - 1).view(-1, 1, 1, 1)
         self._threshold = (dropped - _LEVELS // 2).to(key_device(device), torch.int16)
         self._scale = (_LEVELS / (_LEVELS - dropped)).to(device, network.dtype)
 
     def draw(self, keys: Tensor) -> None:
-        """Set the masks from `keys`, [networks, steps]: 0 if dropped, or else 1 / (1 − rate)."""
-        height, width = self._levels.shape[2:]
+        """Set the masks from `keys`, [networks, steps]."""
+        matrices = self._levels if self._levels.is_contiguous() else self._levels.mT
+        height, width = matrices.shape[2:]
         drawn = random_int16(keys, height + 2 * width)[:, :, None]
         x, a, b = drawn.split([height, width, width], dim=3)
-        torch.addcmul(b, a | 1, x.mT, out=self._levels)
-        self._matrices.copy_(self._levels.ge_(self._threshold)).mul_(self._scale)
+        torch.addcmul(b, a | 1, x.mT, out=matrices)
+        self.set_from(self._levels)
+
+    def set_from(self, levels: Tensor) -> None:
+        """Turn levels, which are overwritten, into masks: 0 if dropped, or else 1 / (1 − rate)."""
+        self.values.copy_(levels.ge_(self._threshold)).mul_(self._scale)
 
     def of_step(self, step: int) -> Tensor:
         """Return one step's mask, [networks, units, rows]."""

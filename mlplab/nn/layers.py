@@ -2,8 +2,8 @@
 
 A layer is wired once to the signal it reads, `x`, and the one it writes, `y`. `forward` fills
 y.value from x.value; `backward` fills x.grad, and its own weights' gradients, from y.grad,
-which may be the same tensor as x.grad. Almost nothing is allocated, and no shape is worked out on
-the way, which is most of the speed.
+which may be the same tensor as x.grad. Around a ReLU, y.value may likewise be x.value. Almost
+nothing is allocated, and no shape is worked out on the way, which is most of the speed.
 """
 
 from dataclasses import dataclass

@@ -23,6 +23,8 @@ _ONEDNN_WORK = 1_000_000  # multiply-adds for each thread, from which oneDNN rep
 _ONEDNN_MEMBER_WORK = 25_000  # and for each network of a stack
 _SEPARATE_WORK = 20_000_000  # from here on, one network's product keeps all the threads busy
 
+_thread = threading.local()
+
 
 def product(left: Tensor, right: Tensor, out: Tensor) -> Call:
     """Return a call that sets out = left @ right. Each is one matrix for each network."""
@@ -46,11 +48,19 @@ def use_onednn(networks: int, *sides: int) -> bool:
         networks * work >= _ONEDNN_WORK * torch.get_num_threads()
         and work >= _ONEDNN_MEMBER_WORK
         and min(sides) >= (2 if networks == 1 else NARROW)
-        # Threads share the setting in `_in_onednn`. If two changed it, their timing would matter.
-        and threading.current_thread() is threading.main_thread()
+        and getattr(_thread, "trains", threading.current_thread() is threading.main_thread())
         and onednn_is_quicker()
         and onednn_is_exact()
     )
+
+
+def mark_training_thread() -> None:
+    """Let this thread use oneDNN as the main thread does, which must not train meanwhile.
+
+    All threads share the setting in `_in_onednn`. If two changed it, their timing would decide
+    which library rounds a product.
+    """
+    _thread.trains = True
 
 
 def _without_copies(left: Tensor, right: Tensor, out: Tensor) -> Call:

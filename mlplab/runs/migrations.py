@@ -1,6 +1,7 @@
-"""Migrations: the one place that knows how earlier releases stored a run.
+"""Migrations: how earlier releases stored a run.
 
-Stored files are never rewritten. Each is brought up to date as it is read.
+Stored files are never rewritten. Each is brought up to date as it is read. The random numbers of
+format 1 need torch, so they are in `mlplab.training.format_1`.
 """
 
 from pathlib import Path

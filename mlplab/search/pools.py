@@ -12,6 +12,7 @@ from concurrent.futures import (
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
+from mlplab.nn.products import mark_training_thread
 from mlplab.runs.commands import Stop
 from mlplab.runs.folder import RunFolder
 from mlplab.search.local import KILLED, choose_places, configure_child
@@ -80,7 +81,7 @@ class LocalPool:
             if self._slots:
                 executor = ProcessPoolExecutor(1, context, initializer=configure_child)
             else:
-                executor = ThreadPoolExecutor(1)
+                executor = ThreadPoolExecutor(1, initializer=mark_training_thread)
             loaded = executor.submit(configure_process)
             self._slots.append(_Slot(executor, place._replace(cpu_fallback=True), loaded))
         self._slots[0].loaded.result()

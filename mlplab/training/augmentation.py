@@ -8,6 +8,9 @@ from torch import Generator, Tensor
 from mlplab.data.pixels import NOISE_SHARE, pixel_moves
 from mlplab.nn.counter_random import Keys, random_bits, random_normal
 from mlplab.runs.events import DataSummary
+from mlplab.training.examples import TrainingExamples
+
+_NOISE_SAMPLE_ROWS = 1000
 
 
 def by_step(values: Tensor, batches: Tensor) -> Tensor:
@@ -20,7 +23,7 @@ class Augmentation:
     """Data augmentation of `rows`, [steps, networks, rows, inputs + 1], in place."""
 
     def __init__(
-        self, kinds: Sequence[str], data: DataSummary, sample: Tensor, rows: Tensor
+        self, kinds: Sequence[str], data: DataSummary, train: TrainingExamples, rows: Tensor
     ) -> None:
         self.rows = rows
         self.moves = self.noise = None
@@ -33,6 +36,7 @@ class Augmentation:
             self.originals = torch.empty_like(rows)
         if "noise" in kinds:
             self.noise = rows.new_zeros(networks, steps * batch, width)
+            sample = train.head(_NOISE_SAMPLE_ROWS)
             self.noise_size = NOISE_SHARE * sample.std(0, correction=0)  # 0 for the ones column
 
     def draw(self, member: int, generator: Generator) -> None:

@@ -12,7 +12,7 @@ _BLOWUP_LOSSES = 6
 
 
 class EpochMetrics:
-    """Collects one epoch's `StepResults`, and turns them into events for each network."""
+    """Collects one epoch's `StepResults`, and turns them into events for each member."""
 
     def __init__(self, stack: Stack, epoch: int) -> None:
         self.stack, self.epoch = stack, epoch
@@ -20,13 +20,13 @@ class EpochMetrics:
         self._reported = 0
 
     def progress(self) -> list[Progress]:
-        """Return each network's mean loss and score over the batches since the last call."""
+        """Return each member's mean loss and score over the batches since the last call."""
         recent, self._reported = self.results[self._reported :], len(self.results)
         step = recent[-1].first_step + len(recent[-1].losses)
         return [Progress(step=step, loss=loss, score=mean) for loss, mean in self._means(recent)]
 
     def summaries(self, validation: list[Score], seconds: float) -> list[Epoch]:
-        """Return each network's record of the whole epoch."""
+        """Return each member's record of the whole epoch."""
         # A short last batch is noisier for that reason alone, so it is left out of the deviation.
         batch = self.results[0].rows[0]
         losses = np.concatenate([part.losses[part.rows == batch] for part in self.results])
@@ -49,16 +49,16 @@ class EpochMetrics:
             )
         ]
 
-    def blowup(self, network: int, *later_losses: float) -> Blowup:
+    def blowup(self, member: int, *later_losses: float) -> Blowup:
         """Return the losses up to the first that is not finite, which may be a later one."""
-        batches = np.concatenate([part.losses[:, network] for part in self.results])
+        batches = np.concatenate([part.losses[:, member] for part in self.results])
         losses = np.concatenate([batches, later_losses])
         count = int(np.isfinite(losses).argmin()) + 1
         step = self.results[0].first_step + min(count, len(batches))
         return Blowup(epoch=self.epoch, step=step, losses=losses[:count][-_BLOWUP_LOSSES:].tolist())
 
     def _means(self, parts: list[StepResults]) -> list[tuple[float, float]]:
-        """Return each network's mean loss and score, with every row counted once."""
+        """Return each member's mean loss and score, with every row counted once."""
         rows = np.concatenate([part.rows for part in parts])[:, None]
 
         def mean(values: list[Array]) -> list[float]:

@@ -44,11 +44,11 @@ def epoch_rows(settings: Settings, data: DataSummary) -> int:
     return data.train_rows - left_over
 
 
-def chunk_steps(settings: Settings, data: DataSummary) -> int:
+def chunk_steps(settings: Settings, data: DataSummary, most_work: int = _CHUNK_WORK) -> int:
     """Return how many steps a full chunk holds, bounded by memory, time and depth."""
     rows = batch_rows(settings, data)
     by_memory = _CHUNK_VALUES // (data.folds * rows * _units(settings, data))
-    by_time = _CHUNK_WORK // _step_work(settings, data)
+    by_time = most_work // _step_work(settings, data)
     by_depth = 4 * _MAX_CHUNK_STEPS // (len(settings.model.hidden) + 1)
     return max(1, min(_MAX_CHUNK_STEPS, by_memory, by_time, by_depth))
 
@@ -93,7 +93,7 @@ def is_worth_gpu(settings: Settings, data: DataSummary, runs: int) -> bool:
 
 
 def data_bytes(data: DataSummary) -> int:
-    """Return the memory that the data set takes on the device."""
+    """Return the most memory that the data set takes on the device. Images may take less."""
     rows = data.train_rows + data.validation_rows + data.test_rows
     return rows * (4 * (data.inputs + 1) + 8)
 

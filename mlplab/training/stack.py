@@ -13,6 +13,7 @@ from mlplab.nn.losses import loss_for
 from mlplab.nn.network import Network
 from mlplab.nn.optimizers import OPTIMIZER_CLASSES
 from mlplab.nn.process_group import SINGLE_PROCESS, ProcessGroup
+from mlplab.runs.migrations import FORMAT
 from mlplab.settings.schema import Settings
 from mlplab.training.examples import TrainingExamples
 
@@ -32,6 +33,7 @@ class Stack:
         device: torch.device,
         dtype: torch.dtype,
         group: ProcessGroup = SINGLE_PROCESS,
+        stored_format: int = FORMAT,
     ) -> None:
         shared, data = members[0], dataset.summary
         self.members, self.data, self.group = members, data, group
@@ -44,6 +46,7 @@ class Stack:
         self.keys = seed_keys(self.seeds, len(shared.model.hidden), device)
         # Other devices shuffle and augment with torch's generators, one for each network.
         self.on_cuda = device.type == "cuda"
+        self.is_format_1 = stored_format == 1 and not self.on_cuda
         self.network = Network(
             shared.model, data.inputs, data.outputs, len(networks), device, dtype
         )

@@ -19,10 +19,9 @@ from mlplab.nn.network import ForwardBackward, Workspace
 from mlplab.nn.optimizers import StepState
 from mlplab.nn.process_group import SINGLE_PROCESS
 from mlplab.nn.scores import batch_metric
+from mlplab.training import format_1
 from mlplab.training.augmentation import Augmentation, by_step
 from mlplab.training.stack import Stack
-
-_NOISE_SAMPLE_ROWS = 1000
 
 
 class WiredStep(NamedTuple):
@@ -66,8 +65,8 @@ class StepChunk:
 
         models = [settings.model for settings in stack.network_settings]
         self.masks = masks_by_layer(network, models, steps, rows)
-        kinds, sample = stack.members[0].data.augment, train.head(_NOISE_SAMPLE_ROWS)
-        self.augmentation = Augmentation(kinds, stack.data, sample, self.inputs)
+        kinds = stack.members[0].data.augment
+        self.augmentation = Augmentation(kinds, stack.data, train, self.inputs)
 
         # A batch with fewer rows than there are processes is computed whole by each.
         self.group = stack.group if rows >= stack.group.world_size else SINGLE_PROCESS
@@ -108,6 +107,8 @@ class StepChunk:
         if not self.stack.on_cuda:
             for member, generator in enumerate(generators):
                 self.augmentation.draw(member, generator)
+        if self.stack.is_format_1:
+            format_1.draw_masks(self.masks, generators)
 
     def run(self) -> None:
         """Fetch the batches, and take all the steps."""
@@ -130,8 +131,9 @@ class StepChunk:
             if self.stack.on_cuda:
                 self.augmentation.draw_all(keys)
             self.augmentation.apply()
-            for layer, masks in self.masks.items():
-                masks.draw(keys.dropout[layer])
+            if not self.stack.is_format_1:
+                for layer, masks in self.masks.items():
+                    masks.draw(keys.dropout[layer])
 
     def train(self, part: slice) -> None:
         """Take some of the fetched steps, and write their losses and metrics to `results`."""

@@ -21,7 +21,7 @@ from mlplab.nn.counter_random import Keys, hashed, random_bits
 from mlplab.nn.optimizers import share_one_rate
 from mlplab.nn.schedules import learning_rates
 from mlplab.settings.schema import Settings
-from mlplab.training import sizes
+from mlplab.training import format_1, sizes
 from mlplab.training.hardware.cuda_graph import Runner, checked_replay
 from mlplab.training.stack import Stack
 from mlplab.training.step_chunk import StepChunk
@@ -52,6 +52,8 @@ class Stepper:
         self.halvings = [0] * len(stack.members)  # of each rate, by the plateau schedule
         device, networks = stack.network.device, stack.network.networks
         self._full_size, self._queue_steps = sizes.chunk_steps(stack.members[0], stack.data), 1
+        if stack.is_format_1:
+            self._full_size = sizes.chunk_steps(stack.members[0], stack.data, format_1.CHUNK_WORK)
         if stack.on_cuda:
             work = stack.members[0], stack.data, len(stack.members)
             self._full_size = sizes.card_chunk_steps(*work)
@@ -143,8 +145,9 @@ class Stepper:
         steps = np.arange(first, first + len(chunk.steps))
         chosen = self._orders.narrow(1, within * self.batch, len(steps) * chunk.rows)
         rates = self._device_rates.narrow(0, within, len(steps))
+        is_random = self.stack.members[0].data.augment or self.stack.is_format_1
         # The label is hashed into the seed, so changing it would change every run's numbers.
-        generators = self._seeded(b"block", first) if self.stack.members[0].data.augment else []
+        generators = self._seeded(b"block", first) if is_random else []
         chunk.load(chosen, steps, rates, generators)
         chunk.ends_epoch = within + len(steps) == self.steps_per_epoch
         self._loaded = first

@@ -148,7 +148,8 @@ def _train_stack(
     settings = [member.settings for member in members]
     # A diverging run overflows, which is a result to report and not a fault.
     with torch.inference_mode(), np.errstate(all="ignore"):
-        stack = Stack(settings, dataset, choice.device, choice.dtype, group)
+        stored_format = members[0].folder.header().format
+        stack = Stack(settings, dataset, choice.device, choice.dtype, group, stored_format)
         trainer = Trainer(members, stack, dataset)
         started = Started(
             device=str(choice.device),

@@ -126,8 +126,10 @@ def test_a_remedy_for_a_steered_run_undoes_the_steering():
     assert train_stack([change(run.settings, remedy.changes)])[0].status == "finished"
 
 
-def test_the_rate_that_a_table_starts_with_is_not_blamed_for_unscaled_data(tmp_path):
-    run = trained_on(saved(houses(), tmp_path / "houses.csv"), "price", "data.normalize=none")
+@pytest.mark.parametrize("seed", range(3))
+def test_neither_a_tables_rate_nor_its_epochs_are_blamed_for_unscaled_data(seed, tmp_path):
+    table = saved(houses(), tmp_path / "houses.csv")
+    run = trained_on(table, "price", f"data.normalize=none train.seed={seed}")
     assert alarms(run)[0].remedies[0].changes == {"data.normalize": "standard"}
 
 

@@ -54,12 +54,14 @@ def test_torch_calls_onednn_just_when_it_is_chosen(chosen, monkeypatch, capfd):
 
 
 @pytest.mark.usefixtures("on_amd")
-def test_onednn_takes_only_large_products_and_only_on_the_main_thread():
+def test_onednn_takes_only_large_products_and_only_on_the_thread_that_trains():
     assert products.use_onednn(*LARGE) == products.onednn_is_exact()
     assert not products.use_onednn(1, 32, 17, 16)
     assert not products.use_onednn(1, 1, 100_000, 100_000)
     with ThreadPoolExecutor() as other_thread:
         assert not other_thread.submit(products.use_onednn, *LARGE).result()
+    with ThreadPoolExecutor(initializer=products.mark_training_thread) as marked:
+        assert marked.submit(products.use_onednn, *LARGE).result() == products.use_onednn(*LARGE)
 
 
 @pytest.mark.usefixtures("on_amd")

@@ -73,6 +73,13 @@ def test_a_stopped_run_in_format_1_opens_and_resumes_to_the_losses_of_an_unbroke
     assert [epoch["val_loss"] for epoch in resumed["epochs"]] == pytest.approx(unbroken, rel=1e-4)
 
 
+def test_a_run_in_format_1_keeps_its_dropout_masks_and_its_augmentation(home):
+    """Its layers have both memory orders, and its chunks are limited by their work."""
+    shutil.copytree(STORED.with_name("format-1-dropout"), home / "runs" / "0d0d0d0d")
+    losses = [epoch["train_loss"] for epoch in mlplab_json("resume", "0d0d")["epochs"]]
+    assert losses == pytest.approx([0.7644518, 0.6777030], rel=1e-4)  # as 0.1.0 trained it
+
+
 def test_a_sweep_in_format_1_is_listed_and_ranked(old_home):
     (listed,) = mlplab_json("sweeps")
     assert (listed["id"], listed["status"], listed["size"]) == (SWEEP, "finished", 2)

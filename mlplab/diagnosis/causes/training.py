@@ -2,6 +2,7 @@
 
 from mlplab.diagnosis import remedies
 from mlplab.diagnosis.causes.cause import CERTAIN, LIKELY, POSSIBLE, Cause, Harm
+from mlplab.diagnosis.causes.data import unscaled_data
 from mlplab.diagnosis.context import EpochState, RunContext
 from mlplab.formatting import counted, figure
 
@@ -98,11 +99,12 @@ def short_training(state: EpochState) -> Cause | None:
         why = f"After {counted(steps, 'step')} the loss is still falling"
     longer, faster = remedies.longer(context), remedies.faster_rate(context)
     slow = context.rate_over_usual < 0.5
+    is_slowed = low_rate(state) or unscaled_data(state)  # either keeps a loss falling for long
     return Cause(
         "Too little training",
         f"{why}.",
         (remedies.combined(longer, faster) if slow else None, longer, faster),
-        LIKELY if few and falling and not low_rate(state) else POSSIBLE,
+        LIKELY if few and falling and not is_slowed else POSSIBLE,
     )
 
 
