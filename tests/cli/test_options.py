@@ -1,5 +1,7 @@
 import pytest
+from click.testing import CliRunner
 
+from mlplab.cli.main import main
 from mlplab.cli.options import chosen_preset
 from tests.support.commands import mlplab, mlplab_json
 from tests.support.runs import trained
@@ -35,3 +37,9 @@ def test_repeats_that_are_not_in_doubt_are_taken(tmp_path):
     assignments = ["data.target=kind", "train.epochs=2", "train.epochs=3"]
     chosen = chosen_preset(str(saved(houses(60), tmp_path / "a.csv")), assignments, "kind")
     assert (chosen.settings.data.target, chosen.settings.train.epochs) == ("kind", 3)
+
+
+def test_shell_completion_starts_no_worker(home):
+    asked = {"_MLPLAB_COMPLETE": "bash_complete", "COMP_WORDS": "mlplab run --", "COMP_CWORD": "2"}
+    assert "--json" in CliRunner().invoke(main, prog_name="mlplab", env=asked).stdout
+    assert not (home / "workers").exists()
