@@ -49,7 +49,7 @@ def folder_bytes(folder: RunFolder) -> int:
 def follow(terminal: Terminal, seconds: float) -> tuple[Run, list[Sample]]:
     terminal.wait_for("F5 Train")
     terminal.press("f5")
-    terminal.wait_for("○ validation  epoch")  # over the decision boundary
+    terminal.wait_until(terminal.has_curve)
     run, began = Run(find_run("last")), time.monotonic()
     run.folder.send(Pace(seconds=seconds))
     [worker] = terminal.process.children()
