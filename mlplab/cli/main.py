@@ -118,7 +118,7 @@ class Commands(click.Group):
         if args[0] != "play":
             # Imports make many objects and little garbage, so fewer collections save a tenth.
             ctx.call_on_close(partial(gc.set_threshold, *gc.get_threshold()))
-            gc.set_threshold(100_000)
+            gc.set_threshold(500_000)
         return super().parse_args(ctx, args)
 
     def resolve_command(

@@ -25,9 +25,9 @@ class DropoutMasks:
     def __init__(self, network: Network, layer: int, rates: Sequence[float], steps: int, rows: int):
         device, units = network.device, network.hidden_layers[layer].width
         flat = torch.empty(len(rates), steps, units * rows, dtype=network.dtype, device=device)
-        self.values = units_by_rows(flat, units, rows)
+        self.values = units_by_rows(flat, units, rows, network.dtype)
         levels = torch.empty(flat.shape, dtype=torch.int16, device=key_device(device))
-        self._levels = units_by_rows(levels, units, rows)
+        self._levels = units_by_rows(levels, units, rows, network.dtype)
         dropped = torch.tensor(rates).mul(_LEVELS).floor().clamp(max=_LEVELS - 1).view(-1, 1, 1, 1)
         self._threshold = (dropped - _LEVELS // 2).to(key_device(device), torch.int16)
         self._scale = (_LEVELS / (_LEVELS - dropped)).to(device, network.dtype)

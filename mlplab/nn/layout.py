@@ -11,9 +11,10 @@ WIDE = 64  # units under which a batch's rows always run along memory
 NARROW = 16  # columns under which a product is several times slower
 
 
-def units_by_rows(storage: Tensor, units: int, rows: int) -> Tensor:
-    """View flat storage as [..., units or more, rows], in the quicker memory order."""
-    if units < WIDE or NARROW <= rows <= units // 2:
+def units_by_rows(storage: Tensor, units: int, rows: int, precision: torch.dtype) -> Tensor:
+    """View flat storage as [..., units or more, rows], in the quicker order for `precision`."""
+    few_rows = units if precision == torch.bfloat16 else units // 2
+    if units < WIDE or NARROW <= rows <= few_rows:
         return torch.unflatten(storage, -1, (-1, rows))
     return torch.unflatten(storage, -1, (rows, -1)).mT
 

@@ -102,7 +102,7 @@ class Workspace:
             stored_units = units + 1 if ones else units
             shape = (self.network.networks, stored_units * self.rows)
             storage = torch.ones(shape, dtype=dtype, device=self.network.device)
-            self._tensors[name] = units_by_rows(storage, units, self.rows)
+            self._tensors[name] = units_by_rows(storage, units, self.rows, self.network.dtype)
         return self._tensors[name]
 
     def signal(self, name: str, units: int, feeds_linear: bool = False, grad: str = "") -> Signal:

@@ -27,9 +27,9 @@ def on_amd(monkeypatch):
 def test_a_layers_three_products_are_right(route, networks, inputs, outputs, rows):
     torch.manual_seed(0)
     w = inputs_by_outputs(torch.randn(networks, (inputs + 1) * outputs), inputs + 1, outputs)
-    x = units_by_rows(torch.randn(networks, (inputs + 1) * rows), inputs, rows)
+    x = units_by_rows(torch.randn(networks, (inputs + 1) * rows), inputs, rows, w.dtype)
     # Strided, as when it is written beside a unit of ones.
-    y = units_by_rows(torch.randn(networks, (outputs + 1) * rows), outputs, rows)[:, :-1]
+    y = units_by_rows(torch.randn(networks, (outputs + 1) * rows), outputs, rows, w.dtype)[:, :-1]
     # On a processor with AMX, oneDNN rounds to bf16, which is why training never uses it there.
     tolerance = 1e-5 if route == "mkl" or products.onednn_is_exact() else 2e-2
     with pytest.MonkeyPatch.context() as patch:
