@@ -51,13 +51,14 @@ class Stepper:
         self.step = 0  # how many are done
         self.halvings = [0] * len(stack.members)  # of each rate, by the plateau schedule
         device, networks = stack.network.device, stack.network.networks
-        self._full_size, self._queue_steps = sizes.chunk_steps(stack.members[0], stack.data), 1
-        if stack.is_format_1:
-            self._full_size = sizes.chunk_steps(stack.members[0], stack.data, format_1.CHUNK_WORK)
+        work = stack.members[0], stack.data
         if stack.on_cuda:
-            work = stack.members[0], stack.data, len(stack.members)
-            self._full_size = sizes.card_chunk_steps(*work)
-            self._queue_steps = sizes.card_queue_steps(*work)
+            self._full_size = sizes.card_chunk_steps(*work, len(stack.members))
+            self._queue_steps = sizes.card_queue_steps(*work, len(stack.members))
+        elif stack.is_format_1:
+            self._full_size, self._queue_steps = sizes.chunk_steps(*work, format_1.CHUNK_WORK), 1
+        else:
+            self._full_size, self._queue_steps = sizes.chunk_steps(*work), 1
         self._generators = [torch.Generator(device) for _ in stack.seeds if not stack.on_cuda]
         # A whole epoch's rows and rates stay on the device, so no chunk waits for a copy.
         self._orders = torch.empty(networks, self.rows, dtype=torch.long, device=device)
